@@ -1,0 +1,1 @@
+"""What users meet: the command line, the operator window and the log viewer."""

@@ -1,0 +1,25 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigFile = Annotated[
+    Path | None, typer.Argument(metavar="[CONFIG.yaml]", help="Settings; see docs/config.md.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=YAML_VALUE", help="Override a config key. Repeatable."),
+]
+Seed = Annotated[int | None, typer.Option("--seed", help="Fix all randomness.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object on stdout, and all else on stderr.")
+]
+BackendName = Annotated[
+    str | None, typer.Option("--backend", metavar="sim|cflib|crazyswarm2", help="What flies.")
+]
+ControllerName = Annotated[
+    str | None,
+    typer.Option("--controller", help="policy (the shipped one), pid, lqr, a policy file, or FILE.py:NAME."),
+]

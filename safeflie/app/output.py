@@ -1,0 +1,68 @@
+"""What commands print. Results go to stdout; progress and notices go to stderr."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+# Markup is off, so that a user's text in a message stays text.
+notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def progress_bar() -> Progress:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    return Progress(
+        *columns, console=notices, transient=True, disable=not notices.is_terminal, refresh_per_second=4
+    )
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Send whatever users' code or a C library prints to stderr, so that stdout holds the result alone."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(result), default=str))
+
+
+def _strict(value: Any) -> Any:
+    """Plain data with null for NaN and infinity, which JSON lacks."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(rows: list[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:
+    table = Table(show_header=bool(header), box=None, pad_edge=False)
+    for name in header or [""] * len(rows[0]):
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(
+        table
+    )

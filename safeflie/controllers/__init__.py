@@ -1,0 +1,1 @@
+"""Controllers that propose accelerations: PID, LQR, neural policies and users' own."""

@@ -1,0 +1,1 @@
+"""Value types, protocols, config and models that every other package shares."""

@@ -1,0 +1,10 @@
+"""Names for the kinds of array that we pass around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Records = NDArray[Any]  # a structured array; its dtype is named where it is made

@@ -1,0 +1,128 @@
+"""Settings for where the drone flies, what it follows and how it is filtered."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from safeflie.core.region import Region
+from safeflie.core.schema import Section, Vector
+
+MAX_DURATION = 86_400.0
+
+
+class Box(Section):
+    min: Vector
+    """The low corner, m."""
+    max: Vector
+    """The high corner, m."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Box":
+        for axis, low, high in zip("xyz", self.min, self.max, strict=True):
+            if low >= high:
+                raise ValueError(f"min must be below max, but {axis} runs from {low:g} to {high:g}")
+        return self
+
+    @property
+    def region(self) -> Region:
+        return Region.box(self.min, self.max)
+
+    @property
+    def centre(self) -> tuple[float, float, float]:
+        x, y, z = ((low + high) / 2 for low, high in zip(self.min, self.max, strict=True))
+        return x, y, z
+
+
+class Arena(Box):
+    min: Vector = (-0.95, -0.475, 0.525)
+    """The low corner, m."""
+    max: Vector = (0.95, 0.0, 0.95)
+    """The high corner, m."""
+
+
+class LimitsConfig(Section):
+    speed: float = Field(2.0, gt=0, le=10)
+    """Along each axis, m/s."""
+    tilt: float = Field(0.5, gt=0, le=1.0)
+    """Between the thrust axis and the vertical, rad."""
+
+
+class TaskConfig(Section):
+    type: Literal["figure-eight", "planar-eight", "circle", "hover", "waypoints"] = "figure-eight"
+    """The reference to follow."""
+    duration: float = Field(30.0, gt=0, le=MAX_DURATION)
+    """How long the chosen controller flies, s."""
+    centre: Vector | None = None
+    """m. By default (0, -0.25, 0.75) for the figure-eight, and the arena's centre for the others."""
+    size: Vector | None = None
+    """Amplitude along each axis, m; one number scales the default shape to that amplitude in x."""
+    period: float | None = Field(None, ge=0.5, le=MAX_DURATION)
+    """One lap, s. By default 5, and 7.5 for the planar eight."""
+    waypoints: Path | None = None
+    """A CSV with columns x, y, z and optionally t."""
+    ramp: float = Field(2.0, ge=0, le=60)
+    """The reference blends in from the hover point over this time, s."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthands(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = {str(key).lower(): value for key, value in data.items()}
+        if data.get("waypoints"):
+            data.setdefault("type", "waypoints")
+        if isinstance(size := data.get("size"), int | float):
+            kind = str(data.get("type", "figure-eight")).lower()
+            data["size"] = [size, size / 4, size / 4] if kind.startswith("figure") else [size, size, 0]
+        return data
+
+    @model_validator(mode="after")
+    def _waypoints_match_type(self) -> "TaskConfig":
+        if (self.type == "waypoints") != (self.waypoints is not None):
+            raise ValueError("type 'waypoints' and a waypoints file go together")
+        return self
+
+
+class FilterConfig(Section):
+    enabled: bool = True
+    """Off, the task's proposals are only clipped to the acceleration limits."""
+    objective: Literal["multi-step", "one-step", "regularised"] = "multi-step"
+    """What the filter keeps small."""
+    lookahead: int = Field(10, ge=1, le=50)
+    """M, the number of steps in the objective."""
+    decay: float = Field(0.85, ge=0.1, le=1)
+    """Step j of the objective weighs decay**j."""
+    weights: tuple[Annotated[float, Field(gt=0, le=1e3)], ...] | None = None
+    """The M weights w(j), in place of decay**j."""
+    smoothing: float | None = Field(None, ge=0, le=1e3)
+    """Weight on changes of input. By default 1 for the regularised objective, otherwise 0."""
+    predict: Literal["rollout", "plan"] = "rollout"
+    """Ask the controller along its own unfiltered rollout, or along the last certified plan."""
+    slew: float | None = Field(None, gt=0, allow_inf_nan=True)
+    """Limit on the rate of change of acceleration, m/s³. By default the model's."""
+    horizon: float = Field(1.2, ge=0.4, le=3)
+    """Every plan comes to rest within this time, s."""
+
+    @field_validator("slew")
+    @classmethod
+    def _a_number(cls, slew: float | None) -> float | None:
+        if slew != slew:
+            raise ValueError("needs a number")
+        return slew
+
+
+class PidConfig(Section):
+    kp: float = Field(10.0, ge=0, le=1e3)
+    """1/s²."""
+    kd: float = Field(4.5, ge=0, le=1e3)
+    """1/s."""
+    ki: float = Field(0.5, ge=0, le=1e3)
+    """1/s³."""
+
+
+class LogConfig(Section):
+    tag: str = Field("", max_length=200)
+    """A short label to group flights by."""
+    note: str = Field("", max_length=10_000)
+    """Free text, stored in the log."""

@@ -1,0 +1,67 @@
+"""The whole config: one validated, frozen tree."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from safeflie.core.airframes import AirframeName
+from safeflie.core.config.flight import (
+    Arena,
+    Box,
+    FilterConfig,
+    LimitsConfig,
+    LogConfig,
+    PidConfig,
+    TaskConfig,
+)
+from safeflie.core.config.hardware import MocapConfig, RadioConfig
+from safeflie.core.config.sim import SimConfig
+from safeflie.core.config.training import TrainConfig
+from safeflie.core.errors import InputError
+from safeflie.core.schema import Section
+
+BUILT_IN_CONTROLLERS = ("policy", "pid", "lqr")
+
+
+class Config(Section):
+    backend: Literal["sim", "cflib", "crazyswarm2"] = "sim"
+    """What flies."""
+    airframe: AirframeName = "cf21-plus"
+    """Which Crazyflie it is."""
+    controller: str = Field("policy", min_length=1, max_length=4096)
+    """policy (the shipped one), pid, lqr, a policy file, or FILE.py:NAME."""
+    model: Path | None = None
+    """A file from `safeflie identify`. In simulation, by default identified from the simulator."""
+    rate: float = Field(50.0, ge=25, le=100)
+    """Of the loop, Hz."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Fixes the simulator's noise and all other randomness."""
+    arena: Arena = Arena()
+    """The experiment's limits."""
+    room: Box | None = None
+    """The physical limits. In simulation, by default the arena plus a metre, down to the floor."""
+    limits: LimitsConfig = LimitsConfig()
+    task: TaskConfig = TaskConfig()
+    filter: FilterConfig = FilterConfig()
+    pid: PidConfig = PidConfig()
+    log: LogConfig = LogConfig()
+    sim: SimConfig = SimConfig()
+    radio: RadioConfig = RadioConfig()
+    mocap: MocapConfig = MocapConfig()
+    train: TrainConfig = TrainConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_room_is_unset(cls, data: object) -> object:
+        return {**data, "room": None} if isinstance(data, dict) and data.get("room") == {} else data
+
+    def resolved_room(self) -> Box:
+        if self.room is not None:
+            return self.room
+        if self.backend != "sim":
+            raise InputError("room.min and room.max are required on hardware: measure the free space")
+        (x0, y0, z0), (x1, y1, z1) = self.arena.min, self.arena.max
+        if z0 < 0:
+            raise InputError(f"the arena starts at z = {z0:g} m, below the floor; raise it or set the room")
+        return Box.model_construct(min=(x0 - 1, y0 - 1, 0.0), max=(x1 + 1, y1 + 1, z1 + 1))

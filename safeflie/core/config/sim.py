@@ -1,0 +1,24 @@
+"""Settings of the simulated drone and its lab."""
+
+from pydantic import Field
+
+from safeflie.core.schema import Section, Vector
+
+
+class SimConfig(Section):
+    motor_lag: float = Field(0.07, ge=0.01, le=0.2)
+    """Time constant from command to force, s."""
+    latency: float = Field(0.02, ge=0, le=0.2)
+    """From a pose's capture to the motors, s: half in motion capture, half on the radio."""
+    mocap_rate: float = Field(100.0, ge=25, le=500)
+    """Hz."""
+    mocap_noise: float = Field(0.0003, ge=0, le=0.01)
+    """Standard deviation on each axis, m."""
+    mass_error: float = Field(0.0, ge=-0.5, le=1)
+    """Extra mass that the filter is not told of, as a fraction of the airframe's."""
+    wind: Vector = (0.0, 0.0, 0.0)
+    """A steady wind that the filter is not told of, m/s."""
+    start: Vector | None = None
+    """Where the drone stands, m; z is the floor's height. By default below the arena's centre."""
+    start_yaw: float = Field(0.0, ge=-6.3, le=6.3)
+    """Its heading there, rad."""

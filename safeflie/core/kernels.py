@@ -1,0 +1,57 @@
+"""The decorator for hot loops: compiled by numba and cached on disk."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+from safeflie.core.places import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parents[2]
+# Modules that hold nothing which a kernel could compile in.
+_NO_KERNEL_CODE = (
+    "safeflie.core.config",
+    "safeflie.core.errors",
+    "safeflie.core.files",
+    "safeflie.core.schema",
+)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call.
+
+    Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning: the
+    safety checks rely on a comparison with NaN being false.
+    """
+    # numba notices edits to a function's own file only. A folder named after everything that the file
+    # imports keeps an upgrade from running stale machine code.
+    digest = hashlib.sha256(b"".join(_source(name) for name in sorted(_imported_by(function.__module__))))
+    settings: Any = numba.config
+    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
+    try:
+        compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+        compiled: Any = compile_(function)
+    finally:
+        settings.CACHE_DIR = usual
+    return compiled
+
+
+@cache
+def _source(module: str) -> bytes:
+    path = _ROOT / f"{module.replace('.', '/')}.py"
+    return path.read_bytes() if path.is_file() else b""
+
+
+@cache
+def _imported_by(module: str) -> frozenset[str]:
+    """The module and those of ours that it imports at its top, directly or not."""
+    names = (name.decode() for name in re.findall(rb"^from (safeflie\.[\w.]+) import", _source(module), re.M))
+    return frozenset([module]).union(
+        *(_imported_by(name) for name in names if not name.startswith(_NO_KERNEL_CODE))
+    )

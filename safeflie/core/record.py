@@ -1,0 +1,72 @@
+"""One tick, as the log stores it and the windows draw it: a flat row of float64."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Phase(IntEnum):
+    """What the supervisor is doing. The numbers are stored in logs and never change."""
+
+    IDLE = 0  # on the ground, motors off
+    SPOOL = 1  # thrust rises until the drone lifts off; uncertified
+    CLIMB = 2
+    TRANSIT = 3  # to a point in the arena
+    HOLD = 4
+    TASK = 5  # the chosen controller flies
+    DESCENT = 6
+    TOUCHDOWN = 7  # the last centimetres; uncertified
+    LANDED = 8
+    BLIND = 9  # descending without motion capture
+    STOPPED = 10  # emergency stop
+
+
+def _xyz(prefix: str, unit: str, meaning: str) -> dict[str, tuple[str, str]]:
+    return {prefix + axis: (unit, meaning) for axis in "xyz"}
+
+
+# Name: (unit, meaning). NaN marks what a tick does not have. Logs name their fields, so more may be added.
+FIELDS: dict[str, tuple[str, str]] = {
+    "t": ("s", "since the first tick"),
+    "phase": ("", "the supervisor's phase"),
+    **_xyz("", "m", "estimated position"),
+    **_xyz("true_", "m", "true position, in simulation"),
+    **_xyz("ref_", "m", "reference position"),
+    **_xyz("proposed_a", "m/s²", "the controller's proposal"),
+    **_xyz("certified_a", "m/s²", "what the filter let through"),
+    "status": ("", "what the filter did"),
+    "filter_us": ("µs", "time in the controller, its look-ahead and the filter"),
+    "tick_us": ("µs", "time from reading the pose to sending the command"),
+    "task_t": ("s", "since the task began, during the task"),
+    **_xyz("v", "m/s", "estimated velocity"),
+    **_xyz("true_v", "m/s", "true velocity, in simulation"),
+    "true_tilt": ("rad", "true tilt, in simulation"),
+    **_xyz("ref_v", "m/s", "reference velocity"),
+    "correction": ("m/s²", "distance from the clipped proposal to the certified input"),
+    "clearance": ("m", "to the nearest wall in force; true in simulation, otherwise measured"),
+    "violation": ("", "1 when position, speed, tilt or input is outside a limit in force"),
+    "in_arena": ("", "1 when the arena's limits are in force, 0 for the room's"),
+    **_xyz("innovation_", "m", "measured less predicted position"),
+    "bound_use": ("", "the largest innovation over its bound; the promise needs at most 1"),
+    **_xyz("bias_", "m/s²", "learnt steady error"),
+    "roll_command": ("rad", "sent"),
+    "pitch_command": ("rad", "sent"),
+    "yaw_rate_command": ("rad/s", "sent"),
+    "thrust_command": ("", "sent, as a fraction of full scale"),
+    "clock": ("s", "the loop's clock at this tick"),
+    "lateness_us": ("µs", "how long after its deadline the tick began, in real time"),
+    "pose_time": ("s", "the loop's clock when the pose arrived"),
+    **_xyz("pose_", "m", "measured position, before the gate"),
+    **{f"pose_q{part}": ("", "measured orientation") for part in "xyzw"},
+    "battery": ("V", "battery voltage"),
+    "firmware_state": ("", "the firmware's supervisor.info bits"),
+    "link_latency": ("s", "radio round trip"),
+    "link_age": ("s", "since the drone was last heard"),
+}
+
+RECORD = np.dtype([(name, "<f8") for name in FIELDS])
+
+
+def columns(records: np.ndarray, prefix: str) -> np.ndarray:
+    """The three fields PREFIXx, PREFIXy and PREFIXz as (ticks, 3)."""
+    return np.stack([records[prefix + axis] for axis in "xyz"], axis=-1)

@@ -1,0 +1,82 @@
+"""Validated, frozen settings, with errors that name the key and the nearest known one."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from safeflie.core.errors import InputError, nearest
+
+Coordinate = Annotated[float, Field(ge=-100, le=100)]  # the firmware's estimator resets past 100 m
+
+
+def _three_numbers(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) != 3:
+        raise ValueError("needs three numbers, as in [0.5, 0, 1]")
+    return value
+
+
+Vector = Annotated[tuple[Coordinate, Coordinate, Coordinate], BeforeValidator(_three_numbers)]
+
+
+class Section(BaseModel):
+    """A group of settings. Keys and choices may be typed in any letter case."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        ser_json_inf_nan="strings",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        cleaned = {}
+        for key, value in data.items():
+            name = str(key).strip().lower()
+            kind = cls.model_fields[name].annotation if name in cls.model_fields else None
+            if isinstance(value, str) and get_origin(kind) is Literal:
+                value = value.strip().lower().replace("_", "-")
+            if isinstance(value, bool) and kind in (int, float, float | None):
+                raise ValueError(f"{name} needs a number, not {str(value).lower()}")
+            cleaned[name] = value
+        return cleaned
+
+
+SectionType = TypeVar("SectionType", bound=BaseModel)
+
+
+def keys_of(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    """Every dotted key of a section, groups included."""
+    for name, field in section.model_fields.items():
+        yield prefix + name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from keys_of(kind, f"{prefix}{name}.")
+
+
+def validate(section: type[SectionType], data: Any, source: str) -> SectionType:
+    """Build `section` from plain data, or raise an InputError that lists what is wrong."""
+    try:
+        return section.model_validate(data)
+    except ValidationError as error:
+        problems = [_describe(section, dict(problem)) for problem in error.errors()[:10]]
+        raise InputError(f"{source}: " + "; ".join(problems)) from None
+
+
+def _describe(section: type[BaseModel], problem: dict[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        known = list(keys_of(section))
+        misplaced = [name for name in known if name.endswith(f".{problem['loc'][-1]}")]
+        return f"unknown key '{key}' (did you mean '{nearest(key, misplaced or known)}'?)"
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    message = problem["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(problem["input"], dict) else f" (got {str(problem['input'])[:60]!r})"
+    return f"{key}: {message}{given}" if key else message

@@ -1,0 +1,128 @@
+"""Numeric columns from a CSV file as people save or type it.
+
+Any of comma, semicolon, tab, bar or spaces may separate; names may be in any case; a title may stand above
+the header; empty rows and rows that start with # are skipped.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError
+from safeflie.core.files import read_text
+
+MAX_BYTES = 1 << 29
+MAX_TITLE_LINES = 100
+_SEPARATORS = ",;\t| "
+_BLANKS = frozenset(["", "nan", "na", "n/a", "#n/a", "null", "none", "-"])
+_UNIT = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Array]  # by the names asked for; NaN for an empty cell
+    units: dict[str, str]  # as in a header "x [mm]"; empty if none is given
+    lines: list[int]  # each row's line in the file
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), limit: int = MAX_BYTES
+) -> Table:
+    lines = read_text(path, limit).split("\n")
+    try:
+        start, separator, header = _find_header(path, lines, required)
+        places = {name: _place(path, header, name) for name in (*required, *optional)}
+        wanted = {name: place for name, place in places.items() if place is not None}
+        cells: list[list[str]] = []
+        numbers: list[int] = []
+        for number, row in _rows(lines[start + 1 :], separator, start + 1):
+            if len(row) != len(header):
+                row = _fit_row(path, number, row, len(header), max(wanted.values()))
+            cells.append([row[place] for place in wanted.values()])
+            numbers.append(number)
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error})") from None
+    if not cells:
+        raise InputError(f"{path}: no rows below the header")
+    by_column = zip(wanted, zip(*cells, strict=True), strict=True)
+    columns = {name: _numbers(path, name, texts, numbers) for name, texts in by_column}
+    return Table(columns, {name: header[place][1] for name, place in wanted.items()}, numbers)
+
+
+def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    if separator == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        if any(cell.strip() for cell in row) and not row[0].startswith("#"):
+            yield skipped + reader.line_num, row
+
+
+def _name(text: str) -> str:
+    return re.sub(r"[\s_]+", "_", text.strip().lower())
+
+
+def _find_header(
+    path: Path, lines: list[str], required: Sequence[str]
+) -> tuple[int, str, list[tuple[str, str]]]:
+    fewest = list(required)
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in _SEPARATORS:
+            for _, row in _rows([line.lstrip("# ")], separator, 0):
+                parts = [_UNIT.fullmatch(cell.strip()) if len(cell) < 200 else None for cell in row]
+                header = [
+                    (_name(part[1]), part[2].lower()) if part else (_name(cell), "")
+                    for part, cell in zip(parts, row, strict=True)
+                ]
+                missing = [name for name in required if not any(_matches(cell, name) for cell in header)]
+                if not missing:
+                    return index, separator, header
+                fewest = min(fewest, missing, key=len)
+    raise InputError(f"{path}: needs a header row that names the columns; not found: {', '.join(fewest)}")
+
+
+def _matches(cell: tuple[str, str], name: str) -> bool:
+    part = _UNIT.fullmatch(name)
+    return cell == (_name(part[1]), part[2].lower()) if part else cell[0] == _name(name)
+
+
+def _place(path: Path, header: list[tuple[str, str]], name: str) -> int | None:
+    places = [place for place, cell in enumerate(header) if _matches(cell, name)]
+    if len(places) > 1:
+        raise InputError(f"{path}: {len(places)} columns are named '{name}'")
+    return places[0] if places else None
+
+
+def _fit_row(path: Path, number: int, row: list[str], width: int, last_needed: int) -> list[str]:
+    """Forgive trailing separators and missing unused cells, but nothing that could shift a column."""
+    if len(row) <= last_needed or any(cell.strip() for cell in row[width:]):
+        raise InputError(f"{path}, line {number}: {len(row)} values, but the header names {width}")
+    return row
+
+
+def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> Array:
+    try:
+        return np.array(texts, float)
+    except ValueError:
+        pass
+    cleaned = [text.strip().lower().replace("−", "-") for text in texts]
+    commas = [(line, text) for line, text in zip(lines, cleaned, strict=True) if "," in text]
+    if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) for _, text in commas):
+        raise InputError(
+            f"{path}, line {commas[0][0]}: the comma in {name} = '{commas[0][1]}' could mark decimals or "
+            "thousands; write it with a decimal point"
+        )
+    values = np.empty(len(texts))
+    for row, text in enumerate(cleaned):
+        try:
+            values[row] = np.nan if text in _BLANKS else float(text.replace(",", "."))
+        except ValueError:
+            raise InputError(
+                f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' is not a number"
+            ) from None
+    return values

@@ -1,0 +1,1 @@
+"""Safety filters, their tubes and objectives, the state estimator and model identification."""

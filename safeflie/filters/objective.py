@@ -1,0 +1,65 @@
+"""What a safety filter keeps small. The linear and the nonlinear filter share it.
+
+For one input channel with plan v, proposals u and last applied input v_-1, the cost is
+
+    Σ_j w_j (v_j - u_j)²  +  smoothing · Σ_{j<M} w_j (v_j - v_{j-1})²  +  REGULARISER · Σ_j (v_j - b_j)²
+
+The first sum runs over j < M for the multi-step objective, and is its first term alone for the others.
+The last runs over the steps that have no proposal and keeps them near the backup plan b, which makes the
+Hessian definite.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.config.flight import FilterConfig
+from safeflie.core.errors import InputError
+
+REGULARISER = 1e-4  # relative to the smallest weight
+
+
+@dataclass(frozen=True)
+class Objective:
+    tracking: Array  # the weight of each proposal
+    smoothing: Array  # the weight of each change of input; empty if changes are free
+
+    @staticmethod
+    def from_config(config: FilterConfig) -> "Objective":
+        weights = np.array(config.weights or config.decay ** np.arange(config.lookahead), float)
+        if len(weights) != config.lookahead:
+            raise InputError(
+                f"filter.weights has {len(weights)} numbers, but filter.lookahead is {config.lookahead}"
+            )
+        weights = np.maximum(weights / weights.max(), 1e-3)  # smaller ones would only ruin the conditioning
+        smoothing = float(config.objective == "regularised") if config.smoothing is None else config.smoothing
+        return Objective(
+            tracking=weights if config.objective == "multi-step" else weights[:1],
+            smoothing=smoothing * weights if smoothing else np.empty(0),
+        )
+
+    @property
+    def proposals(self) -> int:
+        """How many proposals it looks at."""
+        return len(self.tracking)
+
+    @property
+    def keeps_safe_inputs(self) -> bool:
+        """Whether proposals that are safe as they stand are the optimum."""
+        return len(self.smoothing) == 0
+
+    def weights(self, steps: int, regulariser: float = REGULARISER) -> Array:
+        """Each step's weight on its target: the proposal where there is one, then the backup plan."""
+        return np.concatenate(
+            [self.tracking, np.full(steps - self.proposals, regulariser * self.tracking.min())]
+        )
+
+    def hessian(self, steps: int, regulariser: float = REGULARISER) -> Array:
+        """H of the cost vᵀ H v - 2 (weights · targets)ᵀ v - 2 last_input_weight · v_-1 · v_0."""
+        changes = (np.eye(steps) - np.eye(steps, k=-1))[: len(self.smoothing)]
+        return np.diag(self.weights(steps, regulariser)) + changes.T @ (self.smoothing[:, None] * changes)
+
+    @property
+    def last_input_weight(self) -> float:
+        return float(self.smoothing[:1].sum())

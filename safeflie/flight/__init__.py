@@ -1,0 +1,1 @@
+"""The tick, its supervisor, and the loops that run it."""

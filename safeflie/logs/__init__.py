@@ -1,0 +1,1 @@
+"""Write, read, import and export flight logs."""

@@ -1,0 +1,1 @@
+"""The simulated Crazyflie: firmware, physics, and the imperfections of a lab."""

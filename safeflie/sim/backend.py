@@ -1,0 +1,67 @@
+"""The pybullet drone as a Backend."""
+
+import numpy as np
+
+from safeflie.core.airframes import AIRFRAMES
+from safeflie.core.arrays import Array, Records
+from safeflie.core.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
+from safeflie.core.config import Config
+from safeflie.core.kernels import kernel
+from safeflie.core.rotations import tilt_of
+from safeflie.sim.drone import make_drones
+from safeflie.sim.lab import measure, send_setpoints
+from safeflie.sim.world import World
+
+
+def start_of(config: Config) -> Triple:
+    """Where the simulated drone stands."""
+    return config.sim.start or (*config.arena.centre[:2], config.resolved_room().min[2])
+
+
+def make_world(config: Config) -> World:
+    return World(make_drones(AIRFRAMES[config.airframe], config.sim), start_of(config), config.sim.start_yaw)
+
+
+class SimBackend:
+    """Deterministic for a seed. Its time is whatever the loop says, so it serves lockstep and real time."""
+
+    def __init__(self, config: Config) -> None:
+        self.world = make_world(config)
+        self._rng = np.random.default_rng(config.seed)
+        self._epoch: float | None = None
+        self._pose = NO_POSE
+        self._stopped = False
+
+    def read(self, time: float) -> Reading:
+        if self._epoch is None:
+            self._epoch = time
+        self.world.advance(time - self._epoch)
+        arrived, position, orientation, *truth = _look(self.world.drones, self._rng.standard_normal((1, 3)))
+        if arrived >= 0 and self._epoch + arrived != self._pose.time:
+            self._pose = Pose(self._epoch + arrived, position, orientation)
+        return Reading(self._pose, Telemetry(link_age=0.0), Truth(*truth))
+
+    def send(self, command: Command) -> None:
+        send_setpoints(self.world.drones, np.array([MOTORS_OFF if self._stopped else command], float))
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.send(MOTORS_OFF)
+
+    def close(self) -> None:
+        self.world.close()
+
+
+@kernel
+def _look(drones: Records, noise: Array) -> tuple:
+    drone = drones[0]
+    seen, _, times = measure(drones, noise)
+    x, y, z, w = drone.orientation
+    return (
+        times[0],
+        (seen[0, 0], seen[0, 1], seen[0, 2]),
+        (drone.pose[3], drone.pose[4], drone.pose[5], drone.pose[6]),
+        (drone.position[0], drone.position[1], drone.position[2]),
+        (drone.velocity[0], drone.velocity[1], drone.velocity[2]),
+        tilt_of(x, y, z, w),
+    )

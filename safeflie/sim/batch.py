@@ -1,0 +1,97 @@
+"""Many drones in free flight, integrated in numba. There is no ground: this serves training."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.airframes import GRAVITY
+from safeflie.core.arrays import Array, Records
+from safeflie.core.kernels import kernel
+from safeflie.core.rotations import yaw_of
+from safeflie.sim.drone import SUBSTEP
+from safeflie.sim.forces import wrench
+from safeflie.sim.lab import end_substep, measure, send_setpoints
+
+
+class BatchSim:
+    """`drones` comes from `make_drones`; change its constants for domain randomisation."""
+
+    def __init__(self, drones: Records, rng: np.random.Generator) -> None:
+        self.drones = drones
+        self.time = 0.0
+        self._rng = rng
+
+    def place(self, which: Any, positions: Array, velocities: Array) -> None:
+        """Put the drones at indices `which` in level flight, with hover thrust."""
+        _place(self.drones, np.asarray(which, np.int64), positions, velocities)
+
+    def step(self, commands: Array, seconds: float) -> None:
+        """Send one command a drone, (drones, 4), and fly on."""
+        send_setpoints(self.drones, commands)
+        self.time += seconds
+        _advance(self.drones, round(self.time / SUBSTEP))
+
+    def sense(self) -> tuple[Array, Array, Array]:
+        """What motion capture shows: positions, yaws, and the seconds since each pose arrived."""
+        positions, yaws, times = measure(self.drones, self._rng.standard_normal((len(self.drones), 3)))
+        return positions, yaws, self.time - times
+
+
+@kernel
+def _place(drones: Records, which: Any, positions: Array, velocities: Array) -> None:
+    for row in range(len(which)):
+        drone = drones[which[row]]
+        for axis in range(3):
+            drone.velocity[axis] = velocities[row, axis]
+            drone.position[axis] = positions[row, axis]
+            drone.pose[axis] = positions[row, axis] - velocities[row, axis] * drone.mocap_delay * SUBSTEP
+            drone.rates[axis] = drone.gyro[axis] = drone.setpoint[axis] = 0.0
+            drone.angle_integral[axis] = drone.rate_integral[axis] = 0.0
+            drone.gyro_memory[axis, 0] = drone.gyro_memory[axis, 1] = 0.0
+        yaw = yaw_of(drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3])
+        drone.heading_target = drone.last_yaw = yaw
+        level = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
+        for i in range(4):
+            drone.orientation[i] = drone.pose[3 + i] = level[i]
+            drone.forces[i] = drone.mass * GRAVITY / 4
+        drone.setpoint[3] = drone.forces[0] / drone.motor_force
+        drone.pose_time = drone.substep * SUBSTEP
+        drone.radio_due[:] = False
+        drone.mocap_due[:] = False
+
+
+@kernel
+def _advance(drones: Records, until: int) -> None:
+    for i in range(len(drones)):
+        drone = drones[i]
+        while drone.substep < until:
+            _integrate(drone)
+            end_substep(drone)
+
+
+@kernel
+def _integrate(drone: Any) -> None:
+    """Semi-implicit Euler, as in pybullet."""
+    force, torque = wrench(drone)
+    p, q, r = drone.rates[0], drone.rates[1], drone.rates[2]
+    ix, iy, iz = drone.inertia[0], drone.inertia[1], drone.inertia[2]
+    drone.rates[0] += SUBSTEP * (torque[0] - (iz - iy) * q * r) / ix
+    drone.rates[1] += SUBSTEP * (torque[1] - (ix - iz) * r * p) / iy
+    drone.rates[2] += SUBSTEP * (torque[2] - (iy - ix) * p * q) / iz
+    drone.velocity[2] -= SUBSTEP * GRAVITY
+    for axis in range(3):
+        drone.velocity[axis] += SUBSTEP * force[axis] / drone.mass
+        drone.position[axis] += SUBSTEP * drone.velocity[axis]
+
+    a, b, c = drone.rates[0] * SUBSTEP / 2, drone.rates[1] * SUBSTEP / 2, drone.rates[2] * SUBSTEP / 2
+    x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]
+    turned = (
+        x + w * a + y * c - z * b,
+        y + w * b + z * a - x * c,
+        z + w * c + x * b - y * a,
+        w - x * a - y * b - z * c,
+    )
+    length = math.sqrt(turned[0] ** 2 + turned[1] ** 2 + turned[2] ** 2 + turned[3] ** 2)
+    for i in range(4):
+        drone.orientation[i] = turned[i] / length

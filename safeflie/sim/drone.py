@@ -1,0 +1,82 @@
+"""The record that holds one simulated Crazyflie: its constants, its state and what is in transit."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safeflie.core.airframes import Airframe
+from safeflie.core.arrays import Records
+from safeflie.core.config.sim import SimConfig
+
+SUBSTEP = 0.002  # s; the firmware's attitude loop runs at 500 Hz
+DELAY_SLOTS = 64  # substeps that a delay line can hold
+HALF_HEIGHT = 0.015  # m from the feet to the tracked centre
+
+DRONE = np.dtype(
+    [
+        # Constants. A batch may give each drone its own.
+        ("mass", "f8"),
+        ("inertia", "f8", 3),
+        ("lever", "f8"),  # m from a motor to the roll and pitch axes
+        ("motor_force", "f8"),
+        ("torque_per_force", "f8"),
+        ("drag", "f8", 2),
+        ("rate_gains", "f8", 3),
+        ("gyro_filtered", "u1"),  # the firmware's 80 Hz low-pass; off, the PID sees the true rates
+        ("motor_response", "f8"),  # share of the gap to the commanded force closed in a substep
+        ("wind", "f8", 3),
+        ("attitude_error", "f8", 2),  # rad by which the onboard roll and pitch read high
+        ("radio_delay", "i8"),  # substeps
+        ("mocap_delay", "i8"),  # substeps
+        ("mocap_period", "f8"),  # s
+        ("mocap_noise", "f8"),  # m
+        # The rigid body, in the world frame but for the body rates.
+        ("position", "f8", 3),
+        ("orientation", "f8", 4),
+        ("velocity", "f8", 3),
+        ("rates", "f8", 3),
+        ("forces", "f8", 4),  # N, motors M1 to M4
+        # The firmware, in its own degrees.
+        ("setpoint", "f8", 4),  # a Command
+        ("heading_target", "f8"),
+        ("last_yaw", "f8"),
+        ("angle_integral", "f8", 3),
+        ("rate_integral", "f8", 3),
+        ("gyro", "f8", 3),  # after the low-pass filter
+        ("gyro_memory", "f8", (3, 2)),
+        # Delay lines, indexed by the substep of arrival.
+        ("substep", "i8"),
+        ("radio_line", "f8", (DELAY_SLOTS, 4)),
+        ("radio_due", "u1", DELAY_SLOTS),
+        ("mocap_line", "f8", (DELAY_SLOTS, 7)),
+        ("mocap_due", "u1", DELAY_SLOTS),
+        ("next_frame", "f8"),  # s
+        ("pose", "f8", 7),  # the newest to arrive: position and quaternion, without noise
+        ("pose_time", "f8"),  # s
+    ],
+    align=True,
+)
+
+
+def make_drones(airframe: Airframe, sim: SimConfig, count: int = 1) -> Records:
+    """Level drones at the origin with their motors off."""
+    drones = np.zeros(count, DRONE)
+    drones["mass"] = airframe.mass * (1 + sim.mass_error)
+    drones["lever"] = airframe.arm / np.sqrt(2)
+    for name in ("inertia", "motor_force", "torque_per_force", "drag", "rate_gains"):
+        drones[name] = getattr(airframe, name)
+    drones["gyro_filtered"] = True
+    drones["wind"] = sim.wind
+    drones["mocap_period"] = 1 / sim.mocap_rate
+    drones["mocap_noise"] = sim.mocap_noise
+    drones["orientation"][:, 3] = 1
+    drones["pose_time"] = np.nan
+    set_lags(drones, sim.motor_lag, sim.latency)
+    return drones
+
+
+def set_lags(drones: Records, motor_lag: ArrayLike, latency: ArrayLike) -> None:
+    """Set the motors' time constant and the delay from pose to motors, in seconds."""
+    drones["motor_response"] = -np.expm1(-SUBSTEP / np.asarray(motor_lag))
+    substeps = np.rint(np.asarray(latency) / SUBSTEP).astype(int)
+    drones["mocap_delay"] = substeps // 2
+    drones["radio_delay"] = substeps - substeps // 2

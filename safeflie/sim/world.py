@@ -1,0 +1,107 @@
+"""One drone and a floor in pybullet."""
+
+import math
+import os
+from types import ModuleType
+
+from safeflie.core.airframes import GRAVITY
+from safeflie.core.arrays import Records
+from safeflie.core.backend import Triple
+from safeflie.core.kernels import kernel
+from safeflie.core.rotations import rotate
+from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
+from safeflie.sim.forces import wrench
+from safeflie.sim.lab import end_substep
+
+
+def _import_pybullet() -> ModuleType:
+    """Import it without the build stamp that it prints from C."""
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            import pybullet
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    module: ModuleType = pybullet
+    return module
+
+
+bullet = _import_pybullet()
+
+
+class World:
+    """`drones` is one record from `make_drones`, kept up to date. The drone stands on the floor at `start`."""
+
+    def __init__(self, drones: Records, start: Triple, yaw: float = 0.0) -> None:
+        self.drones = drones
+        self.substep = 0
+        self._client = client = bullet.connect(bullet.DIRECT)
+        bullet.setGravity(0, 0, -GRAVITY, client)
+        bullet.setTimeStep(SUBSTEP, client)
+        plane = bullet.createCollisionShape(bullet.GEOM_PLANE, physicsClientId=client)
+        bullet.createMultiBody(0, plane, basePosition=(0, 0, start[2]), physicsClientId=client)
+        lever, position = drones["lever"][0], (start[0], start[1], start[2] + HALF_HEIGHT)
+        orientation = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
+        shape = bullet.createCollisionShape(
+            bullet.GEOM_BOX, halfExtents=(lever, lever, HALF_HEIGHT), physicsClientId=client
+        )
+        self._body = bullet.createMultiBody(
+            drones["mass"][0], shape, -1, position, orientation, physicsClientId=client
+        )
+        bullet.changeDynamics(
+            self._body,
+            -1,
+            linearDamping=0,
+            angularDamping=0,
+            lateralFriction=1.0,
+            localInertiaDiagonal=drones["inertia"][0].tolist(),
+            physicsClientId=client,
+        )
+        drones["position"], drones["orientation"], drones["last_yaw"] = position, orientation, yaw
+
+    def advance(self, time: float) -> None:
+        """Fly on to `time` seconds after the world was made."""
+        body, client, drones = self._body, self._client, self.drones
+        until = round(time / SUBSTEP)
+        for _ in range(until - self.substep):
+            force, torque, position = _world_wrench(drones)
+            bullet.applyExternalForce(body, -1, force, position, bullet.WORLD_FRAME, client)
+            bullet.applyExternalTorque(body, -1, torque, bullet.WORLD_FRAME, client)
+            bullet.stepSimulation(client)
+            position, orientation = bullet.getBasePositionAndOrientation(body, client)
+            velocity, rates = bullet.getBaseVelocity(body, client)
+            _take_state(drones, position + orientation + velocity + rates)
+        self.substep = max(until, self.substep)
+
+    def kick(self, velocity: Triple = (0, 0, 0), rates: Triple = (0, 0, 0)) -> None:
+        """Add to the drone's velocity and world-frame spin, as a collision would."""
+        now = bullet.getBaseVelocity(self._body, self._client)
+        added = [
+            [a + b for a, b in zip(*pair, strict=True)] for pair in zip(now, (velocity, rates), strict=True)
+        ]
+        bullet.resetBaseVelocity(self._body, *added, self._client)
+
+    def close(self) -> None:
+        if bullet.isConnected(self._client):
+            bullet.disconnect(self._client)
+
+
+@kernel
+def _world_wrench(drones: Records) -> tuple[Triple, Triple, Triple]:
+    drone = drones[0]
+    force, (a, b, c) = wrench(drone)
+    x, y, z, w = drone.orientation
+    return force, rotate(x, y, z, w, a, b, c), (drone.position[0], drone.position[1], drone.position[2])
+
+
+@kernel
+def _take_state(drones: Records, state: tuple[float, ...]) -> None:
+    drone = drones[0]
+    rates = rotate(state[3], state[4], state[5], -state[6], state[10], state[11], state[12])
+    for i in range(3):
+        drone.position[i], drone.velocity[i], drone.rates[i] = state[i], state[7 + i], rates[i]
+    for i in range(4):
+        drone.orientation[i] = state[3 + i]
+    end_substep(drone)
