@@ -1,17 +1,114 @@
-"""Settings of the real drone's link and of motion capture."""
+"""Settings of the real drone's link, of motion capture, of the operator's controls and of the virtual drone."""
 
-from safeflie.core.schema import Section
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from safeflie.core.schema import Section, Vector
+
+_URI = re.compile(
+    r"radio://\w+/(\d{1,3})/(250K|1M|2M)(/[0-9A-F]{1,10})?(\?[\w=&]+)?|udp://[\w.-]+:(\d{1,5})", re.I
+)
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 class RadioConfig(Section):
-    uri: str | None = None
+    uri: str | None = Field(None, max_length=200)
     """The drone's address, such as radio://0/80/2M/E7E7E7E7E7."""
+    linger: float = Field(600.0, ge=0, le=86_400)
+    """How long the link feeds the firmware's watchdog after a flight, s. After that the drone needs a restart."""
+
+    @field_validator("uri")
+    @classmethod
+    def _well_formed(cls, uri: str | None) -> str | None:
+        if uri is None:
+            return None
+        match = _URI.fullmatch(uri.strip().rstrip("/"))
+        if not match or int(match[1] or 0) > 125 or int(match[5] or 0) > 65535:
+            raise ValueError("needs radio://DONGLE/CHANNEL/RATE/ADDRESS or udp://HOST:PORT")
+        # cflib would take "1m" for 2M in silence.
+        scheme, rest = match[0].split("://")
+        path, mark, query = rest.partition("?")
+        return f"radio://{path.upper()}{mark}{query}" if scheme.lower() == "radio" else match[0].lower()
 
 
 class MocapConfig(Section):
-    type: str | None = None
-    """vicon, optitrack, qualisys or vrpn."""
-    host: str | None = None
-    """The motion capture server."""
-    body: str | None = None
+    type: Annotated[Literal["vicon", "optitrack", "qualisys", "vrpn"] | None, BeforeValidator(_lower)] = None
+    """The motion capture system."""
+    host: str | None = Field(None, max_length=253)
+    """Its server."""
+    port: int | None = Field(None, ge=1, le=65535)
+    """Its port, if not the system's usual one."""
+    interface: str | None = Field(None, max_length=45)
+    """OptiTrack only: this computer's address on the cameras' network."""
+    body: str | None = Field(None, max_length=200)
     """The drone's rigid body."""
+    up: Literal["z", "y"] = "z"
+    """The stream's vertical axis. A y-up (x, y, z) becomes (x, -z, y)."""
+    scale: float = Field(1.0, ge=1e-3, le=1)
+    """Metres in the stream's unit of length."""
+    offset: Vector = (0.0, 0.0, 0.0)
+    """From the drone's centre to the rigid body's origin: forward, left and up, m."""
+    rotation: Vector = (0.0, 0.0, 0.0)
+    """The roll, pitch and yaw that the stream shows when the drone is level and faces +x, rad."""
+
+    @field_validator("offset")
+    @classmethod
+    def _on_the_drone(cls, offset: tuple[float, ...]) -> tuple[float, ...]:
+        if max(map(abs, offset)) > 0.3:
+            raise ValueError("is in metres, and at most 0.3")
+        return offset
+
+    @field_validator("rotation")
+    @classmethod
+    def _in_radians(cls, rotation: tuple[float, ...]) -> tuple[float, ...]:
+        if max(map(abs, rotation)) > 6.3:
+            raise ValueError("is in radians")
+        return rotation
+
+
+class Crazyswarm2Config(Section):
+    backend: Annotated[Literal["cpp", "cflib"] | None, BeforeValidator(_lower)] = None
+    """The `backend:=` that the server was launched with. Required: the two pitch in opposite directions."""
+    name: str | None = Field(None, pattern=r"^[A-Za-z]\w{0,99}$")
+    """The drone's name. By default the one enabled robot of `file`."""
+    file: Path | None = None
+    """The server's crazyflies.yaml, for the drone's name and battery limits."""
+
+
+class BatteryConfig(Section):
+    warning: float | None = Field(None, ge=3, le=4.3)
+    """Preflight warns below this resting voltage, V. By default that of crazyflies.yaml, or 3.8."""
+    critical: float | None = Field(None, ge=3, le=4.3)
+    """Preflight refuses to arm below this resting voltage, V. By default that of crazyflies.yaml, or 3.7."""
+    landing: float | None = Field(None, ge=2.8, le=4.2)
+    """In flight, a second below this voltage lands the drone, V. By default 3.2, and 3.35 if brushless."""
+
+
+class OperatorConfig(Section):
+    sound: bool = True
+    """Sound an alarm on faults and low battery."""
+    gamepad: Path | None = None
+    """A Linux joystick device, which must then be present. By default the first /dev/input/js*, if any."""
+    stop_button: int = Field(1, ge=0, le=255)
+    """The gamepad's emergency stop: B on an Xbox pad."""
+    land_button: int = Field(0, ge=0, le=255)
+    """A on an Xbox pad."""
+    arm_button: int = Field(7, ge=0, le=255)
+    """Held for a second. Start on an Xbox pad."""
+
+
+class VirtualConfig(Section):
+    protocol: int = Field(12, ge=6, le=13)
+    """The CRTP version of the virtual drone's firmware."""
+    battery: float = Field(4.15, ge=3, le=4.2)
+    """Its resting voltage at the start, V."""
+    endurance: float = Field(420.0, ge=5, le=86_400)
+    """The hovering time of a full battery, s."""
+    faults: tuple[str, ...] = Field((), max_length=1000)
+    """Each is KIND@START or KIND@START+DURATION, in seconds after the first take-off."""

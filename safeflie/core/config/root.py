@@ -15,7 +15,14 @@ from safeflie.core.config.flight import (
     PidConfig,
     TaskConfig,
 )
-from safeflie.core.config.hardware import MocapConfig, RadioConfig
+from safeflie.core.config.hardware import (
+    BatteryConfig,
+    Crazyswarm2Config,
+    MocapConfig,
+    OperatorConfig,
+    RadioConfig,
+    VirtualConfig,
+)
 from safeflie.core.config.sim import SimConfig
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
@@ -49,6 +56,10 @@ class Config(Section):
     sim: SimConfig = SimConfig()
     radio: RadioConfig = RadioConfig()
     mocap: MocapConfig = MocapConfig()
+    crazyswarm2: Crazyswarm2Config = Crazyswarm2Config()
+    battery: BatteryConfig = BatteryConfig()
+    operator: OperatorConfig = OperatorConfig()
+    virtual: VirtualConfig = VirtualConfig()
     train: TrainConfig = TrainConfig()
 
     @model_validator(mode="before")

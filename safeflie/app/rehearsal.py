@@ -1,0 +1,93 @@
+"""Serves the virtual drone, and turns a config into one that flies it."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from safeflie.app.keys import has_keyboard
+from safeflie.app.output import notices, print_json
+from safeflie.core.config import Config, override, save_config, to_plain
+from safeflie.core.errors import InputError
+from safeflie.core.files import create, refuse_existing
+from safeflie.core.model import save_model
+from safeflie.core.scheduling import raise_priority
+from safeflie.sim.virtual.faults import parse_fault
+from safeflie.sim.virtual.natnet import LOOPBACK
+from safeflie.sim.virtual.server import VirtualLab
+from safeflie.training.simulated_model import simulated_model
+
+
+def rehearsal_config(config: Config, lab: VirtualLab) -> Config:
+    """`config`, with the virtual drone in place of any real one."""
+    mocap = {"type": "optitrack", "host": LOOPBACK, "port": lab.mocap_port, "body": lab.body_name}
+    unmounted = {"interface": None, "scale": 1, "offset": [0, 0, 0], "rotation": [0, 0, 0]}
+    room = to_plain(config.resolved_room())
+    return override(
+        config, {"backend": "cflib", "radio.uri": lab.uri, "mocap": mocap | unmounted, "room": room}
+    )
+
+
+def serve_virtual_drone(
+    config: Config,
+    out: Path | None,
+    truth: Path | None,
+    port: int | None,
+    mocap_port: int | None,
+    as_json: bool,
+) -> None:
+    config = override(config, {"backend": "sim"})
+    for fault in config.virtual.faults:
+        parse_fault(fault)
+    model_file = out.resolve().with_suffix(".model.yaml") if out else None
+    for path in filter(None, (out, model_file, truth)):
+        refuse_existing(path)
+    # A real drone's model describes that drone. The virtual one counts as calibrated, with a model of its own.
+    model = simulated_model(config) if out else None
+
+    with ExitStack() as stack:
+        record = stack.enter_context(create(truth)) if truth else None
+        lab = VirtualLab(config, port, mocap_port, _tell, record)
+        stack.callback(lab.close)
+        done = threading.Event()
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, lambda *_: done.set())
+        if out and model and model_file:
+            save_model(model, model_file)
+            _publish(override(rehearsal_config(config, lab), {"model": model_file}), out)
+        _tell(f"Listening on {lab.uri}, with NatNet on {LOOPBACK}:{lab.mocap_port}. Ctrl-C switches it off.")
+        if out:
+            _tell(f"Fly it with: safeflie fly {out}")
+        if as_json:
+            print_json({"uri": lab.uri, "mocap_port": lab.mocap_port, "body": lab.body_name, "config": out})
+            sys.stdout.flush()
+        if sys.stdin and (has_keyboard() or not sys.stdin.isatty()):
+            threading.Thread(target=_take_faults, args=[lab], daemon=True).start()
+        raise_priority(-15)
+        gc.freeze()
+        lab.run(lambda: not done.is_set())
+
+
+def _publish(config: Config, path: Path) -> None:
+    """Scripts wait for the file to appear, so it appears whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    save_config(config, partial)
+    partial.replace(path)
+
+
+def _tell(line: str) -> None:
+    with suppress(OSError):
+        notices.print(line)
+
+
+def _take_faults(lab: VirtualLab) -> None:
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+        while line := typed.readline(200):
+            try:
+                if line.strip():
+                    lab.drone.script.inject(parse_fault(line.decode(errors="replace")), lab.drone.time)
+            except InputError as error:
+                _tell(f"error: {error}")

@@ -1,0 +1,162 @@
+"""The virtual Crazyflie without its sockets: physics, firmware state, parameters and log variables."""
+
+import math
+
+import numpy as np
+
+from safeflie.core.airframes import AIRFRAMES, GRAVITY
+from safeflie.core.backend import MOTORS_OFF, Quaternion, Triple
+from safeflie.core.config import Config
+from safeflie.core.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.sim.backend import make_world, start_of
+from safeflie.sim.drone import HALF_HEIGHT
+from safeflie.sim.lab import send_setpoints
+from safeflie.sim.virtual.faults import Script, Sighting, parse_fault
+from safeflie.sim.virtual.onboard import AttitudeError, Battery
+from safeflie.sim.virtual.supervisor import Supervisor
+
+# Name: (struct letter, value after power-on).
+PARAMETERS: dict[str, tuple[str, float]] = {
+    "stabilizer.estimator": ("B", 1),
+    "stabilizer.controller": ("B", 1),
+    "stabilizer.stop": ("B", 0),
+    "flightmode.stabModeRoll": ("B", 1),
+    "flightmode.stabModePitch": ("B", 1),
+    "flightmode.stabModeYaw": ("B", 0),
+    "flightmode.althold": ("B", 0),
+    "flightmode.poshold": ("B", 0),
+    "flightmode.posSet": ("B", 0),
+    "locSrv.extPosStdDev": ("f", 0.01),
+    "locSrv.extQuatStdDev": ("f", 0.0045),
+    **{f"kalman.initial{name}": ("f", 0.0) for name in ("X", "Y", "Z", "Yaw")},
+    "kalman.resetEstimation": ("B", 0),
+}
+# Only the PID controller in its usual modes is simulated. In any other, the motors stay off.
+_MODES = [name for name in PARAMETERS if name.startswith(("flightmode.", "stabilizer.controller"))]
+KALMAN = 2
+
+VARIABLES: dict[str, str] = {
+    "pm.vbat": "f",
+    "pm.vbatMV": "H",
+    "pm.state": "b",
+    "supervisor.info": "H",
+    "radio.rssi": "B",
+    **{f"stateEstimate.{name}": "f" for name in ("x", "y", "z", "roll", "pitch", "yaw")},
+    **{f"kalman.varP{axis}": "f" for axis in "XYZ"},
+}
+
+
+class VirtualDrone:
+    """Time is in seconds since power-on."""
+
+    def __init__(self, config: Config) -> None:
+        self.script = Script(parse_fault(text) for text in config.virtual.faults)
+        self.world = make_world(config)
+        self.body = self.world.drones[0]
+        self.protocol = config.virtual.protocol
+        self.time = 0.0
+        self.floor = start_of(config)[2]
+        brushless = AIRFRAMES[config.airframe].brushless
+        self.battery = Battery(config.virtual.battery, config.virtual.endurance, 3.35 if brushless else 3.2)
+        self.supervisor = Supervisor(brushless)
+        self.parameters = {name: value for name, (_, value) in PARAMETERS.items()}
+        self.error = AttitudeError()
+        self.error.reset(-config.sim.start_yaw)
+        self.output = MOTORS_OFF
+        self._wind = np.array(config.sim.wind)
+        self._rng = np.random.default_rng(config.seed)
+        self._active: set[str] = set()
+        self._variance = 1.0
+        self._upward = 1.0
+
+    @property
+    def height(self) -> float:
+        return float(self.body["position"][2]) - HALF_HEIGHT - self.floor
+
+    def advance(self, time: float) -> None:
+        dt = time - self.time
+        if dt <= 0:
+            return
+        body = self.body
+        before = complex(*body["velocity"][:2])
+        self.world.advance(time)
+        self.time = time
+        x, y, z, w = body["orientation"].tolist()
+        load = float(body["forces"].sum() / body["mass"]) / GRAVITY
+        if self.height > 0.03:
+            self.script.epoch = min(self.script.epoch, time)
+        self._suffer_faults()
+        self.battery.draw(load, dt)
+        self._variance += 0.01 * dt
+        if self.parameters["stabilizer.estimator"] == KALMAN:
+            self.error.predict((complex(*body["velocity"][:2]) - before) / dt, dt)
+            body["attitude_error"] = self.error.roll_pitch(yaw_of(x, y, z, w))
+        # In the air the accelerometer feels thrust alone; on the floor, gravity.
+        self._upward = load if self.height > 0.04 else 1 - 2 * (x * x + y * y)
+        self.supervise()
+
+    def supervise(self) -> None:
+        """Pass what the supervisor allows on to the attitude controller."""
+        output = self.supervisor.step(self.time, self._upward)
+        if any(self.parameters[name] != PARAMETERS[name][1] for name in _MODES):
+            output = MOTORS_OFF
+        if not all(map(math.isfinite, output)):
+            output = MOTORS_OFF  # NaN angles make NaN motor commands, and the drone falls
+        if output != self.output:
+            self.output = output
+            send_setpoints(self.world.drones, np.array([output]))
+
+    def _suffer_faults(self) -> None:
+        active = self.script.active(self.time)
+        if "tumble" in active - self._active:
+            self.world.kick(rates=(60.0, 0.0, 0.0))
+        if "battery-low" in active:
+            self.battery.resting = min(self.battery.resting, 3.55)
+        self.body["wind"] = self._wind + self.script.wind(self.time)
+        self._active = active
+
+    def sighting(self) -> Sighting | None:
+        """The newest frame of motion capture."""
+        if not self.body["pose_time"] >= 0:
+            return None
+        x, y, z, qx, qy, qz, qw = self.body["pose"].tolist()
+        self.error.remember((x, y, z))
+        dx, dy, dz = (self.body["mocap_noise"] * self._rng.standard_normal(3)).tolist()
+        return self.script.distort(self.time, (x + dx, y + dy, z + dz), (qx, qy, qz, qw))
+
+    def take_position(self, position: Triple) -> None:
+        if self.parameters["stabilizer.estimator"] == KALMAN:
+            self.error.correct(self.time, position)
+            self._variance = 0.7 * self._variance + 1e-6
+
+    def take_orientation(self, orientation: Quaternion) -> None:
+        told = yaw_of(*orientation) - yaw_of(*self.body["orientation"])
+        if self.parameters["stabilizer.estimator"] == KALMAN and math.isfinite(told):
+            self.error.heading += 0.1 * wrap(told - self.error.heading)
+
+    def set_parameter(self, name: str, value: float) -> None:
+        self.parameters[name] = value
+        if name == "stabilizer.stop" and value:
+            self.supervisor.lock("emergency stop")
+        if name == "kalman.resetEstimation" and value:
+            self.error.reset(self.parameters["kalman.initialYaw"] - yaw_of(*self.body["orientation"]))
+            self._variance = 100.0
+
+    def variables(self) -> dict[str, float]:
+        x, y, z = self.body["position"].tolist()
+        orientation = self.body["orientation"].tolist()
+        roll, pitch = roll_pitch_of(*orientation) + self.body["attitude_error"]
+        return {
+            "pm.vbat": self.battery.voltage,
+            "pm.vbatMV": round(1000 * self.battery.voltage),
+            "pm.state": self.battery.state,
+            "supervisor.info": self.supervisor.info,
+            "radio.rssi": 40,
+            "stateEstimate.x": x,
+            "stateEstimate.y": y,
+            "stateEstimate.z": z,
+            "stateEstimate.roll": math.degrees(roll),
+            "stateEstimate.pitch": -math.degrees(pitch),  # the firmware's pitch is nose-up
+            "stateEstimate.yaw": math.degrees(wrap(yaw_of(*orientation) + self.error.heading)),
+            **{f"kalman.varP{axis}": self._variance for axis in "XYZ"},
+        }
