@@ -29,7 +29,7 @@ class Response(Section):
     gain: float = Field(ge=0.2, le=3)
     lag: float = Field(ge=0.005, le=1)
     """First-order time constant, s."""
-    frequency: float = Field(ge=2, le=200)
+    frequency: float = Field(ge=2, le=2000)
     """Of the second-order lag, rad/s."""
     damping: float = Field(ge=0.02, le=3)
     drag: float = Field(ge=0, le=5)

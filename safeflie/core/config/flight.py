@@ -51,8 +51,8 @@ class LimitsConfig(Section):
 class TaskConfig(Section):
     type: Literal["figure-eight", "planar-eight", "circle", "hover", "waypoints"] = "figure-eight"
     """The reference to follow."""
-    duration: float = Field(30.0, gt=0, le=MAX_DURATION)
-    """How long the chosen controller flies, s."""
+    duration: float | None = Field(None, gt=0, le=MAX_DURATION)
+    """How long the chosen controller flies, s. By default 30, or as long as the waypoints take."""
     centre: Vector | None = None
     """m. By default (0, -0.25, 0.75) for the figure-eight, and the arena's centre for the others."""
     size: Vector | None = None

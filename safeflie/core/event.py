@@ -1,0 +1,11 @@
+"""Something that happened at one tick, for the log and the screen."""
+
+from typing import Literal, NamedTuple
+
+
+class Event(NamedTuple):
+    t: float  # s since the first tick
+    # A request comes from outside the tick, and replaying a flight makes it again; its text is its JSON argument.
+    kind: Literal["phase", "request", "fault", "notice"]
+    name: str
+    text: str = ""

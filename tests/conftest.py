@@ -1,0 +1,49 @@
+"""Shared set-up: no display, logs in a scratch folder, and seeded hypothesis."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from safeflie.core.config import Config
+from safeflie.training.simulated_model import model_for
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_logs(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAFEFLIE_LOGS", str(tmp_path / "logs"))
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default simulated drone's."""
+    return model_for(Config())
+
+
+@pytest.fixture(scope="session")
+def shared_flights():
+    folder = Path(__file__).parents[2] / "shared" / "flights"
+    if not folder.is_dir():
+        pytest.skip("the public flight recordings are not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run `safeflie ARGS` in a process of its own, in the test's folder."""
+
+    def run(*args):
+        command = [sys.executable, "-m", "safeflie", *map(str, args)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+    return run
