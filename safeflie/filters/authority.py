@@ -1,0 +1,55 @@
+"""Acceleration limits whose every corner, with bias and overshoot, respects the tilt and thrust limits."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from safeflie.core.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError
+from safeflie.core.model import Authority, DroneModel
+
+LEAST_ACCELERATION = 0.2  # m/s²; with less, nothing can be flown
+
+
+def corner_demand(accelerations: Array, bias_limits: Sequence[float], hover: float) -> tuple[float, float]:
+    """The largest commanded tilt and thrust over all corners of the limits and of the bias."""
+    sideways = math.hypot(accelerations[0] + bias_limits[0], accelerations[1] + bias_limits[1])
+    thrust = (
+        hover * (1 + bias_limits[2] / GRAVITY) * math.hypot(sideways, GRAVITY + accelerations[2]) / GRAVITY
+    )
+    return math.atan2(sideways, GRAVITY - accelerations[2]), thrust
+
+
+def fit_accelerations(wanted: Array, bias_limits: Sequence[float], hover: float, tilt: float) -> Array:
+    """`wanted`, scaled down until no corner commands more than `tilt` or the firmware's thrust cap."""
+    for scale in np.linspace(1, 0, 201):
+        scaled = scale * wanted
+        demanded_tilt, demanded_thrust = corner_demand(scaled, bias_limits, hover)
+        if demanded_tilt <= tilt and demanded_thrust <= THRUST_CAP:
+            break
+    if scale < 1 and scaled.min() < LEAST_ACCELERATION:
+        if (
+            corner_demand(np.full(3, LEAST_ACCELERATION), bias_limits, hover)[1] > THRUST_CAP
+            or demanded_tilt < tilt / 2
+        ):
+            raise InputError(
+                f"no climb authority: hovering takes {hover:.0%} of full thrust, {bias_limits[2] / GRAVITY:.0%} more "
+                f"is kept for battery and mass, and the firmware caps it at {THRUST_CAP:.0%}. Lighten the drone"
+            )
+        raise InputError(f"limits.tilt leaves {tilt:.2f} rad to command, too little to fly with; raise it")
+    return scaled
+
+
+def restrict(model: DroneModel, tilt: float, slew: float | None) -> DroneModel:
+    """The model with its authority cut to a flight's limits. It is never widened: the bound would not hold."""
+    bias_limits = [axis.observer.bias_limit for axis in model.axes]
+    accelerations = fit_accelerations(
+        model.accelerations, bias_limits, model.hover_thrust, tilt / model.overshoot
+    )
+    axes = {}
+    for name, axis, acceleration in zip("xyz", model.axes, accelerations, strict=True):
+        authority = Authority(acceleration=acceleration, slew=min(axis.authority.slew, slew or math.inf))
+        axes[name] = axis.model_copy(update={"authority": authority})
+    return model.model_copy(update=axes)

@@ -1,0 +1,216 @@
+"""The linear filter's kernels: build the backup plan, pose the QP, and check a plan against every limit.
+
+A slot is one axis of one drone. Its `work` array has the rows named below, each as long as a plan has rows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array, Integers
+from safeflie.core.dynamics import step_axis
+from safeflie.core.kernels import kernel
+from safeflie.core.model import LAST_COMMAND, VELOCITY
+from safeflie.core.status import Status
+from safeflie.filters.certificate import verdict
+from safeflie.filters.tube import TOLERANCE
+
+PLAN = 0  # what is flown; at the next step, the last certified plan
+BACKUP, BACKUP_LOWER, BACKUP_UPPER = 1, 2, 3  # the shifted plan, and how far each row may move from it
+PINNED, PINNED_LOWER, PINNED_UPPER = 4, 5, 6  # the same for a plan that begins with the proposals
+GRADIENT = 7  # of the objective at the backup, along the free moves
+ROWS = 8  # scratch
+NOTES = 9
+WORK_ROWS = 10
+# In NOTES:
+EXPECTED_VELOCITY, BACKUP_HOLDS, PINNED_IS_EXACT = range(3)
+
+# What a slot needs next, in place of a Status.
+SOLVE, SOLVE_OR_PASS = -1, -2
+
+
+@kernel
+def evaluate(dynamics: Array, state: Array, plan: Array, steps: int, rows: Array) -> None:
+    """A plan's rows, by simulating it. This shares nothing with the matrices that the solver is given."""
+    size = len(state)
+    queued = size - LAST_COMMAND
+    p, v, a, b, c = state[0], state[1], state[2], state[3], state[4]
+    last, d = state[LAST_COMMAND], dynamics
+    for j in range(steps):
+        u = plan[j]
+        old = plan[j - queued] if j >= queued else state[size - 1 - j]
+        p, v, a, b, c = (
+            p + d[0, 1] * v + d[0, 2] * a + d[0, 3] * b + d[0, 4] * c + d[0, size - 1] * old + d[0, size] * u,
+            d[1, 1] * v + d[1, 2] * a + d[1, 3] * b + d[1, 4] * c + d[1, size - 1] * old + d[1, size] * u,
+            d[2, 2] * a + d[2, 3] * b + d[2, 4] * c + d[2, size - 1] * old + d[2, size] * u,
+            d[3, 2] * a + d[3, 3] * b + d[3, 4] * c + d[3, size - 1] * old + d[3, size] * u,
+            d[4, 4] * c + d[4, size - 1] * old + d[4, size] * u,
+        )
+        rows[j], rows[steps + j], rows[2 * steps + j], rows[3 * steps + j] = u, u - last, p, v
+        last = u
+    rows[4 * steps], rows[4 * steps + 1], rows[4 * steps + 2], rows[4 * steps + 3] = v, a, b, c
+    for k in range(queued):
+        rows[4 * steps + 4 + k] = plan[steps - 1 - k]
+
+
+@kernel
+def holds(rows: Array, limits: Array) -> bool:
+    """False for NaN too."""
+    broken = 0
+    for row in range(len(rows)):
+        broken += not ((rows[row] >= limits[0, row] - TOLERANCE) & (rows[row] <= limits[1, row] + TOLERANCE))
+    return broken == 0
+
+
+@kernel
+def bring_to_rest(
+    dynamics: Array, repair: Array, limits: Array, state: Array, work: Array, which: int
+) -> bool:
+    """Make the plan work[which] end at rest, note the room that its rows have left, and say whether it holds."""
+    steps, plan, rows = repair.shape[1], work[which], work[ROWS]
+    evaluate(dynamics, state, plan, steps, rows)
+    if not holds(100 * rows[4 * steps :], limits[:, 4 * steps :]):
+        for k in range(len(repair)):
+            for j in range(steps):
+                plan[j] += repair[k, j] * rows[4 * steps + k]
+        evaluate(dynamics, state, plan, steps, rows)
+    for row in range(4 * steps):
+        # A row that is out by no more than rounding counts as met, so that a plan that holds is feasible.
+        down, up = limits[0, row] - rows[row], limits[1, row] - rows[row]
+        work[which + 1, row] = 0.0 if 0 < down <= TOLERANCE else down
+        work[which + 2, row] = 0.0 if -TOLERANCE <= up < 0 else up
+    return holds(rows, limits)
+
+
+@kernel
+def _first_input_range(limits: Array, steps: int, last: float) -> tuple[float, float]:
+    return max(limits[0, 0], last + limits[0, steps]), min(limits[1, 0], last + limits[1, steps])
+
+
+@kernel
+def prepare(
+    dynamics: Array,
+    kicks: Array,
+    repairs: Array,
+    moves: Array,
+    objective: Array,
+    limits: Array,
+    states: Array,
+    proposals: Array,
+    works: Array,
+    outcomes: Integers,
+) -> int:
+    """Settle the slots whose proposals are plainly safe, pose the QPs of the others, and count those.
+
+    kicks[axis] is the tube's feedback and then the velocity of a full kick. repairs[axis] and moves[axis]
+    are for the backup and for the pinned plan. objective holds the tracking and the smoothing weights.
+    """
+    steps, count = moves.shape[2], proposals.shape[1]
+    open_slots = 0
+    for i in range(len(states)):
+        for axis in range(3):
+            state, work, bounds = states[i, axis], works[i, axis], limits[axis]
+            kick = (state[VELOCITY] - work[NOTES, EXPECTED_VELOCITY]) / kicks[axis, steps]
+            kick = min(max(kick, -1.0), 1.0) if np.isfinite(kick) else 0.0
+            for j in range(steps):
+                work[BACKUP, j] = (work[PLAN, j + 1] if j + 1 < steps else 0.0) + kick * kicks[axis, j]
+            work[NOTES, BACKUP_HOLDS] = bring_to_rest(
+                dynamics[axis], repairs[axis, 0], bounds, state, work, BACKUP
+            )
+
+            # Can the proposals be flown as they are? A lone one that cannot is best replaced by its clipped value.
+            low, high = _first_input_range(bounds, steps, state[LAST_COMMAND])
+            plausible, last = objective[1, 0] == 0, state[LAST_COMMAND]
+            for j in range(steps):
+                work[PINNED, j] = proposals[i, j, axis] if j < count else work[BACKUP, j]
+            work[NOTES, PINNED_IS_EXACT] = low <= work[PINNED, 0] <= high
+            if count == 1 and np.isfinite(work[PINNED, 0]):
+                work[PINNED, 0] = min(max(work[PINNED, 0], low), high)
+            else:
+                plausible &= low <= work[PINNED, 0] <= high
+            for j in range(count):
+                u = work[PINNED, j]
+                plausible &= (
+                    abs(u) <= bounds[1, j] + TOLERANCE and abs(u - last) <= bounds[1, steps + j] + TOLERANCE
+                )
+                last = u
+            if plausible and bring_to_rest(dynamics[axis], repairs[axis, 1], bounds, state, work, PINNED):
+                for j in range(steps):
+                    work[PLAN, j] = work[PINNED, j]
+                outcomes[i, axis] = verdict(True, work[NOTES, PINNED_IS_EXACT] == 1, True).value
+                continue
+
+            work[GRADIENT] = 0.0
+            for j in range(objective.shape[1] - 1):
+                before = work[BACKUP, j - 1] if j else state[LAST_COMMAND]
+                slope = objective[1, j] * (work[BACKUP, j] - before)
+                slope -= objective[1, j + 1] * (work[BACKUP, j + 1] - work[BACKUP, j])
+                if j < count:
+                    wanted = proposals[i, j, axis]
+                    wanted = min(max(wanted, bounds[0, 0]), bounds[1, 0]) if np.isfinite(wanted) else np.nan
+                    slope += objective[0, j] * (work[BACKUP, j] - wanted)
+                for k in range(moves.shape[3]):
+                    work[GRADIENT, k] += slope * moves[axis, 0, j, k]
+            outcomes[i, axis] = SOLVE_OR_PASS if plausible else SOLVE
+            open_slots += 1
+    return open_slots
+
+
+@kernel
+def adopt(
+    dynamics: Array, moves: Array, limits: Array, state: Array, work: Array, which: int, answer: Array
+) -> bool:
+    """Make work[which] + moves @ answer the plan, and say whether it holds."""
+    for j in range(len(moves)):
+        total = 0.0
+        for k in range(len(answer)):
+            total += moves[j, k] * answer[k]
+        work[PLAN, j] = work[which, j] + total
+    evaluate(dynamics, state, work[PLAN], len(moves), work[ROWS])
+    return holds(work[ROWS], limits)
+
+
+@kernel
+def distance_from_proposals(work: Array, weights: Array) -> float:
+    total = 0.0
+    for j in range(len(weights)):
+        total += weights[j] * (work[PLAN, j] - work[PINNED, j]) ** 2
+    return total
+
+
+@kernel
+def finish(
+    dynamics: Array, limits: Array, steps: int, states: Array, works: Array, outcomes: Integers
+) -> tuple[Array, Any]:
+    """Each drone's input and worst status. Rounding never takes an input past its limits."""
+    inputs, statuses = np.empty((len(states), 3)), np.zeros(len(states), np.int64)
+    following = np.empty(states.shape[2])
+    for i in range(len(states)):
+        for axis in range(3):
+            state, work = states[i, axis], works[i, axis]
+            low, high = _first_input_range(limits[axis], steps, state[LAST_COMMAND])
+            if outcomes[i, axis] != Status.RECOVERING.value:
+                work[PLAN, 0] = min(max(work[PLAN, 0], low), high)
+            inputs[i, axis] = work[PLAN, 0]
+            statuses[i] = max(statuses[i], outcomes[i, axis])
+            step_axis(dynamics[axis], state, work[PLAN, 0], following)
+            work[NOTES, EXPECTED_VELOCITY] = following[VELOCITY]
+    return inputs, statuses
+
+
+@kernel
+def planned_states(dynamics: Array, states: Array, works: Array, start: int, count: int) -> Array:
+    """(drones, count, 3, n): the present states, and those that each plan leads to from its step `start` on."""
+    ahead = np.empty((len(states), count, 3, states.shape[2]))
+    for i in range(len(states)):
+        for axis in range(3):
+            for row in range(states.shape[2]):
+                ahead[i, 0, axis, row] = states[i, axis, row]
+            for j in range(1, count):
+                step_axis(
+                    dynamics[axis],
+                    ahead[i, j - 1, axis],
+                    works[i, axis, PLAN, start + j - 1],
+                    ahead[i, j, axis],
+                )
+    return ahead
