@@ -1,0 +1,150 @@
+"""A multilayer perceptron on the features, evaluated in numba with its whole look-ahead in one call.
+
+PID and LQR are networks of one layer, so every built-in controller takes this path.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from safeflie.controllers.features import fill_features, preview_steps
+from safeflie.core.arrays import Array, Integers
+from safeflie.core.controller import Situation
+from safeflie.core.dynamics import step_axis
+from safeflie.core.kernels import kernel
+from safeflie.core.model import DroneModel
+
+ACTIVATIONS = ("tanh", "relu")
+
+Layer = tuple[Array, Array]  # weights (outputs, inputs) and biases (outputs,)
+
+
+class NetworkController:
+    """Hidden layers use `activation`; the last is linear and gives accelerations in m/s²."""
+
+    def __init__(self, layers: Sequence[Layer], model: DroneModel, activation: str = "tanh") -> None:
+        self.weights, self._sizes = pack(layers)
+        self._activation = ACTIVATIONS.index(activation)
+        self._dynamics, self._limits = model.dynamics(), model.accelerations
+        self._preview = preview_steps(model.rate)
+        self._no_plan = np.empty((0, *self._dynamics.shape[:2]))
+
+    def reset(self) -> None:
+        pass
+
+    def propose(self, situation: Situation, count: int) -> Array:
+        _, state, reference, bounds, planned = situation
+        if len(reference) < count + self._preview:
+            raise ValueError(f"{count + self._preview} steps of reference are needed, got {len(reference)}")
+        return _look_ahead(
+            self.weights,
+            self._sizes,
+            self._activation,
+            self._dynamics,
+            self._limits,
+            state,
+            self._no_plan if planned is None else planned,
+            reference,
+            self._preview,
+            bounds,
+            count,
+        )
+
+
+def pack(layers: Sequence[Layer]) -> tuple[Any, Integers]:
+    """One float32 array, each layer's weights by input and then its biases, and the layers' widths."""
+    flat = np.concatenate([part.ravel() for weights, biases in layers for part in (weights.T, biases)])
+    return flat.astype(np.float32), np.array([layers[0][0].shape[1], *(len(biases) for _, biases in layers)])
+
+
+@kernel
+def _tanh(x: Any) -> Any:
+    """Within 4e-7, in a form that vectorises: Lambert's continued fraction for x / 2, then the double angle."""
+    f = np.float32
+    half = x * f(0.5)
+    half = f(4.9) if half > f(4.9) else (f(-4.9) if half < f(-4.9) else half)
+    s = half * half
+    above = half * (f(135135) + s * (f(17325) + s * (f(378) + s)))
+    below = f(135135) + s * (f(62370) + s * (f(3150) + s * f(28)))
+    return f(2) * above * below / (above * above + below * below)
+
+
+@kernel
+def _dense(weights: Any, inputs: Any, outputs: Any) -> None:
+    width, count = len(outputs), len(inputs)
+    biases = weights[count * width :]
+    for k in range(width):
+        outputs[k] = biases[k]
+    for i in range(0, count - count % 4, 4):  # four inputs a pass: a quarter of the stores
+        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+        wa, wb, wc, wd = (
+            weights[i * width :],
+            weights[(i + 1) * width :],
+            weights[(i + 2) * width :],
+            weights[(i + 3) * width :],
+        )
+        for k in range(width):
+            outputs[k] += a * wa[k] + b * wb[k] + c * wc[k] + d * wd[k]
+    for i in range(count - count % 4, count):
+        a, wa = inputs[i], weights[i * width :]
+        for k in range(width):
+            outputs[k] += a * wa[k]
+
+
+@kernel
+def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: Any) -> Any:
+    """The outputs for the inputs in `values`. Both buffers are float32 and as wide as the widest layer."""
+    start = 0
+    for layer in range(1, len(sizes)):
+        outputs = spare[: sizes[layer]]
+        _dense(weights[start:], values[: sizes[layer - 1]], outputs)
+        start += (sizes[layer - 1] + 1) * sizes[layer]
+        if layer < len(sizes) - 1 and activation == 0:
+            for k in range(len(outputs)):
+                outputs[k] = _tanh(outputs[k])
+        elif layer < len(sizes) - 1:
+            for k in range(len(outputs)):
+                outputs[k] = np.float32(0) if outputs[k] < 0 else outputs[k]
+        values, spare = spare, values
+    return values
+
+
+@kernel
+def advance(dynamics: Array, limits: Array, state: Array, proposal: Array) -> Array:
+    """The model's next state, (3, n), under a proposal clipped to the limits."""
+    following = np.empty_like(state)
+    for axis in range(3):
+        step_axis(
+            dynamics[axis],
+            state[axis],
+            min(max(proposal[axis], -limits[axis]), limits[axis]),
+            following[axis],
+        )
+    return following
+
+
+@kernel
+def _look_ahead(
+    weights: Any,
+    sizes: Integers,
+    activation: int,
+    dynamics: Array,
+    limits: Array,
+    state: Array,
+    planned: Array,
+    reference: Array,
+    preview: int,
+    bounds: Array,
+    count: int,
+) -> Array:
+    proposals = np.empty((count, 3))
+    values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
+    for j in range(count):
+        if j:
+            state = planned[j] if len(planned) else advance(dynamics, limits, state, proposals[j - 1])
+        fill_features(state, reference, j, preview, bounds, values)
+        outputs = forward(weights, sizes, activation, values, spare)
+        for axis in range(3):
+            proposals[j, axis] = outputs[axis]
+    return proposals
