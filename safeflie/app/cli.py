@@ -31,8 +31,12 @@ def _without_command(
         print(__version__)
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from safeflie.app.window.launch import open_operator_window
+        from safeflie.app.display import has_display
         from safeflie.core.config import Config
+
+        if not has_display():
+            raise InputError("there is no display for the window; `safeflie fly` flies without one")
+        from safeflie.app.window.launch import open_operator_window
 
         raise typer.Exit(open_operator_window(Config()))
 

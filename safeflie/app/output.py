@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -57,7 +57,7 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_table(rows: list[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:
+def print_table(rows: Sequence[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:
     table = Table(show_header=bool(header), box=None, pad_edge=False)
     for name in header or [""] * len(rows[0]):
         table.add_column(name, overflow="fold")

@@ -1,0 +1,49 @@
+"""`safeflie fly`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from safeflie.app.options import BackendName, ConfigFile, ControllerName, Json, Seed, Settings
+
+
+def command(
+    config_file: ConfigFile = None,
+    headless: Annotated[
+        bool, typer.Option("--headless", help="No window. Simulation then runs at full speed.")
+    ] = False,
+    backend: BackendName = None,
+    controller: ControllerName = None,
+    log: Annotated[
+        Path | None, typer.Option(metavar="OUT.mcap", help="By default a new file in your log folder.")
+    ] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    json: Json = False,
+) -> None:
+    """Take off, fly the task behind the safety filter, and land."""
+    from safeflie.app.display import has_display
+    from safeflie.app.output import print_json, print_table, stdout_reserved
+    from safeflie.app.summary_text import summary_rows
+    from safeflie.core.config import load_config
+    from safeflie.core.files import refuse_existing
+
+    config = load_config(config_file, settings or (), backend=backend, controller=controller, seed=seed)
+    if log is not None:
+        refuse_existing(log)
+    if has_display() and not headless and not json:
+        from safeflie.app.window.launch import open_operator_window
+
+        raise typer.Exit(open_operator_window(config, log=log, autostart=config.backend == "sim"))
+
+    from safeflie.app.headless import fly_headless
+    from safeflie.logs.writer import new_log_path
+
+    with stdout_reserved():
+        result = fly_headless(config, log or new_log_path())
+    if json:
+        print_json(result)
+    else:
+        print_table(summary_rows(result))
+    raise typer.Exit(0 if result["outcome"] == "completed" else 1)

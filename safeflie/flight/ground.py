@@ -1,0 +1,70 @@
+"""Leaving the ground and meeting it again: the two phases that the filter cannot certify."""
+
+from collections import deque
+
+import numpy as np
+
+from safeflie.controllers.feedforward import total_lags
+from safeflie.core.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.arrays import Array
+from safeflie.core.model import ACCELERATION, LAST_COMMAND, VELOCITY, DroneModel
+from safeflie.filters.estimator import Estimator
+
+SPOOL_START = -4.0  # m/s², well short of lifting
+SPOOL_JERK = 3.0  # m/s³
+LIFTED = 0.01  # m
+STALL_TIME = 1.0  # s at the thrust cap before giving up
+
+CONTACT_TIME = 0.3  # s
+CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
+CONTACT_PUSH = -0.7  # m/s²
+
+
+class Spool:
+    """Raises the thrust at a steady rate until the drone lifts, and learns the hover thrust from when it does."""
+
+    def __init__(self, model: DroneModel, height: float) -> None:
+        self._model, self._height = model, height + LIFTED + model.z.bound.noise
+        self._cap = GRAVITY * (THRUST_CAP / model.hover_thrust - 1)
+        self._wanted = SPOOL_START
+
+    def next_acceleration(self) -> Array:
+        self._wanted += SPOOL_JERK * self._model.dt
+        return np.array([0, 0, min(self._wanted, self._cap)])
+
+    @property
+    def stalled(self) -> bool:
+        return self._wanted > self._cap + SPOOL_JERK * STALL_TIME
+
+    def lifted(self, position: Array) -> bool:
+        return bool(position[2] > self._height)
+
+    def hand_over(self, estimator: Estimator, position: Array) -> None:
+        """Start the estimator in the state that a steady jerk from rest leads to."""
+        z = self._model.z
+        airborne = (6 * (LIFTED + z.bound.noise + 0.001) / SPOOL_JERK) ** (1 / 3)  # s
+        command = SPOOL_JERK * (airborne + total_lags(self._model)[2])
+        estimator.reset(position)
+        state = estimator.states[0, 2]
+        state[VELOCITY] = SPOOL_JERK * airborne**2 / 2
+        state[ACCELERATION] = state[ACCELERATION + 2] = SPOOL_JERK * airborne
+        state[LAST_COMMAND:] = min(command, z.authority.acceleration)
+        bias = GRAVITY * (1 - (GRAVITY + self._wanted) / (GRAVITY + command))
+        estimator.biases[0] = 0, 0, np.clip(bias, -z.observer.bias_limit, z.observer.bias_limit)
+
+
+class Contact:
+    """The drone is down when it has stopped sinking although it is told to."""
+
+    def __init__(self, dt: float) -> None:
+        self._heights: deque[float] = deque(maxlen=round(CONTACT_TIME / dt))
+
+    def made(self, height: float, vertical_command: float) -> bool:
+        if vertical_command > CONTACT_PUSH:
+            self._heights.clear()
+        elif height == height:
+            self._heights.append(height)
+        return (
+            len(self._heights) == self._heights.maxlen
+            and max(self._heights) - min(self._heights) < CONTACT_TRAVEL
+        )

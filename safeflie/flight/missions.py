@@ -1,0 +1,34 @@
+"""Missions: what is asked of the tick, and when."""
+
+from typing import Protocol
+
+from safeflie.core.arrays import Array
+from safeflie.core.record import Phase
+from safeflie.flight.supervisor import Signal
+from safeflie.flight.tick import Tick
+
+LOOK_TIME = 0.3  # s on the ground before take-off, for the first poses to arrive
+HOLD_TIME = 0.5  # s of hover before and after the task
+
+
+class Mission(Protocol):
+    def step(self, tick: Tick, row: Array) -> bool:
+        """Called after each tick with its record; must not block. False lands the drone and ends the loop."""
+
+
+class FlyTask:
+    """Take off, fly the task once, and land."""
+
+    def __init__(self) -> None:
+        self._flown = False
+        self._held = 0.0
+
+    def step(self, tick: Tick, row: Array) -> bool:
+        if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
+            tick.request(Signal.TAKE_OFF)
+        elif tick.phase == Phase.HOLD:
+            self._held += tick.model.dt
+            if self._held >= HOLD_TIME:
+                tick.request(Signal.LAND if self._flown else Signal.START)
+                self._flown, self._held = True, 0.0
+        return tick.phase not in (Phase.LANDED, Phase.STOPPED)

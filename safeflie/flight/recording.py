@@ -1,0 +1,81 @@
+"""Fill in a tick's record, and judge it against the limits."""
+
+import math
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.backend import Reading
+from safeflie.core.config.flight import LimitsConfig
+from safeflie.core.kernels import kernel
+from safeflie.core.model import POSITION, VELOCITY
+from safeflie.core.record import FIELDS
+from safeflie.core.rotations import tilt_of
+
+AT = {name: index for index, name in enumerate(FIELDS)}
+
+_POSITION, _VELOCITY, _REFERENCE, _REFERENCE_VELOCITY = AT["x"], AT["vx"], AT["ref_x"], AT["ref_vx"]
+_PROPOSED, _CERTIFIED, _CORRECTION = AT["proposed_ax"], AT["certified_ax"], AT["correction"]
+_INNOVATION, _BOUND_USE, _BIAS = AT["innovation_x"], AT["bound_use"], AT["bias_x"]
+_TRUE_POSITION, _TRUE_VELOCITY, _TRUE_TILT = AT["true_x"], AT["true_vx"], AT["true_tilt"]
+_POSE, _ORIENTATION, _CLEARANCE, _VIOLATION = AT["pose_x"], AT["pose_qx"], AT["clearance"], AT["violation"]
+_READ = np.array(
+    [
+        AT[name]
+        for name in (
+            *("pose_time", "pose_x", "pose_y", "pose_z", "pose_qx", "pose_qy", "pose_qz", "pose_qw"),
+            *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt"),
+            *("battery", "firmware_state", "link_latency", "link_age"),
+        )
+    ]
+)
+_BLANK = np.full(len(FIELDS), np.nan)
+
+
+def new_row(reading: Reading) -> Array:
+    row = _BLANK.copy()
+    (time, position, orientation), telemetry, truth = reading
+    row[_READ] = (time, *position, *orientation, *truth.position, *truth.velocity, truth.tilt, *telemetry)
+    return row
+
+
+@kernel
+def note_estimate(row: Array, state: Array, innovation: Array, bounds: Array, bias: Array) -> None:
+    use = 0.0
+    for axis in range(3):
+        row[_POSITION + axis], row[_VELOCITY + axis] = state[axis, POSITION], state[axis, VELOCITY]
+        row[_INNOVATION + axis], row[_BIAS + axis] = innovation[axis], bias[axis]
+        use = np.maximum(use, abs(innovation[axis]) / bounds[axis])
+    row[_BOUND_USE] = use
+
+
+@kernel
+def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, limits: Array) -> None:
+    squared = 0.0
+    for axis in range(3):
+        row[_REFERENCE + axis], row[_REFERENCE_VELOCITY + axis] = reference[0, axis], reference[1, axis]
+        row[_PROPOSED + axis], row[_CERTIFIED + axis] = proposed[axis], applied[axis]
+        squared += (min(max(proposed[axis], -limits[axis]), limits[axis]) - applied[axis]) ** 2
+    row[_CORRECTION] = math.sqrt(squared)
+
+
+def judge(row: Array, walls: Array, accelerations: Array, limits: LimitsConfig) -> None:
+    """Note the clearance, and whether a limit is broken: by the true state if there is one, else by the measured."""
+    _judge(row, walls, accelerations, limits.speed, limits.tilt)
+
+
+@kernel
+def _judge(row: Array, walls: Array, accelerations: Array, speed: float, tilt_limit: float) -> None:
+    position, velocity, tilt = _TRUE_POSITION, _TRUE_VELOCITY, row[_TRUE_TILT]
+    if np.isnan(tilt):
+        accepted = not np.isnan(row[_BOUND_USE])
+        position, velocity = (_POSE if accepted else _POSITION), _VELOCITY
+        q = row[_ORIENTATION:]
+        tilt = tilt_of(q[0], q[1], q[2], q[3]) if accepted else 0.0
+    clearance, broken = np.inf, tilt > tilt_limit
+    for axis in range(3):
+        clearance = min(
+            clearance, row[position + axis] - walls[axis, 0], walls[axis, 1] - row[position + axis]
+        )
+        broken |= abs(row[velocity + axis]) > speed or abs(row[_CERTIFIED + axis]) > accelerations[axis]
+    row[_CLEARANCE], row[_VIOLATION] = clearance, broken or clearance < 0

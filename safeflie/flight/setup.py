@@ -1,0 +1,53 @@
+"""Build the tick for a config, refusing on the ground whatever could not be flown safely."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from safeflie.controllers.choice import Choice, choose_controller
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.core.model import DroneModel
+from safeflie.core.task import make_task
+from safeflie.filters.linear import TubeFilter
+from safeflie.flight.tick import Tick
+
+
+@dataclass(frozen=True)
+class Setup:
+    tick: Tick
+    model: DroneModel  # as given, before the flight's limits cut its authority
+    files: dict[str, bytes]  # what the log keeps so that the flight can be replayed
+    notices: list[str]
+
+
+def make_filter(config: Config, model: DroneModel, count: int = 1) -> TubeFilter:
+    return TubeFilter(model, config.arena.region, config.filter, config.limits, count)
+
+
+def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> Setup:
+    """`choice` stands in for the controller that the config names."""
+    arena, room = config.arena, config.resolved_room()
+    for axis, name in enumerate("xyz"):
+        if arena.min[axis] < room.min[axis] or arena.max[axis] > room.max[axis]:
+            raise InputError(
+                f"the arena does not fit in the room: along {name} it spans {arena.min[axis]:g} to "
+                f"{arena.max[axis]:g} m, and the room {room.min[axis]:g} to {room.max[axis]:g} m"
+            )
+    task = make_task(config.task, arena)
+    safety = make_filter(config, model)
+    choice = choice or choose_controller(config, safety.model)
+    files, notices = dict(choice.files), list(choice.notices)
+    if config.task.waypoints is not None:
+        files["waypoints.csv"] = config.task.waypoints.read_bytes()
+    outside = -arena.region.clearance(task.reference.sample(np.linspace(0, task.duration, 1009))[:, 0]).min()
+    if outside > 0.1:
+        notices.append(
+            f"the reference leaves the arena by up to {outside:.2f} m, where the drone will not follow it"
+        )
+    slowest = min(axis.authority.slew for axis in safety.model.axes)
+    if config.model is not None and slowest < (config.filter.slew or 0):
+        notices.append(
+            f"filter.slew is held to the {slowest:g} m/s³ that the model's bound was measured under"
+        )
+    return Setup(Tick(config, safety, choice.controller, task), model, files, notices)

@@ -1,0 +1,34 @@
+"""The layout of a flight log. docs/logs.md describes it.
+
+Ticks are ROS 2 messages, which Foxglove and PlotJuggler both plot, of float64 fields alone. A message is
+therefore a four-byte header and then the row as it lies in memory.
+"""
+
+import json
+
+from safeflie.core.record import FIELDS, Phase
+from safeflie.core.status import Status
+
+FORMAT_VERSION = 1
+TICK_TOPIC, EVENT_TOPIC = "/tick", "/event"
+FLIGHT_METADATA, SUMMARY_METADATA = "safeflie", "summary"
+CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
+
+TICK_SCHEMA = "".join(
+    [f"uint8 PHASE_{phase.name}={phase.value}\n" for phase in Phase]
+    + [f"uint8 STATUS_{status.name}={status.value}\n" for status in Status]
+    + [
+        f"float64 {name}  # {meaning}{f' [{unit}]' if unit else ''}\n"
+        for name, (unit, meaning) in FIELDS.items()
+    ]
+).encode()
+
+EVENT_SCHEMA = json.dumps(
+    {
+        "type": "object",
+        "properties": {
+            "t": {"type": "number"},
+            **{name: {"type": "string"} for name in ("kind", "name", "text")},
+        },
+    }
+).encode()

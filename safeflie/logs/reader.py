@@ -1,0 +1,162 @@
+"""Read a flight log into arrays. A damaged log opens up to the damage, and says so."""
+
+import json
+import re
+import struct
+import zlib
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zstandard
+from mcap import records as mcap
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.stream_reader import StreamReader
+
+from safeflie.core.arrays import Records
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.core.event import Event
+from safeflie.core.files import check_size
+from safeflie.core.model import DroneModel, parse_model
+from safeflie.core.record import FIELDS, RECORD
+from safeflie.core.schema import validate
+from safeflie.logs import format as layout
+
+MAX_BYTES = 1 << 33  # of a file, and of its ticks once unpacked: over a day at 100 Hz
+MAX_RECORD_BYTES = 1 << 27
+_MAGIC = b"\x89MCAP"
+_SCHEMA, _CHANNEL, _MESSAGE = 3, 4, 5  # MCAP opcodes
+_MESSAGE_HEADER = 1 + 8 + 22  # opcode, length, and channel, sequence and two times
+_DAMAGE = (
+    McapError,
+    zstandard.ZstdError,
+    struct.error,
+    ValueError,
+    TypeError,
+    KeyError,
+    EOFError,
+    RecursionError,
+)
+
+
+@dataclass(frozen=True)
+class FlightLog:
+    path: Path
+    records: Records  # of core.record.RECORD; a field that the log lacks is NaN
+    events: list[Event]
+    config: Config
+    model: DroneModel | None = None
+    files: dict[str, bytes] = field(default_factory=dict)  # policy weights, controller source, waypoints
+    metadata: dict[str, str] = field(default_factory=dict)  # package_version, started
+    summary: dict[str, Any] | None = None  # as the flight ended; None if it was cut off
+    damage: str | None = None
+
+
+def read_log(path: Path | str) -> FlightLog:
+    path = Path(path)
+    check_size(path, MAX_BYTES)
+    contents, damage = _Contents(), None
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise InputError(f"{path}: not an MCAP file, so not a safeflie log")
+            file.seek(0)
+            for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
+                contents.take(record)
+                if isinstance(record, mcap.DataEnd):
+                    break
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (*_DAMAGE, MemoryError, OverflowError):
+        damage = "is cut off or damaged"
+
+    flight = contents.metadata.get(layout.FLIGHT_METADATA)
+    if flight is None:
+        raise InputError(
+            f"{path}: {f'{damage} before its first tick' if damage else 'an MCAP file, but not a safeflie log'}"
+        )
+    if flight.get("format_version") != str(layout.FORMAT_VERSION):
+        raise InputError(
+            f"{path}: log format {flight.get('format_version')!r} is unknown to this release; upgrade safeflie"
+        )
+    try:
+        config = validate(Config, json.loads(flight.pop("config")), f"{path}, config")
+        model = parse_model(dict(json.loads(flight.pop("model"))), f"{path}, model")
+        summary = json.loads(contents.metadata.get(layout.SUMMARY_METADATA, {}).get("json", "null"))
+    except InputError:
+        raise
+    except _DAMAGE:
+        raise InputError(f"{path}: its description of the flight is damaged") from None
+    records = contents.records()
+    if damage:
+        damage = f"{path.name} {damage}; it is read up to t = {records['t'][-1] if len(records) else 0:.2f} s"
+    return FlightLog(path, records, contents.events, config, model, contents.files, flight, summary, damage)
+
+
+class _Contents:
+    """Gathers a log's records. Chunks are walked here, since an object for each tick would take ten times as long."""
+
+    def __init__(self) -> None:
+        self.metadata: dict[str, dict[str, str]] = {}
+        self.files: dict[str, bytes] = {}
+        self.events: list[Event] = []
+        self._fields: list[str] = []
+        self._topics: dict[int, str] = {}
+        self._ticks = bytearray()
+        self._unpacker = zstandard.ZstdDecompressor()
+
+    def take(self, record: mcap.McapRecord) -> None:
+        if isinstance(record, mcap.Metadata):
+            self.metadata[record.name] = record.metadata
+        elif isinstance(record, mcap.Attachment):
+            self.files[record.name] = record.data
+        elif isinstance(record, mcap.Chunk) and layout.FLIGHT_METADATA in self.metadata:
+            self._take_chunk(record)
+
+    def _take_chunk(self, chunk: mcap.Chunk) -> None:
+        if chunk.uncompressed_size > MAX_RECORD_BYTES or len(self._ticks) > MAX_BYTES:
+            raise ValueError("too large")
+        data = chunk.data
+        if chunk.compression:
+            data = self._unpacker.stream_reader(data).read(chunk.uncompressed_size)
+        if chunk.uncompressed_crc and zlib.crc32(data) != chunk.uncompressed_crc:
+            raise ValueError("checksum")
+        view, start = memoryview(data), 0
+        while start < len(data):
+            opcode, length, number = struct.unpack_from("<BQH", data, start)
+            end = start + 9 + length
+            if opcode == _MESSAGE and self._topics[number] == layout.TICK_TOPIC:
+                row = view[start + _MESSAGE_HEADER + len(layout.CDR_HEADER) : end]
+                if len(row) != 8 * len(self._fields):
+                    raise ValueError("a tick of the wrong size")
+                self._ticks += row
+            elif opcode == _MESSAGE and self._topics[number] == layout.EVENT_TOPIC:
+                self.events.append(Event(**json.loads(data[start + _MESSAGE_HEADER : end])))
+            elif opcode == _CHANNEL:
+                self._topics[number] = mcap.Channel.read(_stream(data[start + 9 : end])).topic
+            elif (
+                opcode == _SCHEMA
+                and (schema := mcap.Schema.read(_stream(data[start + 9 : end]))).encoding == "ros2msg"
+            ):
+                self._fields = self._fields or re.findall(r"^float64 (\w+)", schema.data.decode(), re.M)
+            start = end
+
+    def records(self) -> Records:
+        if self._fields == list(FIELDS):
+            return np.frombuffer(self._ticks, RECORD)
+        stored = np.frombuffer(self._ticks).reshape(-1, len(self._fields) or 1)
+        records = np.full(len(stored), np.nan, RECORD)
+        for column, name in enumerate(self._fields):
+            if name in FIELDS:
+                records[name] = stored[:, column]
+        return records
+
+
+def _stream(data: bytes) -> ReadDataStream:
+    return ReadDataStream(BytesIO(data))

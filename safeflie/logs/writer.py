@@ -1,0 +1,147 @@
+"""Write a flight log. In real time a thread does the writing, so that no disk can stall the loop."""
+
+import json
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+from mcap.writer import IndexType, Writer
+
+from safeflie import __version__
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.event import Event
+from safeflie.core.files import create
+from safeflie.core.model import DroneModel
+from safeflie.core.places import log_folder
+from safeflie.core.record import RECORD
+from safeflie.logs import format as layout
+
+CHUNK_TIME = 0.2  # s of ticks in a chunk, in real time: about the most that a crash can lose
+LOCKSTEP_CHUNK_TIME = 5.0
+MAX_WAITING = 100_000  # writes held while the disk is slow, about 70 MB; later ones are dropped
+CLOSE_TIMEOUT = 10.0  # s
+
+
+def new_log_path(label: str = "flight") -> Path:
+    """A name in the per-user log folder that no earlier log has."""
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
+    names = (f"{stem}{f'_{number}' if number > 1 else ''}.mcap" for number in count(1))
+    return next(path for name in names if not (path := log_folder() / name).exists())
+
+
+class LogWriter:
+    """Never raises once made. If the disk fails or falls behind, `trouble` says so and the flight goes on."""
+
+    def __init__(
+        self,
+        target: Path | IO[bytes],
+        config: Config,
+        model: DroneModel,
+        files: Mapping[str, bytes],
+        real_time: bool = False,
+    ) -> None:
+        self.trouble: str | None = None
+        self._file = create(target) if isinstance(target, Path) else target
+        self._epoch = time.time_ns()
+        self._broken = False
+        self._sequence = count()
+        ticks = (CHUNK_TIME if real_time else LOCKSTEP_CHUNK_TIME) * config.rate
+        indexes = IndexType.ATTACHMENT | IndexType.CHUNK | IndexType.MESSAGE | IndexType.METADATA
+        self._writer = Writer(self._file, chunk_size=int(ticks * RECORD.itemsize), index_types=indexes)
+        self._attempt(partial(self._begin, config, model, files))
+
+        self._waiting: deque[Callable[[], None]] = deque()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._drain, name="log", daemon=True) if real_time else None
+        if self._thread is not None:
+            self._thread.start()
+
+    def _begin(self, config: Config, model: DroneModel, files: Mapping[str, bytes]) -> None:
+        writer = self._writer
+        writer.start(profile="", library=f"safeflie {__version__}")
+        flight = {
+            "format_version": str(layout.FORMAT_VERSION),
+            "package_version": __version__,
+            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "config": config.model_dump_json(),
+            "model": model.model_dump_json(),
+        }
+        writer.add_metadata(layout.FLIGHT_METADATA, flight)
+        for name, data in files.items():
+            self._attach(name, data)
+        schema = writer.register_schema("safeflie_msgs/msg/Tick", "ros2msg", layout.TICK_SCHEMA)
+        self._ticks = writer.register_channel(layout.TICK_TOPIC, "cdr", schema)
+        schema = writer.register_schema("safeflie.Event", "jsonschema", layout.EVENT_SCHEMA)
+        self._events = writer.register_channel(layout.EVENT_TOPIC, "json", schema)
+
+    def write_row(self, row: Array) -> None:
+        self._submit(partial(self._message, True, row[0], layout.CDR_HEADER + row.tobytes()))
+
+    def write_event(self, event: Event) -> None:
+        self._submit(partial(self._message, False, event.t, json.dumps(event._asdict()).encode()))
+
+    def attach(self, name: str, data: bytes) -> None:
+        """Keep a file in the log, such as the weights of a controller that takes over."""
+        self._submit(partial(self._attach, name, data))
+
+    def close(self, summary: Mapping[str, Any] | None = None) -> None:
+        self._waiting.append(partial(self._finish, summary))
+        self._closing.set()
+        if self._thread is None:
+            self._drain()
+            return
+        self._thread.join(CLOSE_TIMEOUT)
+        if self._thread.is_alive():
+            self.trouble = "the disk is too slow: the end of the log is missing"
+
+    def _message(self, tick: bool, t: float, data: bytes) -> None:
+        stamp = self._epoch + round(t * 1e9)
+        self._writer.add_message(
+            self._ticks if tick else self._events, stamp, data, stamp, next(self._sequence)
+        )
+
+    def _attach(self, name: str, data: bytes) -> None:
+        self._writer.add_attachment(self._epoch, self._epoch, name, "application/octet-stream", data)
+
+    def _finish(self, summary: Mapping[str, Any] | None) -> None:
+        if summary is not None:
+            self._writer.add_metadata(layout.SUMMARY_METADATA, {"json": json.dumps(summary, default=str)})
+        self._writer.finish()
+
+    def _submit(self, write: Callable[[], None]) -> None:
+        if self._thread is None:
+            self._attempt(write)
+        elif len(self._waiting) < MAX_WAITING:
+            self._waiting.append(write)
+            if len(self._waiting) == 500 and not self._broken:
+                self.trouble = "the disk is slow: the log is falling behind, and is held in memory"
+        else:
+            self.trouble = "the disk is too slow: ticks are missing from the log"
+
+    def _attempt(self, write: Callable[[], None]) -> None:
+        if not self._broken:
+            try:
+                write()
+            except OSError as error:
+                self._broken, self.trouble = (
+                    True,
+                    f"the log could not be written and ends here: {error.strerror}",
+                )
+
+    def _drain(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(0.05)
+            while self._waiting:
+                self._attempt(self._waiting.popleft())
+            self._attempt(self._file.flush)
+        with suppress(OSError):
+            self._file.close()
