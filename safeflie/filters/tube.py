@@ -12,6 +12,9 @@ from safeflie.core.errors import InputError
 from safeflie.core.model import POSITION, VELOCITY, Authority, AxisModel, Observer
 
 FEEDBACK_SHARE = 0.6  # of the acceleration and slew limits, at most, goes to cancelling kicks
+# m of tube width that 1 m/s² of authority is worth. Authority spent on feedback is missing from the later
+# steps of every plan, which then brake early: the narrowest tube does not track best.
+AUTHORITY_PRICE = 0.018
 # The tube is built for a kick a little larger than the estimator's, so the next QP always has an interior.
 KICK_ALLOWANCE = 1.02
 TOLERANCE = 1e-6  # by which a plan may miss a row; part of the margin
@@ -53,7 +56,7 @@ def predictions(dynamics: Array, steps: int) -> tuple[Array, Array]:
 
 
 def design_tube(dynamics: Array, observer: Observer, authority: Authority, dt: float, steps: int) -> Tube:
-    """The feedback that cancels a kick with the least summed position error: one linear program."""
+    """The feedback that cancels a kick for the least width and authority: one linear program."""
     from scipy.optimize import linprog
 
     kick = np.zeros(len(dynamics))
@@ -70,7 +73,7 @@ def design_tube(dynamics: Array, observer: Observer, authority: Authority, dt: f
     sums = np.kron(np.eye(4)[1:], np.ones(steps))
     budgets = FEEDBACK_SHARE * np.array([authority.acceleration, authority.slew * dt]) / size
     result = linprog(
-        sums[2] + 1e-4 * sums[1],
+        sums[2] + AUTHORITY_PRICE / dt * (sums[0] + sums[1]),
         A_ub=np.vstack([np.hstack([sign * signals, -np.eye(3 * steps)]) for sign in (1, -1)] + [sums[:2]]),
         b_ub=np.concatenate([-offsets, offsets, budgets]),
         A_eq=np.hstack([forced[-1], np.zeros((len(kick), 3 * steps))]) / dt,
