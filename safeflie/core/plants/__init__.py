@@ -1,0 +1,1 @@
+"""Nonlinear plants for the nonlinear filter, one to a file."""

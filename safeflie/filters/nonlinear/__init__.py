@@ -1,0 +1,1 @@
+"""The robust nonlinear filter. `filter.NonlinearFilter` is the way in."""

@@ -1,0 +1,1 @@
+"""Studies: many runs, in parallel and resumable, summed up in a table and figures."""

@@ -1,0 +1,80 @@
+"""What a study is: a list of runs, and how to show their results."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError, nearest
+
+MAX_RUNS = 10_000
+
+Metrics = dict[str, Any]
+Job = Callable[
+    [dict[str, Any], Path], Metrics
+]  # does one run from its settings, and may write into the folder
+
+
+@dataclass(frozen=True)
+class Run:
+    variant: str
+    repeat: int  # which seed or start
+    settings: dict[str, Any]  # plain data that settles the result
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Run
+    folder: Path
+    metrics: Metrics = field(default_factory=dict)
+    error: str | None = None
+
+    def traces(self) -> dict[str, Array]:
+        with np.load(self.folder / "traces.npz", allow_pickle=False) as stored:
+            return dict(stored)
+
+
+def save_traces(folder: Path, **traces: Any) -> None:
+    np.savez_compressed(folder / "traces.npz", **traces)
+
+
+Groups = dict[str, list[Result]]  # the finished runs of each variant
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    job: Job  # a function of a module, so that other processes can import it
+    runs: Sequence[Run]
+    shown: Sequence[str]  # the metrics for the table and the chart
+    draw: Callable[[Groups, Path], None] | None = None  # its own figures
+    prepare: Callable[[], object] | None = None  # fills the caches once, before the workers race to
+
+
+def interleave(
+    variants: Mapping[str, Any], repeats: int, settings: Callable[[Any, int], dict[str, Any]]
+) -> list[Run]:
+    """Every variant once, then every variant again, so that drift and interruptions touch them all alike."""
+    if not 0 < len(variants) * repeats <= MAX_RUNS:
+        raise InputError(f"a study has 1 to {MAX_RUNS:,} runs, not {len(variants) * repeats:,}")
+    return [
+        Run(name, repeat, settings(variant, repeat))
+        for repeat in range(repeats)
+        for name, variant in variants.items()
+    ]
+
+
+def choose(variants: Mapping[str, Any], wanted: Iterable[str]) -> dict[str, Any]:
+    """The `wanted` variants, or all if none is named."""
+    names = {name.lower(): name for name in variants}
+    typed = [name.strip().lower() for name in wanted]
+    for name in typed:
+        if name not in names:
+            raise InputError(
+                f"unknown variant '{name}' (did you mean '{names[nearest(name, names)]}'?); "
+                f"there are {', '.join(variants)}"
+            )
+    return {name: variant for name, variant in variants.items() if not typed or name.lower() in typed}

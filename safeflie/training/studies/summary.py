@@ -1,0 +1,123 @@
+"""From a study's results to its tables: medians, with the spread over seeds or starts."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.files import replace_atomically
+from safeflie.training.studies.study import Groups, Result, Study
+
+TITLES = {
+    "input_rate_norm": "rate of change",
+    "correction_norm": "magnitude of corrections",
+    "correction_max": "maximum correction",
+    "rmse": "RMSE (m)",
+    "wall_chatter": "chatter at the wall (m)",
+    "steps_to_converge": "steps to converge",
+    "training_violations": "violations in training",
+}
+
+
+def group(study: Study, results: Iterable[Result]) -> Groups:
+    groups: Groups = {run.variant: [] for run in study.runs}
+    for result in results:
+        if result.error is None:
+            groups[result.run.variant].append(result)
+    return {name: members for name, members in groups.items() if members}
+
+
+def values_of(results: Iterable[Result], metric: str) -> Array:
+    values = np.array([result.metrics.get(metric) for result in results], float)
+    return values[np.isfinite(values)]
+
+
+def summarise(groups: Groups) -> list[dict[str, Any]]:
+    """One object a variant: each number's median, and under `spread` its least and greatest."""
+    rows = []
+    for name, results in groups.items():
+        found = {metric: values_of(results, metric) for metric in _numeric(results)}
+        outcomes = sorted({str(result.metrics.get("outcome")) for result in results})
+        rows.append(
+            {
+                "name": name,
+                "runs": len(results),
+                **{
+                    metric: float(np.median(values)) if len(values) else None
+                    for metric, values in found.items()
+                },
+                "violations_total": int(values_of(results, "violations").sum()),  # a median could hide one
+                "outcome": ", ".join(outcomes),
+                "spread": {
+                    metric: [float(values.min()), float(values.max())]
+                    for metric, values in found.items()
+                    if len(values)
+                },
+            }
+        )
+    return rows
+
+
+def readable(rows: Sequence[dict[str, Any]], shown: Sequence[str]) -> list[tuple[str, ...]]:
+    """A header, then each variant's medians with their ranges."""
+
+    def cell(row: dict[str, Any], metric: str) -> str:
+        if row.get(metric) is None:
+            return "-"
+        middle, low, high = (_rounded(value) for value in (row[metric], *row["spread"][metric]))
+        return middle if low == high else f"{middle} ({low} to {high})"
+
+    header = ("variant", "runs", *(TITLES.get(metric, metric) for metric in shown), "outcome")
+    body = [
+        (row["name"], str(row["runs"]), *(cell(row, metric) for metric in shown), row["outcome"])
+        for row in rows
+    ]
+    return [header, *body]
+
+
+def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out: Path) -> None:
+    """table.csv has a row for each variant, and runs.csv one for each run."""
+    flat = []
+    for row in rows:
+        ends = {
+            f"{metric}_{end}": value
+            for metric, pair in row["spread"].items()
+            for end, value in zip(("least", "greatest"), pair, strict=True)
+        }
+        flat.append({**{key: value for key, value in row.items() if key != "spread"}, **ends})
+    _write_csv(out / "table.csv", flat)
+    _write_csv(
+        out / "runs.csv",
+        [
+            {"name": one.run.variant, "repeat": one.run.repeat, "error": one.error}
+            | {key: value for key, value in one.metrics.items() if not isinstance(value, list | dict)}
+            for one in results
+        ],
+    )
+
+
+def _numeric(results: Sequence[Result]) -> list[str]:
+    pairs = [pair for result in results for pair in result.metrics.items()]
+    return list(dict.fromkeys(key for key, value in pairs if isinstance(value, int | float)))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def _write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    with replace_atomically(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run text that looks like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
