@@ -1,7 +1,7 @@
 """Acceleration limits whose every corner, with bias and overshoot, respects the tilt and thrust limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from safeflie.core.errors import InputError
 from safeflie.core.model import Authority, DroneModel
 
 LEAST_ACCELERATION = 0.2  # m/s²; with less, nothing can be flown
+
+
+class NoClimbError(InputError):
+    """The drone is too heavy for its motors."""
 
 
 def corner_demand(accelerations: Array, bias_limits: Sequence[float], hover: float) -> tuple[float, float]:
@@ -23,23 +27,33 @@ def corner_demand(accelerations: Array, bias_limits: Sequence[float], hover: flo
 
 
 def fit_accelerations(wanted: Array, bias_limits: Sequence[float], hover: float, tilt: float) -> Array:
-    """`wanted`, scaled down until no corner commands more than `tilt` or the firmware's thrust cap."""
-    for scale in np.linspace(1, 0, 201):
-        scaled = scale * wanted
-        demanded_tilt, demanded_thrust = corner_demand(scaled, bias_limits, hover)
-        if demanded_tilt <= tilt and demanded_thrust <= THRUST_CAP:
-            break
-    if scale < 1 and scaled.min() < LEAST_ACCELERATION:
-        if (
-            corner_demand(np.full(3, LEAST_ACCELERATION), bias_limits, hover)[1] > THRUST_CAP
-            or demanded_tilt < tilt / 2
-        ):
-            raise InputError(
-                f"no climb authority: hovering takes {hover:.0%} of full thrust, {bias_limits[2] / GRAVITY:.0%} more "
-                f"is kept for battery and mass, and the firmware caps it at {THRUST_CAP:.0%}. Lighten the drone"
-            )
+    """`wanted`, cut down until no corner commands more than `tilt` or the firmware's thrust cap."""
+    limits = _scaled_until(
+        wanted, (1, 1, 0), lambda trial: corner_demand(trial, bias_limits, hover)[0] <= tilt
+    )
+    if limits is None:
         raise InputError(f"limits.tilt leaves {tilt:.2f} rad to command, too little to fly with; raise it")
-    return scaled
+    limits = _scaled_until(
+        limits, (1, 1, 1), lambda trial: corner_demand(trial, bias_limits, hover)[1] <= THRUST_CAP
+    )
+    if limits is None:
+        raise NoClimbError(
+            f"no climb authority: hovering takes {hover:.0%} of full thrust, {bias_limits[2] / GRAVITY:.0%} more "
+            f"is kept for battery and mass, and the firmware caps it at {THRUST_CAP:.0%}. "
+            "Lighten the drone, or fit stronger motors or propellers"
+        )
+    return limits
+
+
+def _scaled_until(limits: Array, axes: tuple[int, ...], fits: Callable[[Array], bool]) -> Array | None:
+    """The largest limits that fit, shrunk on the marked axes alike. None if that leaves too little to fly."""
+    for cut in np.linspace(0, 1, 201):
+        scaled: Array = limits * (1 - cut * np.array(axes))
+        if cut and scaled.min() < LEAST_ACCELERATION:
+            break
+        if fits(scaled):
+            return scaled
+    return None
 
 
 def restrict(model: DroneModel, tilt: float, slew: float | None) -> DroneModel:

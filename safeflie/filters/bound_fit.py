@@ -44,7 +44,7 @@ def choose_observer(
         for size in _ERROR_SIZES:
             standoff = None
             for bandwidth in _BANDWIDTHS:
-                observer = _observer(size, ratio, bandwidth, bias_limit, dt)
+                observer = make_observer(size, ratio, bandwidth, bias_limit, dt)
                 allowed = (least - (standoff or 0)) / BOUND_MARGIN
                 innovation = _largest_innovation(hardest_first, axis, dynamics, observer, dt, allowed)
                 if innovation >= allowed:
@@ -105,7 +105,7 @@ def replay_observer(
     return _replay(dynamics, gains, positions, accelerations, stretch.ages, round(SETTLING_TIME / dt))
 
 
-def _observer(size: float, ratio: float, bandwidth: float, bias_limit: float, dt: float) -> Observer:
+def make_observer(size: float, ratio: float, bandwidth: float, bias_limit: float, dt: float) -> Observer:
     gain = float(-np.expm1(-bandwidth * dt))
     return Observer(
         position_gain=round(gain, 4),

@@ -13,6 +13,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.files import replace_atomically
 from safeflie.core.model import DroneModel, load_model
 from safeflie.core.places import cache_folder
+from safeflie.filters.uncalibrated import uncalibrated_model
 
 SHIPPED = Path(__file__).with_name("models")
 
@@ -20,7 +21,7 @@ SHIPPED = Path(__file__).with_name("models")
 def model_for(config: Config) -> DroneModel:
     """The model that a flight with this config plans with."""
     if config.model is None:
-        return simulated_model(config)
+        return simulated_model(config) if config.backend == "sim" else uncalibrated_model(config)
     model = load_model(config.model)
     if model.rate != config.rate:
         raise InputError(
