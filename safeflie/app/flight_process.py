@@ -1,61 +1,99 @@
-"""A flight in real time in its own process, as the window sees it. Nothing here blocks the loop, or needs Qt."""
+"""A flight in real time in its own process, as the window and the terminal see it. Nothing here needs Qt."""
 
 import multiprocessing
-import queue
-import signal
-import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.app.flying import fly, prepare
-from safeflie.controllers.choice import choose_controller
+from safeflie.app import desk
+from safeflie.app.control_process import RING_ROWS, SHARED_SIZE, Shared, serve
+from safeflie.app.gamepad import Gamepad
 from safeflie.core.arrays import Array, Records
-from safeflie.core.config import Config, override
+from safeflie.core.config import Config
+from safeflie.core.consent import Consent
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.event import Event
-from safeflie.core.record import FIELDS, RECORD, Phase
+from safeflie.core.record import RECORD
+from safeflie.core.summary import summarise
 from safeflie.flight.missions import Mission
-from safeflie.flight.setup import Setup, make_filter
-from safeflie.flight.supervisor import CERTIFIED, Fault, Signal
-from safeflie.flight.tick import Tick
+from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import Signal
+from safeflie.hardware.client import emergency_stop, link_status
+from safeflie.hardware.rendezvous import socket_path
+from safeflie.logs.reader import read_log
 
-RING_ROWS = 4096  # ticks that the window may fall behind by without losing any
-PLAN_ROWS = 300  # the longest horizon
+WEDGED = 12.0  # s without a tick, after which a control process that the guardian relieved is killed
 
 
 class FlightProcess:
     """Starts at once. It ends on the ground: if `close` is called or this process dies, it lands first.
 
-    `messages` gives ("ready", {"model", "margins", "task_duration"}), ("event", Event), ("result", summary) and
-    ("error", text). `make_mission`, which must be picklable, gets the Setup and flies it without the operator.
+    `messages` gives ("ready", {"model", "margins", "task_duration"}), ("checks", [Check]) on hardware,
+    ("event", Event), and at last ("result", summary) or ("error", text). `make_mission`, which must be picklable,
+    gets the Setup and flies it without the operator; on hardware it waits for `arm`, or for `consent.armed`.
+    The gamepad and the alarms are served from here. `ask_first` refuses a flight that nobody could arm.
     """
 
     def __init__(
-        self, config: Config, log: Path | None, make_mission: Callable[[Setup], Mission] | None = None
+        self,
+        config: Config,
+        log: Path | None,
+        make_mission: Callable[[Setup], Mission] | None = None,
+        consent: Consent | None = None,
+        ask_first: bool = False,
     ) -> None:
+        self.error: Exception | None = None
+        self._config, self._log, consent = config, log, consent or Consent()
+        self._link = socket_path(config) if config.backend != "sim" else None
+        self._inbox: deque[tuple[str, Any]] = deque()
+        self._may_arm = self._concluded = False
         context = multiprocessing.get_context("spawn")
-        memory = context.RawArray("d", 1 + 3 * PLAN_ROWS + RING_ROWS * len(FIELDS))
-        self._shared, self._seen = _Shared(memory), 0
+        memory = context.RawArray("d", SHARED_SIZE)
+        self._shared, self._seen = Shared(memory), 0
         self._pipe, far_end = context.Pipe()
+        self.gamepad: Gamepad = desk.open_gamepad(config, self, self._notice)
+        if ask_first:
+            desk.require_operator(config, consent.armed, self.gamepad)
         self._process = context.Process(
-            target=_serve, args=(config, log, make_mission, memory, far_end), name="flight"
+            target=serve, args=(config, log, make_mission, consent, memory, far_end), name="flight"
         )
         self._process.start()
         far_end.close()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
 
     @property
     def alive(self) -> bool:
-        return self._process.is_alive()
+        """Until the last message is there to be taken, which is after the drone is down."""
+        return self._watcher.is_alive()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid
 
     def request(self, signal: Signal) -> None:
+        if signal == Signal.STOP and self._link:
+            emergency_stop(self._link)  # past the control loop, which may hang
         self._send("request", signal)
+
+    def arm(self) -> None:
+        """The go from a key or button. One from before preflight was shown does not count."""
+        if self._may_arm:
+            self.request(Signal.TAKE_OFF)
+
+    def stop(self) -> None:
+        self.request(Signal.STOP)
+
+    def interrupt(self, why: str) -> None:
+        self._send("interrupt", why)
 
     def push(self, acceleration: ArrayLike) -> None:
         self._send("push", acceleration)
@@ -68,7 +106,7 @@ class FlightProcess:
         self._send("close", None)
 
     def join(self, timeout: float | None = None) -> None:
-        self._process.join(timeout)
+        self._watcher.join(timeout)
 
     def new_records(self) -> Records:
         """The ticks since the last call."""
@@ -83,125 +121,69 @@ class FlightProcess:
         return plan[~np.isnan(plan[:, 0])]
 
     def messages(self) -> list[tuple[str, Any]]:
-        received = []
-        with suppress(EOFError, OSError):
-            while self._pipe.poll():
-                received.append(self._pipe.recv())
-        return received
+        return [self._inbox.popleft() for _ in range(len(self._inbox))]
 
     def _send(self, kind: str, value: Any) -> None:
         with suppress(OSError):
             self._pipe.send((kind, value))
 
+    def _notice(self, text: str) -> None:
+        self._post("event", Event(self._time, "notice", "gamepad", text))
 
-class _Shared:
-    def __init__(self, memory: Any) -> None:
-        values = np.frombuffer(memory)
-        self.written, self.plan = values[:1], values[1 : 1 + 3 * PLAN_ROWS].reshape(-1, 3)
-        self.ring = values[1 + 3 * PLAN_ROWS :].reshape(RING_ROWS, -1)
-        self.plan[:] = np.nan
+    @property
+    def _time(self) -> float:
+        return float(self._shared.ring[(int(self._shared.written[0]) - 1) % RING_ROWS, 0])
 
+    def _post(self, kind: str, value: Any) -> None:
+        if kind == "event":
+            desk.alarm(self._config, value)
+        elif kind == "error":
+            self.error, value = value, str(value)
+        self._may_arm |= kind == ("checks" if self._link else "ready")
+        self._concluded |= kind in ("result", "error")
+        self._inbox.append((kind, value))
 
-class _Operator:
-    """The mission under the window. Threads carry its messages, so a frozen window cannot stall the loop."""
-
-    def __init__(
-        self, setup: Setup, mission: Mission | None, shared: _Shared, pipe: Any, outbox: Any
-    ) -> None:
-        self._setup, self._mission, self._shared, self._pipe, self._outbox = (
-            setup,
-            mission,
-            shared,
-            pipe,
-            outbox,
-        )
-        self._orders: deque[Callable[[Tick], object]] = deque()
-        self._closed = False
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def step(self, tick: Tick, row: Array) -> bool:
-        while self._orders:
-            try:
-                self._orders.popleft()(tick)
-            except InputError as error:
-                tick.events.append(Event(tick.t, "notice", "refused", str(error)))
-        if self._closed and tick.phase in CERTIFIED and tick.phase != Phase.DESCENT:
-            tick.fail(Fault.INTERRUPTED, "the window was closed")
-        wanted = (
-            tick.phase not in (Phase.LANDED, Phase.STOPPED)
-            if self._mission is None
-            else self._mission.step(tick, row)
-        )
-        return wanted and not self._closed
-
-    def show(self, row: Array) -> None:
-        shared, tick = self._shared, self._setup.tick
-        shared.ring[int(shared.written[0]) % RING_ROWS] = row
-        shared.written[0] += 1
-        path = tick.filter.planned_path(tick.state[None])[0]
-        shared.plan[: len(path)] = path if tick.phase in CERTIFIED else np.nan
-
-    def _listen(self) -> None:
+    def _watch(self) -> None:
+        told, ticks, quiet_since = False, 0.0, time.monotonic()
         with suppress(EOFError, OSError):
-            while (message := self._pipe.recv())[0] != "close":
-                kind, value = message
-                if kind == "change":  # loading takes a while, and an emergency stop must not wait behind it
-                    threading.Thread(target=self._change, args=(value,), daemon=True).start()
-                else:
-                    self._orders.append(lambda tick, kind=kind, value=value: getattr(tick, kind)(value))  # type: ignore[misc]
-        self._closed = True
+            while (ready := wait([self._pipe, self._process.sentinel], 0.2)) != [self._process.sentinel]:
+                if ready:
+                    self._post(*self._pipe.recv())
+                if ticks != self._shared.written[0] or self._concluded or not (ticks and self._link):
+                    ticks, quiet_since = float(self._shared.written[0]), time.monotonic()
+                elif time.monotonic() - quiet_since > 0.6 and (status := link_status(self._link)).get(
+                    "cause"
+                ):
+                    if not told:
+                        told = True
+                        self._post("event", Event(self._time, "fault", "loop_silent", status["cause"]))
+                    if not status["flying"] and time.monotonic() - quiet_since > WEDGED:
+                        self._process.kill()
+        self._process.join()
+        if not self._concluded:
+            self._conclude(told)
+        self.gamepad.close()
 
-    def _change(self, settings: Mapping[str, Any]) -> None:
-        def use(tick: Tick) -> None:
-            if not tick.use(config, safety, choice.controller):
-                raise InputError("the controller and the objective can be changed only while holding")
-            tick.events += [Event(tick.t, "notice", "setup", text) for text in choice.notices]
-
-        try:
-            config = override(self._setup.tick.config, settings)
-            safety = make_filter(config, self._setup.model)
-            choice = choose_controller(config, safety.model)
-            self._orders.append(use)
-        except InputError as error:
-            self._outbox.put(("event", Event(self._setup.tick.t, "notice", "refused", str(error))))
-
-
-def _serve(config: Config, log: Path | None, make_mission: Any, memory: Any, pipe: Any) -> None:
-    for number in (
-        signal.SIGINT,
-        signal.SIGHUP,
-    ):  # these end the window; losing the window then lands the drone
-        signal.signal(number, signal.SIG_IGN)
-    sys.setswitchinterval(0.0005)
-    outbox: queue.SimpleQueue[tuple[str, Any] | None] = queue.SimpleQueue()
-
-    def deliver() -> None:
-        with suppress(OSError):
-            for message in iter(outbox.get, None):
-                pipe.send(message)
-
-    courier = threading.Thread(target=deliver, daemon=True)
-    courier.start()
-    try:
-        setup = prepare(config)
-        operator = _Operator(setup, make_mission and make_mission(setup), _Shared(memory), pipe, outbox)
-        tick = setup.tick
-        outbox.put(
-            (
-                "ready",
-                {
-                    "model": tick.model,
-                    "margins": tick.filter.problem.margins,
-                    "task_duration": tick.task.duration,
-                },
-            )
-        )
-        result = fly(
-            setup, log, operator, True, [operator.show], [lambda event: outbox.put(("event", event))]
-        )
-        outbox.put(("result", result))
-    except (InputError, RunError) as error:
-        outbox.put(("error", str(error)))
-    finally:
-        outbox.put(None)
-        courier.join(30)
+    def _conclude(self, told: bool) -> None:
+        """The control process died without a word. Wait for the guardian, and sum up from what was logged."""
+        died = f"the control process died (exit status {self._process.exitcode})"
+        if self._link is None or not self._shared.written[0]:
+            self._post("error", RunError(died))
+            return
+        if not told:
+            self._post("event", Event(self._time, "fault", "loop_silent", died))
+        time.sleep(0.3)  # for the link process to notice
+        while (status := link_status(self._link)).get("flying"):
+            time.sleep(0.1)
+        records = np.empty(0, RECORD)
+        with suppress(InputError):
+            records = read_log(self._log).records if self._log else records
+        result = {
+            "outcome": "aborted",
+            **summarise(records, 1 / self._config.rate),
+            "faults": [f"loop_silent: {died}"],
+            "notices": [],
+            "flight_seconds": self._time,
+            "log": self._log and str(self._log),
+        }
+        self._post("result", result | status.get("landing", {}))

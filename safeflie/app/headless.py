@@ -1,46 +1,105 @@
-"""A flight with no window: progress and events on stderr, and Ctrl-C lands the drone."""
+"""A flight with no window: progress and events on stderr, and the keyboard for the operator."""
 
-import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from safeflie.app.flying import fly, prepare
-from safeflie.app.output import notices, progress_bar
+from rich.progress import Progress
+
+from safeflie.app import desk
+from safeflie.app.flying import check_consent, fly, prepare
+from safeflie.app.output import progress_bar
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
+from safeflie.core.consent import Consent
+from safeflie.core.errors import RunError
 from safeflie.core.event import Event
 from safeflie.core.record import Phase
-from safeflie.flight.missions import FlyTask
+from safeflie.flight.missions import FlyTask, Mission
 from safeflie.flight.recording import AT
-from safeflie.flight.supervisor import Fault
-from safeflie.flight.tick import Tick
+from safeflie.flight.setup import Setup
+
+MakeMission = Callable[[Setup], Mission]
 
 
-class _Interruptible(FlyTask):
-    interrupted = False
-
-    def step(self, tick: Tick, row: Array) -> bool:
-        if self.interrupted:
-            tick.fail(Fault.INTERRUPTED, "interrupted from the terminal")
-        return not self.interrupted and super().step(tick, row)
+def fly_task(setup: Setup) -> Mission:
+    return FlyTask()
 
 
-def fly_headless(config: Config, log: Path) -> dict[str, Any]:
-    with progress_bar() as progress:
-        bar = progress.add_task("preparing (the first run compiles)", total=None)
-        setup = prepare(config)
-        mission = _Interruptible()
-        for number in signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, lambda *_: setattr(mission, "interrupted", True))
+def fly_headless(
+    config: Config, log: Path, make_mission: MakeMission | None = None, consent: Consent | None = None
+) -> dict[str, Any]:
+    """A simulation runs here, in lockstep. A real flight has its own process, so `make_mission` must be picklable."""
+    progress = progress_bar()
+    progress.start()
+    try:
+        screen = _Screen(progress)
+        if config.backend == "sim":
+            return _simulate(config, log, make_mission or fly_task, screen)
+        return _attend(config, log, make_mission or fly_task, consent or Consent(), screen)
+    finally:
+        with suppress(OSError):  # the terminal may have hung up
+            progress.stop()
 
-        def on_row(row: Array) -> None:
-            if row[AT["phase"]] == Phase.TASK and row[AT["task_t"]] % 0.5 < setup.model.dt:
-                progress.update(bar, completed=row[AT["task_t"]], total=setup.tick.task.duration)
 
-        def on_event(event: Event) -> None:
-            if event.kind == "phase":
-                progress.update(bar, description=event.name)
-            elif event.kind in ("fault", "notice"):
-                notices.print(f"{event.kind}: {event.text}")
+class _Screen:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._bar = progress.add_task("preparing (the first run compiles)", total=None)
 
-        return fly(setup, log, mission, on_row=[on_row], on_event=[on_event])
+    def status(self, text: str) -> None:
+        self._progress.update(self._bar, description=text)
+
+    def task_time(self, seconds: float, duration: float) -> None:
+        self._progress.update(self._bar, completed=seconds, total=duration)
+
+    def event(self, event: Event) -> None:
+        if event.kind == "phase":
+            self.status(event.name)
+        elif event.kind in ("fault", "notice"):
+            desk.say(f"{event.kind}: {event.text}")
+
+
+def _simulate(config: Config, log: Path, make_mission: MakeMission, screen: _Screen) -> dict[str, Any]:
+    setup = prepare(config)
+    mission = desk.Attended(make_mission(setup), config, go=True)
+
+    def on_row(row: Array) -> None:
+        if row[AT["phase"]] == Phase.TASK and row[AT["task_t"]] % 0.5 < setup.model.dt:
+            screen.task_time(row[AT["task_t"]], setup.tick.task.duration)
+
+    with desk.signals_land(mission):
+        return fly(setup, log, mission, on_row=[on_row], on_event=[screen.event])
+
+
+def _attend(
+    config: Config, log: Path, make_mission: MakeMission, consent: Consent, screen: _Screen
+) -> dict[str, Any]:
+    """This process only watches, so its emergency stop works whatever the controller does."""
+    from safeflie.app.flight_process import FlightProcess
+
+    check_consent(config, consent)
+    flight = FlightProcess(config, log, make_mission, consent, ask_first=True)
+    result, duration, running = None, 1.0, True
+    with desk.terminal(flight):
+        while running:
+            running = flight.alive
+            for kind, value in flight.messages():
+                if kind == "ready":
+                    duration = value["task_duration"]
+                    screen.status("connecting")
+                elif kind == "checks":
+                    desk.greet(config, value, consent.armed, flight.gamepad)
+                    screen.status("on the ground")
+                elif kind == "event":
+                    screen.event(value)
+                elif kind == "result":
+                    result = value
+            if len(records := flight.new_records()) and records["phase"][-1] == Phase.TASK:
+                screen.task_time(records["task_t"][-1], duration)
+            time.sleep(0.03)
+    if result is None:
+        raise flight.error or RunError("the control process ended without a result")
+    return dict(result)

@@ -9,8 +9,6 @@ import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-HELP = "SPACE: emergency stop.  L or Ctrl-C: land."
-
 
 def has_keyboard() -> bool:
     """Whether stdin is a terminal that is ours. A background job that touched it would be suspended."""

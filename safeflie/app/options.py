@@ -23,3 +23,9 @@ ControllerName = Annotated[
     str | None,
     typer.Option("--controller", help="policy (the shipped one), pid, lqr, a policy file, or FILE.py:NAME."),
 ]
+Arm = Annotated[
+    bool, typer.Option("--arm", help="The operator's go: start a real drone's motors without asking.")
+]
+ConfirmUnfiltered = Annotated[
+    bool, typer.Option("--confirm-unfiltered", help="Agree to fly a real drone with filter.enabled false.")
+]

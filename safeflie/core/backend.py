@@ -3,8 +3,12 @@
 SI units and radians; x forward, y left, z up. Positive roll accelerates to -y, positive pitch to +x.
 """
 
+from collections.abc import Sequence
+from enum import IntEnum
 from math import nan
 from typing import NamedTuple, Protocol
+
+from safeflie.core.checks import Check
 
 Triple = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
@@ -31,6 +35,15 @@ class Pose(NamedTuple):
 NO_POSE = Pose(nan, NOWHERE, (nan, nan, nan, nan))
 
 
+class LinkState(IntEnum):
+    """Who commands a real drone. The numbers are stored in logs and never change."""
+
+    NORMAL = 0
+    GUARDIAN_FLYING = 1
+    GUARDIAN_DONE = 2
+    STOPPED = 3
+
+
 class Telemetry(NamedTuple):
     """What the drone and its link report. NaN where a backend does not know."""
 
@@ -38,6 +51,8 @@ class Telemetry(NamedTuple):
     firmware_state: float = nan  # the firmware's supervisor.info bits
     link_latency: float = nan  # s, round trip
     link_age: float = nan  # s since the drone was last heard
+    link_state: float = nan  # a LinkState
+    handover: float = nan  # s from the last tick's pose arriving until the radio library had its command
 
 
 class Truth(NamedTuple):
@@ -68,3 +83,22 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Release the drone. Called on the ground."""
+
+
+class Link(Backend, Protocol):
+    """A real drone: it must be armed, and a guardian stands by to land it."""
+
+    def checks(self) -> list[Check]:
+        """Preflight. Takes a moment."""
+
+    def arm(self) -> None:
+        """Run preflight and ready the motors, or raise a RunError that says why not. Takes seconds."""
+
+    def disarm(self) -> None:
+        """Called on the ground. No thrust is sent until the next `arm`."""
+
+    def await_pose(self, after: float, until: float) -> float:
+        """Wait, at most until `until`, for a pose newer than `after`. Returns the time of the newest."""
+
+    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
+        """Before each `send`: the gated position (NaN if none), and what the guardian needs to take over."""

@@ -19,6 +19,7 @@ class Phase(IntEnum):
     LANDED = 8
     BLIND = 9  # descending without motion capture
     STOPPED = 10  # emergency stop
+    RELIEVED = 11  # the guardian has taken over, and is landing the drone
 
 
 def _xyz(prefix: str, unit: str, meaning: str) -> dict[str, tuple[str, str]]:
@@ -62,6 +63,8 @@ FIELDS: dict[str, tuple[str, str]] = {
     "firmware_state": ("", "the firmware's supervisor.info bits"),
     "link_latency": ("s", "radio round trip"),
     "link_age": ("s", "since the drone was last heard"),
+    "link_state": ("", "0 normal, 1 the guardian is flying, 2 it has landed, 3 emergency stop"),
+    "handover": ("s", "at the tick before: from its pose's arrival until the radio library had its command"),
 }
 
 RECORD = np.dtype([(name, "<f8") for name in FIELDS])

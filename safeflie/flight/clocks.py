@@ -2,11 +2,14 @@
 
 import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
 
 SPIN = 0.0003  # s before a deadline at which sleeping gives way to spinning
+POSE_WINDOW = 0.002  # s around a deadline in which the arrival of a pose starts the tick
+STEERING = 0.001  # the most, as a share of the period, by which a deadline moves to follow the poses
 
-Clock = Iterator[tuple[float, float]]  # each tick's deadline, and how late it began (NaN in lockstep)
+# Each tick's deadline, and how late it began (NaN in lockstep).
+Clock = Generator[tuple[float, float], None, None]
 
 
 def lockstep(dt: float) -> Clock:
@@ -16,18 +19,37 @@ def lockstep(dt: float) -> Clock:
         step += 1
 
 
-def real_time(dt: float) -> Clock:
-    """On time.monotonic(), which all processes share. A deadline that is long past is skipped, not caught up."""
-    gc.collect()
+def real_time(
+    dt: float, await_pose: Callable[[float, float], float] | None = None, start: float | None = None
+) -> Clock:
+    """On time.monotonic(), which all processes share. A deadline that is long past is skipped, not caught up.
+
+    Given `Link.await_pose`, the deadlines fall where the poses arrive, which saves half a frame of delay on average.
+    """
+    collecting = gc.isenabled()
+    if collecting:
+        gc.collect()
     gc.disable()  # a collection would stall a tick, and the loop makes no cycles
     try:
-        start, step = time.monotonic(), 0
+        now, step = time.monotonic(), 0
+        if start is None:
+            start = await_pose(now, now + 0.1) if await_pose else now
+            start = start if start > now - 1 else now  # no pose came
         while True:
             step = max(step + 1, round((time.monotonic() - start) / dt))
             deadline = start + step * dt
-            time.sleep(max(deadline - SPIN - time.monotonic(), 0))
-            while (now := time.monotonic()) < deadline:
-                pass
-            yield deadline, now - deadline
+            if await_pose is None:
+                time.sleep(max(deadline - SPIN - time.monotonic(), 0))
+                while time.monotonic() < deadline:
+                    pass
+            elif (
+                abs(offset := await_pose(deadline - POSE_WINDOW, deadline + POSE_WINDOW) - deadline)
+                < POSE_WINDOW
+            ):
+                start += min(max(offset, -STEERING * dt), STEERING * dt)
+            else:
+                start += STEERING * dt
+            yield deadline, max(time.monotonic() - deadline, 0.0)
     finally:
-        gc.enable()
+        if collecting:
+            gc.enable()

@@ -19,7 +19,8 @@ class Leg:
         self.reference, self.duration = reference, duration
         self.step = 0
         self._dt, self._window = dt, window
-        self._first, self._samples = 0, np.empty((0, 3, 3))
+        self._first = 0
+        self._samples: Array = np.empty((0, 3, 3))
 
     @property
     def time(self) -> float:

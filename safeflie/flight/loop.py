@@ -1,17 +1,21 @@
 """Run the tick against a backend until the mission ends on the ground."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from safeflie.core.arrays import Array
-from safeflie.core.backend import Backend
+from safeflie.core.backend import Backend, Link
+from safeflie.core.errors import RunError
 from safeflie.core.event import Event
 from safeflie.core.record import Phase
 from safeflie.flight.clocks import Clock
 from safeflie.flight.missions import Mission
 from safeflie.flight.recording import AT
-from safeflie.flight.supervisor import ON_GROUND, Signal
+from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
+
+OVERRUNS = 5, 25  # this many ticks longer than the period, among the last so many, land the drone
 
 
 def run_loop(
@@ -21,22 +25,37 @@ def run_loop(
     clock: Clock,
     on_row: Sequence[Callable[[Array], None]] = (),
     on_event: Sequence[Callable[[Event], None]] = (),
+    link: Link | None = None,
 ) -> None:
-    """The listeners run after the command has gone out, and must not block."""
-    wanted = True
+    """The listeners run after the command has gone out, and must not block. `link` is `backend`, if it is real."""
+    wanted, armed, period = True, False, 1e6 * tick.model.dt
+    overruns: deque[bool] = deque(maxlen=OVERRUNS[1])
     for deadline, lateness in clock:
         reading = backend.read(deadline)
         began = perf_counter()
         command, row = tick.step(deadline, reading)
+        if link is not None:
+            link.brief(tick.position, tick.briefing(deadline))
         backend.send(command)
-        row[AT["tick_us"]], row[AT["lateness_us"]] = 1e6 * (perf_counter() - began), 1e6 * lateness
+        took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)
+        row[AT["lateness_us"]] = 1e6 * lateness
         was_down = tick.phase in ON_GROUND
+        if lateness >= 0 and tick.phase == Phase.TASK:  # NaN in lockstep, where time waits for the tick
+            overruns.append(took > period)
+            if sum(overruns) >= OVERRUNS[0]:
+                overruns.clear()
+                tick.fail(Fault.OVERRUN, f"the controller is too slow: a tick took {took / 1e3:.0f} ms")
 
         wanted = wanted and mission.step(tick, row)
         if not wanted:
             tick.request(Signal.LAND)
         if tick.phase == Phase.STOPPED:
             backend.stop()
+        if link is not None and armed and was_down:
+            armed = False
+            link.disarm()
+        if link is not None and not armed and tick.phase == Phase.SPOOL:
+            armed = _arm(link, tick)
         for take_row in on_row:
             take_row(row)
         while tick.events:
@@ -45,3 +64,12 @@ def run_loop(
                 take_event(event)
         if not wanted and was_down and tick.phase in ON_GROUND:
             return
+
+
+def _arm(link: Link, tick: Tick) -> bool:
+    try:
+        link.arm()
+    except RunError as error:
+        tick.fail(Fault.NOT_ARMED, str(error))
+        return False
+    return True

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from safeflie.core.arrays import Array
-from safeflie.core.backend import Reading
+from safeflie.core.arrays import Array, Records
+from safeflie.core.backend import Pose, Reading, Telemetry, Truth
 from safeflie.core.config.flight import LimitsConfig
 from safeflie.core.kernels import kernel
 from safeflie.core.model import POSITION, VELOCITY
@@ -25,7 +25,7 @@ _READ = np.array(
         for name in (
             *("pose_time", "pose_x", "pose_y", "pose_z", "pose_qx", "pose_qy", "pose_qz", "pose_qw"),
             *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt"),
-            *("battery", "firmware_state", "link_latency", "link_age"),
+            *("battery", "firmware_state", "link_latency", "link_age", "link_state", "handover"),
         )
     ]
 )
@@ -37,6 +37,15 @@ def new_row(reading: Reading) -> Array:
     (time, position, orientation), telemetry, truth = reading
     row[_READ] = (time, *position, *orientation, *truth.position, *truth.velocity, truth.tilt, *telemetry)
     return row
+
+
+def reading_of(record: Records | np.void) -> Reading:
+    """What the backend gave the tick that wrote `record`."""
+    values = np.array(record.tolist())[_READ].tolist()
+    pose = Pose(values[0], tuple(values[1:4]), tuple(values[4:8]))
+    return Reading(
+        pose, Telemetry(*values[15:]), Truth(tuple(values[8:11]), tuple(values[11:14]), values[14])
+    )
 
 
 @kernel

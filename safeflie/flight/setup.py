@@ -1,6 +1,6 @@
 """Build the tick for a config, refusing on the ground whatever could not be flown safely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from safeflie.core.task import make_task
 from safeflie.filters.linear import TubeFilter
 from safeflie.flight.tick import Tick
 
+BLIND_DRIFT = 0.5  # m from the arena's footprint within which a blind descent ends
+BRAKING_DELAY = 0.15  # s by which a failsafe may brake later than the filter would have
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -19,6 +22,9 @@ class Setup:
     model: DroneModel  # as given, before the flight's limits cut its authority
     files: dict[str, bytes]  # what the log keeps so that the flight can be replayed
     notices: list[str]
+    later_files: list[tuple[str, bytes]] = field(
+        default_factory=list
+    )  # added in flight; the log takes them out
 
 
 def make_filter(config: Config, model: DroneModel, count: int = 1) -> TubeFilter:
@@ -34,6 +40,8 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
                 f"the arena does not fit in the room: along {name} it spans {arena.min[axis]:g} to "
                 f"{arena.max[axis]:g} m, and the room {room.min[axis]:g} to {room.max[axis]:g} m"
             )
+    if config.backend != "sim":
+        _check_braking_room(config)
     task = make_task(config.task, arena)
     safety = make_filter(config, model)
     choice = choice or choose_controller(config, safety.model)
@@ -50,4 +58,20 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append(
             f"filter.slew is held to the {slowest:g} m/s³ that the model's bound was measured under"
         )
+    if config.backend != "sim" and config.model is None:
+        notices.append(
+            "the drone is not calibrated, so it flies on conservative limits; run `safeflie calibrate`"
+        )
     return Setup(Tick(config, safety, choice.controller, task), model, files, notices)
+
+
+def _check_braking_room(config: Config) -> None:
+    arena, room = config.arena, config.resolved_room()
+    beside = max(BLIND_DRIFT, BRAKING_DELAY * config.limits.speed)
+    gaps = [(f"-{name}", arena.min[axis] - room.min[axis], beside) for axis, name in enumerate("xy")]
+    gaps += [(f"+{name}", room.max[axis] - arena.max[axis], beside) for axis, name in enumerate("xy")]
+    gaps.append(("+z", room.max[2] - arena.max[2], BRAKING_DELAY * config.limits.speed))
+    if short := [
+        f"{gap:.2f} m of {needed:.2f} towards {side}" for side, gap, needed in gaps if gap < needed - 1e-9
+    ]:
+        raise InputError(f"the room leaves too little space to brake around the arena: {', '.join(short)}")

@@ -17,36 +17,58 @@ class Signal(Enum):
     DONE = auto()
     # From the fault table only.
     DESCEND_BLIND = auto()
+    YIELD = auto()
 
 
 class Fault(Enum):
-    CONTROLLER_FAILED = auto()
+    CONTROLLER_FAILED = auto()  # it raised, hung, or gave no three finite numbers
+    OVERRUN = auto()
+    INTERRUPTED = auto()
+    NOT_ARMED = auto()
     NO_LIFT = auto()
     NOT_SETTLED = auto()
+    MODEL_ERROR = auto()
+    NEAR_WALL = auto()
+    LOW_BATTERY = auto()
+    RADIO_LOST = auto()
     POSE_LOST = auto()
+    LOOP_SILENT = auto()
+    RADIO_GONE = auto()
+    FIRMWARE_STOP = auto()
     TUMBLE = auto()
-    INTERRUPTED = auto()
     EMERGENCY_STOP = auto()
 
 
 class Action(IntEnum):
-    """In order of precedence."""
+    """In order of precedence. Only the next take-off clears a fault."""
 
-    NONE = 0
     LAND = 1  # on the baseline controller, through the filter
-    DESCEND_BLIND = 2
-    STOP = 3
+    DESCEND_BLIND = 2  # brake and sink on the model and the learnt trim, then cut the thrust
+    YIELD = 3  # to the guardian
+    STOP = 4  # motors off, for good
 
 
 ACTIONS: dict[Fault, Action] = {
     Fault.CONTROLLER_FAILED: Action.LAND,
+    Fault.OVERRUN: Action.LAND,
+    Fault.INTERRUPTED: Action.LAND,
+    Fault.NOT_ARMED: Action.LAND,
     Fault.NO_LIFT: Action.LAND,
     Fault.NOT_SETTLED: Action.LAND,
-    Fault.INTERRUPTED: Action.LAND,
+    Fault.MODEL_ERROR: Action.LAND,
+    Fault.NEAR_WALL: Action.LAND,
+    Fault.LOW_BATTERY: Action.LAND,
+    Fault.RADIO_LOST: Action.LAND,  # in case it comes back
     Fault.POSE_LOST: Action.DESCEND_BLIND,
+    Fault.LOOP_SILENT: Action.YIELD,
+    Fault.RADIO_GONE: Action.STOP,
+    Fault.FIRMWARE_STOP: Action.STOP,
     Fault.TUMBLE: Action.STOP,
     Fault.EMERGENCY_STOP: Action.STOP,
 }
+
+# Reported to the tick between its steps. It finds the others itself, so a replay finds them again.
+EXTERNAL = (Fault.OVERRUN, Fault.INTERRUPTED, Fault.NOT_ARMED)
 
 ON_GROUND = (Phase.IDLE, Phase.LANDED, Phase.STOPPED)
 CERTIFIED = (Phase.CLIMB, Phase.TRANSIT, Phase.HOLD, Phase.TASK, Phase.DESCENT)
@@ -68,10 +90,21 @@ TRANSITIONS: dict[tuple[Phase, Signal], Phase] = {
     (Phase.TOUCHDOWN, Signal.DONE): Phase.LANDED,
     **{(phase, Signal.DESCEND_BLIND): Phase.BLIND for phase in (Phase.SPOOL, *CERTIFIED, Phase.TOUCHDOWN)},
     (Phase.BLIND, Signal.DONE): Phase.LANDED,
+    **{
+        (phase, Signal.YIELD): Phase.RELIEVED
+        for phase in (Phase.SPOOL, *CERTIFIED, Phase.TOUCHDOWN, Phase.BLIND)
+    },
+    (Phase.RELIEVED, Signal.DONE): Phase.LANDED,
     **{(phase, Signal.STOP): Phase.STOPPED for phase in Phase if phase != Phase.STOPPED},
 }
 
-_SIGNALS = {Action.LAND: Signal.LAND, Action.DESCEND_BLIND: Signal.DESCEND_BLIND, Action.STOP: Signal.STOP}
+# A dry run never leaves the ground, so it goes straight to where each move would end.
+DRY_SHORTCUTS = {
+    Phase.SPOOL: Phase.HOLD,
+    Phase.TRANSIT: Phase.HOLD,
+    Phase.DESCENT: Phase.LANDED,
+    Phase.BLIND: Phase.LANDED,
+}
 
 
 def following(phase: Phase, signal: Signal) -> Phase | None:
@@ -79,5 +112,5 @@ def following(phase: Phase, signal: Signal) -> Phase | None:
     return TRANSITIONS.get((phase, signal))
 
 
-def signal_for(fault: Fault) -> Signal | None:
-    return _SIGNALS.get(ACTIONS[fault])
+def signal_for(fault: Fault) -> Signal:
+    return Signal[ACTIONS[fault].name]

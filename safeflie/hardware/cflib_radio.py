@@ -1,6 +1,8 @@
 """The drone through a Crazyradio and unmodified cflib."""
 
 import math
+import statistics
+import struct
 import threading
 import time
 import warnings
@@ -10,6 +12,7 @@ from typing import Any
 import cflib.crtp
 from cflib.crazyflie import Crazyflie
 from cflib.crazyflie.log import LogConfig
+from cflib.crtp.crtpstack import CRTPPort
 
 from safeflie.core.backend import Command, Triple
 from safeflie.core.checks import Check, advise, require
@@ -36,6 +39,7 @@ class CflibRadio:
         self._uri = uri
         self._error = ""
         self._variances: deque[list[float]] = deque(maxlen=500 // REPORT_PERIOD)
+        self._round_trips: deque[float] = deque(maxlen=5)
         self._confirmed: dict[str, float] = {}
         warnings.filterwarnings("ignore", "The supervisor subsystem requires")  # its fallback is what we want
         if not cflib.crtp.CLASSES:
@@ -46,7 +50,7 @@ class CflibRadio:
         drone.connection_failed.add_callback(self._failed)
         drone.connection_lost.add_callback(self._failed)
         drone.packet_received.add_callback(self._heard)
-        drone.link_statistics.latency_updated.add_callback(self._timed)
+        drone.add_header_callback(self._echoed, CRTPPort.LINKCTRL, 0)
         drone.param.add_update_callback(cb=lambda name, value: self._confirmed.update({name: float(value)}))
         drone.open_link(uri)
 
@@ -86,8 +90,10 @@ class CflibRadio:
     def _heard(self, packet: Any) -> None:
         self.report.heard = time.monotonic()
 
-    def _timed(self, milliseconds: float) -> None:
-        self.report.latency = float(milliseconds) / 1000
+    def _echoed(self, packet: Any) -> None:
+        # cflib's own figure, a 95th percentile over 10 s, would blame the radio for our start-up for as long.
+        self._round_trips.append(time.time() - struct.unpack("<Bd", packet.data)[1])
+        self.report.latency = statistics.median(self._round_trips)
 
     def _reported(self, timestamp: int, values: dict[str, float], block: Any) -> None:
         self.report.battery, self.report.state = values["pm.vbat"], values["supervisor.info"]

@@ -70,7 +70,7 @@ class Mailbox:
     """A new one, or that of another process from its `descriptors`."""
 
     def __init__(self, descriptors: Sequence[int] = ()) -> None:
-        file = descriptors[0] if descriptors else _shared_file(7 * _SLOT_BYTES)
+        file = descriptors[0] if descriptors else _shared_file(8 * _SLOT_BYTES)
         memory = mmap.mmap(file, 0)
         self.pose_bell, self.command_bell = Bell(descriptors[1:3]), Bell(descriptors[3:5])
         self.descriptors = (file, *self.pose_bell.ends, *self.command_bell.ends)
@@ -78,9 +78,10 @@ class Mailbox:
         self.mocap_news = Slot(memory, 1)  # text: why there are no poses
         self.command = Slot(memory, 2)  # time, the Command, and a gated position
         self.briefing = Slot(memory, 3)  # what the guardian needs to take over
-        self.telemetry = Slot(memory, 4)  # battery, state, latency, when heard, relieved, stopped
+        self.telemetry = Slot(memory, 4)  # battery, state, latency, when heard, LinkState
         self.attitude = Slot(memory, 5)  # time, and the onboard roll and pitch
         self.handed = Slot(memory, 6)  # the time of the last command, and when the library had taken it
+        self.guardian_command = Slot(memory, 7)
 
     def close(self) -> None:
         for descriptor in self.descriptors:

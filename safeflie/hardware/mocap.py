@@ -4,6 +4,7 @@
 returns once a stream stops.
 """
 
+import gc
 import os
 import signal
 import socket
@@ -50,8 +51,9 @@ class MocapProcess:
         self.process.communicate()
 
 
-def newest_pose(mailbox: Mailbox) -> Pose:
-    if not (numbers := mailbox.pose.get()):
+def pose_of(numbers: tuple[float, ...]) -> Pose:
+    """From the mailbox's pose slot."""
+    if not numbers:
         return NO_POSE
     stamp, x, y, z, qx, qy, qz, qw, _ = numbers
     return Pose(stamp, (x, y, z), (qx, qy, qz, qw))
@@ -86,6 +88,7 @@ def _library_frames(settings: MocapConfig) -> Iterator[Bodies]:
 
 def _post(frames: Iterator[Bodies], settings: MocapConfig, mailbox: Mailbox) -> None:
     mounting, clock = Mounting(settings), FrameClock()
+    gc.freeze()
     for bodies in frames:
         arrival = time.monotonic()
         stamp = clock.stamp(arrival)

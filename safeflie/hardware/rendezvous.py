@@ -53,6 +53,9 @@ class Line:
             raise RunError(reply["error"])
         return reply
 
+    def close(self) -> None:
+        self.socket.close()
+
 
 def socket_path(config: Config) -> Path:
     """One a drone and user. A socket's path must be short, which a cache folder's need not be."""

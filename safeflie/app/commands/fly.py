@@ -1,11 +1,21 @@
 """`safeflie fly`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from safeflie.app.options import BackendName, ConfigFile, ControllerName, Json, Seed, Settings
+from safeflie.app.options import (
+    Arm,
+    BackendName,
+    ConfigFile,
+    ConfirmUnfiltered,
+    ControllerName,
+    Json,
+    Seed,
+    Settings,
+)
 
 
 def command(
@@ -18,6 +28,11 @@ def command(
     log: Annotated[
         Path | None, typer.Option(metavar="OUT.mcap", help="By default a new file in your log folder.")
     ] = None,
+    arm: Arm = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Compute and log every command with the motors off.")
+    ] = False,
+    unfiltered: ConfirmUnfiltered = False,
     seed: Seed = None,
     settings: Settings = None,
     json: Json = False,
@@ -27,23 +42,35 @@ def command(
     from safeflie.app.output import print_json, print_table, stdout_reserved
     from safeflie.app.summary_text import summary_rows
     from safeflie.core.config import load_config
+    from safeflie.core.consent import Consent
     from safeflie.core.files import refuse_existing
 
-    config = load_config(config_file, settings or (), backend=backend, controller=controller, seed=seed)
+    config = load_config(
+        config_file,
+        settings or (),
+        backend=backend,
+        controller=controller,
+        seed=seed,
+        dry_run=dry_run or None,
+    )
+    consent = Consent(arm, unfiltered)
     if log is not None:
         refuse_existing(log)
     if has_display() and not headless and not json:
         from safeflie.app.window.launch import open_operator_window
 
-        raise typer.Exit(open_operator_window(config, log=log, autostart=config.backend == "sim"))
+        raise typer.Exit(
+            open_operator_window(config, log=log, autostart=config.backend == "sim", consent=consent)
+        )
 
     from safeflie.app.headless import fly_headless
     from safeflie.logs.writer import new_log_path
 
     with stdout_reserved():
-        result = fly_headless(config, log or new_log_path())
-    if json:
-        print_json(result)
-    else:
-        print_table(summary_rows(result))
+        result = fly_headless(config, log or new_log_path(), consent=consent)
+    with suppress(OSError):  # the terminal may have hung up
+        if json:
+            print_json(result)
+        else:
+            print_table(summary_rows(result))
     raise typer.Exit(0 if result["outcome"] == "completed" else 1)

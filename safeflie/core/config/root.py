@@ -44,6 +44,8 @@ class Config(Section):
     """Of the loop, Hz."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the simulator's noise and all other randomness."""
+    dry_run: bool = False
+    """Compute and log every command with the motors off."""
     arena: Arena = Arena()
     """The experiment's limits."""
     room: Box | None = None

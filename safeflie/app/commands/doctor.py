@@ -1,0 +1,37 @@
+"""`safeflie doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from safeflie.app.options import BackendName, ConfigFile, Json, Settings
+
+
+def command(
+    config_file: ConfigFile = None,
+    backend: BackendName = None,
+    hand_test: Annotated[
+        bool | None,
+        typer.Option(
+            "--hand-test/--no-hand-test", help="Check the axes by hand. By default, if on a terminal."
+        ),
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Check the radio, the drone and motion capture. The motors stay off."""
+    from safeflie.app.desk import say, show_checks
+    from safeflie.app.examination import examine
+    from safeflie.app.keys import has_keyboard
+    from safeflie.app.output import print_json
+    from safeflie.core.config import load_config
+
+    config = load_config(config_file, settings or (), backend=backend)
+    checks = []
+    for check in examine(config, has_keyboard() and not as_json if hand_test is None else hand_test, say):
+        checks.append(check)
+        show_checks([check], say if as_json else print)
+    healthy = all(check.verdict != "failed" for check in checks)
+    if as_json:
+        print_json({"ok": healthy, "checks": [check._asdict() for check in checks]})
+    raise typer.Exit(0 if healthy else 1)

@@ -1,0 +1,66 @@
+"""Lands the drone when the control loop falls silent. It runs in the link process, on a tick of its own."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from safeflie.core.arrays import Array
+from safeflie.core.backend import Link
+from safeflie.core.config import Config, override
+from safeflie.core.errors import InputError
+from safeflie.core.event import Event
+from safeflie.core.model import DroneModel
+from safeflie.core.record import Phase
+from safeflie.flight import clocks
+from safeflie.flight.loop import run_loop
+from safeflie.flight.setup import set_up
+from safeflie.flight.supervisor import ON_GROUND, Fault
+from safeflie.flight.tick import Tick
+from safeflie.logs.writer import LogWriter
+
+
+def baseline_only(config: Config) -> Config:
+    """The same drone and walls, without any of the user's code or files."""
+    hover = {"type": "hover", "duration": 0.2, "waypoints": None, "centre": None}
+    return override(config, {"controller": "lqr", "task": hover, "filter.enabled": True, "dry_run": False})
+
+
+class Guardian:
+    """Good for one landing. Everything slow happens here, on the ground."""
+
+    def __init__(self, config: Config, model: DroneModel, log: Path | None) -> None:
+        self._setup = set_up(baseline_only(config), model)
+        self._log = log and log.with_suffix(".guardian.mcap")
+        self._rows: list[Array] = []
+        self._events: list[Event] = []
+
+    def land(self, link: Link, briefing: Sequence[float], why: str) -> None:
+        tick, start = self._setup.tick, briefing[0]
+        dt = tick.model.dt
+        tick.resume(briefing, start + (time.monotonic() - start) // dt * dt, Fault.LOOP_SILENT, why)
+        clock = clocks.real_time(dt, link.await_pose, start)
+        run_loop(tick, link, self, clock, [self._rows.append], [self._events.append], link)
+
+    def step(self, tick: Tick, row: Array) -> bool:
+        return tick.phase not in ON_GROUND
+
+    def report(self) -> dict[str, Any]:
+        """After landing. The log is written only now, so that no disk could hold up the landing."""
+        tick = self._setup.tick
+        report = {
+            "outcome": "stopped" if tick.phase == Phase.STOPPED else "aborted",
+            "faults": [f"{event.name}: {event.text}" for event in self._events if event.kind == "fault"],
+            "guardian_log": None,
+        }
+        if self._log:
+            with suppress(InputError):
+                writer = LogWriter(self._log, tick.config, self._setup.model, {})
+                for row in self._rows:
+                    writer.write_row(row)
+                for event in self._events:
+                    writer.write_event(event)
+                writer.close()
+                report["guardian_log"] = str(self._log)
+        return report

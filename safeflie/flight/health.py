@@ -1,0 +1,91 @@
+"""Faults that build up over time, or that the drone and its link report."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from safeflie.core.airframes import AIRFRAMES
+from safeflie.core.arrays import Array
+from safeflie.core.backend import LinkState, Telemetry
+from safeflie.core.config import Config
+from safeflie.core.dynamics import step_axis
+from safeflie.core.firmware import FirmwareState, firmware_state
+from safeflie.core.kernels import kernel
+from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY
+from safeflie.flight.supervisor import Fault
+
+RADIO_SILENCE = 0.35  # s
+RADIO_GONE = 1.5  # s; by now the firmware's watchdog has cut the motors
+BATTERY_TIME = 1.0  # s below a level, since voltage dips with every burst of thrust
+BATTERY_WARNING = 0.1  # V above the level that lands the drone
+ERROR_WINDOW = 2.0  # s, in half of which the model error must be past its bound
+WALL_GUARD = 0.15  # m
+
+_MOTORS_CUT = {
+    FirmwareState.LOCKED: "locked",
+    FirmwareState.CRASHED: "crashed",
+    FirmwareState.TUMBLED: "tumbled",
+}
+
+
+class Health:
+    """Of one flight."""
+
+    def __init__(self, config: Config, dt: float) -> None:
+        self._dt = dt
+        self._landing = config.battery.landing or (3.35 if AIRFRAMES[config.airframe].brushless else 3.2)
+        self._low_for = self._weak_for = 0.0
+        self._beyond: deque[bool] = deque(maxlen=round(ERROR_WINDOW / dt))
+
+    @property
+    def battery_weak(self) -> bool:
+        return self._weak_for > BATTERY_TIME
+
+    def faults(self, telemetry: Telemetry, aloft: bool) -> Iterator[tuple[Fault, str]]:
+        silence, volts = telemetry.link_age, telemetry.battery
+        if telemetry.link_state == LinkState.STOPPED:
+            yield Fault.EMERGENCY_STOP, "emergency stop"
+        if aloft and silence > RADIO_SILENCE:
+            yield Fault.RADIO_LOST, f"the radio link is lost: nothing heard for {silence:.2f} s"
+        if silence > RADIO_GONE:
+            yield Fault.RADIO_GONE, f"the drone has not answered for {silence:.1f} s"
+        if not aloft:
+            return
+        if telemetry.link_state in (LinkState.GUARDIAN_FLYING, LinkState.GUARDIAN_DONE):
+            yield Fault.LOOP_SILENT, "the control loop fell silent, and the guardian took over"
+        if volts > 0:
+            self._low_for = self._low_for + self._dt if volts < self._landing else 0.0
+            self._weak_for = self._weak_for + self._dt if volts < self._landing + BATTERY_WARNING else 0.0
+            if self._low_for > BATTERY_TIME:
+                yield Fault.LOW_BATTERY, f"low battery: {volts:.2f} V in flight, under {self._landing:.2f} V"
+            state = firmware_state(telemetry.firmware_state)
+            for flag, name in _MOTORS_CUT.items():
+                if flag in state:
+                    yield Fault.FIRMWARE_STOP, f"the firmware cut the motors: it is {name}"
+
+    def error_persists(self, beyond_bound: bool) -> bool:
+        """Take one tick's verdict on the model error."""
+        self._beyond.append(beyond_bound)
+        return beyond_bound and 2 * sum(self._beyond) > ERROR_WINDOW / self._dt
+
+
+@kernel
+def wall_ahead(dynamics: Array, state: Array, walls: Array, accelerations: Array, slews: Array) -> int:
+    """The axis on which full braking, begun a step from now, ends within WALL_GUARD of a wall; otherwise -1."""
+    now, then = np.empty(state.shape[1]), np.empty(state.shape[1])
+    for axis in range(3):
+        for side in range(2):
+            outward = 2.0 * side - 1
+            for row in range(len(now)):
+                now[row] = state[axis, row]
+            command = outward * accelerations[axis]  # the controller may ask for anything in that step
+            for step in range(500):
+                step_axis(dynamics[axis], now, command, then)
+                now, then = then, now
+                if outward * (now[POSITION] - walls[axis, side]) > -WALL_GUARD:
+                    return axis
+                if step > 10 and outward * now[VELOCITY] < 0 and outward * command < 0:
+                    break
+                command = outward * max(outward * now[LAST_COMMAND] - slews[axis], -accelerations[axis])
+    return -1

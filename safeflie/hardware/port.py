@@ -1,0 +1,44 @@
+"""A tick's side of the mailbox. The control loop and the guardian each fly through one."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from safeflie.core.backend import NOWHERE, Command, Reading, Telemetry, Triple
+from safeflie.hardware.mailbox import Mailbox, Slot
+from safeflie.hardware.mocap import pose_of
+
+NAP = 0.002  # s; the other tick may have taken the bell's ring
+
+
+class Port:
+    def __init__(self, mailbox: Mailbox, commands: Slot) -> None:
+        self.mailbox, self.commands = mailbox, commands
+        self._time = self._arrival = math.nan
+        self._position = NOWHERE
+
+    def read(self, time: float) -> Reading:
+        numbers = self.mailbox.pose.get()
+        battery, state, latency, heard, link_state = self.mailbox.telemetry.get()
+        handed = self.mailbox.handed.get()
+        handover = handed[1] - self._arrival if handed and handed[0] == self._time else math.nan
+        self._time, self._arrival = time, numbers[-1] if numbers else math.nan
+        return Reading(
+            pose_of(numbers), Telemetry(battery, state, latency, max(time - heard, 0), link_state, handover)
+        )
+
+    def await_pose(self, after: float, until: float) -> float:
+        time.sleep(max(after - time.monotonic(), 0))
+        while True:
+            newest = (self.mailbox.pose.get() or (math.nan,))[0]
+            if newest > after or (left := until - time.monotonic()) <= 0:
+                return newest
+            self.mailbox.pose_bell.wait(min(left, NAP))
+
+    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
+        self._position = position
+        self.mailbox.briefing.put(briefing)
+
+    def send(self, command: Command) -> None:
+        self.commands.put((self._time, *command, *self._position))
+        self.mailbox.command_bell.ring()

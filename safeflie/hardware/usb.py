@@ -1,0 +1,37 @@
+"""Is a Crazyradio plugged in, and may this user open it?"""
+
+import os
+import sys
+from pathlib import Path
+
+from safeflie.core.checks import Check, require
+
+VENDOR, PRODUCT = 0x1915, 0x7777
+UDEV_RULE = (
+    'SUBSYSTEM=="usb", ATTRS{idVendor}=="1915", ATTRS{idProduct}=="7777", MODE="0664", GROUP="plugdev"'
+)
+
+
+def find_radios() -> list[Path]:
+    """Each Crazyradio's device file, as Linux names it."""
+    import libusb_package
+
+    devices = libusb_package.find(find_all=True, idVendor=VENDOR, idProduct=PRODUCT)
+    return [Path(f"/dev/bus/usb/{device.bus:03d}/{device.address:03d}") for device in devices]
+
+
+def usb_checks() -> list[Check]:
+    try:
+        radios = find_radios()
+    except (OSError, ValueError) as error:  # pyusb's errors, "no backend" among them
+        return [Check("Crazyradio", "failed", f"USB cannot be searched: {error}")]
+    checks = [require("Crazyradio", bool(radios), f"{len(radios)} found", "plug one in")]
+    if radios and sys.platform == "linux":
+        barred = [str(radio) for radio in radios if not os.access(radio, os.R_OK | os.W_OK)]
+        advice = f"join the group plugdev, put {UDEV_RULE} in /etc/udev/rules.d/99-bitcraze.rules, and plug it in again"
+        checks.append(
+            require(
+                "USB permissions", not barred, f"cannot open {barred[0]}" if barred else "granted", advice
+            )
+        )
+    return checks
