@@ -1,3 +1,33 @@
-"""Fly a learned controller on a Crazyflie behind a model predictive safety filter."""
+"""Fly a learned controller on a Crazyflie behind a model predictive safety filter.
+
+The names below are the Python API (docs/python.md). Each is imported on first use, so that the command
+line starts quickly.
+"""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Config": "core.config",
+    "load_config": "core.config",
+    "override": "core.config",
+    "InputError": "core.errors",
+    "RunError": "core.errors",
+    "Region": "core.region",
+    "Status": "core.status",
+    "Phase": "core.record",
+    "load_model": "core.model",
+    "model_for": "training.simulated_model",
+    "SafetyFilter": "filters.standalone",
+    "fly": "app.flying",
+    "read_log": "logs.reader",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'safeflie' has no attribute '{name}'")
+    return getattr(import_module(f"safeflie.{_HOMES[name]}"), name)

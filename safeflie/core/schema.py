@@ -74,7 +74,8 @@ def _describe(section: type[BaseModel], problem: dict[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         known = list(keys_of(section))
         misplaced = [name for name in known if name.endswith(f".{problem['loc'][-1]}")]
-        return f"unknown key '{key}' (did you mean '{nearest(key, misplaced or known)}'?)"
+        meant = "' or '".join(misplaced) or nearest(key, known)
+        return f"unknown key '{key}' (did you mean '{meant}'?)"
     if problem["type"] == "missing":
         return f"{key} is missing"
     message = problem["msg"].removeprefix("Value error, ")

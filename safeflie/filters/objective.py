@@ -17,7 +17,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig
 from safeflie.core.errors import InputError
 
-REGULARISER = 1e-6  # relative to the smallest weight
+REGULARISER = 1e-5  # relative to the smallest weight; at 1e-6 the solver misses a row once in 3,000 steps
 
 
 @dataclass(frozen=True)

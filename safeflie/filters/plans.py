@@ -102,10 +102,11 @@ def prepare(
 ) -> int:
     """Settle the slots whose proposals are plainly safe, pose the QPs of the others, and count those.
 
-    kicks[axis] is the tube's feedback and then the velocity of a full kick. repairs[axis] and moves[axis]
-    are for the backup and for the pinned plan. objective holds the tracking and the smoothing weights.
+    kicks[axis] is the tube's feedback and then the velocity of a full kick. repairs[axis] are for the
+    backup and for the pinned plan, and moves[axis] for the backup. objective has the tracking and the
+    smoothing weights.
     """
-    steps, count = moves.shape[2], proposals.shape[1]
+    steps, count = moves.shape[1], proposals.shape[1]
     open_slots = 0
     for i in range(len(states)):
         for axis in range(3):
@@ -149,8 +150,8 @@ def prepare(
                     wanted = proposals[i, j, axis]
                     wanted = min(max(wanted, bounds[0, 0]), bounds[1, 0]) if np.isfinite(wanted) else np.nan
                     slope += objective[0, j] * (work[BACKUP, j] - wanted)
-                for k in range(moves.shape[3]):
-                    work[GRADIENT, k] += slope * moves[axis, 0, j, k]
+                for k in range(moves.shape[2]):
+                    work[GRADIENT, k] += slope * moves[axis, j, k]
             outcomes[i, axis] = SOLVE_OR_PASS if plausible else SOLVE
             open_slots += 1
     return open_slots
@@ -189,7 +190,9 @@ def finish(
         for axis in range(3):
             state, work = states[i, axis], works[i, axis]
             low, high = _first_input_range(limits[axis], steps, state[LAST_COMMAND])
-            if outcomes[i, axis] != Status.RECOVERING.value:
+            if outcomes[i, axis] == Status.PASSED.value:
+                work[PLAN, 0] = work[PINNED, 0]  # bit for bit
+            elif outcomes[i, axis] != Status.RECOVERING.value:
                 work[PLAN, 0] = min(max(work[PLAN, 0], low), high)
             inputs[i, axis] = work[PLAN, 0]
             statuses[i] = max(statuses[i], outcomes[i, axis])

@@ -72,9 +72,8 @@ class Problem:
 
     def repair(self, axis: int, pinned: int = 0) -> Array:
         """(N, terminal): the least change to a plan, past its first `pinned` inputs, that ends it at rest."""
-        terminal = self.from_plan[axis, 4 * self.steps :].copy()
-        terminal[:, :pinned] = 0
-        return -np.linalg.pinv(terminal, rcond=1e-9)
+        change = -np.linalg.pinv(self.from_plan[axis, 4 * self.steps :, pinned:], rcond=1e-9)
+        return np.vstack([np.zeros((pinned, change.shape[1])), change])
 
 
 def build_problem(model: DroneModel, speed: float, horizon: float, objective: Objective) -> Problem:

@@ -1,0 +1,52 @@
+import numpy as np
+
+from safeflie.core.model import POSITION, VELOCITY
+from safeflie.filters.estimator import Estimator
+
+STILL = np.zeros((1, 3))
+
+
+def hovering(model):
+    estimator = Estimator(model)
+    estimator.reset([0, 0, 1])
+    return estimator
+
+
+def test_an_outlier_or_a_missing_pose_moves_nothing(model):
+    estimator = hovering(model)
+    before = estimator.states.copy()
+    for missed, position in enumerate([[0.5, 0, 1], [0, np.nan, 1], [0, 0, np.inf]], 1):
+        estimator.correct(np.array([position], float))
+        np.testing.assert_array_equal(estimator.states, before)
+        assert estimator.missed[0] == missed
+        assert np.isnan(estimator.innovations).all()
+    estimator.correct(np.array([[0, 0, 1.0]]))
+    assert estimator.missed[0] == 0
+
+
+def test_one_glitch_inside_the_gate_is_saturated_but_a_lasting_error_is_followed(model):
+    estimator, observer = hovering(model), model.x.observer
+    off = np.array([[0.025, 0, 1]])
+    assert estimator.correct(off)[0, 0, POSITION] == observer.position_gain * observer.saturation
+    assert estimator.correct(off)[0, 0, POSITION] > observer.position_gain * 0.02
+
+
+def test_it_learns_a_steady_push_up_to_its_limit(model):
+    estimator, truth = hovering(model), hovering(model)
+    push = np.array([[0.1, -0.2, 0.3]])
+    for _ in range(1000):
+        estimator.correct(truth.states[:, :, POSITION].copy())
+        truth.predict(push - estimator.biases)
+        estimator.predict(STILL)
+    np.testing.assert_allclose(estimator.biases, push, atol=1e-3)
+    np.testing.assert_allclose(estimator.states[..., VELOCITY], truth.states[..., VELOCITY], atol=1e-3)
+    for _ in range(2000):
+        estimator.correct(estimator.states[:, :, POSITION] + 0.001)
+    np.testing.assert_allclose(estimator.biases[0], [axis.observer.bias_limit for axis in model.axes])
+
+
+def test_an_old_pose_is_compared_with_where_the_drone_was(model):
+    estimator = hovering(model)
+    estimator.states[0, 0, VELOCITY] = 2.0
+    estimator.correct(np.array([[-0.016, 0, 1]]), np.array([0.008]))
+    assert np.abs(estimator.innovations).max() < 1e-12

@@ -1,0 +1,109 @@
+"""Whole flights in lockstep: take-off, task, landing, and what a failing controller leads to."""
+
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from safeflie.core.errors import InputError
+from safeflie.core.record import FIELDS, Phase, columns
+from safeflie.core.status import Status
+from safeflie.logs.reader import read_log
+from tests.rough import flight, task_of
+
+
+def phases(records):
+    return [Phase(phase).name.lower() for phase, _ in groupby(records["phase"].astype(int))]
+
+
+def assert_landed_gently(records):
+    assert records["phase"][-1] == Phase.LANDED
+    assert records["true_z"][-1] < 0.02
+    assert records["thrust_command"][-1] == 0
+    assert records["true_vz"][records["phase"] == Phase.TOUCHDOWN].min() > -0.4
+
+
+@pytest.mark.parametrize("controller", ["pid", "lqr"])
+def test_a_flight_takes_off_tracks_and_lands(controller):
+    result, records = flight(controller=controller, task__duration=10)
+    order = ["idle", "spool", "climb", "transit", "hold", "task", "hold", "descent", "touchdown", "landed"]
+    assert phases(records) == order
+    assert (result["outcome"], result["violations"], result["task_steps"]) == ("completed", 0, 500)
+    assert result["rmse"] < 0.065
+    assert_landed_gently(records)
+    uncertified = np.isin(records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.TOUCHDOWN, Phase.LANDED])
+    np.testing.assert_array_equal(records["status"] == Status.UNFILTERED, uncertified)
+    assert np.ptp(records["bias_z"][records["phase"] == Phase.TOUCHDOWN]) == 0
+
+
+def test_the_summary_agrees_with_the_definitions():
+    result, records = flight(task__duration=7)
+    task = task_of(records)
+    errors = np.linalg.norm(columns(task, "true_") - columns(task, "ref_"), axis=1)
+    assert result["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert result["return"] == pytest.approx(np.exp(-2 * errors**2).sum())
+    assert result["input_rate_norm"] == pytest.approx(
+        50 * np.linalg.norm(np.diff(columns(task, "certified_a"), axis=0))
+    )
+    assert result["correction_norm"] == pytest.approx(np.linalg.norm(task["correction"]))
+    assert result["correction_max"] == task["correction"].max()
+    late = task_of(records, after=2)
+    np.testing.assert_allclose(
+        late["ref_y"], -0.25 - 0.25 * np.sin(4 * np.pi / 5 * late["task_t"]), atol=1e-12
+    )
+
+
+def test_a_seed_fixes_the_flight():
+    first, again, other = (flight(task__duration=1, seed=seed)[1] for seed in (1, 1, 2))
+    for name in FIELDS:
+        if not name.endswith("_us"):
+            np.testing.assert_array_equal(first[name], again[name], name)
+    assert first["true_x"][-1] != other["true_x"][-1]
+
+
+def test_it_takes_off_away_from_the_arena_and_transits():
+    result, records = flight(task__duration=1, sim__start=[1.6, 0.7, 0], sim__start_yaw=3.1)
+    assert (result["outcome"], result["violations"]) == ("completed", 0)
+    assert records["true_x"][records["phase"] == Phase.TRANSIT][0] > 1.5
+    assert_landed_gently(records)
+
+
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("(float('nan'), 0, 0)", "nan"),
+        ("(0, 0)", "three finite numbers"),
+        ("None", "None"),
+        ("__import__('sys').exit(3)", "SystemExit"),
+    ],
+)
+def test_a_failing_controller_hands_over_to_the_baseline_which_lands(tmp_path, answer, why):
+    (tmp_path / "bad.py").write_text(f"def act(obs):\n    return {answer} if obs.t > 0.8 else (9, 0, 0)\n")
+    result, records = flight(log=tmp_path / "log.mcap", controller=f"{tmp_path}/bad.py:act")
+    assert (result["outcome"], result["violations"], result["statuses"]["recovering"]) == ("aborted", 0, 0)
+    assert phases(records)[-4:] == ["task", "descent", "touchdown", "landed"]
+    assert_landed_gently(records)
+    (fault,) = [event for event in read_log(tmp_path / "log.mcap").events if event.kind == "fault"]
+    assert fault.name == "controller_failed"
+    assert why in fault.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"arena.max": [0.95, -0.42, 0.95]}, r"too small for the tube: it spans 0\.055 m"),
+        ({"sim.start": [1.94, 0, 0]}, r"start cannot be certified.*1\.94"),
+        ({"room.min": [-1, -1, 0], "room.max": [1, 1, 0.9]}, "does not fit in the room"),
+    ],
+)
+def test_what_cannot_be_certified_is_refused_on_the_ground(settings, message):
+    with pytest.raises(InputError, match=message):
+        flight(**settings)
+
+
+def test_a_drone_too_heavy_to_lift_gives_up_and_says_why():
+    result, records = flight(sim__mass_error=0.6)
+    assert result["outcome"] == "aborted"
+    assert "did not lift" in result["faults"][0]
+    assert records["thrust_command"][-1] == 0

@@ -1,0 +1,93 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from safeflie.core.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
+from safeflie.core.backend import Command
+from safeflie.core.config import load_config
+from safeflie.core.config.sim import SimConfig
+from safeflie.sim.backend import SimBackend
+from safeflie.sim.batch import BatchSim
+from safeflie.sim.drone import make_drones
+from safeflie.sim.lab import send_setpoints
+from safeflie.sim.world import World
+
+PLUS = AIRFRAMES["cf21-plus"]
+
+
+def hovering(airframe=PLUS, **sim):
+    batch = BatchSim(make_drones(airframe, SimConfig(**sim)), np.random.default_rng(0))
+    batch.place([0], np.zeros((1, 3)), np.zeros((1, 3)))
+    return batch
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("gyro_filtered", "tolerance"), [(False, 0.1), (True, 0.25)])
+def test_a_ten_degree_step_matches_the_firmwares_own_code(axis, gyro_filtered, tolerance):
+    """The check values come from the PID and mixer alone. The gyro's low-pass, on by default, moves them a little."""
+    drones = make_drones(PLUS, SimConfig(motor_lag=0.06, latency=0))
+    drones["gyro_filtered"], drones["forces"] = gyro_filtered, PLUS.motor_force * 42500 / 65535
+    with closing(World(drones, (0, 0, 0))) as world:
+        world.kick(velocity=(0, 0, 3))
+        command = np.array([[0, 0, 0, 42500 / 65535]])
+        send_setpoints(drones, command)
+        world.advance(0.1)
+        command[0, axis] = np.radians(10)
+        send_setpoints(drones, command)
+        for time, expected in zip(
+            [0.05, 0.1, 0.2, 0.3, 0.5, 1], [1.3, 4.7, 7.5, 9.1, 10.2, 10.6], strict=True
+        ):
+            world.advance(0.1 + time)
+            angles = Rotation.from_quat(drones["orientation"][0]).as_euler("xyz", degrees=True)
+            assert angles[axis] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("name", AIRFRAMES)
+def test_pybullet_and_the_batched_integrator_fly_the_same_drone(name):
+    airframe, rng = AIRFRAMES[name], np.random.default_rng(0)
+    with closing(World(make_drones(airframe, SimConfig(wind=(0.5, -1, 0))), (0, 0, 0), yaw=1.0)) as world:
+        send_setpoints(world.drones, np.array([[0, 0, 0, 1.3 * airframe.hover_thrust]]))
+        world.advance(1.0)
+        batch = BatchSim(world.drones.copy(), rng)
+        batch.time = 1.0
+        for k in range(1, 21):
+            command = np.array([[*rng.uniform(-0.3, 0.3, 3), airframe.hover_thrust * rng.uniform(0.9, 1.3)]])
+            send_setpoints(world.drones, command)
+            world.advance(1 + 0.1 * k)
+            batch.step(command, 0.1)
+        np.testing.assert_allclose(batch.drones["position"], world.drones["position"], atol=2e-4)
+        np.testing.assert_allclose(batch.drones["orientation"], world.drones["orientation"], atol=2e-4)
+
+
+def test_signs_roll_goes_right_pitch_goes_forward_and_yaw_turns_left():
+    batch = hovering()
+    batch.step(np.array([[0.1, 0.1, 0.2, PLUS.hover_thrust]]), 1.0)
+    assert batch.drones["position"][0, 0] > 0.2
+    assert batch.drones["position"][0, 1] < -0.2
+    assert batch.sense()[1][0] == pytest.approx(0.2, abs=0.06)
+
+
+def test_thrust_is_capped_and_drag_sets_the_terminal_speed():
+    batch = hovering(mass_error=0.1, wind=(1, 0, 0))
+    batch.step(np.array([[0, 0, 0, 1.0]]), 40.0)
+    climb = (4 * PLUS.motor_force * THRUST_CAP - 1.1 * PLUS.mass * GRAVITY) / PLUS.drag[1]
+    np.testing.assert_allclose(batch.drones["velocity"][0], [1, 0, climb], atol=1e-3)
+
+
+def test_poses_are_late_and_noisy_and_commands_are_late():
+    with closing(SimBackend(load_config(settings=["sim.latency=0.04"]))) as backend:
+        readings = [backend.read(0.01 * k) for k in range(1000)]
+        resting = np.array([reading.pose.position for reading in readings[10:]])
+        np.testing.assert_allclose(resting.std(axis=0), 0.0003, rtol=0.1)
+        assert readings[-1].truth.position[2] == pytest.approx(0.015, abs=1e-3)
+
+        backend.send(Command(0, 0, 0, 0.9))
+        backend.read(10.008)
+        assert not backend.world.drones["forces"].any()
+        backend.read(10.012)
+        assert backend.world.drones["forces"].all()
+        earlier, later = backend.read(11.0), backend.read(11.02)
+        assert later.truth.position[2] - earlier.truth.position[2] > 0.03
+        assert later.pose.position[2] == pytest.approx(earlier.truth.position[2], abs=0.0015)
