@@ -1,0 +1,1 @@
+"""What the windows and the report show of flights, without Qt."""

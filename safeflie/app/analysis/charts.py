@@ -1,0 +1,82 @@
+"""Which signals are drawn together, in what units. The live plots, the viewer and the report share these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from safeflie.app.analysis import palette
+from safeflie.core.arrays import Array, Records
+from safeflie.core.record import FIELDS
+
+
+@dataclass(frozen=True)
+class Trace:
+    field: str
+    label: str = ""
+    colour: str = palette.SKY
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    unit: str
+    traces: tuple[Trace, ...]  # the last is the main one, and the only one drawn when flights are overlaid
+    scale: float = 1.0  # from the log's unit to `unit`
+    limit: float | None = None  # drawn as a line
+    certified_only: bool = False  # left out near the ground, where no promise is made
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} [{self.unit}]" if self.unit else self.title
+
+    def values(self, records: Records, trace: Trace) -> Array:
+        values = records[trace.field] * self.scale
+        if self.certified_only:
+            values[np.isnan(records["clearance"])] = np.nan
+        return values
+
+
+def _pair(title: str, unit: str, wanted: tuple[str, str], got: tuple[str, str]) -> Chart:
+    return Chart(title, unit, (Trace(*wanted, palette.ORANGE), Trace(*got)))
+
+
+POSITIONS = tuple(_pair(f"Position {a}", "m", (f"ref_{a}", "reference"), (a, "flown")) for a in "xyz")
+INPUTS = tuple(
+    _pair(f"Input {a}", "m/s²", (f"proposed_a{a}", "proposed"), (f"certified_a{a}", "certified"))
+    for a in "xyz"
+)
+CORRECTION = Chart("Correction", "m/s²", (Trace("correction"),))
+CLEARANCE = Chart("Distance to the nearest limit", "cm", (Trace("clearance"),), 100, limit=0)
+MODEL_ERROR = Chart(
+    "Model error", "% of its bound", (Trace("bound_use"),), 100, limit=100, certified_only=True
+)
+LOOP_TIME = Chart(
+    "Loop time", "ms", (Trace("lateness_us", "late by", palette.ORANGE), Trace("tick_us", "tick")), 1e-3
+)
+
+LIVE = (*INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR, LOOP_TIME)
+REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, CLEARANCE, MODEL_ERROR)
+REPORT = (*POSITIONS, *INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR)
+
+
+def every_chart() -> list[tuple[Chart, str]]:
+    """The charts above and one for each logged field, each with the words that a search finds it by."""
+    made = [(chart, " and ".join(trace.field for trace in chart.traces)) for chart in (*POSITIONS, *LIVE)]
+    raw = [(Chart(name, unit, (Trace(name),)), meaning) for name, (unit, meaning) in FIELDS.items()]
+    return made + [entry for entry in raw if entry[0].title != "t"]
+
+
+def envelope(times: Array, values: Array, start: float, end: float, bins: int) -> tuple[Array, Array]:
+    """The samples from `start` to `end`, thinned to each bin's least and greatest, so that no spike is lost."""
+    first, last = np.searchsorted(times, (start, end))
+    span = slice(max(first - 1, 0), last + 1)
+    times, values = times[span], values[span]
+    if len(times) <= 2 * bins:
+        return times, values
+    edges = np.linspace(0, len(times), bins, endpoint=False).astype(int)
+    extremes = np.stack([np.fmin.reduceat(values, edges), np.fmax.reduceat(values, edges)], axis=1)
+    # Where the signal falls, the greatest comes first; otherwise a slope would be drawn as a saw.
+    falling = values[np.append(edges[1:], len(values)) - 1] < values[edges]
+    extremes[falling] = extremes[falling, ::-1]
+    middles = (edges + np.append(edges[1:], len(times))) // 2
+    return times[np.stack([edges, middles], axis=1)].ravel(), extremes.ravel()

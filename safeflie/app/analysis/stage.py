@@ -1,0 +1,50 @@
+"""The fixed things in a picture of a flight."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.core.task import make_task
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    arena: Array | None = None  # (3, 2), low and high on each axis
+    margins: Array | None = None  # (3,), what the filter keeps from the walls
+    reference: Array = field(default_factory=lambda: np.empty((0, 3)))
+    visited: Array = field(default_factory=lambda: np.empty((0, 3)))  # more points to keep in view
+    planned: bool = False  # whether the filter's plan is drawn
+    shaded: bool = True  # whether trails are coloured by correction
+
+    @property
+    def tightened(self) -> Array | None:
+        if self.arena is None or self.margins is None:
+            return None
+        return self.arena + self.margins[:, None] * (1, -1)
+
+    @property
+    def extent(self) -> Array:
+        """(3, 2): a box round everything, at least 20 cm each way."""
+        points = np.vstack([self.reference, self.visited, *([] if self.arena is None else self.arena.T)])
+        points = points[np.isfinite(points).all(axis=1)]
+        if not len(points):
+            points = np.zeros((1, 3))
+        low, high = points.min(axis=0), points.max(axis=0)
+        padding = np.maximum(0.2 - (high - low), 0) / 2
+        return np.stack([low - padding, high + padding], axis=1)
+
+
+def planned_stage(config: Config, margins: Array | None = None) -> Stage:
+    """Before a flight: the arena, the task's reference and the floor below them."""
+    reference = np.empty((0, 3))
+    with suppress(InputError):  # preflight reports a bad task
+        task = make_task(config.task, config.arena)
+        shown = task.duration if config.task.waypoints else min(task.duration, config.task.period or 7.5)
+        reference = task.reference.sample(np.linspace(0, shown, 600))[:, 0]
+    floor = config.room.min[2] if config.room else min(0.0, config.arena.min[2])
+    below = np.array([[*config.arena.centre[:2], floor]])
+    return Stage(config.arena.region.bounds, margins, reference, below, planned=True)

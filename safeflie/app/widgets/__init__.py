@@ -1,0 +1,1 @@
+"""Qt pieces that the operator window and the viewer share."""

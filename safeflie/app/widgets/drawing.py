@@ -1,0 +1,42 @@
+"""Many lines in one call to QPainter, and where to put an axis's ticks."""
+
+import math
+
+import numpy as np
+from PyQt6 import sip
+from PyQt6.QtCore import QLineF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPen
+
+from safeflie.core.arrays import Array
+
+FAR = 1e4  # pixels; Qt's rasteriser crawls on lines much longer
+
+
+def pen(colour: str | QColor, width: float = 1.0, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
+    return QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
+
+
+def segments_of(points: Array) -> Array:
+    """(n - 1, 2, dimensions): the segments of a path."""
+    return np.stack([points[:-1], points[1:]], axis=1)
+
+
+def draw_segments(painter: QPainter, segments: Array, stroke: QPen) -> None:
+    """`segments` is (n, 2, 2) in pixels. Those with an end that is missing or far off are left out."""
+    segments = segments[(np.abs(segments) < FAR).all(axis=(1, 2))]
+    if len(segments):
+        lines = sip.array(QLineF, len(segments))  # type: ignore[call-arg, var-annotated]
+        np.frombuffer(lines)[:] = segments.ravel()  # type: ignore[call-overload]
+        painter.setPen(stroke)
+        painter.drawLines(lines)
+
+
+def round_up(value: float) -> float:
+    """The next of 1, 2, 5, 10, 20 ... at or above a positive value."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= value * (1 - 1e-9))
+
+
+def ticks(low: float, high: float, least_step: float) -> Array:
+    step = round_up(least_step)
+    return np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step + 0.0

@@ -1,0 +1,89 @@
+"""A stack of charts over one time axis."""
+
+import html
+from collections.abc import Sequence
+
+import pyqtgraph as pg
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QPen
+
+from safeflie.app.analysis import palette
+from safeflie.app.analysis.charts import Chart
+from safeflie.app.widgets import theme
+
+AXIS_WIDTH = 44
+
+
+class PlotStack(pg.GraphicsLayoutWidget):
+    """Lays out one empty plot for each chart. Only the lowest numbers its time axis."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.plots: list[pg.PlotItem] = []
+        self.ci.setContentsMargins(2, 3, 10, 2)
+        self.ci.setSpacing(1)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMinimumWidth(240)
+
+    def lay_out(self, charts: Sequence[Chart], time_label: str, legends: bool = True) -> None:
+        self.ci.clear()
+        self.plots = []
+        for index, chart in enumerate(charts):
+            heading = self.ci.addLabel(_heading(chart, legends), row=2 * index, col=0, justify="left")
+            heading.item.setFont(theme.font(11))
+            heading.item.document().setDocumentMargin(1)
+            heading.setFixedHeight(16)
+            heading.setMinimumWidth(1)
+            plot = self.ci.addPlot(row=2 * index + 1, col=0, enableMenu=False)
+            plot.hideButtons()
+            plot.disableAutoRange()
+            plot.getViewBox().setBackgroundColor(theme.WINDOW)
+            for side in "left", "bottom":
+                axis = plot.getAxis(side)
+                axis.setStyle(
+                    tickFont=theme.font(10), maxTickLevel=1, tickLength=3, hideOverlappingLabels=False
+                )
+                axis.setPen(theme.LINE)
+                axis.enableAutoSIPrefix(False)
+            plot.getAxis("left").setWidth(AXIS_WIDTH)
+            plot.hideAxis("bottom")
+            if chart.limit is not None:
+                stroke = pg.mkPen(palette.VERMILION, style=Qt.PenStyle.DashLine)
+                plot.addItem(pg.InfiniteLine(chart.limit, angle=0, pen=stroke), ignoreBounds=True)
+            self.plots.append(plot)
+        if self.plots:
+            # An axis of its own, so that the lowest plot is as tall as the others.
+            self.time_axis = pg.AxisItem("bottom", linkView=self.plots[-1].getViewBox(), pen=theme.LINE)
+            self.time_axis.setStyle(tickFont=theme.font(10), maxTickLevel=1, tickLength=3)
+            self.time_axis.enableAutoSIPrefix(False)
+            self.time_axis.setLabel(html.escape(time_label), color=theme.MUTED, **{"font-size": "11px"})
+            self.time_axis.setHeight(34)
+            footer = self.ci.addLayout(row=2 * len(charts), col=0)
+            footer.setContentsMargins(AXIS_WIDTH + 1, 0, 1, 0)
+            footer.addItem(self.time_axis)
+            footer.setFixedHeight(34)
+
+    def add_curve(self, plot: pg.PlotItem, colour: str) -> pg.PlotCurveItem:
+        curve = pg.PlotCurveItem(pen=self._pen(colour), connect="finite")
+        plot.getViewBox().addItem(curve, ignoreBounds=True)
+        return curve
+
+    def _pen(self, colour: str) -> QPen:
+        return pg.mkPen(colour, width=round(self.devicePixelRatioF()))  # its width is in device pixels
+
+    def set_height_range(self, plot: pg.PlotItem, low: float, high: float) -> None:
+        """With three numbers at most, which is what a low plot has room for."""
+        plot.setYRange(low, high, padding=0.08)
+        marks = {low, high, 0.0 if low < 0 < high else low}
+        marks -= {mark for mark in (low, high) if 0.0 in marks and 0 < abs(mark) < 0.3 * (high - low)}
+        plot.getAxis("left").setTicks([[(mark, f"{mark:.6g}") for mark in marks]])
+
+
+def _heading(chart: Chart, legend: bool) -> str:
+    parts = [f"<span style='color:{theme.TEXT}'>{html.escape(chart.heading)}</span>"]
+    parts += [
+        f"<span style='color:{trace.colour}'>━&nbsp;{html.escape(trace.label)}</span>"
+        for trace in chart.traces
+        if trace.label and legend
+    ]
+    return "&nbsp;&nbsp;&nbsp;".join(parts)

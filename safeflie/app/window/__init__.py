@@ -1,0 +1,1 @@
+"""The operator window. It draws a FlightProcess and forwards clicks to it."""

@@ -1,0 +1,280 @@
+"""The operator window: lays out the panels, and carries news and clicks between them and the flight."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtGui import QCloseEvent
+from PyQt6.QtWidgets import QMessageBox, QTabWidget, QWidget
+
+from safeflie.app.analysis.stage import planned_stage
+from safeflie.app.flight_process import FlightProcess
+from safeflie.app.summary_text import summary_rows
+from safeflie.app.widgets import theme
+from safeflie.app.widgets.notes import Notes
+from safeflie.app.widgets.parts import button, column, holder, label, row
+from safeflie.app.widgets.scene import Scenes, Trail
+from safeflie.app.window import keyboard, tiles
+from safeflie.app.window.action_bar import ActionBar
+from safeflie.app.window.indicators import TITLES, indicators
+from safeflie.app.window.live_plots import LivePlots
+from safeflie.app.window.preflight import config_checks, session_checks
+from safeflie.app.window.session import Session
+from safeflie.app.window.setup_panel import SetupPanel
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config, override
+from safeflie.core.consent import Consent
+from safeflie.core.errors import InputError
+from safeflie.core.event import Event
+from safeflie.core.record import columns
+from safeflie.flight.handover import FlyUntilHeld
+from safeflie.flight.missions import Mission
+from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import Signal
+from safeflie.logs.writer import new_log_path
+
+SIDE_WIDTH = 300
+_WORST_FIRST = ("failed", "warning", "ok")
+
+
+class OperatorWindow(QWidget):
+    def __init__(self, config: Config, log: Path | None = None) -> None:
+        super().__init__()
+        self.session: Session | None = None
+        self.viewers: list[QWidget] = []
+        self._first_log, self._closing, self._refused = log, False, False
+        self._drawn: object = None
+
+        self.tiles = [tiles.Tile(title) for title in TITLES]
+        self.stop = button(
+            "EMERGENCY STOP\nSpace", lambda: self.request(Signal.STOP), "Cut the motors at once"
+        )
+        self.stop.setObjectName("stop")
+        self.stop.setFixedSize(230, tiles.HEIGHT)
+        self.scenes, self.plots = Scenes(), LivePlots()
+        self.bar = ActionBar(self._toggle_connection, self._arm, self.request)
+        self.hint = label(keyboard.HELP, "hint")
+        self.hint.setMinimumWidth(1)
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.keyboard = keyboard.Keyboard(self, self.bar, self.stop.click, self._push)
+        self.news = Notes("Faults and notices appear here.")
+        self.news.setFixedHeight(92)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self._flight_tab(config), "Fly")
+
+        side = holder(column((self.tabs, 1), holder(column(self.news, margin=4), panel=True)))
+        side.setFixedWidth(SIDE_WIDTH)
+        middle = column((self.scenes, 1), self.bar, self.hint)
+        top = row(*((tile, 1) for tile in self.tiles), self.stop)
+        self.setLayout(column(top, (row(side, (middle, 3), (self.plots, 2)), 1), margin=6))
+        self.setWindowTitle("safeflie")
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        theme.fit_to_screen(self)
+        self._preview()
+        self.setFocus()
+
+        self.timer = QTimer(self)
+        self.timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self.refresh)
+        self.timer.start(theme.FRAME_MS)
+
+    def _flight_tab(self, config: Config) -> QWidget:
+        self.setup = SetupPanel(config)
+        self.setup.changed.connect(self._preview)
+        self.setup.wanted_in_flight.connect(self._change_in_flight)
+        self.fly = button(
+            "Fly the task", self.fly_task, "Take off, fly the task and land, by itself", "primary"
+        )
+        self.heading, self.findings = label("PREFLIGHT", "heading"), Notes()
+        self.view = button("Open in the viewer", self.open_viewer, "", "primary")
+        self.view.hide()
+        return holder(column(self.setup, self.fly, self.heading, (self.findings, 1), self.view, margin=8))
+
+    @property
+    def live(self) -> Session | None:
+        return None if self.session is None or self.session.over else self.session
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self._refused else 0 if self.session is None else self.session.exit_status
+
+    # Clicks.
+
+    def fly_task(self, consent: Consent | None = None) -> None:
+        self.begin(self.setup.config, "task", FlyUntilHeld, consent)
+
+    def begin(
+        self,
+        config: Config,
+        purpose: str,
+        make_mission: Callable[[Setup], Mission] | None = None,
+        consent: Consent | None = None,
+    ) -> None:
+        """Connect. A real drone then waits to be armed, unless `consent` says that it is."""
+        consent = consent or Consent()
+        if self.live:
+            return
+        if config.backend != "sim" and not (config.filter.enabled or consent.unfiltered or config.dry_run):
+            agreed = consent._replace(unfiltered=True)
+            self._confirm_unfiltered(lambda: self.begin(config, purpose, make_mission, agreed))
+            return
+        # A log that the user named is kept for a flight that gets as far as writing it.
+        log = self._first_log if self._first_log and not self._first_log.exists() else None
+        log = log or new_log_path("flight" if purpose in ("manual", "task") else purpose)
+        try:
+            process = FlightProcess(config, log, make_mission, consent)
+        except InputError as error:
+            self._refused = True
+            self.news.add("", "failed", str(error))
+        else:
+            self.watch(Session(process, config, log, purpose))
+
+    def watch(self, session: Session) -> None:
+        self.session, self._refused = session, False
+        self.scenes.set_stage(planned_stage(session.config))
+        self.news.clear()
+        self._set_connected(True)
+        self.refresh()
+
+    def request(self, signal: Signal) -> None:
+        if self.live:
+            self.live.request(signal)
+
+    def open_viewer(self) -> None:
+        from safeflie.app.viewer.viewer import Viewer
+
+        if self.session is not None:
+            self.viewers = [*(viewer for viewer in self.viewers if viewer.isVisible()), Viewer()]
+            self.viewers[-1].show()
+            self.viewers[-1].open_files([self.session.log])  # type: ignore[attr-defined]
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        """In flight this lands the drone, and the window stays, with its stop button, until it is down.
+
+        A second try closes it at once, and the drone still lands.
+        """
+        if self.live:
+            self.live.process.close()
+            if self.live.flying and not self._closing and event:
+                self._closing = True
+                event.ignore()
+                return
+        self.timer.stop()
+        self.keyboard.listen(False)
+        for viewer in self.viewers:
+            viewer.close()
+
+    def _toggle_connection(self) -> None:
+        if self.live:
+            self.live.process.close()
+        else:
+            self.begin(self.setup.config, "manual")
+
+    def _arm(self) -> None:
+        if self.live:
+            self.live.arm()
+
+    def _push(self, direction: Array) -> None:
+        if self.live and self.live.ready:
+            self.live.process.push(direction * self.live.ready["model"].accelerations)
+
+    def _change_in_flight(self, changes: dict[str, Any]) -> None:
+        if self.live:
+            self.live.process.change(changes)
+        self.setFocus()
+
+    def _confirm_unfiltered(self, proceed: Callable[[], None]) -> None:
+        text = "The filter is off, so nothing will keep this real drone inside the arena."
+        box = QMessageBox(QMessageBox.Icon.Warning, "Fly without the filter?", text, parent=self)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+        agree = box.addButton("Fly without the filter", QMessageBox.ButtonRole.DestructiveRole)
+        box.finished.connect(lambda _: proceed() if box.clickedButton() is agree else None)
+        box.open()
+
+    # News.
+
+    def refresh(self) -> None:
+        """One frame."""
+        if session := self.live:
+            known = session.ready, session.checks
+            for event in session.poll():
+                self._tell(session, event)
+            if session.ready and not known[0]:
+                self.scenes.set_stage(planned_stage(session.config, session.ready["margins"]))
+            if (session.ready, session.checks) != known:
+                self._list_checks()
+            self._draw(session)
+            if session.over:
+                self._finish(session)
+        for tile, indicator in zip(self.tiles, indicators(self.session), strict=True):
+            tile.indicate(indicator)
+        self.bar.follow(self.session)
+        hovering = bool(self.live and self.live.hovering)
+        self.setup.lock(bool(self.live), hovering)
+        self.keyboard.pushing_allowed = hovering and self.setup.config.backend == "sim"
+        self.hint.setText(keyboard.PUSH_HELP if self.keyboard.pushing_allowed else keyboard.HELP)
+
+    def _draw(self, session: Session) -> None:
+        recent = session.recent
+        stale = f"NO DATA FOR {session.silence:.0f} s" if session.silence else ""
+        if session.error is not None and len(recent):
+            stale = "NO DATA"
+        if self._drawn is recent and not stale:
+            return
+        self._drawn = recent
+        self.plots.set_stale(bool(stale))
+        self.plots.show_records(recent)
+        points = columns(recent, "")
+        if len(points):
+            self.scenes.keep_in_view(points[-1])
+        trail = Trail(points, recent["correction"])
+        self.scenes.show_motion([trail], session.process.plan(), columns(recent[-1:], "ref_"), stale)
+
+    def _tell(self, session: Session, event: Event) -> None:
+        when = f"{event.t:.1f} s"
+        if event.kind in ("fault", "notice"):
+            self.news.add(when, "failed" if event.kind == "fault" else "warning", event.text or event.name)
+        if event.name == "refused":
+            self.setup.show_config(self.setup.config)
+        elif event[1:3] == ("request", "use") and session.purpose == "manual":
+            session.config = override(session.config, json.loads(event.text))
+            self.setup.show_config(session.config)
+            flown = f"{Path(session.config.controller).name}, M = {session.config.filter.lookahead}"
+            self.news.add(when, "ok", f"now {flown}")
+
+    def _finish(self, session: Session) -> None:
+        self._set_connected(False)
+        if session.error is not None:
+            self.news.add("", "failed", session.error)
+        if session.result is not None:
+            self.heading.setText("SUMMARY")
+            self.findings.set_lines((name, "", text) for name, text in summary_rows(session.result))
+        self.view.setVisible(len(session.recent) > 0 and session.log.exists())
+        if self._closing:
+            self.close()
+
+    def _set_connected(self, connected: bool) -> None:
+        self.keyboard.listen(connected)
+        self.fly.setEnabled(not connected)
+        self._list_checks()
+        self.setFocus()
+        for viewer in self.viewers:  # loading a log would hold up the stop key, and Space plays there
+            viewer.setEnabled(not connected)
+
+    def _preview(self) -> None:
+        """Show the config as it stands, in place of the last flight."""
+        if not self.live:
+            self.scenes.set_stage(planned_stage(self.setup.config))
+            self.scenes.show_motion([])
+            self._list_checks(of_session=False)
+
+    def _list_checks(self, of_session: bool = True) -> None:
+        checks = (
+            session_checks(self.session) if of_session and self.session else config_checks(self.setup.config)
+        )
+        self.heading.setText("PREFLIGHT")
+        self.findings.set_lines(sorted(checks, key=lambda check: _WORST_FIRST.index(check.verdict)))
+        self.view.hide()
