@@ -41,7 +41,7 @@ def closed_loop(config, steps):
         began = time.perf_counter()
         inputs, _ = safety.certify(states, tick.controller.propose(situation, safety.lookahead)[None])
         seconds.append(time.perf_counter() - began)
-        if 250 <= k < 500:
+        if 250 <= k < 375:
             works.append(safety._works[0].copy())
         estimator.predict(inputs)
         sim.step(to_commands(inputs, estimator.biases, yaws, tick.model.hover_thrust), dt)
@@ -90,18 +90,13 @@ def with_casadi(hessian, rows):
 
 
 def peer_seconds(make, works, axes):
-    solvers = [make(axis.hessians[0], axis.rows[0]) for axis in axes]
+    solvers = [make(axis.hessians[0], np.vstack([np.eye(axis.steps), axis.rows[0][0]])) for axis in axes]
     seconds, previous = [], works[0]
     for work in works:
         began = time.perf_counter()
         for solve, axis, slot, before in zip(solvers, axes, work, previous, strict=True):
             if not np.array_equal(slot[plans.GRADIENT], before[plans.GRADIENT]):
-                rows, size = axis.rows[0].shape
-                solve(
-                    slot[plans.GRADIENT, :size],
-                    slot[plans.BACKUP_LOWER, :rows],
-                    slot[plans.BACKUP_UPPER, :rows],
-                )
+                solve(slot[plans.GRADIENT, : axis.steps], slot[plans.BACKUP_LOWER], slot[plans.BACKUP_UPPER])
         seconds.append(time.perf_counter() - began)
         previous = work
     return seconds[2:]

@@ -35,8 +35,9 @@ if __name__ == "__main__":
             result = json.loads(output)
             with log.open("rb") as file:
                 first_tick = make_reader(file).get_summary().statistics.message_start_time / 1e9 - launched
+            speed = result["flight_seconds"] / result["loop_seconds"]
             print(
-                f"{duration} s task: {result['flight_seconds'] / result['loop_seconds']:.0f} times real time, first tick "
+                f"{duration} s task: {speed:.0f} times real time, first tick "
                 f"after {first_tick:.2f} s, {seconds:.1f} s in all, {megabytes:.0f} MB; "
                 f"export {run('export', log, log.with_suffix('.csv'))[0]:.2f} s"
             )

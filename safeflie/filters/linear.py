@@ -40,9 +40,6 @@ class TubeFilter:
         axes = [AxisQPs(problem, self.objective, axis, self._limits[axis]) for axis in range(3)]
         self._kicks = np.array([[*tube.feedback, tube.response[0, VELOCITY]] for tube in problem.tubes])
         self._repairs = np.array([axis.repairs for axis in axes])
-        self._moves = np.zeros((3, steps, steps))
-        for padded, axis in zip(self._moves, axes, strict=True):
-            padded[:, : axis.moves[0].shape[1]] = axis.moves[0]
         tracking, smoothing = self.objective.tracking, self.objective.smoothing
         self._weights = np.zeros((2, max(len(tracking), len(smoothing)) + 1))
         self._weights[0, : len(tracking)], self._weights[1, : len(smoothing)] = tracking, smoothing
@@ -69,7 +66,6 @@ class TubeFilter:
             dynamics,
             self._kicks,
             self._repairs,
-            self._moves,
             self._weights,
             limits,
             states,

@@ -16,9 +16,10 @@ from safeflie.filters.certificate import verdict
 from safeflie.filters.tube import TOLERANCE
 
 PLAN = 0  # what is flown; at the next step, the last certified plan
-BACKUP, BACKUP_LOWER, BACKUP_UPPER = 1, 2, 3  # the shifted plan, and how far each row may move from it
+# The shifted plan, and how far each row may move from it. These two put the terminal rows before the speeds.
+BACKUP, BACKUP_LOWER, BACKUP_UPPER = 1, 2, 3
 PINNED, PINNED_LOWER, PINNED_UPPER = 4, 5, 6  # the same for a plan that begins with the proposals
-GRADIENT = 7  # of the objective at the backup, along the free moves
+GRADIENT = 7  # of the objective at the backup
 ROWS = 8  # scratch
 NOTES = 9
 WORK_ROWS = 10
@@ -77,8 +78,9 @@ def bring_to_rest(
     for row in range(4 * steps):
         # A row that is out by no more than rounding counts as met, so that a plan that holds is feasible.
         down, up = limits[0, row] - rows[row], limits[1, row] - rows[row]
-        work[which + 1, row] = 0.0 if 0 < down <= TOLERANCE else down
-        work[which + 2, row] = 0.0 if -TOLERANCE <= up < 0 else up
+        place = row if row < 3 * steps else row + len(repair)
+        work[which + 1, place] = 0.0 if 0 < down <= TOLERANCE else down
+        work[which + 2, place] = 0.0 if -TOLERANCE <= up < 0 else up
     return holds(rows, limits)
 
 
@@ -92,7 +94,6 @@ def prepare(
     dynamics: Array,
     kicks: Array,
     repairs: Array,
-    moves: Array,
     objective: Array,
     limits: Array,
     states: Array,
@@ -103,10 +104,9 @@ def prepare(
     """Settle the slots whose proposals are plainly safe, pose the QPs of the others, and count those.
 
     kicks[axis] is the tube's feedback and then the velocity of a full kick. repairs[axis] are for the
-    backup and for the pinned plan, and moves[axis] for the backup. objective has the tracking and the
-    smoothing weights.
+    backup and for the pinned plan. objective holds the tracking and the smoothing weights.
     """
-    steps, count = moves.shape[1], proposals.shape[1]
+    steps, count = repairs.shape[3], proposals.shape[1]
     open_slots = 0
     for i in range(len(states)):
         for axis in range(3):
@@ -141,7 +141,6 @@ def prepare(
                 outcomes[i, axis] = verdict(True, work[NOTES, PINNED_IS_EXACT] == 1, True).value
                 continue
 
-            work[GRADIENT] = 0.0
             for j in range(objective.shape[1] - 1):
                 before = work[BACKUP, j - 1] if j else state[LAST_COMMAND]
                 slope = objective[1, j] * (work[BACKUP, j] - before)
@@ -150,8 +149,7 @@ def prepare(
                     wanted = proposals[i, j, axis]
                     wanted = min(max(wanted, bounds[0, 0]), bounds[1, 0]) if np.isfinite(wanted) else np.nan
                     slope += objective[0, j] * (work[BACKUP, j] - wanted)
-                for k in range(moves.shape[2]):
-                    work[GRADIENT, k] += slope * moves[axis, j, k]
+                work[GRADIENT, j] = slope
             outcomes[i, axis] = SOLVE_OR_PASS if plausible else SOLVE
             open_slots += 1
     return open_slots
@@ -159,15 +157,13 @@ def prepare(
 
 @kernel
 def adopt(
-    dynamics: Array, moves: Array, limits: Array, state: Array, work: Array, which: int, answer: Array
+    dynamics: Array, limits: Array, steps: int, state: Array, work: Array, which: int, change: Array
 ) -> bool:
-    """Make work[which] + moves @ answer the plan, and say whether it holds."""
-    for j in range(len(moves)):
-        total = 0.0
-        for k in range(len(answer)):
-            total += moves[j, k] * answer[k]
-        work[PLAN, j] = work[which, j] + total
-    evaluate(dynamics, state, work[PLAN], len(moves), work[ROWS])
+    """Make the plan work[which] with `change` added to its last inputs, and say whether it holds."""
+    kept = steps - len(change)
+    for j in range(steps):
+        work[PLAN, j] = work[which, j] + change[j - kept] if j >= kept else work[which, j]
+    evaluate(dynamics, state, work[PLAN], steps, work[ROWS])
     return holds(work[ROWS], limits)
 
 

@@ -63,12 +63,20 @@ class Problem:
             limits[axis, :, : left.size] = (centres - left).ravel(), (centres + left).ravel()
         return limits
 
-    def free_moves(self, axis: int, pinned: int = 0) -> Array:
-        """An orthonormal basis of the changes to a plan that keep it ending at rest, and its first `pinned` inputs."""
-        terminal = self.from_plan[axis, 4 * self.steps :, pinned:]
-        _, sizes, directions = np.linalg.svd(terminal)
-        basis = directions[np.count_nonzero(sizes > 1e-9) :].T
-        return np.vstack([np.zeros((pinned, basis.shape[1])), basis])
+    def rows_for_changes(self, axis: int, pinned: int = 0) -> tuple[Array, Array]:
+        """The QP's rows on a change to a plan past its first `pinned` inputs, and which are equalities.
+
+        They are the slew, position, terminal and speed rows. The terminal ones are made orthonormal, since
+        a fast lag leaves them nearly dependent.
+        """
+        _, slew, position, speed, terminal = np.split(
+            self.from_plan[axis, :, pinned:], self.steps * np.arange(1, 5)
+        )
+        _, sizes, directions = np.linalg.svd(terminal, full_matrices=False)
+        independent = sizes > 1e-9 * sizes[0]
+        rows = np.vstack([slew, position, directions * independent[:, None], speed])
+        rows[np.linalg.norm(rows, axis=1) < 1e-10] = 0
+        return rows, np.concatenate([np.zeros(2 * self.steps, bool), independent, np.zeros(self.steps, bool)])
 
     def repair(self, axis: int, pinned: int = 0) -> Array:
         """(N, terminal): the least change to a plan, past its first `pinned` inputs, that ends it at rest."""

@@ -5,7 +5,8 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 
-SOFT = 8  # DAQP's mark for a row that may be violated at a quadratic cost
+# DAQP's marks for a row that is always active, and for one that may be broken at a quadratic cost.
+_EQUALITY, SOFT = 5, 8
 
 
 class WarmQP:
@@ -14,22 +15,25 @@ class WarmQP:
     The answer is only a suggestion: callers check it against their own rows before they certify it.
     """
 
-    def __init__(self, hessian: Array, rows: Array, soft: Array | None = None, **settings: float) -> None:
-        self._hessian, self._rows = np.ascontiguousarray(hessian), np.ascontiguousarray(rows)
-        self._sense = (
-            np.zeros(len(rows), np.intc) if soft is None else np.where(soft, SOFT, 0).astype(np.intc)
-        )
-        # The iteration limit bounds the time that a solve can take.
-        self._settings = {"primal_tol": 1e-8, "iter_limit": 1000, "eq_reduction": -1, **settings}
-        self._cold_start()
-
-    def _cold_start(self) -> None:
-        wide = np.ones(len(self._rows))
+    def __init__(
+        self,
+        hessian: Array,
+        rows: Array,
+        bounded: bool = False,
+        equal: Array | None = None,
+        **settings: float,
+    ) -> None:
+        """If `bounded`, lower and upper begin with bounds on x itself. `equal` marks the rows where they meet."""
+        marks = np.zeros(len(rows)) if equal is None else _EQUALITY * equal
+        self._sense = np.concatenate([np.zeros(len(hessian) * bounded), marks]).astype(np.intc)
+        self._matrices = np.ascontiguousarray(hessian), np.ascontiguousarray(rows)  # DAQP points into them
+        wide = 1.0 * (self._sense == 0)
         self._model = daqp.Model()
         self._model.setup(
-            self._hessian, np.zeros(len(self._hessian)), self._rows, wide, -wide, self._sense.copy()
+            self._matrices[0], np.zeros(len(hessian)), self._matrices[1], wide, -wide, self._sense.copy()
         )
-        self._model.settings = self._settings
+        # The iteration limit bounds the time that a solve can take.
+        self._model.settings = {"primal_tol": 1e-8, "iter_limit": 1000, "eq_reduction": -1, **settings}
 
     def solve(self, linear: Array, lower: Array, upper: Array) -> Array | None:
         """The minimiser, or None. A failure leaves nothing behind for the next call."""

@@ -21,31 +21,51 @@ class AxisQPs:
     def __init__(self, problem: Problem, objective: Objective, axis: int, limits: Array) -> None:
         pins, steps = (0, objective.proposals), problem.steps
         self.dynamics, self.limits, self.tracking = problem.model.dynamics()[axis], limits, objective.tracking
-        self.moves = [np.ascontiguousarray(problem.free_moves(axis, pin)) for pin in pins]
+        self.steps = steps
         self.repairs = np.ascontiguousarray([problem.repair(axis, pin).T for pin in pins])
-        self.rows = [problem.from_plan[axis, : 4 * steps] @ moves for moves in self.moves]
-        for rows in self.rows:
-            rows[np.linalg.norm(rows, axis=1) < 1e-10] = 0
-        self.hessians = [
-            self.moves[0].T @ objective.hessian(steps) @ self.moves[0],
-            np.eye(self.moves[1].shape[1]),
-        ]
+        self.rows = [problem.rows_for_changes(axis, pin) for pin in pins]
+        self.hessians = [objective.hessian(steps), np.eye(steps - pins[1])]
         self.recovery = Recovery(problem, axis)
         # If the proposals have a certifiable continuation, the QP's optimum costs no more than the regulariser
         # can on that continuation. A plan further from them than this proves that there is none.
         self.near = objective.weights(steps)[objective.proposals :].sum() * (2 * limits[1, 0]) ** 2
 
 
+class _Search:
+    """One of a slot's two QPs, for the best change to the plan work[which]."""
+
+    def __init__(self, axis: AxisQPs, work: Array, which: int) -> None:
+        self._axis, self._work, self._which = axis, work, which
+        self._hessian, (self._rows, self._equal) = axis.hessians[which == PINNED], axis.rows[which == PINNED]
+        size = len(self._hessian)
+        self._gradient = np.zeros(size) if which == PINNED else work[GRADIENT, :size]
+        self._room = work[which + 1 : which + 3, axis.steps - size :]
+        # The speed rows seldom bind, so they are left out until an answer breaks one.
+        self._lean = self._make(len(self._rows) - axis.steps)
+        self._full: tuple[WarmQP, Array, Array] | None = None
+
+    def _make(self, rows: int) -> tuple[WarmQP, Array, Array]:
+        lower, upper = self._room[:, : len(self._hessian) + rows]
+        return WarmQP(self._hessian, self._rows[:rows], bounded=True, equal=self._equal[:rows]), lower, upper
+
+    def run(self, state: Array, limits: Array) -> bool:
+        """Whether it left a plan that holds in work[PLAN]."""
+        axis, attempt = self._axis, self._lean
+        while (change := attempt[0].solve(self._gradient, attempt[1], attempt[2])) is not None:
+            if plans.adopt(axis.dynamics, limits, axis.steps, state, self._work, self._which, change):
+                return True
+            if attempt is self._full:
+                break
+            attempt = self._full = self._full or self._make(len(self._rows))
+        return False
+
+
 class Slot:
-    """Its own warm-started solvers, and views of its work array, made once."""
+    """Its own warm-started solvers, on its own work array."""
 
     def __init__(self, axis: AxisQPs, work: Array) -> None:
         self._axis, self._work, self._notes = axis, work, work[NOTES]
-        self._gradient = work[GRADIENT, : len(axis.hessians[0])]
-        self._level = np.zeros(len(axis.hessians[1]))
-        rows = len(axis.rows[0])
-        self._room = [(work[which + 1, :rows], work[which + 2, :rows]) for which in (BACKUP, PINNED)]
-        self._qps = [WarmQP(*pair) for pair in zip(axis.hessians, axis.rows, strict=True)]
+        self._optimise, self._continue = _Search(axis, work, BACKUP).run, _Search(axis, work, PINNED).run
         self._passed = False
 
     def solve(self, state: Array, may_pass: bool) -> int:
@@ -73,16 +93,7 @@ class Slot:
         coasts = plans.bring_to_rest(axis.dynamics, axis.repairs[0], limits, state, self._work, BACKUP)
         return coasts or self._optimise(state, limits)
 
-    def _optimise(self, state: Array, limits: Array) -> bool:
-        axis, answer = self._axis, self._qps[0].solve(self._gradient, *self._room[0])
-        return answer is not None and plans.adopt(
-            axis.dynamics, axis.moves[0], limits, state, self._work, BACKUP, answer
-        )
-
     def _pin(self, state: Array) -> bool:
         """Look for a certifiable continuation of the proposals."""
-        axis, answer = self._axis, self._qps[1].solve(self._level, *self._room[1])
-        self._passed = answer is not None and plans.adopt(
-            axis.dynamics, axis.moves[1], axis.limits, state, self._work, PINNED, answer
-        )
+        self._passed = self._continue(state, self._axis.limits)
         return self._passed
