@@ -35,7 +35,7 @@ class TubeFilter:
         self._tightened = {region: problem.limits(region, "arena")}
         self._limits = self._tightened[region].copy()
         self._dynamics = self.model.dynamics()
-        self._steps = steps = problem.steps
+        self._steps = problem.steps
 
         axes = [AxisQPs(problem, self.objective, axis, self._limits[axis]) for axis in range(3)]
         self._kicks = np.array([[*tube.feedback, tube.response[0, VELOCITY]] for tube in problem.tubes])
