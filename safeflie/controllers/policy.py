@@ -43,12 +43,9 @@ class Policy:
     info: PolicyInfo
 
     def to_bytes(self) -> bytes:
-        tensors = {
-            f"layers.{index}.{name}": np.ascontiguousarray(part, np.float32)
-            for index, layer in enumerate(self.layers)
-            for name, part in zip(("weight", "bias"), layer, strict=True)
-        }
-        return safetensors.numpy.save(tensors, metadata={"safeflie": self.info.model_dump_json()})
+        return safetensors.numpy.save(
+            tensors_of(self.layers), metadata={"safeflie": self.info.model_dump_json()}
+        )
 
     def check_fits(self, config: Config, source: str) -> list[str]:
         """Refuse a flight that the policy cannot fly, and return what to tell of one that it was not trained for."""
@@ -91,10 +88,18 @@ def load_policy(path: Path) -> Policy:
         raise InputError(
             f"{path} was made for observation layout '{info.observation}'; flights give '{features.LAYOUT}'"
         )
-    return Policy(_layers(path, tensors), info)
+    return Policy(layers_from(tensors, str(path)), info)
 
 
-def _layers(path: Path, tensors: dict[str, np.ndarray]) -> list[Layer]:
+def tensors_of(layers: list[Layer]) -> dict[str, np.ndarray]:
+    return {
+        f"layers.{index}.{name}": np.ascontiguousarray(part, np.float32)
+        for index, layer in enumerate(layers)
+        for name, part in zip(("weight", "bias"), layer, strict=True)
+    }
+
+
+def layers_from(tensors: dict[str, np.ndarray], path: str) -> list[Layer]:
     layers, width = [], features.SIZE
     for index in range(max(1, (len(tensors) + 1) // 2)):
         weights, biases = tensors.get(f"layers.{index}.weight"), tensors.get(f"layers.{index}.bias")

@@ -39,42 +39,44 @@ class RandomisationConfig(Section):
 class PpoConfig(Section):
     environments: int = Field(64, ge=1, le=1024)
     """Drones that fly at once."""
-    rollout: int = Field(32, ge=2, le=4096)
+    rollout: int = Field(16, ge=2, le=4096)
     """Steps of each between updates."""
     epochs: int = Field(4, ge=1, le=100)
     """Passes over each rollout."""
-    batch: int = Field(512, ge=2, le=1 << 20)
+    batch: int = Field(256, ge=2, le=1 << 20)
     """Steps in one gradient."""
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    learning_rate: float = Field(3e-3, gt=0, le=1)
     """At the start. It falls to nothing by the end of the run."""
-    discount: float = Field(0.97, gt=0, lt=1)
-    """γ, a step."""
-    gae: float = Field(0.9, ge=0, le=1)
+    discount: float = Field(0.98, gt=0, lt=1)
+    """What a reward is worth one step earlier."""
+    gae: float = Field(0.92, ge=0, le=1)
     """λ of the advantage estimate."""
     clip: float = Field(0.2, gt=0, le=1)
     """How far an update may move an action's probability, as a fraction."""
-    noise: float = Field(0.2, gt=0, le=10)
+    noise: float = Field(0.4, gt=0, le=10)
     """Standard deviation of exploration at the start, as a fraction of the acceleration limits."""
 
 
 class SacConfig(Section):
     environments: int = Field(8, ge=1, le=1024)
     """Drones that fly at once, in simulation."""
-    updates: float = Field(0.25, gt=0, le=50)
+    updates: float = Field(0.5, gt=0, le=50)
     """Gradient steps for each step flown, in simulation."""
-    batch: int = Field(256, ge=2, le=1 << 16)
+    batch: int = Field(128, ge=2, le=1 << 16)
     """Steps in one gradient."""
     learning_rate: float = Field(1e-3, gt=0, le=1)
-    """Of the critics and the policy."""
-    discount: float = Field(0.97, gt=0, lt=1)
-    """γ, a step."""
+    """Of the critics."""
+    policy_learning_rate: float = Field(3e-4, gt=0, le=1)
+    """At the start. It falls to a tenth by the end of the run."""
+    discount: float = Field(0.98, gt=0, lt=1)
+    """What a reward is worth one step earlier."""
     returns: int = Field(8, ge=1, le=50)
     """Steps of real reward in each of the critics' targets."""
     memory: int = Field(200_000, ge=1000, le=2_000_000)
     """Steps kept for replay."""
-    warm_up: int = Field(1000, ge=0)
+    warm_up: int = Field(500, ge=0)
     """Gradient steps for the critics alone, before the policy moves."""
-    noise: float = Field(0.15, gt=0, le=10)
+    noise: float = Field(0.2, gt=0, le=10)
     """The standard deviation of exploration that the temperature aims at, as a fraction of the limits."""
     persistence: float = Field(0.85, ge=0, lt=1)
     """Correlation of the noise from step to step. The slew limit and the lags would erase white noise."""
@@ -85,7 +87,7 @@ class DeviceConfig(Section):
     """Time in the air, over all batteries."""
     episode: float = Field(15.0, ge=1, le=600)
     """Length of an episode, s."""
-    updates: float = Field(3.0, gt=0, le=50)
+    updates: float = Field(1.5, gt=0, le=50)
     """Gradient steps for each step flown, at most: the learner never takes longer than the flight."""
     trial_every: int = Field(4, ge=2, le=1000)
     """Every so many episodes, one is flown without noise. These trials choose the best policy."""
@@ -97,7 +99,7 @@ class TrainConfig(Section):
     algorithm: Literal["ppo", "sac"] = "ppo"
     """The learner in simulation. On the device it is always SAC."""
     steps: int | None = Field(None, ge=1, le=10**10)
-    """Steps to fly in simulation. By default 1,000,000 for PPO and 100,000 for SAC."""
+    """Steps to fly in simulation. By default 400,000 for PPO and 40,000 for SAC."""
     target_rmse: float | None = Field(None, gt=0)
     """Stop at the first evaluation that is at least this good, m."""
     filter_actions: bool = True
@@ -118,6 +120,8 @@ class TrainConfig(Section):
     """tube, or a safety filter of your own as FILE.py:NAME, in simulation."""
     episode: float = Field(5.0, ge=0.2, le=120)
     """Length of a simulated episode, s."""
+    stray: float | None = Field(0.25, gt=0)
+    """An episode is cut short when the drone is this much further from the reference than at its start, m."""
     hidden: Widths = (64, 64)
     """Widths of the networks' hidden layers."""
     initial_policy: Path | None = None
@@ -125,7 +129,7 @@ class TrainConfig(Section):
     evaluations: int = Field(10, ge=1, le=10_000)
     """How many times in a run the policy is flown in pybullet, behind the filter."""
     keep: Literal["best", "last"] = "best"
-    """Which of the evaluated policies is written to policy.safetensors."""
+    """Which evaluated policy is written: the one with the least RMSE, or the last. With your own reward, the last."""
     start: StartConfig = StartConfig()
     randomise: RandomisationConfig = RandomisationConfig()
     ppo: PpoConfig = PpoConfig()
@@ -144,4 +148,4 @@ class TrainConfig(Section):
 
     @property
     def total_steps(self) -> int:
-        return self.steps or (1_000_000 if self.algorithm == "ppo" else 100_000)
+        return self.steps or (400_000 if self.algorithm == "ppo" else 40_000)

@@ -1,0 +1,1 @@
+"""Training on one drone as it flies: a mission on the tick, and a learner in another process."""

@@ -1,0 +1,209 @@
+"""A batch of simulated drones to train on. Estimator, features, filter and commands are those of a flight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from safeflie.controllers import features
+from safeflie.controllers.features import fill_features
+from safeflie.controllers.lqr import make_lqr
+from safeflie.controllers.network import Layer, NetworkController, advance
+from safeflie.core.airframes import AIRFRAMES
+from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.command import to_commands
+from safeflie.core.config import Config
+from safeflie.core.controller import Situation
+from safeflie.core.kernels import kernel
+from safeflie.core.metrics import tracking_reward
+from safeflie.core.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.rotations import tilt_of
+from safeflie.core.user_code import is_user_code
+from safeflie.filters.estimator import BIAS_TIME, Estimator
+from safeflie.filters.linear import TubeFilter
+from safeflie.sim.batch import BatchSim
+from safeflie.sim.drone import SUBSTEP, make_drones, set_lags
+from safeflie.training.environment import Outcome
+from safeflie.training.episodes import Episodes, Start
+from safeflie.training.rewards import Reward
+from safeflie.training.scaling import correction_size, scale_features, unscale
+from safeflie.training.user_parts import UserFilter, observation_of
+
+SETTLE_TIME = 4.0  # s of hover in which each drone's bias is learnt, as it is on a flight's way up
+SETTLE_BIAS_TIME = 0.7  # s
+LOST_DISTANCE, LOST_TILT = 1.0, 1.3  # m outside the arena and rad at which an episode ends
+
+
+class Drones:
+    """Implements `Plants`. An action is an acceleration, as a fraction of each axis's limit."""
+
+    observation_size, action_size = features.SIZE, 3
+
+    def __init__(self, config: Config, model: DroneModel, count: int, rng: np.random.Generator) -> None:
+        train = config.train
+        settings = config.filter
+        if train.lookahead != settings.lookahead:
+            weights = settings.weights and (*settings.weights, *settings.weights[-1:] * 50)[: train.lookahead]
+            settings = settings.model_copy(update={"lookahead": train.lookahead, "weights": weights})
+        self.count, self.config = count, config
+        self.filter = TubeFilter(model, config.arena.region, settings, config.limits, count)
+        self.model = model = self.filter.model
+        self.limits = model.accelerations
+        self.estimator = Estimator(model, count)
+        self.sim = BatchSim(randomised_drones(config, count, rng), rng)
+        self.episodes = Episodes(config, model)
+        self.commands = np.zeros((count, 4))  # the last sent
+
+        self._own_filter = UserFilter(train.filter, count) if is_user_code(train.filter) else None
+        self.reward = Reward(train.reward)
+        self._bounds, self._preview = config.arena.region.bounds, features.preview_steps(model.rate)
+        self._length = round(train.episode * model.rate)
+        self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
+        self._references = np.zeros((count, len(self._times), 3, 3))
+        self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
+        self._yaws, self._leashes = np.zeros((2, count))
+        self._policy: NetworkController | None = None
+        self._settle()
+
+    def look_ahead_with(self, layers: Sequence[Layer]) -> None:
+        """The learner's network, which a multi-step filter asks what comes after each action."""
+        if self.filter.lookahead > 1:
+            self._policy = NetworkController(unscale(layers, self.limits), self.model)
+
+    def sample_start(self, rng: np.random.Generator) -> Start:
+        return self.episodes.start(rng)
+
+    def can_certify(self, start: Start) -> bool:
+        state = np.zeros(self.estimator.states.shape[1:])
+        state[:, POSITION], state[:, VELOCITY] = start.position, start.velocity
+        if self._own_filter is None:
+            return self.filter.can_certify(state)
+        return self._own_filter.can_certify(
+            observation_of(0.0, state, start.reference.sample(np.zeros(1))[0])
+        )
+
+    def start(self, index: int, start: Start) -> None:
+        # The start is what the loop sees, and motion capture shows it where the drone was a moment ago.
+        ahead = start.velocity * self.sim.drones["mocap_delay"][index] * SUBSTEP
+        self.sim.place([index], (start.position + ahead)[None], start.velocity[None])
+        self.estimator.reset(start.position, start.velocity, index)
+        self.filter.reset(index)
+        if self._own_filter is not None:
+            self._own_filter.reset(index)
+        self._references[index], self._steps[index] = start.reference.sample(self._times), 0
+        missed = self._miss(start.position, self._references[index, 0, 0])
+        self._leashes[index] = missed + (self.config.train.stray or np.inf)
+
+    def observe(self) -> Array:
+        states = self.estimator.states
+        return scale_features(_features(states, self._references, self._steps, self._preview, self._bounds))
+
+    def certify(self, actions: Array) -> tuple[Array, Array]:
+        proposals = actions * self.limits
+        if self._own_filter is not None:
+            certified = self._ask_own_filter(self._own_filter, proposals)
+        else:
+            certified, _ = self.filter.certify(self.estimator.states, self._look_ahead(proposals))
+        return certified / self.limits, correction_size(proposals, certified, self.limits)
+
+    def step(self, actions: Array) -> Outcome:
+        self._fly(np.minimum(np.maximum(actions, -1.0), 1.0) * self.limits)
+        self._steps += 1
+        limits, drones = self.config.limits, self.sim.drones
+        violated, lost = _judge(drones, self._bounds, limits.speed, limits.tilt)
+        positions, references = drones["position"], self._references[self._each, self._steps]
+        rewards = self.reward(self._steps * self.model.dt, self.estimator.states, positions, references)
+        scores = tracking_reward(positions, references[:, 0])
+        strayed = self._miss(positions, references[:, 0]) > self._leashes
+        return Outcome(rewards, scores, violated, lost, (self._steps >= self._length) | strayed)
+
+    def _miss(self, positions: Array, wanted: Array) -> Array:
+        """The distance to the nearest point of the arena to the reference, along the worst axis."""
+        reachable = np.minimum(np.maximum(wanted, self._bounds[:, 0]), self._bounds[:, 1])
+        return np.abs(positions - reachable).max(axis=-1)
+
+    def _fly(self, accelerations: Array) -> None:
+        self.commands = to_commands(accelerations, self.estimator.biases, self._yaws, self.model.hover_thrust)
+        self.sim.step(self.commands, self.model.dt)
+        self.estimator.predict(accelerations)
+        positions, self._yaws, ages = self.sim.sense()
+        self.estimator.correct(positions, ages)
+
+    def _settle(self) -> None:
+        baseline, estimator = make_lqr(self.model), self.estimator
+        law = baseline.weights[: 3 * features.SIZE].reshape(features.SIZE, 3)
+        self.sim.place(self._each, np.zeros((self.count, 3)), np.zeros((self.count, 3)))
+        estimator.bias_time = SETTLE_BIAS_TIME
+        for _ in range(round(SETTLE_TIME * self.model.rate)):
+            seen = _features(estimator.states, self._references, self._steps, self._preview, self._bounds)
+            self._fly(np.clip(seen @ law, -self.limits, self.limits))
+        estimator.bias_time = BIAS_TIME
+
+    def _look_ahead(self, firsts: Array) -> Array:
+        """(count, M, 3). With no network to ask, each action is taken to be held."""
+        count, states = self.filter.lookahead, self.estimator.states
+        proposals = np.repeat(firsts[:, None], count, axis=1)
+        if self._policy is not None:
+            planned = self.filter.along_plan(states) if self.filter.config.predict == "plan" else None
+            for i, step in enumerate(self._steps.tolist()):
+                plan = None if planned is None else planned[i, 1:]
+                state = (
+                    advance(self.estimator.dynamics, self.limits, states[i], firsts[i])
+                    if plan is None
+                    else plan[0]
+                )
+                situation = Situation(0.0, state, self._references[i, step + 1 :], self._bounds, plan)
+                proposals[i, 1:] = self._policy.propose(situation, count - 1)
+        return proposals
+
+    def _ask_own_filter(self, own: UserFilter, proposals: Array) -> Array:
+        certified = np.empty_like(proposals)
+        for i, (step, state) in enumerate(zip(self._steps.tolist(), self.estimator.states, strict=True)):
+            seen = observation_of(step * self.model.dt, state, self._references[i, step])
+            answer = own.certify(i, seen, np.clip(proposals[i], -self.limits, self.limits))
+            certified[i] = -3 * state[:, VELOCITY] if answer is None else answer  # with no answer, brake
+        return np.clip(certified, -self.limits, self.limits)
+
+
+def randomised_drones(config: Config, count: int, rng: np.random.Generator) -> Records:
+    """Each drone keeps its own constants for the whole run, as a real one does over a flight."""
+    drones, spread, sim = (
+        make_drones(AIRFRAMES[config.airframe], config.sim, count),
+        config.train.randomise,
+        config.sim,
+    )
+    mass, lag, drag, latency, *wind = rng.uniform(-1, 1, (6, count))
+    drones["mass"] *= 1 + spread.mass * mass
+    drones["drag"] *= 1 + spread.drag * drag[:, None]
+    drones["wind"][:, :2] += spread.wind * np.transpose(wind)
+    set_lags(
+        drones,
+        sim.motor_lag * (1 + spread.motor_lag * lag),
+        np.maximum(sim.latency + spread.latency * latency, 0),
+    )
+    return drones
+
+
+@kernel
+def _features(states: Array, references: Array, steps: Integers, preview: int, bounds: Array) -> Array:
+    out = np.empty((len(states), features.SIZE), np.float32)
+    for i in range(len(states)):
+        fill_features(states[i], references[i], steps[i], preview, bounds, out[i])
+    return out
+
+
+@kernel
+def _judge(drones: Records, bounds: Array, speed: float, tilt_limit: float) -> tuple[Array, Array]:
+    """On the true state: which drones break a limit, and which are beyond saving."""
+    violated, lost = np.empty(len(drones), np.bool_), np.empty(len(drones), np.bool_)
+    for i in range(len(drones)):
+        drone = drones[i]
+        tilt = tilt_of(drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3])
+        outside = fastest = -np.inf
+        for axis in range(3):
+            outside = max(
+                outside, bounds[axis, 0] - drone.position[axis], drone.position[axis] - bounds[axis, 1]
+            )
+            fastest = max(fastest, abs(drone.velocity[axis]))
+        violated[i] = not (outside <= 0 and fastest <= speed and tilt <= tilt_limit)
+        lost[i] = not (outside <= LOST_DISTANCE and tilt <= LOST_TILT)
+    return violated, lost

@@ -1,0 +1,61 @@
+"""Make the learner that a config asks for: new, from a policy file, or from a checkpoint."""
+
+import numpy as np
+
+from safeflie.controllers import features
+from safeflie.controllers.network import Layer
+from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError, RunError
+from safeflie.training.checkpoint import Checkpoint
+from safeflie.training.networks import torch
+from safeflie.training.ppo import Ppo
+from safeflie.training.sac import Sac
+from safeflie.training.scaling import rescale, unscale
+
+
+def make_learner(
+    config: Config, limits: Array, checkpoint: Checkpoint, rng: np.random.Generator
+) -> Ppo | Sac:
+    torch.set_num_threads(1)  # the networks are so small that more threads only wait for each other
+    train = config.train
+    layers = None if checkpoint.learner else _initial_layers(config)
+    hidden = train.hidden if layers is None else [len(biases) for _, biases in layers[:-1]]
+    if checkpoint.learner and train.initial_policy is not None:
+        hidden = checkpoint.facts["hidden"]
+    checkpoint.facts["hidden"] = list(hidden)
+    widths = [features.SIZE, *hidden, 3]
+    learner = Ppo(widths, train.ppo, rng) if checkpoint.kind == "ppo" else Sac(widths, train.sac, rng)
+    if layers is not None:
+        learner.actor.mean.load_layers(rescale(layers, limits))
+    if checkpoint.learner:
+        try:
+            learner.load_arrays(checkpoint.learner)
+        except (RuntimeError, KeyError, ValueError):
+            raise InputError(
+                f"the checkpoint's networks are not of the size asked for, train.hidden {list(hidden)}"
+            ) from None
+    return learner
+
+
+def flying_layers(learner: Ppo | Sac, limits: Array) -> list[Layer]:
+    """The learner's policy in SI units. Raises a RunError if any of its networks has diverged."""
+    if not all(bool(parameter.isfinite().all()) for parameter in learner.parameters()):
+        raise RunError(
+            "the learner diverged to NaN; lower its learning rate and --resume from the last checkpoint, which is whole"
+        )
+    return unscale(learner.actor.mean.layers(), limits)
+
+
+def _initial_layers(config: Config) -> list[Layer] | None:
+    path = config.train.initial_policy
+    if path is None:
+        return None
+    policy = load_policy(SHIPPED_POLICY if path.name == "policy" and not path.is_file() else path)
+    policy.check_fits(config, str(path.name))
+    if policy.info.activation != "tanh" or policy.info.action != "acceleration":
+        raise InputError(
+            f"{path}: training can go on only from a tanh network whose outputs are accelerations"
+        )
+    return policy.layers

@@ -1,0 +1,96 @@
+"""The torch networks that PPO and SAC share, and their state as plain arrays."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from safeflie.controllers.network import Layer
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError
+from safeflie.training.environment import NEEDS_TORCH
+
+try:
+    import torch
+    from torch import Tensor, nn
+except ImportError:
+    raise InputError(NEEDS_TORCH) from None
+
+
+class Perceptron(nn.Module):
+    """Tanh between the layers, none after the last."""
+
+    def __init__(self, widths: Sequence[int], last_gain: float, rng: np.random.Generator) -> None:
+        super().__init__()
+        gains = [1.0] * (len(widths) - 2) + [last_gain]
+        self.weights = nn.ParameterList(
+            torch.tensor(rng.normal(0, gain / math.sqrt(inputs), (outputs, inputs)), dtype=torch.float32)
+            for (inputs, outputs), gain in zip(pairwise(widths), gains, strict=True)
+        )
+        self.biases = nn.ParameterList(torch.zeros(width) for width in widths[1:])
+        self.pairs = list(zip(self.weights, self.biases, strict=True))
+
+    def forward(self, values: Tensor) -> Tensor:
+        for weights, biases in self.pairs[:-1]:
+            values = torch.tanh(nn.functional.linear(values, weights, biases))
+        return nn.functional.linear(values, *self.pairs[-1])
+
+    def layers(self) -> list[Layer]:
+        return [(w.detach().numpy().copy(), b.detach().numpy().copy()) for w, b in self.pairs]
+
+    @torch.no_grad()
+    def load_layers(self, layers: Sequence[Layer]) -> None:
+        for own, given in zip(self.pairs, layers, strict=True):
+            for parameter, values in zip(own, given, strict=True):
+                parameter.copy_(torch.tensor(values))
+
+
+class Actor(nn.Module):
+    """A Gaussian policy. Its mean is the network that flies, so it is not squashed."""
+
+    def __init__(self, widths: Sequence[int], noise: float, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.mean = Perceptron(widths, 0.01, rng)
+        self.log_std = nn.Parameter(torch.full((widths[-1],), math.log(noise)))
+
+    @property
+    def std(self) -> Array:
+        return np.exp(self.log_std.detach().numpy())
+
+
+def act(layers: Sequence[Layer], observations: Array) -> Array:
+    """A Perceptron's outputs, from its `layers()`. On small batches numpy is the quicker."""
+    for weights, biases in layers[:-1]:
+        observations = np.tanh(observations @ weights.T + biases)
+    return observations @ layers[-1][0].T + layers[-1][1]
+
+
+def state_of(module: nn.Module, optimisers: Sequence[torch.optim.Optimizer]) -> dict[str, Array]:
+    arrays = {f"network.{name}": value.numpy().copy() for name, value in module.state_dict().items()}
+    for number, optimiser in enumerate(optimisers):
+        for index, moments in optimiser.state_dict()["state"].items():
+            arrays |= {
+                f"optimiser{number}.{index}.{name}": value.numpy().copy() for name, value in moments.items()
+            }
+    return arrays
+
+
+def load_state(
+    module: nn.Module, optimisers: Sequence[torch.optim.Optimizer], arrays: Mapping[str, Array]
+) -> None:
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {
+            key.removeprefix(prefix): torch.tensor(value)
+            for key, value in arrays.items()
+            if key.startswith(prefix)
+        }
+
+    module.load_state_dict(under("network."))
+    for number, optimiser in enumerate(optimisers):
+        state: dict[int, dict[str, Any]] = {}
+        for key, value in under(f"optimiser{number}.").items():
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = value
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": state})

@@ -1,0 +1,35 @@
+"""The reward of a step, before any penalty."""
+
+from pathlib import Path
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.metrics import tracking_reward
+from safeflie.core.user_code import is_user_code, load_user_code
+from safeflie.training.user_parts import call_user_code, observation_of
+
+# The paper's reward is all but flat over the centimetres that tell good policies apart. The precise one is
+# 1 - log(1 + |error|² / PRECISION²) / 2: as quadratic near the reference, so it too minimises the RMSE,
+# and never flat far from it.
+PRECISION = 0.15  # m
+
+
+class Reward:
+    def __init__(self, name: str) -> None:
+        self._name = Path(name).name
+        self._function = load_user_code(name)[0] if is_user_code(name) else None
+
+    @property
+    def is_users(self) -> bool:
+        return self._function is not None
+
+    def __call__(self, times: Array, states: Array, positions: Array, references: Array) -> Array:
+        """For a batch: the estimates (steps, 3, n), the best known positions, and the reference (steps, 3, 3)."""
+        if self._function is not None:
+            seen = map(observation_of, times.tolist(), states, references)
+            return np.array([call_user_code(self._name, (), self._function, one) for one in seen])
+        if self._name == "paper":
+            return tracking_reward(positions, references[:, 0])
+        squared = np.square(positions - references[:, 0]).sum(axis=1)
+        return 1 - 0.5 * np.log1p(squared / PRECISION**2)

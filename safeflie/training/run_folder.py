@@ -1,0 +1,142 @@
+"""The folder of a training run: settings, checkpoint, policy and learning curves. One process has it at a time."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from safeflie.controllers.policy import Policy, PolicyInfo
+from safeflie.core.config import Config, to_plain
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.files import replace_atomically
+from safeflie.training import progress
+from safeflie.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from safeflie.training.progress import Progress
+
+SETTINGS, CHECKPOINT, POLICY = "settings.yaml", "checkpoint.safetensors", "policy.safetensors"
+CURVES, TENSORBOARD = "curves.png", "tensorboard"
+LOCK_WAIT = 5.0  # s; the learner of a flight that has just ended may still be saving
+
+
+def check_folder(folder: Path, resume: bool) -> None:
+    """Refuse to write over a run that is not being resumed, or over files that are no run's."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    is_run = ((folder / progress.FILE).exists() and (folder / ".lock").exists()) or (
+        folder / CHECKPOINT
+    ).exists()
+    if is_run and not resume:
+        raise InputError(f"{folder} already holds a run; go on with --resume, or choose another folder")
+    if resume and (folder / CHECKPOINT).exists():
+        return
+    # A run that was killed before its first checkpoint has no policy yet, and starts again.
+    for name in (POLICY,) if is_run else (POLICY, SETTINGS, CURVES, TENSORBOARD, progress.FILE):
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name} already exists, with no checkpoint to go on from; choose another folder"
+            )
+
+
+@contextmanager
+def locked(folder: Path, wait: float = LOCK_WAIT) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("a")
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+    with lock:
+        deadline = time.monotonic() + wait
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise InputError(f"another process is training in {folder}")
+            time.sleep(0.02)
+        yield
+
+
+class Run:
+    """Made by `open_run`. Nothing is written before `begin`, so bad input leaves the folder as it was."""
+
+    def __init__(self, folder: Path, config: Config, checkpoint: Checkpoint, info: PolicyInfo) -> None:
+        self.folder, self.checkpoint, self.info = folder, checkpoint, info
+        self._config = config
+        self._board: Any = None
+
+    def begin(self) -> None:
+        """Bring the curves back to the checkpoint: what came after it is flown again."""
+        from tensorboard.summary import Writer
+
+        rows = self.checkpoint.rows
+        self._write(progress.FILE, "".join([progress.HEADER, *map(progress.to_line, rows)]).encode())
+        self._write(
+            SETTINGS, yaml.safe_dump(to_plain(self._config, only_changes=True), sort_keys=False).encode()
+        )
+        for old in (self.folder / TENSORBOARD).glob("events.out.tfevents.*"):
+            old.unlink()
+        self._board = Writer(str(self.folder / TENSORBOARD))
+        for row in rows:
+            self._show(row)
+        self._write_policy()
+
+    def note(self, row: Progress) -> None:
+        self.checkpoint.rows.append(row)
+        with (self.folder / progress.FILE).open("a") as file:
+            file.write(progress.to_line(row))
+        self._show(row)
+
+    def save(self) -> None:
+        save_checkpoint(self.checkpoint, self.folder / CHECKPOINT)
+        self._write_policy()
+        self._board.flush()
+
+    def draw(self) -> None:
+        self._write(CURVES, progress.draw_curves(progress.read_progress(self.folder)))
+
+    def close(self) -> None:
+        if self._board is not None:
+            self._board.close()
+
+    def _write_policy(self) -> None:
+        if self.checkpoint.kept:
+            self._write(POLICY, Policy(self.checkpoint.kept, self.info).to_bytes())
+
+    def _show(self, row: Progress) -> None:
+        for name, value in zip(progress.COLUMNS[1:], row[1:], strict=True):
+            if np.isfinite(value):
+                self._board.add_scalar(name, float(value), int(row.steps))
+
+    def _write(self, name: str, data: bytes) -> None:
+        with replace_atomically(self.folder / name) as file:
+            file.write(data)
+
+
+@contextmanager
+def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool) -> Iterator[Run]:
+    """`limits` are the accelerations that the policy is trained within."""
+    check_folder(folder, resume)
+    with locked(folder):
+        check_folder(folder, resume)
+        path = folder / CHECKPOINT
+        checkpoint = load_checkpoint(path) if path.exists() else Checkpoint(kind, facts={"rate": config.rate})
+        if (checkpoint.kind, checkpoint.facts.get("rate")) != (kind, config.rate):
+            raise InputError(
+                f"{folder} holds a run of {checkpoint.kind} at {checkpoint.facts.get('rate')} Hz, which cannot go on "
+                f"as {kind} at {config.rate} Hz; to start from its policy, use --from {folder / POLICY} and a new folder"
+            )
+        task = config.task if config.train.reference == "task" else None
+        info = PolicyInfo(rate=config.rate, limits=tuple(limits), arena=config.arena, task=task)
+        try:
+            with closing(Run(folder, config, checkpoint, info)) as run:
+                yield run
+        except OSError as error:
+            raise RunError(
+                f"cannot write in {folder}: {error.strerror}; --resume goes on from the last checkpoint"
+            ) from None

@@ -1,0 +1,142 @@
+"""A training run in simulation: learn on the batched drones, evaluate in pybullet, and keep checkpoints."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.controllers.policy import Policy
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.core.model import DroneModel
+from safeflie.training.drones import Drones
+from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.evaluation import evaluate
+from safeflie.training.learners import flying_layers, make_learner
+from safeflie.training.progress import Progress
+from safeflie.training.run_folder import CURVES, POLICY, Run, check_folder, open_run
+from safeflie.training.simulated_model import model_for
+
+ROWS = 200  # of the learning curve, at most about
+SAVE_EVERY = 10.0  # s
+
+
+def train(
+    config: Config,
+    out: Path,
+    resume: bool = False,
+    on_progress: Callable[[Progress], None] = lambda row: None,
+    interrupted: Callable[[], bool] = lambda: False,
+) -> dict[str, Any]:
+    """Train as `config.train` says, write `out`/policy.safetensors, and return the summary."""
+    began = time.perf_counter()
+    check_folder(out, resume)
+    if config.train.initial_policy is not None and config.train.initial_policy == out.resolve() / POLICY:
+        raise InputError("a run cannot start from its own policy; use --resume, or another folder")
+    model = model_for(config)
+    config = config.model_copy(update={"backend": "sim", "dry_run": False})
+    count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
+    drones = Drones(config, model, count, np.random.default_rng([config.seed, 0]))
+    with open_run(out, config, config.train.algorithm, drones.limits, resume) as run:
+        session = _Session(config, model, drones, run, began)
+        run.begin()
+        outcome = session.learn(on_progress, interrupted)
+        summary = session.summary(outcome)
+        run.draw()
+    return summary
+
+
+class _Session:
+    def __init__(self, config: Config, model: DroneModel, drones: Drones, run: Run, began: float) -> None:
+        self._config, self._model, self._drones, self._run = config, model, drones, run
+        self._checkpoint = checkpoint = run.checkpoint
+        self._began, self._steps = began - checkpoint.last.seconds, int(checkpoint.last.steps)
+        rng = np.random.default_rng([config.seed, 1, self._steps])
+        self._learner = make_learner(config, drones.limits, checkpoint, rng)
+        self._environment = SafeEnvironment(drones, Modifications.from_config(config.train), rng)
+        self._task = drones.episodes.evaluation_task()
+        self._first_step, self._learning_time = self._steps, 0.0
+
+    def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:
+        train, checkpoint = self._config.train, self._checkpoint
+        total, saved = train.total_steps, time.monotonic()
+        stopping = reached = False
+        while self._steps < total and not (stopping or reached):
+            before, began = self._steps, time.perf_counter()
+            self._drones.look_ahead_with(self._learner.actor.mean.layers())
+            self._learner.advance(self._environment, before / total)
+            self._learning_time += time.perf_counter() - began
+            self._steps = int(checkpoint.last.steps) + self._environment.tally.steps
+
+            stopping = interrupted()
+            evaluating = self._steps * train.evaluations // total > before * train.evaluations // total
+            saving = evaluating or stopping or time.monotonic() - saved > SAVE_EVERY
+            if saving or self._steps * ROWS // total > before * ROWS // total:
+                row = self._note(evaluating, saving)
+                saved = time.monotonic() if saving else saved
+                reached = row.rmse <= (train.target_rmse or 0)
+                on_progress(row)
+        return "interrupted" if stopping and self._steps < total else "completed"
+
+    def summary(self, outcome: str) -> dict[str, Any]:
+        checkpoint, folder = self._checkpoint, self._run.folder
+        flight = {}
+        if outcome == "completed":
+            flight = evaluate(self._config, self._model, Policy(checkpoint.kept, self._run.info), self._task)
+        curve = [
+            {
+                "steps": int(row.steps),
+                "seconds": row.seconds,
+                "violations": int(row.violations),
+                "return": row.evaluation_return,
+                "rmse": row.rmse,
+            }
+            for row in checkpoint.rows
+            if not math.isnan(row.evaluation_return)
+        ]
+        return {
+            "outcome": outcome,
+            "steps": self._steps,
+            "seconds": time.perf_counter() - self._began,
+            "violations": int(checkpoint.last.violations),
+            "steps_per_second": (self._steps - self._first_step) / (self._learning_time or math.nan),
+            "resets": int(checkpoint.last.resets),
+            "rmse": flight.get("rmse", math.nan),
+            "policy": str(folder / POLICY),
+            "curves": str(folder / CURVES),
+            "evaluation": flight,
+            "curve": curve,
+        }
+
+    def _note(self, evaluating: bool, saving: bool) -> Progress:
+        checkpoint, tally = self._checkpoint, self._environment.take_tally()
+        layers = flying_layers(self._learner, self._drones.limits)
+        flight = {"rmse": math.nan, "return": math.nan}
+        if evaluating:
+            short = self._drones.episodes.trial_task()
+            flight = evaluate(self._config, self._model, Policy(layers, self._run.info), short)
+            # A user's reward may ask for something other than the least RMSE.
+            by_rmse = self._config.train.keep == "best" and not self._drones.reward.is_users
+            if not by_rmse or flight["rmse"] < checkpoint.facts.get("rmse", math.inf):
+                checkpoint.kept, checkpoint.facts["rmse"] = layers, flight["rmse"]
+        if "rmse" not in checkpoint.facts:
+            checkpoint.kept = layers
+        row = Progress(
+            self._steps,
+            time.perf_counter() - self._began,
+            min(self._steps / self._config.train.total_steps, 1),
+            float(np.mean(tally.returns)) if tally.returns else math.nan,
+            tally.correction_sum / tally.steps,
+            checkpoint.last.resets + tally.resets,
+            checkpoint.last.violations + tally.violations,
+            flight["rmse"],
+            flight["return"],
+        )
+        self._run.note(row)
+        if saving:
+            checkpoint.learner = self._learner.arrays()
+            self._run.save()
+        return row
