@@ -1,12 +1,16 @@
 """Which signals are drawn together, in what units. The live plots, the viewer and the report share these."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from safeflie.app.analysis import palette
 from safeflie.core.arrays import Array, Records
 from safeflie.core.record import FIELDS
+
+Drawn = TypeVar("Drawn")
 
 
 @dataclass(frozen=True)
@@ -80,3 +84,12 @@ def envelope(times: Array, values: Array, start: float, end: float, bins: int) -
     extremes[falling] = extremes[falling, ::-1]
     middles = (edges + np.append(edges[1:], len(times))) // 2
     return times[np.stack([edges, middles], axis=1)].ravel(), extremes.ravel()
+
+
+def traces_of(
+    chart: Chart, flights: Sequence[Drawn], colours: Mapping[Drawn, str]
+) -> list[tuple[Drawn, Trace, str]]:
+    """One flight shows all of a chart's traces. Several show the main one, each in its own colour."""
+    if len(flights) == 1:
+        return [(flights[0], trace, trace.colour) for trace in chart.traces]
+    return [(flight, chart.traces[-1], colours[flight]) for flight in flights]

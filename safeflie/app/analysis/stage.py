@@ -1,14 +1,19 @@
 """The fixed things in a picture of a flight."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from safeflie.app.analysis.flights import Flight
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
+from safeflie.core.record import Phase, columns
 from safeflie.core.task import make_task
+
+PATH_POINTS = 24_000  # shared among the flights, each of which gets at least an eighth
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +22,7 @@ class Stage:
     margins: Array | None = None  # (3,), what the filter keeps from the walls
     reference: Array = field(default_factory=lambda: np.empty((0, 3)))
     visited: Array = field(default_factory=lambda: np.empty((0, 3)))  # more points to keep in view
+    paths: Sequence[tuple[Array, str]] = ()  # each with its colour, drawn faintly
     planned: bool = False  # whether the filter's plan is drawn
     shaded: bool = True  # whether trails are coloured by correction
 
@@ -48,3 +54,27 @@ def planned_stage(config: Config, margins: Array | None = None) -> Stage:
     floor = config.room.min[2] if config.room else min(0.0, config.arena.min[2])
     below = np.array([[*config.arena.centre[:2], floor]])
     return Stage(config.arena.region.bounds, margins, reference, below, planned=True)
+
+
+def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: float, end: float) -> Stage:
+    """After flights, each with its colour: their paths from `start` to `end`, in the arena of `focus`."""
+    most = PATH_POINTS // min(len(flights) or 1, 8)
+    paths = [(path_of(flight, start, end, most), colour) for flight, colour in flights]
+    extremes = [
+        reduce(flight.positions) for flight, _ in flights for reduce in (np.fmin.reduce, np.fmax.reduce)
+    ]
+    task = next((span for span in focus.spans if span.phase == Phase.TASK and span.end > start), None)
+    shown = (max(start, task.start), min(end, task.end - focus.dt)) if task else (end, start)
+    return Stage(
+        arena=focus.config.arena.region.bounds if focus.config else None,
+        reference=path_of(focus, *shown, most, "ref_"),
+        visited=np.reshape(extremes, (-1, 3)),
+        paths=paths,
+        shaded=len(flights) == 1,
+    )
+
+
+def path_of(flight: Flight, start: float, end: float, most: int, prefix: str = "") -> Array:
+    """At most `most` of its positions from `start` to `end`, evenly spaced in time."""
+    first, last = np.searchsorted(flight.times, (start, end + 1e-9))
+    return columns(flight.records[first : last : max(-((first - last) // most), 1)], prefix)

@@ -40,3 +40,13 @@ def round_up(value: float) -> float:
 def ticks(low: float, high: float, least_step: float) -> Array:
     step = round_up(least_step)
     return np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step + 0.0
+
+
+def round_range(low: float, high: float) -> tuple[float, float]:
+    """The nearest round numbers outside `low` and `high`."""
+    low, high = max(low, -1e30), min(high, 1e30)
+    step = round_up(
+        max((high - low) / 8, 1e-5 * abs(high), 1e-9) if high > low else max(abs(high) / 100, 0.1)
+    )
+    low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+    return low + 0.0, high if high > low else low + step

@@ -142,7 +142,10 @@ class Scene(QWidget):
             ):
                 if box is not None:
                     draw_segments(painter, self.project(_corners(box))[_EDGES], stroke)
-            draw_segments(painter, segments_of(self.project(stage.reference)), pen(palette.GREY))
+            draw_segments(painter, segments_of(self.project(stage.reference)), pen(palette.GREY, 0))
+            for points, colour in stage.paths:  # hairlines are drawn many times faster than wider lines
+                faint = QColor(colour).darker(170 if stage.shaded else 115)
+                draw_segments(painter, segments_of(self.project(points)), pen(faint, 0))
         return pixmap
 
     def _draw_axes(self, painter: QPainter) -> None:

@@ -35,6 +35,13 @@ QLabel[role="hint"] {{ color: {MUTED}; }}
 QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px; }}
 QAbstractItemView {{ border: none; }}
 QListWidget, QTreeWidget, QTableWidget {{ background: {PANEL}; }}
+QAbstractItemView::indicator, QCheckBox::indicator {{
+    width: 9px; height: 9px; border: 1px solid {MUTED}; border-radius: 2px;
+}}
+QAbstractItemView::indicator:checked, QCheckBox::indicator:checked {{ background: {TEXT}; }}
+QAbstractItemView::indicator:indeterminate, QCheckBox::indicator:checked:disabled {{ background: {DISABLED}; }}
+QListWidget::item, QTreeWidget::item {{ padding: 1px 4px; }}
+QListWidget::item:selected, QTreeWidget::item:selected {{ background: {LINE}; color: {TEXT}; }}
 QHeaderView {{ background: {PANEL}; }}
 QHeaderView::section {{
     background: {PANEL}; color: {MUTED}; border: none; border-bottom: 1px solid {LINE}; padding: 3px 7px;

@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QMessageBox, QTabWidget, QWidget
 from safeflie.app.analysis.stage import planned_stage
 from safeflie.app.flight_process import FlightProcess
 from safeflie.app.summary_text import summary_rows
+from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, holder, label, row
@@ -43,7 +44,7 @@ class OperatorWindow(QWidget):
     def __init__(self, config: Config, log: Path | None = None) -> None:
         super().__init__()
         self.session: Session | None = None
-        self.viewers: list[QWidget] = []
+        self.viewers: list[Viewer] = []
         self._first_log, self._closing, self._refused = log, False, False
         self._drawn: object = None
 
@@ -143,12 +144,10 @@ class OperatorWindow(QWidget):
             self.live.request(signal)
 
     def open_viewer(self) -> None:
-        from safeflie.app.viewer.viewer import Viewer
-
         if self.session is not None:
             self.viewers = [*(viewer for viewer in self.viewers if viewer.isVisible()), Viewer()]
             self.viewers[-1].show()
-            self.viewers[-1].open_files([self.session.log])  # type: ignore[attr-defined]
+            self.viewers[-1].open_files([self.session.log])
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         """In flight this lands the drone, and the window stays, with its stop button, until it is down.

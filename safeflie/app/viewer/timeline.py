@@ -1,0 +1,170 @@
+"""The whole flight as a bar to scrub along, and the buttons that play and step it."""
+
+import time
+from functools import partial
+
+import numpy as np
+from PyQt6.QtCore import QLineF, QRectF, Qt, QTimer, pyqtSignal
+from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap
+from PyQt6.QtWidgets import QApplication, QComboBox, QWidget
+
+from safeflie.app.analysis import palette
+from safeflie.app.analysis.flights import MOMENTS, Flight
+from safeflie.app.viewer.shading import place, shade_phases
+from safeflie.app.widgets import theme
+from safeflie.app.widgets.drawing import draw_segments, pen
+from safeflie.app.widgets.parts import button, column, label, row
+
+MOMENT_KEYS = dict(zip(MOMENTS, "CBFV", strict=True))
+SPEEDS = (0.1, 0.25, 0.5, 1, 2, 5, 20)
+# Colour and height; the graver, the taller.
+_MARKS = {
+    "correction": (palette.GREY, 3),
+    "fallback": (palette.ORANGE, 8),
+    "fault": (palette.PURPLE, 30),
+    "violation": (palette.VERMILION, 30),
+}
+
+
+class ScrubBar(QWidget):
+    scrubbed = pyqtSignal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whole = self.zoomed = (0.0, 1.0)
+        self.time = 0.0
+        self._flight: Flight | None = None
+        self._picture: QPixmap | None = None
+        self.setFixedHeight(30)
+        self.setCursor(Qt.CursorShape.SizeHorCursor)
+
+    def show_flight(self, flight: Flight | None, whole: tuple[float, float]) -> None:
+        self._flight, self.whole, self._picture = flight, whole, None
+        self.update()
+
+    def show_zoom(self, start: float, end: float) -> None:
+        self.zoomed = start, end
+        self.update()
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        if event:
+            self.scrubbed.emit(float(np.interp(event.position().x(), (0, self.width()), self.whole)))
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        area, ratio = QRectF(self.rect()), self.devicePixelRatioF()
+        if self._picture is None or self._picture.size() != self.size() * ratio:
+            self._picture = self._draw_picture(area, ratio)
+        left, right, now = (place(each, area, self.whole) for each in (*self.zoomed, self.time))
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._picture)
+            for outside in QRectF(0, 0, left, area.height()), QRectF(right, 0, area.width(), area.height()):
+                painter.fillRect(outside, theme.tint(theme.WINDOW, 140))
+            painter.setPen(pen(palette.YELLOW, 2))
+            painter.drawLine(QLineF(now, 0, now, area.height()))
+
+    def _draw_picture(self, area: QRectF, ratio: float) -> QPixmap:
+        picture = QPixmap(self.size() * ratio)
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(QColor(theme.FIELD))
+        if self._flight:
+            with QPainter(picture) as painter:
+                shade_phases(painter, area, self.whole, self._flight.spans, 120, names=True)
+                for kind, (colour, height) in _MARKS.items():
+                    xs = np.unique(
+                        np.interp(self._flight.moments[kind], self.whole, (1, area.width() - 1)).round()
+                    )
+                    marks = [[(x, area.height() - height), (x, area.height())] for x in xs]
+                    draw_segments(painter, np.reshape(marks, (-1, 2, 2)), pen(colour, 2))
+        return picture
+
+
+class Timeline(QWidget):
+    """Holds the cursor's time. Steps and jumps go by the ticks of the flight in focus."""
+
+    moved = pyqtSignal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._flight: Flight | None = None
+        self._played_at = 0.0
+        self.bar = ScrubBar()
+        self.bar.scrubbed.connect(self.seek)
+        self.play = button("Play", self.toggle, "Space", "primary")
+        self.play.setFixedWidth(64)
+        self.back = button("◀", partial(self.step, -1), "One tick back (Left)")
+        self.forward = button("▶", partial(self.step, 1), "One tick on (Right)")
+        self.speed = QComboBox()
+        self.speed.addItems([f"{speed:g}×" for speed in SPEEDS])
+        self.speed.setCurrentIndex(SPEEDS.index(1))
+        self.clock = label()
+        self.clock.setFont(theme.font(13, bold=True))
+        self.clock.setMinimumWidth(1)
+        self.jumps = {
+            kind: button(kind, partial(self._jump_clicked, kind), f"Key {key}. With Shift, the one before.")
+            for kind, key in MOMENT_KEYS.items()
+        }
+        self._timer = QTimer(self)
+        self._timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._advance)
+        transport = self.play, self.back, self.forward, self.speed
+        jumps = label("Jump to the next", "hint"), *self.jumps.values()
+        self.setLayout(column(self.bar, row(*transport, (self.clock, 1), *jumps)))
+
+    @property
+    def time(self) -> float:
+        return self.bar.time
+
+    def show_flight(self, flight: Flight | None, whole: tuple[float, float]) -> None:
+        self._flight = flight
+        self.bar.show_flight(flight, whole)
+        self.setEnabled(flight is not None)
+        for kind, jump in self.jumps.items():
+            count = len(flight.moments[kind]) if flight else 0
+            jump.setText(f"{kind} ({count:,})")
+            jump.setEnabled(count > 0)
+        self.seek(self.time)
+
+    def seek(self, time: float) -> None:
+        self.bar.time = min(max(time, self.bar.whole[0]), self.bar.whole[1])
+        self.bar.update()
+        self.clock.setText(
+            f" {self.time:.2f} s    {self._flight.state_at(self.time)}" if self._flight else ""
+        )
+        self.moved.emit(self.time)
+
+    def step(self, ticks: int) -> None:
+        if flight := self._flight:
+            self._set_playing(False)
+            index = min(max(flight.index_at(self.time) + ticks, 0), len(flight.times) - 1)
+            self.seek(float(flight.times[index]))
+
+    def jump(self, kind: str, backwards: bool = False) -> None:
+        """Past the last one, it starts again at the other end."""
+        if flight := self._flight:
+            for start in self.time, np.inf if backwards else -np.inf:
+                if (moment := flight.next_moment(kind, start, backwards)) is not None:
+                    self._set_playing(False)
+                    self.seek(moment)
+                    return
+
+    def toggle(self) -> None:
+        if self.time >= self.bar.whole[1]:
+            self.seek(self.bar.whole[0])
+        self._set_playing(not self._timer.isActive())
+
+    def _jump_clicked(self, kind: str) -> None:
+        self.jump(kind, bool(QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier))
+
+    def _set_playing(self, playing: bool) -> None:
+        self._played_at = time.monotonic()
+        self.play.setText("Pause" if playing else "Play")
+        self._timer.start(theme.FRAME_MS) if playing else self._timer.stop()
+
+    def _advance(self) -> None:
+        before, self._played_at = self._played_at, time.monotonic()
+        self.seek(self.time + (self._played_at - before) * SPEEDS[self.speed.currentIndex()])
+        if self.time >= self.bar.whole[1] or not (self.isVisible() and self.isEnabled()):
+            self._set_playing(False)

@@ -1,0 +1,239 @@
+"""The viewer's window: it holds the open flights, and keeps plots, views, timeline and table on the same ones."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PyQt6.QtWidgets import QComboBox, QFileDialog, QListWidget, QSplitter, QTabWidget, QWidget
+
+from safeflie.app.analysis import charts
+from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
+from safeflie.app.analysis.flights import Flight, log_files, open_flight, whole_span
+from safeflie.app.analysis.report import with_data
+from safeflie.app.analysis.stage import Stage, flown_stage
+from safeflie.app.viewer.exports import ExportButton, Showing
+from safeflie.app.viewer.metrics_table import MetricsTable
+from safeflie.app.viewer.review_plots import ReviewPlots
+from safeflie.app.viewer.signal_list import SignalList
+from safeflie.app.viewer.timeline import MOMENT_KEYS, Timeline
+from safeflie.app.widgets import theme
+from safeflie.app.widgets.notes import Notes
+from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
+from safeflie.app.widgets.scene import Scenes, Trail
+from safeflie.core.errors import InputError
+from safeflie.core.places import log_folder
+from safeflie.core.record import columns
+
+TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
+SETTLE_MS = 120  # after a zoom, before the paths follow it
+HELP = "Wheel: zoom    Drag: pan or turn    Click: set the cursor    Double click: show all"
+
+
+class Viewer(QWidget):
+    def __init__(
+        self, flights: Sequence[Flight] = (), group_by: str | None = None, csv_columns: str | None = None
+    ) -> None:
+        super().__init__()
+        self.comparison = Comparison([], group_by)
+        self.shown: list[Flight] = []
+        self.focus: Flight | None = None
+        self._csv_columns = csv_columns
+
+        self.scenes, self.plots, self.timeline = Scenes(), ReviewPlots(), Timeline()
+        self.signals, self.story, self.details = SignalList(), QListWidget(), Notes()
+        self.table, self.problem, self.group = MetricsTable(), Problem(), QComboBox()
+        self.export = ExportButton(self._showing, self.problem.say)
+        self.hint = label("", "hint")
+        self._staging, self._reshowing = self._later(self._stage, SETTLE_MS), self._later(self._show, 0)
+        self._lay_out()
+        self._wire()
+        self.setAcceptDrops(True)
+        theme.fit_to_screen(self)
+        self._set_flights(flights)
+        self.setFocus()
+
+    def _later(self, action: Callable[[], None], delay: int) -> QTimer:
+        """Does `action` once for a burst of starts."""
+        timer = QTimer(self)
+        timer.setSingleShot(True)
+        timer.setInterval(delay)
+        timer.timeout.connect(action)
+        return timer
+
+    def _lay_out(self) -> None:
+        tabs = QTabWidget()
+        for page, title in (self.signals, "Signals"), (self.story, "Events"), (self.details, "Details"):
+            tabs.addTab(page, title)
+        self.story.setWordWrap(True)
+        self.story.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.group.setMinimumWidth(170)
+        self.hint.setMinimumWidth(1)
+        across, self._down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
+        for part in tabs, self.scenes, self.plots:
+            across.addWidget(part)
+        across.setSizes([240, 470, 640])
+        self._down.addWidget(holder(column((across, 1), self.timeline)))
+        self._down.addWidget(holder(column(self.table, margin=4), panel=True))
+        self._down.setStretchFactor(0, 1)
+        self.table.setMinimumHeight(48)
+        for splitter in across, self._down:
+            splitter.setHandleWidth(6)
+        opener = button("Open…", self._ask_for_files, "Add logs or CSV flights (Ctrl+O), or drop them here")
+        closer = button("Close all", lambda: self._set_flights([]))
+        top = row(opener, closer, self.export, label("  Group by"), self.group, None, self.hint)
+        self.setLayout(column(top, self.problem, (self._down, 1), margin=6))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def _wire(self) -> None:
+        timeline = self.timeline
+        timeline.moved.connect(self._follow_cursor)
+        self.plots.time_chosen.connect(timeline.seek)
+        self.plots.span_changed.connect(timeline.bar.show_zoom)
+        self.plots.span_changed.connect(lambda *_: self._staging.start())
+        self.signals.changed.connect(self._plot)
+        self.table.ticked.connect(self._reshowing.start)
+        self.table.focused.connect(self._set_focus)
+        self.group.activated.connect(
+            lambda index: self._compare(self.comparison.flights, self.group.itemData(index))
+        )
+        self.story.currentRowChanged.connect(
+            lambda index: timeline.seek(self.focus.story[index].t) if self.focus and index >= 0 else None
+        )
+        keys: dict[str, Callable[[], object]] = {
+            "Space": timeline.play.click,
+            "Left": partial(timeline.step, -1),
+            "Right": partial(timeline.step, 1),
+            "Shift+Left": lambda: timeline.seek(timeline.time - 1),
+            "Shift+Right": lambda: timeline.seek(timeline.time + 1),
+            "Home": self.plots.zoom,
+            "Ctrl+O": self._ask_for_files,
+            "Ctrl+F": self.signals.search.setFocus,
+        }
+        for kind, key in MOMENT_KEYS.items():
+            keys |= {key: partial(timeline.jump, kind), f"Shift+{key}": partial(timeline.jump, kind, True)}
+        for key, action in keys.items():
+            QShortcut(QKeySequence(key), self).activated.connect(action)
+
+    # Opening.
+
+    def open_files(self, paths: Sequence[Path]) -> None:
+        """Add those that can be read, and say what is wrong with the others."""
+        flights, problems = list(self.comparison.flights), []
+        known = {flight.log.path.resolve() for flight in flights}
+        self.setCursor(Qt.CursorShape.WaitCursor)
+        try:
+            files = [file for file in log_files(paths) if file.resolve() not in known]
+        except InputError as error:
+            files, problems = [], [str(error)]
+        for file in files:
+            try:
+                flights.append(open_flight(file, (flight.name for flight in flights), self._csv_columns))
+            except InputError as error:
+                problems.append(str(error))
+        self._set_flights(flights, problems)
+        self.unsetCursor()
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event and _dropped(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if event:
+            self.open_files(_dropped(event))
+
+    def _ask_for_files(self) -> None:
+        folder = self.focus.log.path.parent if self.focus else log_folder()
+        kinds = "Flights (*.mcap *.csv);;All files (*)"
+        if names := QFileDialog.getOpenFileNames(self, "Open flights", str(folder), kinds)[0]:
+            self.open_files([Path(name) for name in names])
+
+    # Keeping the parts in step: each of these does its own share and calls the next.
+
+    def _set_flights(self, flights: Sequence[Flight], problems: Sequence[str] = ()) -> None:
+        if not self.comparison.flights:
+            self.signals.choose(with_data(charts.REVIEW, flights) if flights else charts.REVIEW)
+        key = self.comparison.group_by
+        self.group.clear()
+        self.group.addItem("nothing", None)
+        for each in dict.fromkeys(["log.tag", *differing_keys(flights), *([key] if key else [])]):
+            self.group.addItem("tag" if each == "log.tag" else each, each)
+        self.group.setCurrentIndex(max(self.group.findData(key), 0))
+        self._compare(flights, key)
+        self.plots.zoom()
+        notices = [*problems, *self.comparison.notices]
+        self.problem.say("\n".join(notices[:3] + [f"and {len(notices) - 3} more"] * (len(notices) > 3)))
+        self.hint.setText(HELP if flights else "Drop logs or CSV flights on this window")
+        self.export.setEnabled(bool(flights))
+        title = flights[0].name if len(flights) == 1 else f"{len(flights)} flights"
+        self.setWindowTitle(f"{title} – safeflie viewer" if flights else "safeflie viewer")
+
+    def _compare(self, flights: Sequence[Flight], group_by: str | None) -> None:
+        self.comparison = Comparison(flights, group_by)
+        self.focus = self.focus if self.focus in flights else next(iter(flights), None)
+        self.table.show_comparison(self.comparison, self.focus)
+        height = 36 + 19 * min(len(self.comparison.rows()) or 1, 6)
+        self._down.setSizes([self.height() - height - 50, height])
+        self._show()
+
+    def _show(self) -> None:
+        hidden = self.table.hidden
+        self.shown = [flight for flight in self.comparison.flights if flight not in hidden]
+        self._plot()
+        self._set_focus(self.focus if self.focus in self.shown else next(iter(self.shown), None))
+
+    def _plot(self) -> None:
+        self.plots.show_flights(self.signals.chosen, self.shown, self.comparison.colours)
+        self.plots.set_focus(self.focus)
+
+    def _set_focus(self, flight: Flight | None) -> None:
+        self.focus = flight
+        self.plots.set_focus(flight)
+        self.story.blockSignals(True)
+        self.story.clear()
+        self.story.addItems(
+            f"{event.t:.2f} s  {event.kind}: {(event.kind in ('fault', 'notice') and event.text) or event.name}"
+            for event in (flight.story if flight else ())
+        )
+        self.story.blockSignals(False)
+        facts = {"file": flight.log.path, **flight.log.metadata, **settings_of(flight)} if flight else {}
+        self.details.set_lines(
+            (key, "", str(value))
+            for key, value in facts.items()
+            if value not in (None, "") and not isinstance(value, dict)
+        )
+        self._stage()
+        self.timeline.show_flight(flight, whole_span(self.shown))
+
+    def _stage(self) -> None:
+        self._staging.stop()
+        flights = [(flight, self.comparison.colours[flight]) for flight in self.shown]
+        self.scenes.set_stage(flown_stage(flights, self.focus, *self.plots.span) if self.focus else Stage())
+
+    def _follow_cursor(self, time: float) -> None:
+        start, end = self.plots.span
+        if not start - 1e-9 <= time <= end + 1e-9:
+            self.plots.zoom(time - 0.2 * (end - start), time + 0.8 * (end - start))
+        self.plots.set_time(time)
+        alone, trails = len(self.shown) == 1, []
+        for flight in self.shown:
+            recent = slice(
+                flight.index_at(time - (TRAIL if alone else SHARED_TRAIL)), flight.index_at(time) + 1
+            )
+            if alone:
+                trails.append(Trail(flight.positions[recent], flight.records["correction"][recent]))
+            else:
+                trails.append(Trail(flight.positions[recent], colour=self.comparison.colours[flight]))
+        if focus := self.focus:
+            self.scenes.show_motion(trails, target=columns(focus.records[[focus.index_at(time)]], "ref_"))
+        else:
+            self.scenes.show_motion(trails)
+
+    def _showing(self) -> Showing:
+        return Showing(self.comparison, self.shown, self.signals.chosen, self.plots.span)
+
+
+def _dropped(event: QDropEvent) -> list[Path]:
+    data = event.mimeData()
+    return [Path(url.toLocalFile()) for url in (data.urls() if data else []) if url.isLocalFile()]

@@ -1,0 +1,185 @@
+"""Run a log's poses and requests through the tick again.
+
+No path that a log names is opened, and no source that it holds is run: weights and waypoints come from its
+attachments, and a user's controller from a file that the user names now.
+"""
+
+import json
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from safeflie.controllers.choice import Choice, choose_controller
+from safeflie.core.arrays import Array, Records
+from safeflie.core.config import Config, override
+from safeflie.core.controller import Controller, ControllerError, Situation
+from safeflie.core.errors import InputError
+from safeflie.core.event import Event
+from safeflie.core.model import DroneModel
+from safeflie.core.record import FIELDS, RECORD, Phase
+from safeflie.core.user_code import is_user_code
+from safeflie.flight.recording import reading_of
+from safeflie.flight.second_opinion import SecondOpinion, check_changes
+from safeflie.flight.setup import make_filter, set_up
+from safeflie.flight.supervisor import EXTERNAL, Fault, Signal
+from safeflie.logs.reader import FlightLog
+
+COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
+TOLERANCE = 1e-6  # rad, or of full thrust: another processor rounds differently, and no motor can tell
+
+
+@dataclass(frozen=True)
+class Replay:
+    records: Records  # as the tick wrote them this time
+    differences: Array  # at each tick, the most by which a command differs from the log's
+    other: Records | None  # the log's records, with the changed filter's answers in the task's
+    notices: list[str]
+
+    @property
+    def reproduced(self) -> bool:
+        return bool((self.differences <= TOLERANCE).all())
+
+
+def replay(
+    log: FlightLog, controllers: Sequence[str] = (), changes: Mapping[str, Any] | None = None
+) -> Replay:
+    """`controllers` are FILE.py:NAME for the users' controllers that flew. `changes` describe another filter."""
+    recorded = log.records
+    if log.model is None or not len(recorded):
+        raise InputError(f"{log.path}: no ticks to replay")
+    if recorded["phase"][0] != Phase.IDLE:
+        raise InputError(
+            f"{log.path}: it begins in mid-air, as the guardian's logs do, so it cannot be replayed"
+        )
+    if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
+        raise InputError(f"{log.path}: its times are missing or out of order")
+    if changes:
+        check_changes(changes)
+        if not (recorded["phase"] == Phase.TASK).any():
+            raise InputError(
+                f"{log.path}: the flight never began its task, so another filter has nothing to say"
+            )
+
+    with TemporaryDirectory() as folder:
+        run = _Run(log, log.model, Path(folder), controllers, changes or {})
+        rows = np.empty((len(recorded), len(FIELDS)))
+        for index, record in enumerate(recorded):
+            rows[index] = run.step(index, record)
+    records = rows.view(RECORD)[:, 0]
+    differences = np.max([np.abs(records[name] - recorded[name]) for name in COMMANDS], axis=0)
+    return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices)
+
+
+class _Watched:
+    """A controller whose every question is seen first by `watch`."""
+
+    def __init__(self, controller: Controller, watch: Callable[[Situation], None]) -> None:
+        self._controller, self._watch = controller, watch
+
+    def reset(self) -> None:
+        self._controller.reset()
+
+    def propose(self, situation: Situation, count: int) -> Array:
+        self._watch(situation)
+        return self._controller.propose(situation, count)
+
+
+class _Run:
+    def __init__(
+        self,
+        log: FlightLog,
+        model: DroneModel,
+        folder: Path,
+        named: Sequence[str],
+        changes: Mapping[str, Any],
+    ) -> None:
+        self.notices = [log.damage] if log.damage else []
+        self.other = log.records.copy() if changes else None
+        self._log, self._model, self._folder, self._named, self._changes = log, model, folder, named, changes
+        self._events = deque(log.events)
+        self._failures = {
+            event.t: event.text for event in log.events if event[1:3] == ("fault", "controller_failed")
+        }
+        self._uses = self._index = 0
+        self._opinion: SecondOpinion | None = None
+        config = log.config
+        if config.task.waypoints is not None:
+            config = override(config, {"task.waypoints": self._unpack("waypoints.csv")})
+        self._tick = set_up(config, model, Choice(self._controller_for(config))).tick
+
+    def step(self, index: int, record: np.void) -> Array:
+        tick, self._index = self._tick, index
+        _, row = tick.step(float(record["clock"]), reading_of(record))
+        while self._events and self._events[0].t <= record["t"]:
+            event = self._events.popleft()
+            try:
+                self._repeat(event)
+            except InputError:
+                raise
+            except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                raise InputError(f"{self._log.path}: its request at t = {event.t:.2f} s is damaged") from None
+        tick.events.clear()
+        return row
+
+    def _repeat(self, event: Event) -> None:
+        """Do again what came from outside the tick."""
+        tick = self._tick
+        if event.kind == "fault" and (fault := Fault.__members__.get(event.name.upper())) in EXTERNAL:
+            tick.fail(fault, event.text)
+        elif event.kind != "request":
+            return
+        elif event.name == "use":
+            self._uses += 1
+            given = json.loads(event.text)
+            config = override(tick.config, {key: given[key] for key in ("controller", "filter", "pid")})
+            tick.use(config, make_filter(config, self._model), self._controller_for(config))
+        elif event.name in ("go_to", "push"):
+            (tick.go_to if event.name == "go_to" else tick.push)(np.reshape(json.loads(event.text), 3))
+        else:
+            tick.request(Signal[event.name.upper()])
+
+    def _controller_for(self, config: Config) -> Controller:
+        """Also asks for a second opinion anew, since that builds on the config in force."""
+        prefix = f"{self._uses}/" if self._uses else ""
+        name, source = config.controller, self._log.files.get(f"{prefix}controller.py")
+        if is_user_code(name):
+            name = self._named_file(name)
+        elif name not in ("pid", "lqr"):
+            name = str(self._unpack(f"{prefix}policy.safetensors"))
+        config = override(config, {"controller": name})
+        if self._changes:
+            self._opinion = SecondOpinion(override(config, self._changes), self._model)
+        choice = choose_controller(config, make_filter(config, self._model).model)
+        if choice.files.get("controller.py", source) != source:
+            self.notices.append(f"{name} differs from the source that flew, which the log holds")
+        return _Watched(choice.controller, self._watch)
+
+    def _named_file(self, flown: str) -> str:
+        """Of the user's files, the one with the function's name and, if several have it, the file's."""
+        name = Path(flown).name
+        fitting = [spec for spec in self._named if Path(spec).name == name]
+        fitting += [spec for spec in self._named if spec.rpartition(":")[2] == name.rpartition(":")[2]]
+        if found := fitting or (self._named if len(self._named) == 1 else ()):
+            return found[0]
+        raise InputError(
+            f"{self._log.path} was flown by {name[:200]}. Code is never run from a log, "
+            "so name your copy of it with --controller FILE.py:NAME"
+        )
+
+    def _unpack(self, name: str) -> Path:
+        if name not in self._log.files:
+            raise InputError(f"{self._log.path}: it lacks {name}, which it was flown with")
+        path = self._folder / name.replace("/", "-")
+        path.write_bytes(self._log.files[name])
+        return path
+
+    def _watch(self, situation: Situation) -> None:
+        if self._tick.t in self._failures:  # it may have hung, so it is not asked again
+            raise ControllerError(self._failures[self._tick.t])
+        if self._opinion is not None and self.other is not None:
+            self._opinion.answer(situation, self.other[self._index : self._index + 1].view(float))

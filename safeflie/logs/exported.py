@@ -1,0 +1,24 @@
+"""Read back the CSV that `safeflie export` writes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from safeflie.core.arrays import Records
+from safeflie.core.record import FIELDS, RECORD, Phase
+from safeflie.core.status import Status
+from safeflie.core.tables import read_table
+
+_REQUIRED = ("t", "phase", "x", "y", "z", "status")
+
+
+def read_exported(path: Path) -> Records:
+    words = {
+        name: {member.name.lower(): float(member) for member in kind}
+        for name, kind in (("phase", Phase), ("status", Status))
+    }
+    table = read_table(path, _REQUIRED, [name for name in FIELDS if name not in _REQUIRED], words=words)
+    records = np.full(len(table.lines), np.nan, RECORD)
+    for name, values in table.columns.items():
+        records[name] = values
+    return records
