@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+import yaml
+from pydantic import Field, model_validator
 
 from safeflie.core.airframes import AirframeName
 from safeflie.core.arrays import Array
-from safeflie.core.config import to_plain
+from safeflie.core.config import Config, to_plain
 from safeflie.core.errors import InputError
-from safeflie.core.files import read_yaml, write_yaml
+from safeflie.core.files import read_yaml, replace_atomically, write_yaml
 from safeflie.core.schema import Section, validate
 
 # One axis's state. Two more lag states follow ACCELERATION; earlier commands follow LAST_COMMAND.
@@ -75,6 +76,21 @@ class AxisModel(Section):
     authority: Authority
 
 
+class Coverage(Section):
+    """What the source flights did, along x, y and z."""
+
+    seconds: float = Field(ge=0)
+    """In the air."""
+    acceleration: tuple[float, float, float]
+    """Commanded, m/s²."""
+    slew: tuple[float, float, float]
+    """Commanded, m/s³."""
+    speed: tuple[float, float, float]
+    """Reached, m/s."""
+    bias: tuple[float, float, float]
+    """The largest steady acceleration that the drone added of its own, m/s²."""
+
+
 class DroneModel(Section):
     format: Literal["safeflie-model"] = "safeflie-model"
     version: int = FORMAT_VERSION
@@ -89,11 +105,30 @@ class DroneModel(Section):
     """The largest tilt reached, over the largest commanded."""
     speed: float = Field(gt=0, le=20)
     """The speed along each axis that the bound was measured up to, m/s."""
+    horizon: float = Field(0.0, ge=0, le=3)
+    """The shortest `filter.horizon` that suits its tube and slew limits, s. A shorter one is raised to it."""
     x: AxisModel
     y: AxisModel
     z: AxisModel
     sources: tuple[str, ...] = ()
     """The flights that it was identified from."""
+    covered: Coverage | None = None
+    caveats: tuple[str, ...] = ()
+    """What every flight on it is told."""
+    grounded: tuple[str, ...] = ()
+    """Why it may not be flown, if so."""
+
+    @model_validator(mode="after")
+    def _within_coverage(self) -> "DroneModel":
+        if self.covered is not None and not self.grounded:
+            for index, (name, axis) in enumerate(zip("xyz", self.axes, strict=True)):
+                for key, limit in axis.authority:
+                    if limit > (flown := getattr(self.covered, key)[index]):
+                        raise ValueError(
+                            f"{name}.authority.{key} is {limit:g}, but the flights covered only {flown:g}; "
+                            "`safeflie calibrate` flies a wider range"
+                        )
+        return self
 
     @property
     def axes(self) -> tuple[AxisModel, AxisModel, AxisModel]:
@@ -134,6 +169,11 @@ def discretise(response: Response, dt: float, delay: int) -> Array:
     return step
 
 
+def cache_model(model: DroneModel, path: Path) -> None:
+    with replace_atomically(path) as file:
+        file.write(yaml.safe_dump(to_plain(model), sort_keys=False).encode())
+
+
 def parse_model(data: dict, source: str) -> DroneModel:
     if data.get("format") != "safeflie-model":
         raise InputError(f"{source}: not a safeflie model; `safeflie identify` makes one")
@@ -146,6 +186,22 @@ def parse_model(data: dict, source: str) -> DroneModel:
 
 def load_model(path: Path | str) -> DroneModel:
     return parse_model(read_yaml(Path(path)), str(path))
+
+
+def configured_model(path: Path, config: Config) -> DroneModel:
+    """The model in `path`, if it suits the config."""
+    model = load_model(path)
+    if model.rate != config.rate:
+        raise InputError(
+            f"{path} was identified at {model.rate:g} Hz and its bound holds at that rate only, but the "
+            f"loop runs at {config.rate:g} Hz; set rate to {model.rate:g} or identify again"
+        )
+    if model.airframe != config.airframe:
+        raise InputError(
+            f"{path} is the model of a {model.airframe}, but airframe is {config.airframe}; "
+            "set airframe, or use this drone's own model"
+        )
+    return model
 
 
 def save_model(model: DroneModel, path: Path) -> None:

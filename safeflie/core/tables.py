@@ -18,9 +18,17 @@ from safeflie.core.files import read_text
 
 MAX_BYTES = 1 << 29
 MAX_TITLE_LINES = 100
+LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
+TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
 _BLANKS = frozenset(["", "nan", "na", "n/a", "#n/a", "null", "none", "-"])
 _UNIT = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
+
+
+class MissingColumnsError(InputError):
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,9 @@ def _find_header(
                 if not missing:
                     return index, separator, header
                 fewest = min(fewest, missing, key=len)
-    raise InputError(f"{path}: needs a header row that names the columns; not found: {', '.join(fewest)}")
+    raise MissingColumnsError(
+        f"{path}: needs a header row that names the columns; not found: {', '.join(fewest)}", fewest
+    )
 
 
 def _matches(cell: tuple[str, str], name: str) -> bool:

@@ -7,13 +7,11 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
 from safeflie.core.references import Reference, Stops
-from safeflie.core.tables import Table, read_table
+from safeflie.core.tables import LENGTH_UNITS, TIME_UNITS, Table, read_table
 
 MAX_BYTES = 1 << 25
 SPEED, ACCELERATION = 0.8, 1.0  # m/s and m/s², between waypoints that have no times
 _TIME_NAMES = ("t", "time")
-_LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
-_TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 0.001}
 
 
 class Timed:
@@ -35,7 +33,7 @@ class Timed:
 def load_waypoints(path: Path) -> tuple[Reference, float]:
     """The reference and the time at which it reaches the last point. Time counts from the first row."""
     table = read_table(path, "xyz", _TIME_NAMES, MAX_BYTES)
-    points = np.stack([_column(path, table, axis, _LENGTH_UNITS) for axis in "xyz"], axis=1)
+    points = np.stack([_column(path, table, axis, LENGTH_UNITS) for axis in "xyz"], axis=1)
     if (far := np.abs(points).max(axis=1) > 100).any():
         raise InputError(
             f"{path}, line {table.lines[far.argmax()]}: over 100 m from the origin; are these metres?"
@@ -46,7 +44,7 @@ def load_waypoints(path: Path) -> tuple[Reference, float]:
     if not timed or len(points) == 1:
         stops = Stops.through(np.vstack([points, points[-1]]), SPEED, ACCELERATION)
         return stops, float(stops.times[-1])
-    times = _column(path, table, timed[0], _TIME_UNITS)
+    times = _column(path, table, timed[0], TIME_UNITS)
     if (stalled := np.diff(times) < 1e-6).any():
         raise InputError(
             f"{path}, line {table.lines[stalled.argmax() + 1]}: {timed[0]} must increase from row to row"

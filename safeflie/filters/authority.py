@@ -49,15 +49,21 @@ def _scaled_until(limits: Array, axes: tuple[int, ...], fits: Callable[[Array], 
     """The largest limits that fit, shrunk on the marked axes alike. None if that leaves too little to fly."""
     for cut in np.linspace(0, 1, 201):
         scaled: Array = limits * (1 - cut * np.array(axes))
-        if cut and scaled.min() < LEAST_ACCELERATION:
+        if ((scaled < LEAST_ACCELERATION) & (limits >= LEAST_ACCELERATION)).any() or cut == 1:
             break
         if fits(scaled):
             return scaled
     return None
 
 
+def refuse_grounded(model: DroneModel) -> None:
+    if model.grounded:
+        raise InputError(f"this model cannot be flown: {'; '.join(model.grounded)}")
+
+
 def restrict(model: DroneModel, tilt: float, slew: float | None) -> DroneModel:
     """The model with its authority cut to a flight's limits. It is never widened: the bound would not hold."""
+    refuse_grounded(model)
     bias_limits = [axis.observer.bias_limit for axis in model.axes]
     accelerations = fit_accelerations(
         model.accelerations, bias_limits, model.hover_thrust, tilt / model.overshoot

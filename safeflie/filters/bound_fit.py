@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from safeflie.core.arrays import Array
 from safeflie.core.dynamics import step_axis
@@ -17,9 +18,14 @@ from safeflie.filters.tube import NoTubeError, design_tube
 DERATING = 0.85
 BOUND_MARGIN = 1.25
 NOISE_SIGMAS = 5.5  # exceeded once in 26 million samples of Gaussian noise
+# Short flights have not met their worst, so there are floors on the bound and on the errors that the observer
+# follows. They are set so that either of two real flights bounds the other, and fall with the square of the time.
+SHORT_FLIGHT = 20.0  # s, up to which they apply in full
+SHORT_BOUND = 0.03  # m
+SHORT_ERRORS = 0.24  # share of the acceleration limit
 
 _ERROR_SIZES = 0.15 * 1.12 ** np.arange(26)  # m/s², the most that the observer follows
-_RATIOS = (0.06, 0.04, 0.1, 0.16)  # s, position gain over velocity gain
+_RATIOS = (0.06, 0.04, 0.1, 0.025, 0.16)  # s, position gain over velocity gain
 _BANDWIDTHS = (12.0, 25.0, 45.0)  # 1/s, of the position correction
 _DIVERGED = 0.25  # m
 
@@ -39,14 +45,18 @@ def choose_observer(
     failure = NoTubeError(
         "no tube exists: the model cannot follow the flights even with the largest correction"
     )
-    hardest_first = list(stretches)
+    hardest_first, floor = list(stretches), SHORT_BOUND * _shortness(stretches, dt)
+    smallest = SHORT_ERRORS * _shortness(stretches, dt) * authority.acceleration
+    sizes = _ERROR_SIZES * max(smallest / _ERROR_SIZES[0], 1)
     for ratio in _RATIOS:
-        for size in _ERROR_SIZES:
+        for size in sizes[sizes <= _ERROR_SIZES[-1]]:
             standoff = None
             for bandwidth in _BANDWIDTHS:
                 observer = make_observer(size, ratio, bandwidth, bias_limit, dt)
                 allowed = (least - (standoff or 0)) / BOUND_MARGIN
-                innovation = _largest_innovation(hardest_first, axis, dynamics, observer, dt, allowed)
+                # Derated further, so that the choice does not sit at the edge of what these flights happen to need.
+                weaker = _derated(observer, 0.93 * DERATING)
+                innovation = _largest_innovation(hardest_first, axis, dynamics, weaker, dt, allowed)
                 if innovation >= allowed:
                     continue
                 try:
@@ -55,87 +65,97 @@ def choose_observer(
                 except NoTubeError as error:
                     failure, standoff = error, np.inf
                     break
-                if BOUND_MARGIN * innovation + standoff < least:
-                    best, least = observer, BOUND_MARGIN * innovation + standoff
-            if standoff is not None and standoff > least:
+                # Under the floor, a smaller innovation only settles a tie.
+                cost = max(BOUND_MARGIN * innovation, floor + 0.01 * innovation) + standoff
+                if cost < least:
+                    best, least = observer, cost
+            if standoff is not None and floor + standoff > least:
                 break
     if best is None:
         raise failure
     return best
 
 
-def _largest_innovation(
-    hardest_first: list[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float, enough: float
-) -> float:
-    """Gives up at `enough`, and moves the stretch that did it to the front of the list."""
-    # Derated further, so that the choice does not sit at the edge of what these flights happen to need.
-    derated = observer.model_copy(update={"saturation": 0.93 * DERATING * observer.saturation})
-    largest = 0.0
-    for index, stretch in enumerate(hardest_first):
-        innovations, _ = replay_observer(stretch, axis, dynamics, derated, dt)
-        largest = max(largest, np.nanmax(np.abs(innovations[round(SETTLING_TIME / dt) :])))
-        if largest >= enough:
-            hardest_first.insert(0, hardest_first.pop(index))
-            break
-    return float(largest)
-
-
 def measure_bound(
     stretches: Sequence[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float
 ) -> Bound:
-    innovation, speed = _largest_errors(stretches, axis, dynamics, observer, dt)
+    innovation, speed = _largest_errors(stretches, axis, dynamics, _derated(observer, DERATING), dt)
     if innovation >= _DIVERGED:
         raise NoTubeError("no bound exists: the estimator loses the drone in the held-out flights")
-    # The fourth difference leaves noise alone, with 70 times its variance; the median ignores glitches.
-    fourth = np.concatenate([np.diff(_on_time(stretch, axis, dt), 4) for stretch in stretches])
-    sigma = 1.4826 * np.nanmedian(np.abs(fourth)) / np.sqrt(70)
     return Bound(
-        innovation=round(BOUND_MARGIN * innovation + 1e-5, 5),
-        noise=round(NOISE_SIGMAS * sigma, 5),
-        speed=round(BOUND_MARGIN * speed, 4),
+        innovation=round(max(BOUND_MARGIN * innovation, SHORT_BOUND * _shortness(stretches, dt)) + 1e-5, 5),
+        noise=round(min(NOISE_SIGMAS * noise_of(stretches, axis, dt), 0.1), 5),
+        speed=round(min(BOUND_MARGIN * speed, 5), 4),
     )
 
 
 def replay_observer(
     stretch: Stretch, axis: int, dynamics: Array, observer: Observer, dt: float
 ) -> tuple[Array, Array]:
-    """The innovations and the velocity estimates along a stretch."""
+    """The innovations along a stretch, NaN while it settles, and the velocity estimates."""
     positions, accelerations = stretch.positions[:, axis].copy(), stretch.accelerations[:, axis].copy()
     gains = gains_of(observer, np.inf)
     return _replay(dynamics, gains, positions, accelerations, stretch.ages, round(SETTLING_TIME / dt))
 
 
 def make_observer(size: float, ratio: float, bandwidth: float, bias_limit: float, dt: float) -> Observer:
+    """One that follows errors of up to `size`, m/s². The other arguments are as in the tables above."""
     gain = float(-np.expm1(-bandwidth * dt))
     return Observer(
         position_gain=round(gain, 4),
         velocity_gain=round(gain / ratio, 3),
-        saturation=round(float(size) * dt * ratio / gain, 7),
+        saturation=round(min(float(size) * dt * ratio / gain, 0.1), 7),
         bias_limit=bias_limit,
     )
 
 
-def _on_time(stretch: Stretch, axis: int, dt: float) -> Array:
-    positions = stretch.positions[:, axis]
-    shifted: Array = positions + np.gradient(positions, dt) * stretch.ages
-    return shifted
+def noise_of(stretches: Sequence[Stretch], axis: int, dt: float) -> float:
+    """The standard deviation of the measured position, m."""
+    samples = []
+    for stretch in stretches:
+        # A fourth divided difference leaves the noise alone; the median ignores glitches.
+        times, positions = (sliding_window_view(values, 5) for values in stretch.poses(axis, dt))
+        weights = 1 / np.prod(times[:, :, None] - times[:, None, :] + np.eye(5), axis=2)
+        samples.append((weights * positions).sum(axis=1) / np.linalg.norm(weights, axis=1))
+    return 1.4826 * float(np.median(np.abs(np.concatenate(samples))))
+
+
+def _shortness(stretches: Sequence[Stretch], dt: float) -> float:
+    return min(SHORT_FLIGHT / (dt * sum(map(len, stretches))), 1.0) ** 2
+
+
+def _derated(observer: Observer, share: float) -> Observer:
+    return observer.model_copy(update={"saturation": share * observer.saturation})
+
+
+def _largest_innovation(
+    hardest_first: list[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float, enough: float
+) -> float:
+    """Gives up at `enough`, and moves the stretch that did it to the front of the list."""
+    largest = 0.0
+    for index, stretch in enumerate(hardest_first):
+        innovations, _ = replay_observer(stretch, axis, dynamics, observer, dt)
+        largest = np.fmax.reduce(np.abs(innovations), initial=largest)
+        if largest >= enough:
+            hardest_first.insert(0, hardest_first.pop(index))
+            break
+    return float(largest)
 
 
 def _largest_errors(
     stretches: Sequence[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float
 ) -> tuple[float, float]:
-    """The largest innovation and velocity error of the derated observer."""
-    derated = observer.model_copy(update={"saturation": DERATING * observer.saturation})
+    """The largest innovation and velocity error."""
     skip, span = round(SETTLING_TIME / dt), max(1, round(0.03 / dt))
     innovation = speed = 0.0
     for stretch in stretches:
-        innovations, velocities = replay_observer(stretch, axis, dynamics, derated, dt)
-        innovation = max(innovation, np.nanmax(np.abs(innovations[skip:])))
+        innovations, velocities = replay_observer(stretch, axis, dynamics, observer, dt)
+        innovation = np.fmax.reduce(np.abs(innovations), initial=innovation)
         if innovation >= _DIVERGED:
             break
-        positions = stretch.positions[:, axis] + velocities * stretch.ages
+        positions = stretch.on_time(axis, dt)
         seen = (positions[2 * span :] - positions[: -2 * span]) / (2 * span * dt)
-        speed = max(speed, np.nanmax(np.abs(seen - velocities[span:-span])[skip:]))
+        speed = np.abs(seen - velocities[span:-span])[skip:].max(initial=speed)
     return float(innovation), float(speed)
 
 
@@ -147,11 +167,11 @@ def _replay(
     state, following = np.zeros(len(dynamics)), np.zeros(len(dynamics))
     state[POSITION], bias = positions[0], 0.0
     for k in range(len(positions)):
-        innovations[k] = innovation_of(state, positions[k], ages[k])
-        if not np.isnan(innovations[k]):
+        innovation = innovation_of(state, positions[k], ages[k])
+        if not np.isnan(innovation):
             bias_time = np.inf if k < settling else BIAS_TIME
-            bias = correct_axis(state, bias, gains, innovations[k], k < settling, bias_time)
-        velocities[k] = state[VELOCITY]
+            bias = correct_axis(state, bias, gains, innovation, k < settling, bias_time)
+        innovations[k], velocities[k] = np.nan if k < settling else innovation, state[VELOCITY]
         step_axis(dynamics, state, accelerations[k] + bias, following)
         state, following = following, state
     return innovations, velocities

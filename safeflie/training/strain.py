@@ -10,9 +10,10 @@ from safeflie.core.command import to_commands
 from safeflie.core.config import Config
 from safeflie.core.model import Authority, DroneModel
 from safeflie.filters.authority import corner_demand, fit_accelerations
+from safeflie.filters.cost import cost_of
 from safeflie.filters.identify import identify
 from safeflie.filters.stretch import Stretch
-from safeflie.filters.tube import NoTubeError, design_tube, measurement_margin
+from safeflie.filters.tube import NoTubeError
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 
@@ -35,12 +36,7 @@ def identify_simulator(config: Config) -> DroneModel:
         except NoTubeError as error:
             failure = error
             continue
-        steps = round(config.filter.horizon * config.rate)
-        margin = max(
-            measurement_margin(axis, model.dt)
-            + design_tube(step, axis.observer, axis.authority, model.dt, steps).width
-            for axis, step in zip(model.axes, model.dynamics(), strict=True)
-        )
+        margin = max(cost_of(model, axis, config.filter.horizon).margin for axis in range(3))
         found.append((margin, model))
         if margin <= GOOD_MARGIN or config.filter.slew:
             break

@@ -1,0 +1,172 @@
+"""The calibration flight: commands that grow, stage by stage, to all that the filter will allow.
+
+Every command goes through the filter, on a model with a wide bound. A stage that uses too much of that bound,
+or tilts too far, is broken off, and the rest of the flight is spent on the stage before it.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config, override
+from safeflie.core.config.flight import TaskConfig
+from safeflie.core.errors import InputError
+from safeflie.core.event import Event
+from safeflie.core.model import cache_model, configured_model
+from safeflie.core.places import cache_folder
+from safeflie.core.record import Phase
+from safeflie.core.rotations import tilt_of
+from safeflie.filters.uncalibrated import calibration_model
+from safeflie.flight.excitation import Excitation, Stage
+from safeflie.flight.missions import LOOK_TIME
+from safeflie.flight.recording import AT
+from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import ON_GROUND, Signal
+from safeflie.flight.tick import Tick
+
+STAGES = (
+    Stage(0.25, 3, 0.4, 6),
+    Stage(0.7, 6, 0.8, 12),
+    Stage(1, 9, 1, 18),
+    Stage(1, 13, 1, 18),
+    Stage(1, 20, 1, 18),
+    Stage(1, 30, 1, 27),
+)
+DURATION = sum(stage.seconds for stage in STAGES)
+REST = 2.5  # s of hover at the start, at the end, and after a stage is broken off
+REPEAT = 18.0, 36.0  # s, least and most, flown on the stage that is fallen back to
+MOST_BOUND_USE, MOST_TILT = 0.7, 0.92  # shares of the bound and of limits.tilt that break off a stage
+# In the sweep the vertical command is smooth, so a smaller error already shows that the motors saturate.
+MOST_SINKING = 0.015  # m
+HORIZON = 1.8  # s; the wide tube leaves little to brake with, so plans need longer to allow full speed
+_PASSED = "stage_passed"
+
+
+def passed_slews(events: Sequence[Event]) -> list[float]:
+    """The slew limit of each stage that a logged flight flew to its end, m/s³."""
+    found = (
+        re.fullmatch(r"passed at ([1-9]\d?) m/s³", str(event.text))
+        for event in events
+        if event.name == _PASSED
+    )
+    return [float(match[1]) for match in found if match]
+
+
+def calibration_config(config: Config) -> Config:
+    """The config to fly `Calibration` with. A `model` in `config` is refined; otherwise the drone is unknown."""
+    if config.dry_run:
+        raise InputError("a dry run cannot calibrate: the drone has to fly")
+    model = calibration_model(
+        config, None if config.model is None else configured_model(config.model, config)
+    )
+    path = (
+        cache_folder()
+        / "models"
+        / f"calibration-{hashlib.sha256(repr(model).encode()).hexdigest()[:16]}.yaml"
+    )
+    try:
+        cache_model(model, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; set SAFEFLIE_CACHE") from None
+    changes: dict[str, Any] = {
+        "enabled": True,
+        "objective": "one-step",
+        "lookahead": 1,
+        "weights": None,
+        "smoothing": None,
+    }
+    changes["horizon"] = max(HORIZON, config.filter.horizon)
+    return override(
+        config.model_copy(update={"task": TaskConfig(type="hover")}),
+        {"model": path, "controller": "lqr", "filter": changes, "log.tag": config.log.tag or "calibration"},
+    )
+
+
+class Calibration:
+    """The mission. It steers with `Tick.push`, so its log replays like any other."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.progress = 0.0
+        self._rng = np.random.default_rng(setup.tick.config.seed)
+        self._waiting = list(STAGES)
+        self._passed: list[Stage] = []
+        self._running: Excitation | None = None
+        self._rest, self._flown = REST, 0.0
+        self._strained = 0  # steps in a row
+
+    def step(self, tick: Tick, row: Array) -> bool:
+        if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
+            tick.request(Signal.TAKE_OFF)
+        elif tick.phase != Phase.HOLD:
+            self._pause(tick)
+        elif self._rest > 0:
+            self._rest -= tick.model.dt
+        elif self._running is None and not self._waiting:
+            self.progress = 1.0
+            tick.request(Signal.LAND)
+        else:
+            self._excite(tick, row)
+        return tick.phase == Phase.IDLE or tick.phase not in ON_GROUND
+
+    def _excite(self, tick: Tick, row: Array) -> None:
+        if self._running is None:
+            self._running = Excitation(self._waiting.pop(0), tick, self._rng)
+            _tell(tick, f"flying {_describe(self._running.stage)} for {self._running.stage.seconds:.0f} s")
+        running = self._running
+        if why := self._strain(tick, row, running.sweeping):
+            self._fall_back(tick, running, why)
+            return
+        proposed, applied = (row[AT[name] : AT[name] + 3] for name in ("proposed_ax", "certified_ax"))
+        command = running.next(tick.state, proposed, applied).round(4)
+        tick.push(np.where(command, command, 1e-4))  # a zero would hand the axis to the baseline
+        self._flown += tick.model.dt
+        self.progress = min(self._flown / DURATION, 0.99)
+        if running.time >= running.stage.seconds:
+            self._passed.append(running.stage)
+            tick.events.append(Event(tick.t, "notice", _PASSED, f"passed at {running.stage.slew:g} m/s³"))
+            if self._waiting:
+                self._running = None
+            else:
+                self._pause(tick)
+
+    def _strain(self, tick: Tick, row: Array, sweeping: bool) -> str:
+        """Why the stage must end, or nothing. One sample alone may be a glitch of motion capture."""
+        use, tilt = row[AT["bound_use"]], tilt_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
+        why = ""
+        if use > MOST_BOUND_USE:
+            why = f"the model error reached {use:.0%} of its bound"
+        elif tilt > MOST_TILT * tick.config.limits.tilt:
+            why = f"the drone tilted by {tilt:.2f} rad"
+        elif sweeping and row[AT["innovation_z"]] < -MOST_SINKING:
+            why = "the drone lost lift"
+        if use == use:
+            self._strained = self._strained + 1 if why else 0
+        return why if self._strained >= 2 else ""
+
+    def _fall_back(self, tick: Tick, running: Excitation, why: str) -> None:
+        left = running.stage.seconds - running.time + sum(stage.seconds for stage in self._waiting)
+        # A stage that is being repeated has given its data once already.
+        gentler = [] if any(stage.slew == running.stage.slew for stage in self._passed) else self._passed
+        seconds = min(max(left, REPEAT[0]), REPEAT[1])
+        self._waiting = [stage._replace(seconds=seconds) for stage in gentler[-1:]]
+        _tell(
+            tick, f"{why} at {_describe(running.stage)}, so {'going back a stage' if gentler else 'landing'}"
+        )
+        self._pause(tick)
+
+    def _pause(self, tick: Tick) -> None:
+        if self._running is not None:
+            self._running, self._rest, self._strained = None, REST, 0
+            tick.push(np.zeros(3))
+
+
+def _describe(stage: Stage) -> str:
+    return f"{stage.share:.0%} of the acceleration limits and {stage.slew:g} m/s³"
+
+
+def _tell(tick: Tick, text: str) -> None:
+    tick.events.append(Event(tick.t, "notice", "calibration", text))
