@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import Any
 
 from safeflie.app import desk
 from safeflie.app.backends import open_backend
 from safeflie.app.warm_up import warm_up
 from safeflie.core.arrays import Array
+from safeflie.core.backend import Link
 from safeflie.core.checks import Check, refuse_on_failure
 from safeflie.core.config import Config
 from safeflie.core.consent import UNFILTERED_NEEDS_CONSENT, Consent
@@ -18,7 +19,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.event import Event
 from safeflie.core.files import refuse_existing
 from safeflie.core.record import Phase
-from safeflie.core.scheduling import raised_priority
+from safeflie.core.scheduling import Urgency, urgently
 from safeflie.core.summary import Summary
 from safeflie.flight import clocks
 from safeflie.flight.hang import hang_guard
@@ -79,12 +80,11 @@ def fly(
             stack.enter_context(hang_guard(setup.tick))
         backend = stack.enter_context(closing(open_backend(config, setup.model, path)))
         link = backend if isinstance(backend, HardwareBackend) else None
-        checks = link.checks() if link else []
+        checks = _preflight(link, setup.tick) if link else []
         if link:
             on_checks(checks)
             if not config.dry_run:
                 refuse_on_failure(checks)
-            stack.enter_context(raised_priority(-10))
 
         dt = setup.model.dt
         clock = (
@@ -95,12 +95,23 @@ def fly(
         record = _Record(setup, path, real_time or hardware, checks)
         stack.callback(record.close)
         stack.callback(clock.close)
+        if link:
+            stack.enter_context(urgently(Urgency.LOOP))
         began = perf_counter()
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
         result = record.conclude(perf_counter() - began)
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
     return result
+
+
+def _preflight(link: Link, tick: Tick) -> list[Check]:
+    checks = link.checks()
+    try:
+        tick.check_start(link.read(monotonic()).pose.position)
+    except InputError as error:
+        checks.append(Check("start", "failed", str(error)))
+    return checks
 
 
 class _Record:
@@ -115,6 +126,7 @@ class _Record:
         self._result: dict[str, Any] | None = None
         self._told: str | None = None
         self._writer = None
+        self._begun = False
         self._tick.events += [Event(0.0, "notice", "setup", text) for text in setup.notices]
         if log is not None:
             resolved = config.model_copy(update={"room": config.resolved_room()})
@@ -134,6 +146,7 @@ class _Record:
             self._tick.events.append(Event(self._tick.t, "notice", "log", writer.trouble))
 
     def event(self, event: Event) -> None:
+        self._begun |= event.kind == "phase"
         if event.kind == "fault":
             self._faults.append(f"{event.name}: {event.text}")
         if self._writer is not None:
@@ -159,3 +172,5 @@ class _Record:
             self._writer.close(self._result)
             if self._result is not None and self._writer.trouble:
                 self._result["notices"].append(self._writer.trouble)
+            if self._result is None and not self._begun and self._log:
+                self._log.unlink(missing_ok=True)  # refused on the ground: the same name serves the next try

@@ -1,6 +1,7 @@
 """Single key presses from the terminal, without Enter."""
 
 import os
+import re
 import select
 import sys
 import termios
@@ -8,6 +9,9 @@ import threading
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+# Arrow and function keys send these, and they end in letters.
+_ESCAPE_SEQUENCE = re.compile(r"\x1b[\[O][0-9;]*[A-Za-z~]")
 
 
 def has_keyboard() -> bool:
@@ -34,8 +38,7 @@ def keys(on_key: Callable[[str], None]) -> Iterator[None]:
                 if select.select([terminal], [], [], 0.05)[0]:
                     if not (typed := os.read(terminal, 64)):
                         return
-                    # Arrow and function keys send escape sequences that end in letters.
-                    for key in typed.split(b"\x1b")[0].decode(errors="ignore"):
+                    for key in _ESCAPE_SEQUENCE.sub("", typed.decode(errors="ignore")):
                         on_key(key.lower())
 
     tty.setcbreak(terminal)  # also discards what was typed ahead, which must not arm the drone

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from safeflie.core.config import Config
-from safeflie.core.scheduling import raise_priority
 from safeflie.hardware.drone import Guardian
 from safeflie.hardware.link import LinkServer
 from safeflie.hardware.rendezvous import Message
@@ -30,7 +29,6 @@ def serve(make_server: Callable[[socket.socket], LinkServer]) -> None:
     for number in signal.SIGINT, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)
     sys.setswitchinterval(0.0002)
-    raise_priority(-15)  # above the control loop, whose controller may spin
     listener = socket.socket(fileno=int(sys.argv[1]))
     listener.set_inheritable(False)
     server = make_server(listener)

@@ -14,7 +14,7 @@ from safeflie.core.config import Config, override, save_config, to_plain
 from safeflie.core.errors import InputError
 from safeflie.core.files import create, refuse_existing
 from safeflie.core.model import save_model
-from safeflie.core.scheduling import raise_priority
+from safeflie.core.scheduling import Urgency, set_urgency
 from safeflie.sim.virtual.faults import parse_fault
 from safeflie.sim.virtual.natnet import LOOPBACK
 from safeflie.sim.virtual.server import VirtualLab
@@ -66,7 +66,7 @@ def serve_virtual_drone(
             sys.stdout.flush()
         if sys.stdin and (has_keyboard() or not sys.stdin.isatty()):
             threading.Thread(target=_take_faults, args=[lab], daemon=True).start()
-        raise_priority(-15)
+        set_urgency(Urgency.LINK)
         gc.freeze()
         lab.run(lambda: not done.is_set())
 

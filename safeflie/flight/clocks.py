@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 SPIN = 0.0003  # s before a deadline at which sleeping gives way to spinning
 POSE_WINDOW = 0.002  # s around a deadline in which the arrival of a pose starts the tick
 STEERING = 0.001  # the most, as a share of the period, by which a deadline moves to follow the poses
+PAUSE = 1.0  # s; after so long a break, as for arming, the deadlines start afresh
 
 # Each tick's deadline, and how late it began (NaN in lockstep).
 Clock = Generator[tuple[float, float], None, None]
@@ -31,11 +32,10 @@ def real_time(
         gc.collect()
     gc.disable()  # a collection would stall a tick, and the loop makes no cycles
     try:
-        now, step = time.monotonic(), 0
-        if start is None:
-            start = await_pose(now, now + 0.1) if await_pose else now
-            start = start if start > now - 1 else now  # no pose came
+        step = 0
         while True:
+            if start is None or (await_pose and time.monotonic() - start - step * dt > PAUSE):
+                start, step = _next_pose(await_pose), 0
             step = max(step + 1, round((time.monotonic() - start) / dt))
             deadline = start + step * dt
             if await_pose is None:
@@ -53,3 +53,8 @@ def real_time(
     finally:
         if collecting:
             gc.enable()
+
+
+def _next_pose(await_pose: Callable[[float, float], float] | None) -> float:
+    now = time.monotonic()
+    return arrived if await_pose and (arrived := await_pose(now, now + 0.1)) > now else now

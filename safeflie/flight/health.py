@@ -29,12 +29,17 @@ _MOTORS_CUT = {
 }
 
 
+def landing_voltage(config: Config) -> float:
+    """By default the level that the firmware calls low."""
+    return config.battery.landing or (3.35 if AIRFRAMES[config.airframe].brushless else 3.2)
+
+
 class Health:
     """Of one flight."""
 
     def __init__(self, config: Config, dt: float) -> None:
         self._dt = dt
-        self._landing = config.battery.landing or (3.35 if AIRFRAMES[config.airframe].brushless else 3.2)
+        self._landing = landing_voltage(config)
         self._low_for = self._weak_for = 0.0
         self._beyond: deque[bool] = deque(maxlen=round(ERROR_WINDOW / dt))
 

@@ -59,6 +59,6 @@ def hover(point: Array) -> tuple[Reference, float]:
     return Sinusoid(point), np.inf
 
 
-def sink(start: Array, speed: float = TOUCHDOWN_SPEED) -> tuple[Reference, float]:
+def sink(start: Array, speed: float = TOUCHDOWN_SPEED, ramp: float = 0.3) -> tuple[Reference, float]:
     """Down without end: contact is detected, not timed."""
-    return Ramped(Line(start, (0, 0, -speed)), start, 0.3), np.inf
+    return Ramped(Line(start, (0, 0, -speed)), start, ramp), np.inf

@@ -16,7 +16,8 @@ from safeflie.flight.ground import Contact
 
 ARRIVED = 0.05, 0.1  # m and m/s
 SETTLE_TIMEOUT = 15.0  # s past the end of a move
-BLIND_SPEED = 0.5  # m/s
+BLIND_SPEED = 0.45  # m/s
+BLIND_RAMP = 0.8  # s, in which the drone also brakes
 BLIND_EXTRA = 0.35  # m that a blind descent goes on for below where the floor should be
 BLIND_DEPTH = 5.0  # m; blind, the filter keeps the walls but must let the drone through the floor
 
@@ -96,7 +97,7 @@ class Route:
         elif phase == Phase.BLIND:
             # The floor may lie below where the drone took off, as when that was from a table.
             drop = stop[2] - min(self.ground, self.room.bounds[2, 0]) + BLIND_EXTRA
-            self._follow(legs.sink(stop, BLIND_SPEED)[0], drop / BLIND_SPEED)
+            self._follow(legs.sink(stop, BLIND_SPEED, BLIND_RAMP)[0], drop / BLIND_SPEED)
 
     def climb_from(self, position: Array) -> None:
         top = np.array([*position[:2], max(self.target[2], self.ground + 2 * self._margins[2] + 0.05)])

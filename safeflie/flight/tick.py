@@ -131,6 +131,10 @@ class Tick:
             self._note("fault", fault.name.lower(), why)
         self._signal(signal_for(fault))
 
+    def check_start(self, position: ArrayLike) -> None:
+        """Raise an InputError if no take-off from here could be certified."""
+        self._route.check_start(np.asarray(position, float))
+
     # Handing over to the guardian, which runs a tick of its own.
 
     def briefing(self, time: float) -> list[float]:

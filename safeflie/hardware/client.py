@@ -91,7 +91,7 @@ def emergency_stop(path: Path) -> None:
 
 
 def link_status(path: Path) -> dict[str, Any]:
-    """Whether the guardian is `flying`, the `cause`, and its report on `landing`. Empty if there is no link."""
+    """Its `pid`, whether the guardian is `flying`, the `cause`, and the report on `landing`. Empty if no link."""
     with suppress(OSError):
         if line := dial(path):
             with closing(line):

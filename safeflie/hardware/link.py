@@ -17,6 +17,7 @@ from safeflie import __version__
 from safeflie.core.backend import LinkState
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError, RunError
+from safeflie.core.scheduling import Urgency, set_urgency
 from safeflie.hardware.drone import FAREWELL, Drone, Guardian
 from safeflie.hardware.radio import Radio
 from safeflie.hardware.rendezvous import Line, Message
@@ -102,6 +103,7 @@ class LinkServer:
             elif request["do"] == "status" and drone:
                 line.say(
                     {
+                        "pid": os.getpid(),
                         "flying": drone.state == LinkState.GUARDIAN_FLYING,
                         "cause": drone.cause,
                         "landing": drone.landing,
@@ -147,11 +149,13 @@ class LinkServer:
         if (drone := self.drone) and (identity != self._identity or drone.sender.stopped or drone.silent):
             self.ending = True
             threading.Event().wait()  # the process ends, and the client starts a new one
+        set_urgency(None)  # starting up takes seconds of a core
         make_guardian = request["flight"] and self._guardian_maker(config, request["flight"])
         if drone is None:
             drone = self.drone = Drone(config, self._connect(config))
             self._identity = identity
         drone.begin(config, make_guardian)
+        set_urgency(Urgency.LINK)
         return drone
 
 

@@ -13,10 +13,12 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from itertools import chain
 
 from safeflie.core.backend import NO_POSE, Pose, Quaternion, Triple
 from safeflie.core.config import Config
 from safeflie.core.config.hardware import MocapConfig
+from safeflie.core.scheduling import Urgency, set_urgency
 from safeflie.hardware.frames import FrameClock, Mounting
 from safeflie.hardware.mailbox import Mailbox
 
@@ -30,7 +32,6 @@ class MocapProcess:
 
     def __init__(self, config: Config, body: str, mailbox: Mailbox) -> None:
         mailbox.mocap_news.put_bytes(b"")
-        self.started = time.monotonic()
         self.process = subprocess.Popen(
             [sys.executable, "-m", __name__, *map(str, mailbox.descriptors)],
             stdin=subprocess.PIPE,
@@ -88,7 +89,9 @@ def _library_frames(settings: MocapConfig) -> Iterator[Bodies]:
 
 def _post(frames: Iterator[Bodies], settings: MocapConfig, mailbox: Mailbox) -> None:
     mounting, clock = Mounting(settings), FrameClock()
+    frames = chain([next(frames)], frames)  # connected, with the library's threads started
     gc.freeze()
+    set_urgency(Urgency.LINK)
     for bodies in frames:
         arrival = time.monotonic()
         stamp = clock.stamp(arrival)

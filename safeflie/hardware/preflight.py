@@ -13,7 +13,7 @@ from safeflie.core.firmware import FirmwareState, firmware_state
 from safeflie.core.rotations import roll_pitch_of, tilt_of
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.mocap import CONNECT_TIMEOUT, MocapProcess
-from safeflie.hardware.radio import Report
+from safeflie.hardware.radio import Report, wait_until
 from safeflie.hardware.settings import Target
 
 SAMPLE = 0.5  # s of poses that are judged
@@ -27,7 +27,10 @@ def sample_poses(mailbox: Mailbox, mocap: MocapProcess, seconds: float = SAMPLE)
     """Rows of the mailbox's pose slot, from the first new one on. Empty if none comes."""
     rows: list[tuple[float, ...]] = []
     last = mailbox.pose.get()
-    until = max(time.monotonic() + 1, mocap.started + CONNECT_TIMEOUT + 3)
+    wait_until(
+        lambda: mailbox.mocap_news.get_bytes() or not mocap.alive, 60, "the mocap process does not start"
+    )
+    until = time.monotonic() + CONNECT_TIMEOUT
     while time.monotonic() < until and mocap.alive:
         mailbox.pose_bell.wait(0.002)
         if (row := mailbox.pose.get()) != last:
@@ -39,7 +42,7 @@ def sample_poses(mailbox: Mailbox, mocap: MocapProcess, seconds: float = SAMPLE)
 
 def mocap_checks(poses: Array, mailbox: Mailbox, config: Config) -> list[Check]:
     if len(poses) < 3:
-        news = mailbox.mocap_news.get_bytes().decode(errors="replace") or "its process did not start"
+        news = mailbox.mocap_news.get_bytes().decode(errors="replace") or "its process ended"
         return [Check("motion capture", "failed", news)]
     gaps = np.diff(poses[:, 0])
     rate, gap = 1 / max(float(np.median(gaps)), 1e-4), float(gaps.max())
@@ -49,9 +52,9 @@ def mocap_checks(poses: Array, mailbox: Mailbox, config: Config) -> list[Check]:
     moved = float(np.percentile(np.linalg.norm(positions - where, axis=1), 95))
     tilt = tilt_of(*poses[-1, 4:8])
     return [
-        require("motion capture", rate >= 0.9 * config.rate, stream, f"the loop needs {config.rate:g} Hz")
-        if gap <= LONGEST_GAP
-        else advise("motion capture", False, stream, "in flight such a gap forces a blind landing"),
+        advise("motion capture", gap <= LONGEST_GAP, stream, "in flight such a gap forces a blind landing")
+        if rate >= 0.9 * config.rate
+        else require("motion capture", False, stream, f"the loop needs {config.rate:g} Hz"),
         require(
             "standing still",
             moved < STILL,

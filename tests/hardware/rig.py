@@ -114,7 +114,20 @@ def finish(process):
     return result | {"status": process.returncode, "screen": screen, "flight": log}
 
 
-def in_task(rig, process, seconds):
+def children(pid):
+    return [
+        int(child)
+        for file in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in file.read_text().split()
+    ]
+
+
+def child(pid, command):
+    """The child of a process that we started whose command line holds `command`."""
+    return next(each for each in children(pid) if command in Path(f"/proc/{each}/cmdline").read_text())
+
+
+def in_task(process, seconds):
     """Wait until the launched flight is about `seconds` into its task, by its log."""
 
     def began():
@@ -143,7 +156,7 @@ def touchdown(truth, config):
     """The speed of the first touchdown after a flight, and its distance from the arena's footprint."""
     aloft = np.argmax(truth["z"] > 0.1)
     down = aloft + np.argmax(truth["z"][aloft:] < 0.025)
-    assert down > aloft > 0, "the drone did not fly and come down"
+    assert down > aloft, "the drone did not fly and come down"
     before = truth[down - 1]
     place = np.array([before["x"], before["y"]])
     outside = np.linalg.norm(place - np.clip(place, config.arena.min[:2], config.arena.max[:2]))

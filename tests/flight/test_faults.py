@@ -1,0 +1,173 @@
+"""Faults that the tick handles, in lockstep: two moments of the figure-eight, and twenty for acceptance."""
+
+import math
+
+import numpy as np
+import pytest
+
+from safeflie.app.flying import prepare
+from safeflie.core.backend import Pose
+from safeflie.core.config import load_config, override
+from safeflie.core.errors import InputError
+from safeflie.core.record import RECORD, Phase
+from safeflie.flight.recording import new_row, reading_of
+from safeflie.flight.sensing import PoseScreen
+from safeflie.flight.supervisor import ON_GROUND, Fault
+from tests.flight.faulty import MOMENTS, FaultyBackend, fly_into
+from tests.hardware.rig import touchdown
+
+HARDWARE = [
+    *(
+        "backend=cflib",
+        "radio.uri=udp://127.0.0.1:1",
+        "mocap.type=vicon",
+        "mocap.host=127.0.0.1",
+        "mocap.body=cf",
+    ),
+    *("room.min=[-2, -2, 0]", "room.max=[2, 2, 2]"),
+]
+
+
+@pytest.fixture(params=[MOMENTS[2::11], pytest.param(MOMENTS, marks=pytest.mark.acceptance)], ids=["2", "20"])
+def moments(request):
+    return request.param
+
+
+def flights(fault, moments, *settings):
+    return [fly_into(fault, moment, "controller=policy", *settings) for moment in moments]
+
+
+def assert_lands(flown, fastest):
+    speeds, outside = np.transpose([touchdown(each.truth, each.config) for each in flown])
+    print(f"down at {speeds.max():.2f} m/s at most, {outside.max():.2f} m outside at most")
+    assert speeds.max() < fastest and outside.max() < 0.5
+    assert all(
+        each.records["thrust_command"][-1] == 0 and each.records["true_tilt"][-1] < 0.05 for each in flown
+    )
+
+
+@pytest.mark.parametrize(
+    "fault", ["mocap-gap", "mocap-outlier", "mocap-repeat", "mocap-nan", "mocap-flip+0.02"]
+)
+def test_it_flies_on_through_bad_poses(fault, moments):
+    # An outlier between two ticks would go unseen, so it lasts two frames.
+    for flown in flights(fault.replace("outlier", "outlier+0.02"), moments):
+        assert (flown.faults, flown.violations) == ([], 0)
+        assert np.isnan(flown.records["bound_use"][flown.records["phase"] == Phase.TASK]).any()
+
+
+def test_it_flies_on_through_a_radio_stall(moments):
+    for flown in flights("radio-stall", moments):
+        assert (flown.faults, flown.violations) == ([], 0)
+        assert flown.records["link_age"].max() >= 0.1
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("mocap-gap+0.25", "silent"),
+        ("mocap-silence", "silent"),
+        ("mocap-repeat+9", "repeated"),
+        ("mocap-nan+9", "NaN"),
+        ("mocap-jump", "position jumped"),
+        ("mocap-flip", "heading flipped"),
+    ],
+)
+def test_lost_poses_end_in_a_blind_descent(fault, cause, moments):
+    flown = flights(fault, moments, "sim.mass_error=0.05")  # so that it needs the learnt trim
+    for each in flown:
+        assert (each.faults, each.phases) == (["pose_lost"], ["blind", "landed"])
+        assert cause in next(event.text for event in each.events if event.kind == "fault")
+        assert (each.records["phase"] == Phase.BLIND).sum() * 0.02 < 4
+    assert_lands(flown, 1.0)
+
+
+@pytest.mark.parametrize(("fault", "name"), [("battery-low", "low_battery"), ("gust", "model_error")])
+def test_slow_faults_land_through_the_filter(fault, name, moments):
+    flown = flights(fault + "+3", moments)
+    for each in flown:
+        assert (each.faults, each.phases) == ([name], ["descent", "touchdown", "landed"])
+    assert_lands(flown, 0.5)
+
+
+def test_a_tumble_stops_the_motors(moments):
+    for flown in flights("tumble", moments):
+        assert (flown.faults[0], flown.phases, flown.locked) == ("tumble", ["stopped"], "emergency stop")
+        assert flown.records["t"][flown.records["thrust_command"] > 0][-1] < flown.struck + 0.15
+
+
+def test_a_lost_radio_is_reported_in_half_a_second_and_the_flight_ends(moments):
+    for flown in flights("radio-loss", moments):
+        first = next(event for event in flown.events if event.kind == "fault")
+        assert first.name == "radio_lost" and first.t - flown.struck < 0.5
+        assert flown.locked == "watchdog"
+
+
+def test_a_tick_resumed_from_a_briefing_lands_a_drone_left_alone_for_120_ms(moments):
+    def relieve(tick, backend):
+        """The loop goes on with the guardian's tick in the first one's place."""
+        guardian = prepare(override(tick.config, {"controller": "lqr"})).tick
+        now = backend.drone.time
+        guardian.resume(backend.briefing, now + 0.1, Fault.LOOP_SILENT, "silent")
+        for step in range(6, 1000):
+            backend.send(guardian.step(now + step * 0.02, backend.read(now + step * 0.02))[0])
+            states.append((*backend.drone.body["position"], *backend.drone.body["velocity"]))
+            if guardian.phase in ON_GROUND:
+                raise StopIteration(guardian)
+
+    for moment in moments:
+        states = []
+        with pytest.raises(StopIteration) as ended:
+            fly_into(relieve, moment, "controller=policy")
+        guardian = ended.value.value
+        speed, outside = touchdown(np.rec.fromrecords(states, names="x,y,z,vx,vy,vz"), guardian.config)
+        assert guardian.faults == [Fault.LOOP_SILENT] and speed < 0.5 and outside < 0.5
+
+
+@pytest.mark.parametrize("push", ["9, 0, 0", "-9, 9, 0", "0, 0, 9", "0, 0, -9", "9, -9, 9"])
+def test_nearing_the_rooms_walls_lands_the_drone_with_the_filter_off(tmp_path, push):
+    (tmp_path / "ram.py").write_text(f"def act(obs):\n    return {push}\n")
+    flown = fly_into("gust+0", 5, *HARDWARE, "filter.enabled=false", f"controller={tmp_path}/ram.py:act")
+    assert flown.faults == ["near_wall"]
+    aloft = flown.records[np.isin(flown.records["phase"], [Phase.TASK, Phase.DESCENT])]
+    positions = np.column_stack([aloft[f"true_{axis}"] for axis in "xyz"])
+    assert flown.config.room.region.clearance(positions).min() > 0.03
+
+
+def test_an_unfiltered_figure_eight_that_keeps_clear_of_the_walls_flies_on():
+    assert fly_into("gust+0", 5, *HARDWARE, "filter.enabled=false").faults == []
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("room=null", "required on hardware"),
+        ("room.max=[1.2, 2, 1]", r"0.25 m of 0.50 towards \+x, 0.05 m of 0.30"),
+    ],
+)
+def test_hardware_needs_a_room_with_space_to_brake(change, message):
+    settings = [setting for setting in HARDWARE if not (change == "room=null" and setting.startswith("room"))]
+    with pytest.raises(InputError, match=message):
+        prepare(load_config(None, [*settings, change]))
+
+
+def test_markers_that_flip_the_body_over_are_no_tumble():
+    screen = PoseScreen(noisy=True)
+    for step in range(10):
+        pose = Pose(step * 0.02, (0, 0, 1 + step * 1e-4), (0, 0, 0, 1) if step < 3 else (1, 0, 0, 0))
+        if admitted := screen.admits(pose.time, pose, True, 0.0):
+            screen.accept(pose)
+        assert admitted == (step < 3) and not screen.tumbling
+
+
+def test_a_record_gives_back_its_reading():
+    backend = FaultyBackend(load_config())
+    backend.send(backend.drone.output)
+    reading = backend.read(0.1)
+    again = reading_of(new_row(reading).view(RECORD)[0])
+    assert (again.pose, again.truth, again.telemetry[:4]) == (
+        reading.pose,
+        reading.truth,
+        reading.telemetry[:4],
+    )
+    assert math.isnan(again.telemetry.link_state)
