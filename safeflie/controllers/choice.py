@@ -7,7 +7,6 @@ import numpy as np
 
 from safeflie.controllers.features import preview_steps
 from safeflie.controllers.lqr import make_lqr
-from safeflie.controllers.network import NetworkController
 from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.controllers.user import UserController
@@ -41,8 +40,7 @@ def choose_controller(config: Config, model: DroneModel) -> Choice:
         )
     policy = load_policy(path)
     notices = policy.check_fits(config, "the shipped policy" if name == "policy" else name)
-    controller = NetworkController(policy.layers, model, policy.info.activation)
-    return Choice(controller, {"policy.safetensors": policy.to_bytes()}, notices)
+    return Choice(policy.controller(model), {"policy.safetensors": policy.to_bytes()}, notices)
 
 
 def _users_own(config: Config, model: DroneModel) -> Choice:

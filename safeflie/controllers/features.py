@@ -28,8 +28,8 @@ NAMES = (
 SIZE = 3 * len(NAMES)
 
 # Learners see (features - CENTRES) / SCALES. A policy file has this folded into its first layer.
-SCALES = np.repeat(np.float32([0.1, 0.3, 1.5, 1.5, 0.7, 1.5, 1.5, 0.25, 0.5, 0.25, 0.25]), 3)
-CENTRES = np.repeat(np.float32([0.0] * 9 + [0.35] * 2), 3)
+SCALES = np.repeat([0.1, 0.3, 1.5, 1.5, 0.7, 1.5, 1.5, 0.25, 0.5, 0.25, 0.25], 3).astype(np.float32)
+CENTRES = np.repeat([0.0] * 9 + [0.35] * 2, 3).astype(np.float32)
 
 
 def preview_steps(rate: float) -> int:

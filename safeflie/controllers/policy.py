@@ -8,27 +8,35 @@ from typing import Literal
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from safeflie.controllers import features
-from safeflie.controllers.network import Layer
+from safeflie.controllers.imported import ImportedController
+from safeflie.controllers.interface import Activation, Interface
+from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
 from safeflie.core.config import Config
 from safeflie.core.config.flight import Arena, TaskConfig
+from safeflie.core.controller import Controller
 from safeflie.core.errors import InputError
 from safeflie.core.files import check_size
+from safeflie.core.model import DroneModel
 from safeflie.core.schema import Section, Vector, validate
 
 SHIPPED_POLICY = Path(__file__).with_name("figure_eight.safetensors")
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 26
+DESCRIBED = "described"  # the observation of an imported policy, which its interface spells out
+_IMPORT_IT = "`safeflie import-policy` makes one from it and a short description"
 
 
 class PolicyInfo(Section):
     version: int = FORMAT_VERSION
     observation: str = features.LAYOUT
-    action: Literal["acceleration"] = "acceleration"
-    """World frame, m/s², gravity excluded."""
-    activation: Literal["tanh", "relu"] = "tanh"
+    action: Literal["acceleration", "roll-pitch-thrust"] = "acceleration"
+    """An acceleration is in the world frame, in m/s², gravity excluded."""
+    activation: Activation = "tanh"
+    interface: Interface | None = None
+    """Of an imported policy."""
     rate: float = Field(gt=0)
     limits: Vector
     """On acceleration, in training."""
@@ -36,11 +44,22 @@ class PolicyInfo(Section):
     task: TaskConfig | None = None
     """None for a policy trained on random references."""
 
+    @model_validator(mode="after")
+    def _consistent(self) -> "PolicyInfo":
+        if self.interface is None and (self.action != "acceleration" or self.activation not in ACTIVATIONS):
+            raise ValueError(f"a policy with {self.activation} and {self.action} needs an interface")
+        return self
+
 
 @dataclass(frozen=True)
 class Policy:
     layers: list[Layer]
     info: PolicyInfo
+
+    def controller(self, model: DroneModel) -> Controller:
+        if self.info.interface is None:
+            return NetworkController(self.layers, model, self.info.activation)
+        return ImportedController(self.layers, self.info.activation, self.info.interface, model)
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(
@@ -71,6 +90,8 @@ class Policy:
 
 def load_policy(path: Path) -> Policy:
     check_size(path, MAX_BYTES)
+    if path.suffix.lower() in (".onnx", ".zip", ".pt", ".pth"):
+        raise InputError(f"{path} is not a policy file yet; {_IMPORT_IT}")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             described = json.loads((file.metadata() or {}).get("safeflie", "null"))
@@ -78,17 +99,20 @@ def load_policy(path: Path) -> Policy:
     except (safetensors.SafetensorError, ValueError, TypeError, OSError, RecursionError) as error:
         raise InputError(f"{path}: not a safetensors policy ({error})") from None
     if not isinstance(described, dict):
-        raise InputError(f"{path}: has no safeflie metadata, so its observation and action are unknown")
+        raise InputError(
+            f"{path}: has no safeflie metadata, so its observation and action are unknown; {_IMPORT_IT}"
+        )
     if described.get("version") != FORMAT_VERSION:
         raise InputError(
             f"{path}: policy format {described.get('version')!r} is unknown to this release; upgrade safeflie"
         )
     info = validate(PolicyInfo, described, str(path))
-    if info.observation != features.LAYOUT:
+    if info.observation != (features.LAYOUT if info.interface is None else DESCRIBED):
         raise InputError(
             f"{path} was made for observation layout '{info.observation}'; flights give '{features.LAYOUT}'"
         )
-    return Policy(layers_from(tensors, str(path)), info)
+    inputs = features.SIZE if info.interface is None else info.interface.inputs
+    return Policy(layers_from(tensors, str(path), inputs), info)
 
 
 def tensors_of(layers: list[Layer]) -> dict[str, np.ndarray]:
@@ -99,8 +123,8 @@ def tensors_of(layers: list[Layer]) -> dict[str, np.ndarray]:
     }
 
 
-def layers_from(tensors: dict[str, np.ndarray], path: str) -> list[Layer]:
-    layers, width = [], features.SIZE
+def layers_from(tensors: dict[str, np.ndarray], path: str, inputs: int = features.SIZE) -> list[Layer]:
+    layers, width = [], inputs
     for index in range(max(1, (len(tensors) + 1) // 2)):
         weights, biases = tensors.get(f"layers.{index}.weight"), tensors.get(f"layers.{index}.bias")
         if weights is None or biases is None:
@@ -114,5 +138,5 @@ def layers_from(tensors: dict[str, np.ndarray], path: str) -> list[Layer]:
         layers.append((weights, biases))
         width = len(biases)
     if width != 3:
-        raise InputError(f"{path}: the network has {width} outputs; an acceleration has 3")
+        raise InputError(f"{path}: the network has {width} outputs; an action has 3")
     return layers

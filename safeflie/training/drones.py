@@ -1,6 +1,7 @@
 """A batch of simulated drones to train on. Estimator, features, filter and commands are those of a flight."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Drones:
         self.estimator = Estimator(model, count)
         self.sim = BatchSim(randomised_drones(config, count, rng), rng)
         self.episodes = Episodes(config, model)
-        self.commands = np.zeros((count, 4))  # the last sent
+        self.commands: Array = np.zeros((count, 4))  # the last sent
 
         self._own_filter = UserFilter(train.filter, count) if is_user_code(train.filter) else None
         self.reward = Reward(train.reward)
@@ -60,7 +61,8 @@ class Drones:
         self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
         self._references = np.zeros((count, len(self._times), 3, 3))
         self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
-        self._yaws, self._leashes = np.zeros((2, count))
+        self._yaws: Array = np.zeros(count)
+        self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
         self._policy: NetworkController | None = None
         self._settle()
 
@@ -192,7 +194,7 @@ def _features(states: Array, references: Array, steps: Integers, preview: int, b
 
 
 @kernel
-def _judge(drones: Records, bounds: Array, speed: float, tilt_limit: float) -> tuple[Array, Array]:
+def _judge(drones: Records, bounds: Array, speed: float, tilt_limit: float) -> tuple[Any, Any]:
     """On the true state: which drones break a limit, and which are beyond saving."""
     violated, lost = np.empty(len(drones), np.bool_), np.empty(len(drones), np.bool_)
     for i in range(len(drones)):

@@ -124,7 +124,7 @@ class SafeEnvironment:
 
     def step(self, actions: Array) -> Transition:
         plants, chosen, tally = self.plants, self.modifications, self.tally
-        corrections = np.zeros(plants.count)
+        corrections: Array = np.zeros(plants.count)
         if chosen.filter_actions or chosen.correction_penalty:
             certified, corrections = plants.certify(actions)
             actions = certified if chosen.filter_actions else actions

@@ -18,7 +18,7 @@ from safeflie.core.task import DEFAULT_DURATION, Task, make_task
 from safeflie.core.user_code import load_user_code
 from safeflie.training.user_parts import call_user_code
 
-RANDOM_PERIODS = 1.8, 10.0  # s
+SHORTEST_PERIOD, LONGEST_PERIOD = 1.8, 10.0  # s, of a random reference
 RANDOM_EFFORT = 0.85  # of the acceleration and speed limits, at most
 FIRST_LAP = 5.0  # s of an evaluation that are not scored: the reference is still ramping in
 DIFFERENCE = 1e-3  # s, for the derivatives of a user's reference
@@ -89,7 +89,7 @@ def scored_from(task: Task) -> float:
 def random_reference(config: Config, model: DroneModel, rng: np.random.Generator) -> Reference:
     """Two sinusoids an axis, which together stay within the arena and the drone's limits."""
     low, high = config.arena.region.bounds.T
-    frequencies = 2 * np.pi / np.exp(rng.uniform(*np.log(RANDOM_PERIODS), (2, 3)))
+    frequencies = 2 * np.pi / SHORTEST_PERIOD * (SHORTEST_PERIOD / LONGEST_PERIOD) ** rng.uniform(size=(2, 3))
     by_effort = np.minimum(model.accelerations / frequencies**2, config.limits.speed / frequencies)
     share = rng.uniform(size=3)
     sizes = np.minimum(RANDOM_EFFORT * by_effort, (high - low) / 2) * [share, 1 - share]
@@ -151,7 +151,7 @@ class Episodes:
         settings = self._config.train.start
         reference = Shifted(self.reference(rng), rng.uniform(0, self.duration))
         if settings.around == "arena":
-            return reference, rng.uniform(*self._bounds.T), np.zeros(3)
+            return reference, rng.uniform(self._bounds[:, 0], self._bounds[:, 1]), np.zeros(3)
         position, velocity, _ = reference.sample(np.zeros(1))[0]
         return reference, position + rng.uniform(-settings.distance, settings.distance, 3), velocity
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.choice import Choice
-from safeflie.controllers.network import NetworkController
 from safeflie.controllers.policy import Policy
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
@@ -32,8 +31,7 @@ def evaluate(
     filtered = config.filter.model_copy(update={"enabled": True})
     config = config.model_copy(update={"backend": "sim", "filter": filtered})
     if isinstance(controller, Policy):
-        flown = restrict(model, config.limits.tilt, config.filter.slew)
-        controller = NetworkController(controller.layers, flown, controller.info.activation)
+        controller = controller.controller(restrict(model, config.limits.tilt, config.filter.slew))
     tick = set_up(config, model, Choice(controller)).tick
     tick.task = task or tick.task
     rows: list[Array] = []

@@ -54,8 +54,6 @@ def _initial_layers(config: Config) -> list[Layer] | None:
         return None
     policy = load_policy(SHIPPED_POLICY if path.name == "policy" and not path.is_file() else path)
     policy.check_fits(config, str(path.name))
-    if policy.info.activation != "tanh" or policy.info.action != "acceleration":
-        raise InputError(
-            f"{path}: training can go on only from a tanh network whose outputs are accelerations"
-        )
+    if policy.info.activation != "tanh" or policy.info.interface is not None:
+        raise InputError(f"{path}: training can go on only from a tanh network on safeflie's own observation")
     return policy.layers

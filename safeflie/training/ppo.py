@@ -101,7 +101,7 @@ class Ppo(nn.Module):
 def advantages(
     rewards: Array, values: Array, following: Array, ended: Array, discount: float, gae: float
 ) -> Array:
-    """Generalised advantage estimates, (steps, plants). `following` is the value of the state that each step reached."""
+    """Generalised advantage estimates, (steps, plants). `following` is the value of where each step led."""
     gains = rewards + discount * following - values
     for step in reversed(range(len(gains) - 1)):
         gains[step] += discount * gae * (1 - ended[step]) * gains[step + 1]

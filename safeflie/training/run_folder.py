@@ -129,7 +129,7 @@ def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool)
         if (checkpoint.kind, checkpoint.facts.get("rate")) != (kind, config.rate):
             raise InputError(
                 f"{folder} holds a run of {checkpoint.kind} at {checkpoint.facts.get('rate')} Hz, which cannot go on "
-                f"as {kind} at {config.rate} Hz; to start from its policy, use --from {folder / POLICY} and a new folder"
+                f"as {kind} at {config.rate} Hz; start a new one with --from {folder / POLICY}"
             )
         task = config.task if config.train.reference == "task" else None
         info = PolicyInfo(rate=config.rate, limits=tuple(limits), arena=config.arena, task=task)

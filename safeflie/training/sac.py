@@ -7,6 +7,7 @@ noise persists from step to step, and each target sums several real rewards befo
 import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Sac(nn.Module):
             torch.optim.Adam(parameters, settings.learning_rate, fused=True)
             for parameters in (self.critics.parameters(), self._policy_parameters)
         ]
-        self._followed = list(self.targets.parameters()), list(self.critics.parameters())
+        self._followed: Any = list(self.targets.parameters()), list(self.critics.parameters())
         self._noise: PersistentNoise | None = None
 
     def advance(self, environment: SafeEnvironment, progress: float) -> None:
@@ -98,8 +99,8 @@ class Sac(nn.Module):
             targets = torch.addcmul(rewards * (1 - settings.discount), discounts, following)
         _descend(self._optimisers[0], (self.critics(seen, actions) - targets).square().mean())
         with torch.no_grad():
-            torch._foreach_lerp_(*self._followed, TARGET_RATE)
-        self.updates += 1
+            torch._foreach_lerp_(self._followed[0], self._followed[1], TARGET_RATE)
+        self.updates.add_(1)
         if (count := int(self.updates)) < settings.warm_up or count % ACTOR_EVERY:
             return
 

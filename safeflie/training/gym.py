@@ -1,0 +1,152 @@
+"""Gymnasium environments, for any learner. Importing this module registers them.
+
+`Safeflie-v0` has the modifications that `config.train` asks for, by default all three. `SafeflieBare-v0` has
+none, and offers the filter to the wrappers of training/wrappers.py. Both come single and as a vector.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config, load_config, override
+from safeflie.core.config.loading import parse_settings
+from safeflie.training.drones import Drones
+from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.simulated_model import model_for
+from safeflie.training.wrappers import FilterActions, PenaliseCorrections, PenaliseViolations, SafeReset
+
+LARGEST_OBSERVATION = 1e3
+UNMODIFIED = Modifications(filter_actions=False, correction_penalty=0, safe_reset=False, violation_penalty=0)
+
+ConfigSource = Config | Path | str | None
+
+
+def _config(config: ConfigSource, settings: Iterable[str]) -> Config:
+    if isinstance(config, Config):
+        return override(config, parse_settings(settings))
+    return load_config(config, settings)
+
+
+def _spaces() -> tuple[Box, Box]:
+    return (
+        Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (Drones.observation_size,), np.float32),
+        Box(-1, 1, (Drones.action_size,), np.float32),
+    )
+
+
+def _actions(given: Any, shape: tuple[int, ...]) -> Array:
+    actions = np.asarray(given, float)
+    if actions.shape != shape or not np.isfinite(actions).all():
+        raise ValueError(f"expected finite actions of shape {shape}, got {str(given)[:80]}")
+    return actions
+
+
+def _bounded(observations: Array) -> Array:
+    return np.minimum(np.maximum(observations, -LARGEST_OBSERVATION), LARGEST_OBSERVATION)
+
+
+class DroneEnv(gymnasium.Env):
+    """One drone, unmodified. Seeding it draws a new drone; other resets keep the one that it has."""
+
+    def __init__(self, config: ConfigSource = None, settings: Iterable[str] = ()) -> None:
+        self.config = _config(config, settings)
+        self.observation_space, self.action_space = _spaces()
+        self._model = model_for(self.config)
+        self._drones = Drones(self.config, self._model, 1, self.np_random)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._drones = Drones(self.config, self._model, 1, self.np_random)
+        self._start = self._drones.sample_start(self.np_random)
+        self._drones.start(0, self._start)
+        return _bounded(self._drones.observe()[0]), {}
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        reward, score, violated, terminated, truncated = (
+            part.item() for part in self._drones.step(_actions(action, (3,))[None])
+        )
+        info = {"violation": violated, "tracking_reward": score}
+        return _bounded(self._drones.observe()[0]), reward, bool(terminated), bool(truncated), info
+
+    def can_certify(self) -> bool:
+        """Whether the filter can certify the start that the last reset drew."""
+        return self._drones.can_certify(self._start)
+
+    def certify(self, action: Any) -> tuple[Array, float]:
+        """The certified action, and the correction as a fraction of the range. Call it once a step."""
+        certified, corrections = self._drones.certify(_actions(action, (3,))[None])
+        return certified[0], float(corrections[0])
+
+
+def make_modified(config: ConfigSource = None, settings: Iterable[str] = ()) -> gymnasium.Env:
+    bare = DroneEnv(config, settings)
+    chosen = Modifications.from_config(bare.config.train)
+    env: gymnasium.Env = SafeReset(bare) if chosen.safe_reset else bare
+    env = FilterActions(env) if chosen.filter_actions else env
+    env = PenaliseCorrections(env, chosen.correction_penalty) if chosen.correction_penalty else env
+    return PenaliseViolations(env, chosen.violation_penalty) if chosen.violation_penalty else env
+
+
+class DroneVectorEnv(VectorEnv):
+    """Many drones in one batch. An episode that ends is reset within the same step."""
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        config: ConfigSource = None,
+        settings: Iterable[str] = (),
+        modified: bool = True,
+    ) -> None:
+        self.num_envs, self.config = num_envs, _config(config, settings)
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.single_observation_space, self.single_action_space = _spaces()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._modifications = Modifications.from_config(self.config.train) if modified else UNMODIFIED
+        self._model = model_for(self.config)
+        self._environment: SafeEnvironment | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict]:
+        super().reset(seed=seed)
+        if seed is not None or self._environment is None:
+            drones = Drones(self.config, self._model, self.num_envs, self.np_random)
+            self._environment = SafeEnvironment(drones, self._modifications, self.np_random)
+        return _bounded(self._environment.reset()), {}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Any, Any, dict[str, Any]]:
+        if self._environment is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        step = self._environment.step(_actions(actions, (self.num_envs, 3)))
+        self._environment.take_tally()  # or it would grow for as long as the learner runs
+        everyone, ended = np.ones(self.num_envs, bool), step.terminated | step.truncated
+        info: dict[str, Any] = {"correction": step.corrections, "_correction": everyone}
+        info |= {"violation": step.violated, "_violation": everyone}
+        if ended.any():
+            final = np.full(self.num_envs, None, object)
+            for index in np.flatnonzero(ended):
+                final[index] = _bounded(step.observations[index])
+            final_info = {name: values if name[0] != "_" else ended for name, values in info.items()}
+            info |= {"final_obs": final, "_final_obs": ended, "final_info": final_info, "_final_info": ended}
+        return _bounded(self._environment.observations), step.rewards, step.terminated, step.truncated, info
+
+
+def make_bare_vector(
+    num_envs: int = 1, config: ConfigSource = None, settings: Iterable[str] = ()
+) -> VectorEnv:
+    return DroneVectorEnv(num_envs, config, settings, modified=False)
+
+
+gymnasium.register(
+    "Safeflie-v0", f"{__name__}:make_modified", vector_entry_point=f"{__name__}:DroneVectorEnv"
+)
+gymnasium.register(
+    "SafeflieBare-v0", f"{__name__}:DroneEnv", vector_entry_point=f"{__name__}:make_bare_vector"
+)
