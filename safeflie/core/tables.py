@@ -6,7 +6,7 @@ the header; empty rows and rows that start with # are skipped.
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,8 +39,13 @@ class Table:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), limit: int = MAX_BYTES
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    limit: int = MAX_BYTES,
+    words: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Table:
+    """`words` gives, for some columns, the number that each lower-case word stands for."""
     lines = read_text(path, limit).split("\n")
     try:
         start, separator, header = _find_header(path, lines, required)
@@ -57,9 +62,19 @@ def read_table(
         raise InputError(f"{path}: not a CSV file ({error})") from None
     if not cells:
         raise InputError(f"{path}: no rows below the header")
-    by_column = zip(wanted, zip(*cells, strict=True), strict=True)
-    columns = {name: _numbers(path, name, texts, numbers) for name, texts in by_column}
+    columns = {}
+    for name, texts in zip(wanted, zip(*cells, strict=True), strict=True):
+        if known := (words or {}).get(name):
+            texts = tuple(
+                str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
+            )
+        columns[name] = _numbers(path, name, texts, numbers)
     return Table(columns, {name: header[place][1] for name, place in wanted.items()}, numbers)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:

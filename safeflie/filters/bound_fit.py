@@ -21,7 +21,7 @@ NOISE_SIGMAS = 5.5  # exceeded once in 26 million samples of Gaussian noise
 # Short flights have not met their worst, so there are floors on the bound and on the errors that the observer
 # follows. They are set so that either of two real flights bounds the other, and fall with the square of the time.
 SHORT_FLIGHT = 20.0  # s, up to which they apply in full
-SHORT_BOUND = 0.03  # m
+SHORT_BOUND = 0.031  # m
 SHORT_ERRORS = 0.24  # share of the acceleration limit
 
 _ERROR_SIZES = 0.15 * 1.12 ** np.arange(26)  # m/s², the most that the observer follows
@@ -82,8 +82,13 @@ def measure_bound(
     innovation, speed = _largest_errors(stretches, axis, dynamics, _derated(observer, DERATING), dt)
     if innovation >= _DIVERGED:
         raise NoTubeError("no bound exists: the estimator loses the drone in the held-out flights")
+    # Noise alone goes further in a long flight than in any that was recorded.
+    seen = np.concatenate(
+        [replay_observer(stretch, axis, dynamics, observer, dt)[0] for stretch in stretches]
+    )
+    floor = max(NOISE_SIGMAS * _sigma(seen), SHORT_BOUND * _shortness(stretches, dt))
     return Bound(
-        innovation=round(max(BOUND_MARGIN * innovation, SHORT_BOUND * _shortness(stretches, dt)) + 1e-5, 5),
+        innovation=round(max(BOUND_MARGIN * innovation, floor) + 1e-5, 5),
         noise=round(min(NOISE_SIGMAS * noise_of(stretches, axis, dt), 0.1), 5),
         speed=round(min(BOUND_MARGIN * speed, 5), 4),
     )
@@ -117,7 +122,12 @@ def noise_of(stretches: Sequence[Stretch], axis: int, dt: float) -> float:
         times, positions = (sliding_window_view(values, 5) for values in stretch.poses(axis, dt))
         weights = 1 / np.prod(times[:, :, None] - times[:, None, :] + np.eye(5), axis=2)
         samples.append((weights * positions).sum(axis=1) / np.linalg.norm(weights, axis=1))
-    return 1.4826 * float(np.median(np.abs(np.concatenate(samples))))
+    return _sigma(np.concatenate(samples))
+
+
+def _sigma(samples: Array) -> float:
+    """The standard deviation of the Gaussian core of samples about zero."""
+    return 1.4826 * float(np.nanmedian(np.abs(samples)))
 
 
 def _shortness(stretches: Sequence[Stretch], dt: float) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linprog
 
-from safeflie.core.model import VELOCITY, DroneModel
+from safeflie.core.model import LAST_COMMAND, VELOCITY, DroneModel
 from safeflie.filters.tube import design_tube, measurement_margin, predictions
 
 
@@ -26,14 +26,16 @@ def cost_of(model: DroneModel, index: int, horizon: float) -> Cost:
     inputs, slews, _, speeds = tube.tightening()
     left = axis.authority.acceleration - inputs
 
-    # The variables are the speed at the start, and the plan that brings it to rest.
+    # The variables are the speed of a cruise, and the plan that brings it to rest.
     free, forced = predictions(dynamics, steps)
-    changes = np.eye(steps + 1)[1:] - np.diag(np.arange(steps + 1) > 0)[:-1]
+    cruise = np.full(len(dynamics), axis.response.drag / axis.response.gain)  # the state at a steady 1 m/s
+    cruise[:LAST_COMMAND] = 0, 1, axis.response.drag, 0, axis.response.drag
+    changes = np.diff(np.diag([cruise[LAST_COMMAND], *np.ones(steps)]), axis=0)
     stopping = linprog(
         -np.eye(steps + 1)[0],
         A_ub=np.vstack([changes, -changes]),
         b_ub=np.tile(axis.authority.slew * model.dt - slews, 2),
-        A_eq=np.column_stack([free[-1, VELOCITY:, VELOCITY], forced[-1, VELOCITY:]]),
+        A_eq=np.column_stack([free[-1, VELOCITY:] @ cruise, forced[-1, VELOCITY:]]),
         b_eq=np.zeros(len(dynamics) - VELOCITY),
         bounds=[(0, 100), *zip(-left, left, strict=True)],
     )

@@ -12,7 +12,7 @@ from safeflie.filters.stretch import SETTLING_TIME, Stretch
 WINDOW = 2.0  # s; fitted and held-out windows take turns
 ROUGH_SHARE = 0.08  # of a window's steps may be over a slew limit; their errors only widen the bound
 DWELL = 0.1  # s that a value must be reached for, in all, to count as covered
-SLEW_LIMITS = (30.0, 20.0, 13.0, 9.0, 6.0)  # m/s³, sideways: the stages of a calibration
+SLEW_LIMITS = (38.0, 27.0, 19.0, 13.0, 9.0, 6.0)  # m/s³, sideways: the stages of a calibration
 
 
 def gentler_parts(
@@ -62,5 +62,5 @@ def covered(stretches: Sequence[Stretch], dt: float) -> tuple[Array, Array, Arra
 
     accelerations = reached(np.abs(commands))
     # Tilting is the same both ways. Climbing and sinking are not.
-    accelerations[2] = max(min(reached(commands[:, 2]), reached(-commands[:, 2])), 0)
+    accelerations[2] = np.minimum(reached(commands), reached(-commands)).clip(0)[2]
     return accelerations, reached(np.abs(slews)), reached(np.abs(speeds))

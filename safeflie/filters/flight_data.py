@@ -1,5 +1,6 @@
 """From a flight's records to stretches at the loop's rate, with its hover thrust and steady bias taken out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,7 @@ _CLEAR_OF_THE_GROUND = [Phase.TRANSIT.value, Phase.HOLD.value, Phase.TASK.value]
 class Flight:
     name: str
     stretches: list[Stretch]
-    headings: list[Array]  # rad, at each step of each stretch
+    headings: Sequence[Array]  # rad, at each step of each stretch
     hover: float  # fraction of full thrust
     trim: Array  # (2,) m/s² that had to be commanded along x and y to stay in place
     overshoot: float  # the largest tilt reached over the largest commanded; NaN if it was not measured
@@ -62,7 +63,7 @@ def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> F
         glitches.append(sizes)
 
     seconds = dt * sum(map(len, stretches))
-    needed = sum(_net_effort(stretch, dt) for stretch in stretches) / seconds
+    needed = np.sum([_net_effort(stretch, dt) for stretch in stretches], axis=0) / seconds
     given = np.concatenate([stretch.accelerations for stretch in stretches]).mean(axis=0)
     hover = given[2] / (GRAVITY + np.clip(needed[2], -GRAVITY / 4, GRAVITY / 4))
     if hover < 0.1:

@@ -29,6 +29,8 @@ LEAST_EXPLAINED = 0.5  # share of the variance of the held-out acceleration
 LEAST_SPEED = 0.1  # m/s left to fly with
 GOOD_MARGIN, GOOD_SPEED = 0.08, 1.2  # m and m/s; a drone rests at about 0.6 of its margin from a wall
 LONGER_HORIZONS = 1.5, 1.8  # s, tried when there is no tube or the drone cannot stop from a good speed
+# Motors saturate abruptly, and a controller may dwell on a resonance that the flights only passed through.
+SLEW_SHARE = 0.8  # of a sideways slew limit that was borne
 NOISY = 0.002  # m
 THRUST_RESERVE = 0.05  # of hover thrust, for another battery and its sag
 TRIM_RESERVE = 0.25  # m/s², for a draught or another trim
@@ -55,7 +57,7 @@ class TooShortError(RunError):
 
 def identify_flights(flights: Sequence[Flight], config: Config, proven_slew: float = np.inf) -> Identified:
     """`proven_slew` is the most that a calibration found the drone to bear sideways, m/s³."""
-    dt, most = 1 / config.rate, min(proven_slew, config.filter.slew or np.inf)
+    dt, most = 1 / config.rate, min(proven_slew, (config.filter.slew or np.inf) / SLEW_SHARE)
     stretches = [stretch for flight in flights for stretch in flight.stretches]
     best: Identified | None = None
     for slew, parts in gentler_parts(stretches, dt, most):
@@ -130,7 +132,9 @@ def _unbounded_model(
     except NoClimbError as error:
         grounded.append(str(error))
         limits = fit_accelerations(np.append(wanted[:2], 0.01), bias_limits, 0, tilt)
-    slew_limits = np.minimum(slews, [slew, slew, config.filter.slew or np.inf])
+    slew_limits = np.minimum(
+        slews, np.minimum([SLEW_SHARE * slew, SLEW_SHARE * slew, np.inf], config.filter.slew or np.inf)
+    ).round(2)
     axes: dict[str, Any] = {
         name: AxisModel(
             response=responses[axis],

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
 from safeflie.filters.flight_data import TYPICAL_DRAG, Flight
 from safeflie.filters.response_fit import Motion
@@ -32,12 +31,12 @@ def check_plausible(flight: Flight, dt: float) -> None:
         )
 
 
-def _correlation(first: Array, second: Array) -> float:
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     first, second = first - first.mean(), second - second.mean()
     return float(np.vdot(first, second).real / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-300))
 
 
-def _wrong_direction(command: Array, motion: Array, heading: Array) -> str:
+def _wrong_direction(command: np.ndarray, motion: np.ndarray, heading: np.ndarray) -> str:
     """The mistake that, once undone, explains the motion clearly better."""
     swapped = -1j * command.conj()  # a positive pitch goes forward, but a positive roll goes right
     mistakes = {
@@ -56,7 +55,7 @@ def _wrong_direction(command: Array, motion: Array, heading: Array) -> str:
     return why if scores[why] > CLEAR and 1 - scores[why] < (1 - as_given) / 2 else ""
 
 
-def _wrong_size(command: Array, motion: Array) -> str:
+def _wrong_size(command: np.ndarray, motion: np.ndarray) -> str:
     for name, part in ("pitch", np.real), ("roll", np.imag):
         asked, moved = part(command), part(motion)
         if (correlation := _correlation(asked, moved)) < CLEAR:

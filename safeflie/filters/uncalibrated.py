@@ -20,7 +20,7 @@ OVERSHOOT = 1.1
 DELAY = 0.04  # s
 TRIM = 0.8  # m/s² of sideways bias allowed for, for each radian of the tilt limit
 MOST_THRUST_ERROR = 0.3  # of hover thrust; less where the airframe has less thrust to spare
-FULL_ACCELERATIONS, FULL_SLEW = (2.4, 2.4, 2.0), 30.0  # m/s² and m/s³ that a calibration grows to
+FULL_ACCELERATIONS, FULL_SLEW = (2.4, 2.4, 2.0), 38.0  # m/s² and m/s³ that a calibration grows to
 LEAST_CLIMB = 1.5  # m/s²; an unknown drone's vertical errors need this much
 
 _SIDEWAYS = Response(gain=1.06, lag=0.15, frequency=60, damping=0.4, drag=0.46)

@@ -33,8 +33,9 @@ STAGES = (
     Stage(0.7, 6, 0.8, 12),
     Stage(1, 9, 1, 18),
     Stage(1, 13, 1, 18),
-    Stage(1, 20, 1, 18),
-    Stage(1, 30, 1, 27),
+    Stage(1, 19, 1, 18),
+    Stage(1, 27, 1, 18),
+    Stage(1, 38, 1, 22),
 )
 DURATION = sum(stage.seconds for stage in STAGES)
 REST = 2.5  # s of hover at the start, at the end, and after a stage is broken off

@@ -65,7 +65,7 @@ class Excitation:
     def _switch(self) -> None:
         due = self.time >= self._switches
         self._signs[due] *= -1
-        self._switches[due] = self.time + np.exp(self._rng.uniform(*np.log(HOLDS), 3))[due]
+        self._switches[due] = self.time + HOLDS[0] * (HOLDS[1] / HOLDS[0]) ** self._rng.random(3)[due]
 
     def _sweep(self, offset: Array, velocity: Array, time: float) -> Array:
         """Shake sideways at a rising frequency, and swing the thrust, since motors saturate first when it is high.

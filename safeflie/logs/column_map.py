@@ -53,7 +53,7 @@ class Column(Section):
             )
         cells = np.where(np.isfinite(cells), cells, np.nan)
         values: Array = self.offset + self.scale * (
-            np.clip(cells, *sorted(self.clip)) if self.clip else cells
+            cells.clip(min(self.clip), max(self.clip)) if self.clip else cells
         )
         return self.sign * units[unit] * values
 
