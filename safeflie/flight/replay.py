@@ -58,6 +58,10 @@ def replay(
         )
     if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
         raise InputError(f"{log.path}: its times are missing or out of order")
+    if any(event[1:3] == ("notice", "episode") for event in log.events):
+        raise InputError(
+            f"{log.path}: a policy that learns as it flies is not kept in the log, so it cannot be replayed"
+        )
     if changes:
         check_changes(changes)
         if not (recorded["phase"] == Phase.TASK).any():

@@ -1,7 +1,6 @@
 """A comparison as files: one HTML page that needs nothing else, and tables for a spreadsheet."""
 
 import csv
-import math
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -15,6 +14,7 @@ from safeflie.app.analysis import charts
 from safeflie.app.analysis.comparison import HEADINGS, METRICS, Comparison, differing_keys, settings_of
 from safeflie.app.analysis.flights import Flight
 from safeflie.core.files import create
+from safeflie.core.tables import spreadsheet_text
 
 _STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; color: #1c222b; max-width: 1120px; margin: 2em auto; padding: 0 1em }
@@ -119,15 +119,9 @@ def write_signals_csv(
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with TextIOWrapper(create(path), "utf-8-sig", "replace", newline="") as file:  # type: ignore[type-var]
-        csv.writer(file).writerows(
-            [
-                ("" if math.isnan(cell) else cell) if isinstance(cell, float) else spreadsheet_text(cell)
-                for cell in row
-            ]
-            for row in rows
-        )
+    with TextIOWrapper(create(path), "utf-8-sig", "replace", newline="") as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 
-def spreadsheet_text(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+def _cell(value: object) -> object:
+    return spreadsheet_text(value) if isinstance(value, str) else "" if value != value else value

@@ -46,7 +46,7 @@ class Stage:
 
 def planned_stage(config: Config, margins: Array | None = None) -> Stage:
     """Before a flight: the arena, the task's reference and the floor below them."""
-    reference = np.empty((0, 3))
+    reference: Array = np.empty((0, 3))
     with suppress(InputError):  # preflight reports a bad task
         task = make_task(config.task, config.arena)
         shown = task.duration if config.task.waypoints else min(task.duration, config.task.period or 7.5)

@@ -36,7 +36,7 @@ def command(
     from safeflie.core.files import create, refuse_existing
 
     def write_json(comparison: Comparison, path: Path) -> None:
-        with TextIOWrapper(create(path)) as file, redirect_stdout(file):  # type: ignore[type-var]
+        with TextIOWrapper(create(path)) as file, redirect_stdout(file):
             print_json(comparison.as_data())
 
     writers = {".html": write_html, ".htm": write_html, ".json": write_json, ".csv": write_table_csv}

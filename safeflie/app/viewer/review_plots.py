@@ -43,7 +43,7 @@ class ReviewPlots(PlotStack):
         self.lay_out(charts, time_label(flights), legends=len(flights) == 1)
         self.curves = [
             [
-                (self.add_curve(plot, colour), flight, trace)
+                (self.add_curve(plot, colour, thin=len(flights) > 2), flight, trace)
                 for flight, trace, colour in traces_of(chart, flights, colours)
             ]
             for chart, plot in zip(charts, self.plots, strict=True)
@@ -74,7 +74,7 @@ class ReviewPlots(PlotStack):
         width = min(max(end - start, SHORTEST), last - first)
         start = min(max(start, first), last - width)
         self.span, self._zooming = (start, start + width), True
-        bins = max(round(self.width() * self.devicePixelRatioF() / 1.5), 400)
+        bins = max(self.width(), 400) // (2 if len(self.curves and self.curves[0]) > 8 else 1)
         for chart, plot, curves in zip(self.charts, self.plots, self.curves, strict=True):
             plot.setXRange(*self.span, padding=0)
             seen = [] if chart.limit is None else [chart.limit]

@@ -5,13 +5,25 @@ from collections.abc import Sequence
 
 import pyqtgraph as pg
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QPen
+from PyQt6.QtGui import QPainter, QTransform
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
 
 AXIS_WIDTH = 44
+
+
+class _Curve(pg.PlotCurveItem):
+    """On a dense screen it is thickened by hairlines side by side, which Qt draws far faster than one wide line."""
+
+    def paint(self, painter: QPainter, *arguments: object) -> None:
+        super().paint(painter, *arguments)
+        if (device := painter.device()) and (ratio := device.devicePixelRatioF()) > 1.4:
+            usual = painter.worldTransform()
+            for right, down in (1, 0), (0, 1):
+                painter.setWorldTransform(usual * QTransform.fromTranslate(right / ratio, down / ratio))
+                super().paint(painter, *arguments)
 
 
 class PlotStack(pg.GraphicsLayoutWidget):
@@ -63,13 +75,10 @@ class PlotStack(pg.GraphicsLayoutWidget):
             footer.addItem(self.time_axis)
             footer.setFixedHeight(34)
 
-    def add_curve(self, plot: pg.PlotItem, colour: str) -> pg.PlotCurveItem:
-        curve = pg.PlotCurveItem(pen=self._pen(colour), connect="finite")
+    def add_curve(self, plot: pg.PlotItem, colour: str, thin: bool = False) -> pg.PlotCurveItem:
+        curve = (pg.PlotCurveItem if thin else _Curve)(pen=pg.mkPen(colour), connect="finite")
         plot.getViewBox().addItem(curve, ignoreBounds=True)
         return curve
-
-    def _pen(self, colour: str) -> QPen:
-        return pg.mkPen(colour, width=round(self.devicePixelRatioF()))  # its width is in device pixels
 
     def set_height_range(self, plot: pg.PlotItem, low: float, high: float) -> None:
         """With three numbers at most, which is what a low plot has room for."""

@@ -24,7 +24,7 @@ _AXES = {"Top": (0, 1), "Side": (0, 2)}
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 _EDGES = [(a, b) for a in range(8) for b in range(a) if abs(_CORNERS[a] - _CORNERS[b]).sum() == 1]
 _DASHED, _CENTRED = Qt.PenStyle.DashLine, Qt.AlignmentFlag.AlignCenter
-_NO_POINTS = np.empty((0, 3))
+_NO_POINTS: Array = np.empty((0, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ class Scene(QWidget):
             outward = self._projection[other] * np.sign(near[other] - extent[other].mean())
             outward /= max(float(np.linalg.norm(outward)), 1e-9)
             on_edge = near.copy()
-            for value in ticks(*extent[axis], step):
+            for value in ticks(extent[axis, 0], extent[axis, 1], step):
                 on_edge[axis] = value
                 line = np.array([on_edge, on_edge])
                 line[:, other] = extent[other]
@@ -184,7 +184,7 @@ class Scene(QWidget):
         draw_segments(painter, segments_of(pixels[[0, 1, 3, 2, 0]]), pen(theme.LINE))
         ruler = self.project(np.array([leftmost, [*leftmost[:2], extent[2, 1]]]))
         draw_segments(painter, ruler[None], pen(theme.LINE))
-        for value in ticks(*extent[2], 0.7 * step):
+        for value in ticks(extent[2, 0], extent[2, 1], 0.7 * step):
             _write(painter, self.project(np.array([*leftmost[:2], value])) - (16, 0), f"{value:g}")
         _write(painter, ruler[1] - (16, 15), "z [m]")
 

@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from safeflie.app.window.session import Session
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.record import Phase
 from safeflie.core.status import Status
-from safeflie.flight.health import BATTERY_WARNING, RADIO_SILENCE
+from safeflie.flight.health import BATTERY_WARNING, RADIO_SILENCE, landing_voltage
 from safeflie.flight.supervisor import ON_GROUND
 
 Level = Literal["off", "good", "caution", "bad", "stale"]
@@ -99,7 +98,7 @@ def _battery(last: Records, config: Config) -> Indicator:
     mean = float(volts.mean())
     if _link(last, config).level == "bad":
         return Indicator(f"{mean:.2f} V", "stale")
-    spare = mean - (config.battery.landing or (3.35 if AIRFRAMES[config.airframe].brushless else 3.2))
+    spare = mean - landing_voltage(config)
     return Indicator(
         f"{mean:.2f} V", "bad" if spare < 0 else "caution" if spare < BATTERY_WARNING else "good"
     )

@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import QMessageBox, QTabWidget, QWidget
 
 from safeflie.app.analysis.stage import planned_stage
 from safeflie.app.flight_process import FlightProcess
+from safeflie.app.flying import check_consent
 from safeflie.app.summary_text import summary_rows
 from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
@@ -19,11 +20,14 @@ from safeflie.app.widgets.parts import button, column, holder, label, row
 from safeflie.app.widgets.scene import Scenes, Trail
 from safeflie.app.window import keyboard, tiles
 from safeflie.app.window.action_bar import ActionBar
+from safeflie.app.window.calibration_panel import CalibrationPanel
+from safeflie.app.window.host import MakeMission
 from safeflie.app.window.indicators import TITLES, indicators
 from safeflie.app.window.live_plots import LivePlots
 from safeflie.app.window.preflight import config_checks, session_checks
 from safeflie.app.window.session import Session
 from safeflie.app.window.setup_panel import SetupPanel
+from safeflie.app.window.training_panel import TrainingPanel
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.consent import Consent
@@ -31,8 +35,6 @@ from safeflie.core.errors import InputError
 from safeflie.core.event import Event
 from safeflie.core.record import columns
 from safeflie.flight.handover import FlyUntilHeld
-from safeflie.flight.missions import Mission
-from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Signal
 from safeflie.logs.writer import new_log_path
 
@@ -64,6 +66,9 @@ class OperatorWindow(QWidget):
         self.news.setFixedHeight(92)
         self.tabs = QTabWidget()
         self.tabs.addTab(self._flight_tab(config), "Fly")
+        self.training, self.calibration = TrainingPanel(self), CalibrationPanel(self)
+        self.tabs.addTab(self.training, "Train")
+        self.tabs.addTab(self.calibration, "Calibrate")
 
         side = holder(column((self.tabs, 1), holder(column(self.news, margin=4), panel=True)))
         side.setFixedWidth(SIDE_WIDTH)
@@ -104,33 +109,40 @@ class OperatorWindow(QWidget):
     # Clicks.
 
     def fly_task(self, consent: Consent | None = None) -> None:
-        self.begin(self.setup.config, "task", FlyUntilHeld, consent)
+        self.tabs.setCurrentIndex(0)
+        self.begin(self.setup.config, "task", FlyUntilHeld, consent=consent)
 
     def begin(
         self,
         config: Config,
         purpose: str,
-        make_mission: Callable[[Setup], Mission] | None = None,
+        make_mission: MakeMission | None = None,
+        *,
+        log: Path | None = None,
         consent: Consent | None = None,
-    ) -> None:
+    ) -> Session | None:
         """Connect. A real drone then waits to be armed, unless `consent` says that it is."""
         consent = consent or Consent()
         if self.live:
-            return
-        if config.backend != "sim" and not (config.filter.enabled or consent.unfiltered or config.dry_run):
-            agreed = consent._replace(unfiltered=True)
-            self._confirm_unfiltered(lambda: self.begin(config, purpose, make_mission, agreed))
-            return
-        # A log that the user named is kept for a flight that gets as far as writing it.
-        log = self._first_log if self._first_log and not self._first_log.exists() else None
-        log = log or new_log_path("flight" if purpose in ("manual", "task") else purpose)
+            return None
         try:
-            process = FlightProcess(config, log, make_mission, consent)
+            check_consent(config, consent)
+        except InputError:
+            agreed = consent._replace(unfiltered=True)
+            self._confirm_unfiltered(
+                lambda: self.begin(config, purpose, make_mission, log=log, consent=agreed)
+            )
+            return None
+        # A log that the user named is kept for a flight that gets as far as writing it.
+        named = self._first_log if self._first_log and not self._first_log.exists() else None
+        log = log or named or new_log_path("flight" if purpose in ("manual", "task") else purpose)
+        try:
+            self.watch(Session(FlightProcess(config, log, make_mission, consent), config, log, purpose))
         except InputError as error:
             self._refused = True
             self.news.add("", "failed", str(error))
-        else:
-            self.watch(Session(process, config, log, purpose))
+            return None
+        return self.session
 
     def watch(self, session: Session) -> None:
         self.session, self._refused = session, False
@@ -161,6 +173,8 @@ class OperatorWindow(QWidget):
                 event.ignore()
                 return
         self.timer.stop()
+        self.training.end()
+        self.calibration.end()
         self.keyboard.listen(False)
         for viewer in self.viewers:
             viewer.close()
@@ -184,7 +198,7 @@ class OperatorWindow(QWidget):
             self.live.process.change(changes)
         self.setFocus()
 
-    def _confirm_unfiltered(self, proceed: Callable[[], None]) -> None:
+    def _confirm_unfiltered(self, proceed: Callable[[], object]) -> None:
         text = "The filter is off, so nothing will keep this real drone inside the arena."
         box = QMessageBox(QMessageBox.Icon.Warning, "Fly without the filter?", text, parent=self)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -234,8 +248,10 @@ class OperatorWindow(QWidget):
 
     def _tell(self, session: Session, event: Event) -> None:
         when = f"{event.t:.1f} s"
-        if event.kind in ("fault", "notice"):
-            self.news.add(when, "failed" if event.kind == "fault" else "warning", event.text or event.name)
+        if event.kind == "fault":
+            self.news.add(when, "failed", event.text)
+        elif event.kind == "notice":
+            self.news.add(when, "" if event.name in ("episode", "calibration") else "warning", event.text)
         if event.name == "refused":
             self.setup.show_config(self.setup.config)
         elif event[1:3] == ("request", "use") and session.purpose == "manual":

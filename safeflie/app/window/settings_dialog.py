@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from pydantic import BaseModel
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QDialog, QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
 
@@ -14,7 +13,7 @@ from safeflie.core.config.loading import parse_settings
 from safeflie.core.errors import InputError
 
 
-def _entries(section: type[BaseModel], values: Any, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+def _entries(section: Any, values: Any, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
     """Each key with its value and its description."""
     for name, field in section.model_fields.items():
         value = (values or {}).get(name)

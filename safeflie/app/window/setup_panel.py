@@ -116,8 +116,8 @@ class SetupPanel(QWidget):
         self._connected = connected
         for each in self.backend, self.task, self.duration, self.enabled, self.tag, *self._files:
             each.setEnabled(not connected)
-        for each in self.controller, self.objective, self.lookahead:
-            each.setEnabled(hovering or not connected)
+        for changeable in self.controller, self.objective, self.lookahead:
+            changeable.setEnabled(hovering or not connected)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

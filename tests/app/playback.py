@@ -1,0 +1,84 @@
+"""Recorded ticks served as if a drone were flying, and long logs made from short ones. The benchmarks use them too."""
+
+import numpy as np
+
+from safeflie.app.window.session import Session
+from safeflie.core.config import override
+from safeflie.core.record import Phase, columns
+from safeflie.logs.reader import read_log
+from safeflie.logs.writer import LogWriter
+from tests.rough import flight, task_of
+
+
+def short_log(path, pilot=None, **settings):
+    flight(pilot, path, **{"controller": "pid", "task__duration": 3, **settings})
+    return read_log(path)
+
+
+def repeated(task, first, count, dt):
+    """Ticks `first` to `first + count` of a task that goes round and round."""
+    steps = np.arange(first, first + count)
+    records = task[steps % len(task)]
+    shift = steps * dt - records["t"]
+    for name in "t", "clock", "pose_time":
+        records[name] += shift
+    records["task_t"] = records["t"]
+    return records
+
+
+def write_long_log(path, log, seconds, **settings):
+    """The last lap of `log`'s task, again and again, in chunks as small as a real-time flight's."""
+    config, lap = override(log.config, settings), task_of(log.records)[-250:]
+    writer = LogWriter(path, config, log.model, log.files, real_time=True)
+    for first in range(0, round(seconds * config.rate), 1000):
+        for row in repeated(lap, first, 1000, 1 / config.rate).view(float).reshape(1000, -1):
+            writer.write_row(row)
+        while writer._waiting:  # feed it no faster than it writes, or it would drop ticks
+            writer._thread.join(0.005)
+    writer.close()
+
+
+class Playback:
+    """Stands in for a FlightProcess. `now` is the session's clock; `serve` and `say` queue what it will find."""
+
+    error = None
+
+    def __init__(self, log, purpose="manual", **settings):
+        self.now, self.sent, self._records, self._messages = 0.0, [], [], []
+        self._log, self._served = log, 0
+        self._task = task_of(log.records)
+        self.session = Session(self, override(log.config, settings), log.path, purpose, lambda: self.now)
+        self.say("ready", {"model": log.model, "margins": np.full(3, 0.04), "task_duration": 30})
+
+    def say(self, kind, value):
+        self._messages.append((kind, value))
+
+    def serve(self, count=1, phase=Phase.TASK, **fields):
+        records = repeated(self._task, self._served, count, self._log.model.dt)
+        self._served += count
+        for name, value in {"phase": phase, **fields}.items():
+            records[name] = value
+        self._records.append(records)
+
+    def messages(self):
+        messages, self._messages = self._messages, []
+        return messages
+
+    def new_records(self):
+        records, self._records = self._records, []
+        return np.concatenate(records) if records else self._task[:0]
+
+    def plan(self):
+        return columns(repeated(self._task, self._served, 60, 1), "")
+
+    def request(self, signal):
+        self.sent.append(signal)
+
+    def push(self, acceleration):
+        self.sent.append(tuple(acceleration))
+
+    def change(self, settings):
+        self.sent.append(settings)
+
+    def close(self):
+        self.sent.append("close")
