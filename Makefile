@@ -38,11 +38,11 @@ lock: .venv/dev.stamp
 # As root, Qt's system libraries are installed if they are missing. Anyone else is told the command by safeflie.
 .venv/run.stamp: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements.lock -e '.[train]'
+	$(BIN)/pip install -q -c requirements.lock -e '.[train,onnx]'
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s $(QT_LIBRARIES) >/dev/null 2>&1; then \
 		apt-get update -qq && apt-get install -y -qq $(QT_LIBRARIES) >/dev/null || echo "could not install Qt's libraries"; fi
 	touch $@
 
 .venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install -q -c requirements.lock -e '.[train,dev,ray]'
+	$(BIN)/pip install -q -c requirements.lock -e '.[train,onnx,dev,ray]'
 	touch $@

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
+from safeflie.core.backend import Triple
 
 
 class Reference(Protocol):
@@ -65,12 +66,12 @@ class Stops:
 
 @dataclass(frozen=True)
 class Line:
-    start: ArrayLike
-    velocity: ArrayLike
+    start: Array
+    velocity: Triple
 
     def sample(self, times: Array) -> Array:
         samples = np.zeros((len(times), 3, 3))
-        samples[:, 0], samples[:, 1] = self.start + times[:, None] * self.velocity, self.velocity
+        samples[:, 0], samples[:, 1] = self.start + times[:, None] * np.array(self.velocity), self.velocity
         return samples
 
 

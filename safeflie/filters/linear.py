@@ -81,6 +81,12 @@ class TubeFilter:
                     )
         return plans.finish(dynamics, limits, self._steps, states, works, outcomes)
 
+    def rehearse(self, states: Array, proposals: Array) -> None:
+        """Solve for a guess at the next step and forget the plans: only the solvers' warm starts change."""
+        saved = self._works.copy()
+        self.certify(states, proposals)
+        self._works[:] = saved
+
     def can_certify(self, state: Array, region: Region | None = None) -> bool:
         """Whether one drone's state, (3, n), is within the limits and has a plan. Changes nothing."""
         limits = self._limits if region is None else self.tightened(region)

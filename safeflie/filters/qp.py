@@ -7,6 +7,7 @@ from safeflie.core.arrays import Array
 
 # DAQP's marks for a row that is always active, and for one that may be broken at a quadratic cost.
 _EQUALITY, SOFT = 5, 8
+_INFEASIBLE = -1  # its exit flag
 
 
 class WarmQP:
@@ -36,11 +37,13 @@ class WarmQP:
         self._model.settings = {"primal_tol": 1e-8, "iter_limit": 1000, "eq_reduction": -1, **settings}
 
     def solve(self, linear: Array, lower: Array, upper: Array) -> Array | None:
-        """The minimiser, or None. A failure leaves nothing behind for the next call."""
+        """The minimiser, or None. A numerical failure leaves nothing behind for the next call."""
         if self._model.update(None, linear, None, upper, lower) >= 0:
             solution, cost, flag, _ = self._model.solve()
             if flag > 0 and cost == cost:
                 answer: Array = solution
                 return answer
+            if flag == _INFEASIBLE:  # a sound active set, and a good start for the next problem
+                return None
         self._model.update(None, linear, None, upper, lower, self._sense.copy())
         return None

@@ -9,7 +9,7 @@ from safeflie.filters.tube import measurement_margin
 
 
 class ReferenceQP:
-    def __init__(self, safety, axis):
+    def __init__(self, safety, axis, regulariser=REGULARISER):
         model, config, tube = safety.model.axes[axis], safety.config, safety.problem.tubes[axis]
         dynamics, steps, dt = safety.model.dynamics()[axis], safety.problem.steps, safety.model.dt
         count = config.lookahead if config.objective == "multi-step" else 1
@@ -35,7 +35,7 @@ class ReferenceQP:
         ]
         weights = config.decay ** np.arange(config.lookahead)
         cost = weights[:count] @ cp.square(v[:count] - self.proposals)
-        cost += REGULARISER * weights[count - 1] * cp.sum_squares(v[count:] - self.backup)
+        cost += regulariser * weights[count - 1] * cp.sum_squares(v[count:] - self.backup)
         if config.objective == "regularised":
             cost += weights @ cp.square(changes[: config.lookahead])
         self.problem = cp.Problem(cp.Minimize(cost), rows)

@@ -100,15 +100,20 @@ def test_proposals_that_only_just_have_a_continuation_pass_too(model):
 )
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
     safety, estimator = at_rest(model, objective=objective, lookahead=lookahead)
-    references = [ReferenceQP(safety, axis) for axis in range(3)]
+    references = [(ReferenceQP(safety, axis), ReferenceQP(safety, axis, regulariser=0)) for axis in range(3)]
     rng, push, worst = np.random.default_rng(1), np.full(3, 2.0), 0.0
     for k in range(steps):
         push = np.where(rng.random(3) < 0.02, -push, push)
         proposals = push + rng.normal(0, 0.3, (safety.lookahead, 3))
         _, states, inputs, statuses = step(safety, estimator, proposals, rng.uniform(-0.2, 0.2, 3))
         if k % 3 == 0 and statuses[0] != Status.BACKUP:
-            for axis, reference in enumerate(references):
-                backup = safety._works[0, axis, plans.BACKUP, : safety.problem.steps]
+            for axis, (regularised, plain) in enumerate(references):
+                # Where the proposal, at most clipped, has a continuation, the regulariser must play no part.
+                work = safety._works[0, axis]
+                reference = (
+                    plain if lookahead == 1 and inputs[0, axis] == work[plans.PINNED, 0] else regularised
+                )
+                backup = work[plans.BACKUP, : safety.problem.steps]
                 tight = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-10}
                 expected = reference.first_input(states[0, axis], proposals[:, axis], backup, **tight)
                 worst = max(worst, abs(inputs[0, axis] - expected))
