@@ -15,7 +15,7 @@ class Reference(Protocol):
         """(times, 3, 3): position, velocity and acceleration, each as x, y, z."""
 
 
-def smoothstep(times: Array, duration: ArrayLike) -> Array:
+def smoothstep(times: Array, duration: Array | float) -> Array:
     """(times, 3, 1): the minimum-jerk rise from 0 to 1 over `duration`, and its two derivatives."""
     s = np.clip(times / duration, 0, 1)
     rise = s**3 * (10 - 15 * s + 6 * s**2)

@@ -29,7 +29,7 @@ class SafetyFilter:
         self.filter = TubeFilter(model, region, config, limits)
         self.estimator = Estimator(self.filter.model)
         self._bounds = np.array([axis.bound.innovation for axis in model.axes])
-        self._applied = np.zeros((1, 3))
+        self._applied: Array = np.zeros((1, 3))
         self._started = self._observed = False
 
     def start(self, position: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> None:
@@ -39,7 +39,7 @@ class SafetyFilter:
         self._started, self._observed = self.filter.can_certify(self.estimator.states[0]), False
         if not self._started:
             raise InputError(
-                f"the start cannot be certified: from {position} at {velocity} m/s no plan stays within "
+                f"the start cannot be certified: from {position!r} at {velocity!r} m/s no plan stays within "
                 f"{self.filter.region.bounds.tolist()}, less margins of up to {self.filter.problem.margins.round(3)} m"
             )
 
