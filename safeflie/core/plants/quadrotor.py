@@ -10,7 +10,9 @@ import numpy as np
 from numba.extending import register_jitable
 
 from safeflie.core.arrays import Array
+from safeflie.core.config.flight import Arena, TaskConfig
 from safeflie.core.plants.plant import Plant
+from safeflie.core.task import make_task
 
 MASS = 0.027  # kg
 INERTIA = (1.4e-5, 1.4e-5, 2.17e-5)  # kg m²
@@ -94,4 +96,12 @@ QUADROTOR = Plant(
     disturbance=(8e-7,) * 3 + (6.5e-5,) * 3 + (6e-6,) * 3 + (8e-5, 8e-5, 1e-6),
     rest={"y": -0.2375, "z": 0.7375, **dict.fromkeys(_MOTORS, HOVER_THRUST)},
     damping=0.3,
+)
+
+# The state that the figure-eight asks for at each step of its lap: position and velocity, level and still.
+REFERENCE = np.zeros((STEPS, QUADROTOR.size))
+REFERENCE[:, :6] = (
+    make_task(TaskConfig(), Arena())
+    .reference.sample(np.arange(STEPS) * QUADROTOR.dt)[:, :2]
+    .reshape(STEPS, 6)
 )

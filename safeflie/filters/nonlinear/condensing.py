@@ -13,17 +13,32 @@ from numpy.typing import NDArray
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.kernels import kernel
 from safeflie.filters.nonlinear.design import Design
+from safeflie.filters.nonlinear.model import Model, advance, quick_jacobians
 from safeflie.filters.nonlinear.plans import terminal_radius
 
 Mask = NDArray[np.bool_]
+Marks = NDArray[np.intc]
 
+NEAR = 0.6  # limits of which the guess uses less are left out until a solution crosses them
+_UPPER, _LOWER, _EQUAL = 1, 3, 5  # DAQP's marks for active rows
 FAR = 1e30  # DAQP's infinity
 
 
 @kernel
-def condense(slopes: Array, guess: Array, after: Array) -> tuple[Array, Array]:
-    """State j + 1 is free[j] + forced[j] @ changes. `after` is where each point of the guess really leads."""
-    steps, size, width = slopes.shape
+def linearise(model: Model, guess: Array, flown: bool, active: Marks) -> tuple[Array, Array, Mask]:
+    """State j + 1 is free[j] + forced[j] @ changes. Also which of the states' limits are worth watching.
+
+    A guess that was `flown` on the model obeys it already.
+    """
+    steps, size, width = len(guess) - 1, model.size, guess.shape[1]
+    after, work, watched = np.empty((steps, size)), np.empty((3, width)), np.empty((steps, size), np.bool_)
+    for j in range(steps):
+        for i in range(size):
+            after[j, i] = guess[j + 1, i]
+            watched[j, i] = abs(guess[j, i]) > NEAR or active[j * width + i] != 0
+        if not flown:
+            advance(model, guess, j, after[j], work)
+    slopes = quick_jacobians(model, guess, after)
     inputs = width - size
     free, forced = np.empty((steps, size)), np.zeros((steps, size, steps * inputs))
     for j in range(steps):
@@ -38,16 +53,24 @@ def condense(slopes: Array, guess: Array, after: Array) -> tuple[Array, Array]:
                     into, source = forced[j, i], forced[j - 1, k]
                     for column in range(j * inputs):
                         into[column] += entry * source[column]
-    return free, forced
+    return free, forced, watched
 
 
 @kernel
 def constraints(
-    design: Design, guess: Array, centre: Array, free: Array, forced: Array, bounds: Array, watched: Mask
-) -> tuple[Array, Array, Array, Integers]:
-    """Rows, lower and upper bounds, and slots. Bounds on the variables come first and have no rows.
+    design: Design,
+    guess: Array,
+    centre: Array,
+    free: Array,
+    forced: Array,
+    bounds: Array,
+    watched: Mask,
+    fixed: Array,
+    active: Marks,
+) -> tuple[Array, Array, Array, Marks, Integers]:
+    """Rows, upper and lower bounds, DAQP's marks, and slots. Bounds on the variables come first and have no rows.
 
-    Of the states' limits, only the `watched` ones are included.
+    Of the states' limits, only the `watched` ones are included. The plan must begin with the `fixed` inputs.
     """
     steps, size, moves = forced.shape
     width, movable = guess.shape[1], design.movable.shape[1]
@@ -108,7 +131,15 @@ def constraints(
                 lower[at], upper[at] = -bounds[j, i] - free[j - 1, i], bounds[j, i] - free[j - 1, i]
                 slots[at] = j * width + i
                 at += 1
-    return rows, lower, upper, slots
+
+    marks = np.empty(count, np.intc)
+    for at in range(count):
+        marks[at] = active[slots[at]]
+    for at in range(fixed.size):
+        j, i = divmod(at, width - size)
+        lower[at] = upper[at] = fixed[j, i] - guess[j, size + i]
+        marks[at] = _EQUAL
+    return rows, upper, lower, marks, slots
 
 
 @kernel
@@ -160,3 +191,19 @@ def predict(
             if j + 1 < steps and not watched[j + 1, i] and abs(total) > bounds[j + 1, i]:
                 watched[j + 1, i] = crossed = True
     return crossed
+
+
+@kernel
+def remember(active: Marks, slots: Integers, multipliers: Array) -> None:
+    for at in range(len(slots)):
+        active[slots[at]] = _UPPER if multipliers[at] > 0 else _LOWER if multipliers[at] < 0 else 0
+
+
+@kernel
+def backed_off(bounds: Array, back_off: Array, plan: Array, holds: bool) -> Array:
+    """Limits with room for the error of the linearisation. A plan that `holds` stays within them."""
+    out = np.empty_like(bounds)
+    for j in range(len(bounds)):
+        for i in range(bounds.shape[1]):
+            out[j, i] = max(bounds[j, i] - back_off[j, i], abs(plan[j, i]) if holds else 0.0)
+    return out

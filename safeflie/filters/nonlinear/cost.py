@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.kernels import kernel
 from safeflie.filters.objective import Objective
 
 
@@ -15,19 +16,21 @@ class Wish(NamedTuple):
     gains: Array | None = None  # (M, input, state)
     states: Array | None = None  # (M, state)
 
-    def along(self, states: Array) -> Array:
+    def along(self, points: Array) -> Array:
         if self.gains is None or self.states is None:
             return self.inputs
-        return self.inputs + np.einsum("jik,jk->ji", self.gains, states[: len(self.inputs)] - self.states)
+        return self.inputs + np.einsum(
+            "jik,jk->ji", self.gains, points[: len(self.inputs), : self.states.shape[1]] - self.states
+        )
 
 
 class Cost:
     """Steps without a proposal are kept near the guess, and so are the `extra` variables of the terminal set."""
 
     def __init__(self, objective: Objective, steps: int, inputs: int, extra: int, damping: float) -> None:
-        self._objective, self._moves = objective, steps * inputs
-        self._tracking = objective.tracking[:, None]
-        self._smoothing = objective.hessian(steps, damping) - np.diag(objective.weights(steps, damping))
+        self._moves = steps * inputs
+        self._tracking = objective.tracking
+        self._smoothing = objective.smoothing
         self._hessian = np.eye(self._moves + extra) * 0.01 * damping * objective.tracking.min()
         self._hessian[: self._moves, : self._moves] = np.kron(
             objective.hessian(steps, damping), np.eye(inputs)
@@ -38,17 +41,15 @@ class Cost:
     ) -> tuple[Array, Array]:
         """H and f of ½ δᵀ H δ + fᵀ δ, where state j + 1 is free[j] + forced[j] δ."""
         count, size, moves = len(wish.inputs), free.shape[1], self._moves
-        inputs, linear = guess[:-1, size:], np.zeros(len(self._hessian))
-        slope = linear[:moves].reshape(inputs.shape)
-        if not self._objective.keeps_safe_inputs:
-            slope += self._smoothing @ inputs
-            slope[0] -= self._objective.last_input_weight * last
+        linear = np.zeros(len(self._hessian))
+        proposals = wish.inputs if wish.gains is None else wish.inputs[:0]
+        _add_slope(guess, proposals, self._tracking, self._smoothing, last, linear)
         if wish.gains is None:
-            slope[:count] += self._tracking * (inputs[:count] - wish.inputs)
             return self._hessian, linear
 
         # Each correction is gaps + change δ: the plan's input moves, and so does the controller's.
-        gaps = inputs[:count] - wish.along(np.vstack([guess[:1, :size], free]))
+        inputs = guess[:count, size:]
+        gaps = inputs - wish.along(np.vstack([guess[:1, :size], free]))
         own = np.eye(gaps.size, moves)
         change = own.copy()
         change[inputs.shape[1] :] -= (wish.gains[1:] @ forced[: count - 1]).reshape(-1, moves)
@@ -57,3 +58,19 @@ class Cost:
         hessian[:moves, :moves] += (change.T * weights) @ change - (own.T * weights) @ own
         linear[:moves] += (weights * gaps.ravel()) @ change
         return hessian, linear
+
+
+@kernel
+def _add_slope(
+    guess: Array, proposals: Array, tracking: Array, smoothing: Array, last: Array, linear: Array
+) -> None:
+    inputs = len(last)
+    first = guess.shape[1] - inputs
+    for i in range(inputs):
+        for j in range(len(proposals)):
+            linear[j * inputs + i] += tracking[j] * (guess[j, first + i] - proposals[j, i])
+        for j in range(len(smoothing)):
+            pull = smoothing[j] * (guess[j, first + i] - (guess[j - 1, first + i] if j else last[i]))
+            linear[j * inputs + i] += pull
+            if j:
+                linear[(j - 1) * inputs + i] -= pull

@@ -21,7 +21,7 @@ from safeflie.core.tables import read_table
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.sim.plants import CartpoleWorld
 from safeflie.training.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
-from safeflie.training.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over
+from safeflie.training.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, refuse_others
 
 BEST = {
     "filter.objective": "multi-step",
@@ -47,10 +47,7 @@ def cartpole_study(changes: Mapping[str, Any], starts: Array = STARTS, only: Seq
     usable = [
         f"filter.{key}" for key in ("objective", "lookahead", "decay", "weights", "smoothing", "predict")
     ]
-    override(Config(), changes)
-    for key in changes:
-        if key not in usable:
-            raise InputError(f"{key} means nothing to the cartpole; it takes {', '.join(usable)}")
+    refuse_others(changes, usable, "the cartpole")
     base = override(Config(), {"filter.predict": "plan", **changes})
     variants = choose({**FILTER_VARIANTS, "best": BEST}, only)
     filters = {name: laid_over(base, variant, changes).filter for name, variant in variants.items()}

@@ -26,17 +26,17 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 def run_study(
     study: Study, out: Path, executor: Executor, report: Callable[[Result], None] = lambda _: None
 ) -> list[Result]:
-    """The results in the study's order, with those of earlier calls on this folder. Call within `open_folder`."""
-    results = {(run.variant, run.repeat): store.finished(out, run) for run in study.runs}
+    """The results in the study's order, with those of earlier calls on this folder. Ctrl-C ends it early."""
+    results = {run.key: store.finished(out, run) for run in study.runs}
     for result in filter(None, results.values()):
         report(result)
-    if waiting := [run for run in study.runs if results[run.variant, run.repeat] is None]:
+    if waiting := [run for run in study.runs if results[run.key] is None]:
         if study.prepare:
             study.prepare()
-        with closing(executor(study.job, waiting, out)) as coming:  # type: ignore[type-var]
+        with suppress(KeyboardInterrupt), closing(executor(study.job, waiting, out)) as coming:  # type: ignore[type-var]
             for result in coming:
                 store.record(result)
-                results[result.run.variant, result.run.repeat] = result
+                results[result.run.key] = result
                 report(result)
     return list(filter(None, results.values()))
 
@@ -53,15 +53,21 @@ def attempt(job: Job, settings: dict[str, Any], folder: Path) -> tuple[Metrics, 
         return {}, f"{type(error).__name__}: {error}"
 
 
-def in_turn(
-    job: Job, runs: Sequence[Run], out: Path, go: Callable[[Run], bool] = lambda _: True
-) -> Iterator[Result]:
-    """In this process, each once `go` allows it. A refusal ends the sitting; the rest can be resumed."""
-    for run in runs:
-        if not go(run):
-            return
+def in_turn(job: Job, runs: Sequence[Run], out: Path, carry_on: Callable[[Result], bool]) -> Iterator[Result]:
+    """One at a time in this process, as a real drone needs.
+
+    After a run that did not complete, nothing more flies unless `carry_on` says so. A run that has failed twice
+    goes to the back, so that it cannot hold up the others.
+    """
+    waiting = list(runs)
+    while waiting:
+        run = min(waiting, key=lambda one: store.attempts(out, one) // 2)
         folder = store.begin(out, run)
-        yield Result(run, folder, *attempt(job, run.settings, folder))
+        yield (result := Result(run, folder, *attempt(job, run.settings, folder)))
+        if result.error is None:
+            waiting.remove(run)
+        if waiting and result.metrics.get("outcome") != "completed" and not carry_on(result):
+            return
 
 
 def usable_cores() -> int:

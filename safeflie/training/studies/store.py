@@ -61,7 +61,7 @@ def folder_of(out: Path, run: Run) -> Path:
     safe = re.sub(r"[^A-Za-z0-9_+=.-]", "_", run.variant).lstrip(".")[:80]
     if safe != run.variant:  # users' text must neither leave the folder nor collide
         safe += "-" + hashlib.sha256(run.variant.encode()).hexdigest()[:8]
-    return out / "runs" / safe / str(run.repeat)
+    return out / "runs" / safe / run.key[1]
 
 
 def finished(out: Path, run: Run) -> Result | None:
@@ -79,6 +79,11 @@ def finished(out: Path, run: Run) -> Result | None:
             "choose another --out, or repeat the first command to resume"
         )
     return Result(run, folder, stored["metrics"])
+
+
+def attempts(out: Path, run: Run) -> int:
+    folder = folder_of(out, run)
+    return folder.exists() + sum(1 for _ in folder.parent.glob(f"{folder.name}-attempt-*"))
 
 
 def begin(out: Path, run: Run) -> Path:

@@ -23,6 +23,11 @@ class Run:
     variant: str
     repeat: int  # which seed or start
     settings: dict[str, Any]  # plain data that settles the result
+    part: str = ""  # tells apart runs of one variant and repeat that measure different things
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.variant, f"{self.part}-{self.repeat}" if self.part else str(self.repeat)
 
 
 @dataclass(frozen=True)

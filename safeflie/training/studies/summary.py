@@ -12,12 +12,15 @@ from safeflie.core.arrays import Array
 from safeflie.core.files import replace_atomically
 from safeflie.training.studies.study import Groups, Result, Study
 
+_VIOLATIONS = ("violations", "wall_violations")
 TITLES = {
     "input_rate_norm": "rate of change",
     "correction_norm": "magnitude of corrections",
     "correction_max": "maximum correction",
     "rmse": "RMSE (m)",
     "wall_chatter": "chatter at the wall (m)",
+    "wall_input_rate": "rate of change at the wall",
+    "steps_per_second": "steps a second",
     "steps_to_converge": "steps to converge",
     "training_violations": "violations in training",
 }
@@ -37,7 +40,7 @@ def values_of(results: Iterable[Result], metric: str) -> Array:
 
 
 def summarise(groups: Groups) -> list[dict[str, Any]]:
-    """One object a variant: each number's median, and under `spread` its least and greatest."""
+    """Each variant's medians, with their ranges under `spread`, and under `counts` how many runs have each."""
     rows = []
     for name, results in groups.items():
         found = {metric: values_of(results, metric) for metric in _numeric(results)}
@@ -45,13 +48,16 @@ def summarise(groups: Groups) -> list[dict[str, Any]]:
         rows.append(
             {
                 "name": name,
-                "runs": len(results),
+                "runs": len({result.run.repeat for result in results}),
                 **{
                     metric: float(np.median(values)) if len(values) else None
                     for metric, values in found.items()
                 },
-                "violations_total": int(values_of(results, "violations").sum()),  # a median could hide one
+                "violations_total": int(
+                    sum(values_of(results, key).sum() for key in _VIOLATIONS)
+                ),  # a median could hide one
                 "outcome": ", ".join(outcomes),
+                "counts": {metric: len(values) for metric, values in found.items()},
                 "spread": {
                     metric: [float(values.min()), float(values.max())]
                     for metric, values in found.items()
@@ -69,7 +75,9 @@ def readable(rows: Sequence[dict[str, Any]], shown: Sequence[str]) -> list[tuple
         if row.get(metric) is None:
             return "-"
         middle, low, high = (_rounded(value) for value in (row[metric], *row["spread"][metric]))
-        return middle if low == high else f"{middle} ({low} to {high})"
+        text = middle if low == high else f"{middle} ({low} to {high})"
+        lacking = row["runs"] - row["counts"][metric]
+        return f"{text}; none in {lacking}" if lacking > 0 else text
 
     header = ("variant", "runs", *(TITLES.get(metric, metric) for metric in shown), "outcome")
     body = [
@@ -88,12 +96,12 @@ def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out:
             for metric, pair in row["spread"].items()
             for end, value in zip(("least", "greatest"), pair, strict=True)
         }
-        flat.append({**{key: value for key, value in row.items() if key != "spread"}, **ends})
+        flat.append({**{key: value for key, value in row.items() if not isinstance(value, dict)}, **ends})
     _write_csv(out / "table.csv", flat)
     _write_csv(
         out / "runs.csv",
         [
-            {"name": one.run.variant, "repeat": one.run.repeat, "error": one.error}
+            {"name": one.run.variant, "repeat": one.run.key[1], "error": one.error}
             | {key: value for key, value in one.metrics.items() if not isinstance(value, list | dict)}
             for one in results
         ],

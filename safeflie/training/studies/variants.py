@@ -1,10 +1,14 @@
-"""The filters that the multi-step paper compares, as changes to the config."""
+"""Variants as changes to a config, and those that the papers compare."""
 
-from collections.abc import Mapping
+import hashlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config
-from safeflie.core.config.loading import override
+from safeflie.core.config.loading import override, to_plain
 from safeflie.core.errors import InputError
 
 FILTER_VARIANTS: dict[str, dict[str, Any]] = {
@@ -14,7 +18,48 @@ FILTER_VARIANTS: dict[str, dict[str, Any]] = {
     **{f"M{m}": {"filter.objective": "multi-step", "filter.lookahead": m} for m in (2, 5, 10)},
 }
 
+STANDARD: dict[str, Any] = {
+    "train.filter_actions": False,
+    "train.correction_penalty": 0,
+    "train.safe_reset": False,
+}
+SAFE: dict[str, Any] = {"train.filter_actions": True, "train.safe_reset": True}
+
 CHATTER_METRICS = ("input_rate_norm", "correction_norm", "correction_max", "violations", "rmse")
+
+
+def dotted(data: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in data.items():
+        name = prefix + str(key).strip().lower()
+        flat |= dotted(value, f"{name}.") if isinstance(value, Mapping) and value else {name: value}
+    return flat
+
+
+def stored(config: Config) -> dict[str, Any]:
+    """A run's settings. They hold a digest of each file named, so that resuming notices an edit."""
+    plain = to_plain(config)
+    named = (
+        Path(re.sub(r"\.py:\w+$", ".py", value)) for value in dotted(plain).values() if isinstance(value, str)
+    )
+    files = [path for path in named if path.is_absolute() and os.path.isfile(path)]
+    return {
+        "config": plain,
+        "file": {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files},
+    }
+
+
+def seeded(config: Config, repeat: int) -> dict[str, Any]:
+    return stored(override(config, {"seed": config.seed + repeat}))
+
+
+def refuse_others(changes: Mapping[str, Any], usable: Sequence[str], subject: str) -> None:
+    """For studies that read only some of the config."""
+    override(Config(), changes)
+    for key in changes:
+        if not any(key == name or key.startswith(f"{name}.") for name in usable):
+            raise InputError(f"{key} means nothing to {subject}; it takes {', '.join(usable)}")
 
 
 def laid_over(config: Config, variant: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
