@@ -116,11 +116,10 @@ class SafeEnvironment:
         self._returns = np.zeros(plants.count)
         self.reset()
 
-    def reset(self) -> Array:
+    def reset(self) -> None:
         for index in range(self.plants.count):
             self._restart(index)
         self.observations = self.plants.observe()
-        return self.observations
 
     def step(self, actions: Array) -> Transition:
         plants, chosen, tally = self.plants, self.modifications, self.tally

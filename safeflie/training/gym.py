@@ -119,7 +119,9 @@ class DroneVectorEnv(VectorEnv):
         if seed is not None or self._environment is None:
             drones = Drones(self.config, self._model, self.num_envs, self.np_random)
             self._environment = SafeEnvironment(drones, self._modifications, self.np_random)
-        return _bounded(self._environment.reset()), {}
+        else:
+            self._environment.reset()
+        return _bounded(self._environment.observations), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Any, Any, dict[str, Any]]:
         if self._environment is None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
 from safeflie.core.config import Config
-from safeflie.core.errors import InputError
 from safeflie.core.model import DroneModel
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, SafeEnvironment
@@ -34,12 +34,15 @@ def train(
     """Train as `config.train` says, write `out`/policy.safetensors, and return the summary."""
     began = time.perf_counter()
     check_folder(out, resume)
-    if config.train.initial_policy is not None and config.train.initial_policy == out.resolve() / POLICY:
-        raise InputError("a run cannot start from its own policy; use --resume, or another folder")
     model = model_for(config)
     config = config.model_copy(update={"backend": "sim", "dry_run": False})
     count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
     drones = Drones(config, model, count, np.random.default_rng([config.seed, 0]))
+    # Any mistake in the user's settings or code shows here, before the folder is touched.
+    trial = SafeEnvironment(
+        drones, Modifications.from_config(config.train), np.random.default_rng(config.seed)
+    )
+    trial.step(np.zeros((count, 3)))
     with open_run(out, config, config.train.algorithm, drones.limits, resume) as run:
         session = _Session(config, model, drones, run, began)
         run.begin()
@@ -69,13 +72,14 @@ class _Session:
             self._drones.look_ahead_with(self._learner.actor.mean.layers())
             self._learner.advance(self._environment, before / total)
             self._learning_time += time.perf_counter() - began
+            layers = flying_layers(self._learner, self._drones.limits)
             self._steps = int(checkpoint.last.steps) + self._environment.tally.steps
 
             stopping = interrupted()
             evaluating = self._steps * train.evaluations // total > before * train.evaluations // total
             saving = evaluating or stopping or time.monotonic() - saved > SAVE_EVERY
             if saving or self._steps * ROWS // total > before * ROWS // total:
-                row = self._note(evaluating, saving)
+                row = self._note(layers, evaluating, saving)
                 saved = time.monotonic() if saving else saved
                 reached = row.rmse <= (train.target_rmse or 0)
                 on_progress(row)
@@ -111,9 +115,8 @@ class _Session:
             "curve": curve,
         }
 
-    def _note(self, evaluating: bool, saving: bool) -> Progress:
+    def _note(self, layers: list[Layer], evaluating: bool, saving: bool) -> Progress:
         checkpoint, tally = self._checkpoint, self._environment.take_tally()
-        layers = flying_layers(self._learner, self._drones.limits)
         flight = {"rmse": math.nan, "return": math.nan}
         if evaluating:
             short = self._drones.episodes.trial_task()

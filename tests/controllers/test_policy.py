@@ -1,0 +1,65 @@
+"""Policy files, and the shipped policy."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from safeflie.controllers.policy import SHIPPED_POLICY, load_policy, tensors_of
+from safeflie.core.config import Config, load_config
+from safeflie.core.errors import InputError
+from safeflie.training.evaluation import evaluate
+
+FIRST_FORMAT = Path(__file__).parents[1] / "fixtures" / "policy-1.safetensors"
+
+
+def test_the_shipped_policy_tracks_within_6_cm_at_m_10(model):
+    flight = evaluate(Config(), model, load_policy(SHIPPED_POLICY))
+    assert (flight["violations"], flight["faults"], flight["task_steps"]) == (0, [], 1500)
+    assert flight["rmse"] <= 0.06
+
+
+def test_flying_it_does_not_import_torch():
+    code = (
+        "import sys, safeflie; safeflie.fly(safeflie.load_config(settings=['task.duration=1'])); "
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_first_format_is_still_read():
+    policy = load_policy(FIRST_FORMAT)
+    assert [weights.shape for weights, _ in policy.layers] == [(2, 33), (3, 2)]
+    assert policy.info.rate == 50
+
+
+def test_a_flight_that_it_was_not_trained_for_is_refused_or_told():
+    policy = load_policy(SHIPPED_POLICY)
+    assert policy.check_fits(load_config(settings=["task.duration=7"]), "it") == []
+    assert "another arena" in policy.check_fits(load_config(settings=["arena.max=[1,1,2]"]), "it")[0]
+    assert "another reference" in policy.check_fits(load_config(settings=["task.type=circle"]), "it")[0]
+    with pytest.raises(InputError, match=r"50 Hz.*100 Hz"):
+        policy.check_fits(load_config(settings=["rate=100"]), "it")
+
+
+@pytest.mark.parametrize(
+    ("facts", "tensors", "cause"),
+    [
+        ({"version": 2}, {}, "upgrade"),
+        ({"observation": "other-1"}, {}, "layout 'other-1'"),
+        ({"activation": "elu"}, {}, "needs an interface"),
+        ({}, {"layers.0.weight": np.zeros((2, 30))}, r"\(2, 30\).*33 inputs"),
+        ({}, {"layers.1.bias": np.full(3, np.nan)}, "NaN"),
+        (None, {}, "import-policy"),
+    ],
+)
+def test_a_policy_that_cannot_be_flown_is_refused(tmp_path, facts, tensors, cause):
+    policy = load_policy(FIRST_FORMAT)
+    metadata = None if facts is None else {"safeflie": json.dumps(policy.info.model_dump() | facts)}
+    safetensors.numpy.save_file(tensors_of(policy.layers) | tensors, tmp_path / "p.safetensors", metadata)
+    with pytest.raises(InputError, match=cause):
+        load_policy(tmp_path / "p.safetensors")

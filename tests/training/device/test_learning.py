@@ -1,0 +1,82 @@
+"""The learner's side, fed by hand."""
+
+import tempfile
+
+import numpy as np
+import pytest
+
+from safeflie.controllers.policy import load_policy
+from safeflie.core.config import load_config
+from safeflie.core.errors import RunError
+from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
+from safeflie.training.device.exchange import Exchange, Kind
+from safeflie.training.device.learner import Learning
+from safeflie.training.run_folder import open_run
+
+
+class Bench:
+    def __init__(self, config, model, run, file):
+        self.flight, self.run = Exchange(file.fileno(), 6), run
+        self.learning = Learning(config, model, run, Exchange(file.fileno(), 6))
+        run.begin()
+
+    @property
+    def weights(self):
+        return self.flight.newer_weights(0)
+
+    def fly(self, kind, error, steps=20, whole=True):
+        version = self.weights[0]
+        for number in range(steps):
+            step = self.flight.next_step()
+            step["kind"], step["version"], step["scored"] = kind, version, True
+            step["last"], step["features"] = whole and number == steps - 1, np.sin(number + np.arange(33))
+            step["reference"][0, 0] = error
+        self.flight.next_step()
+        self.flight.send()
+        while self.learning.work():
+            pass
+
+
+@pytest.fixture
+def bench(model, tmp_path):
+    config = load_config(settings=["train.sac.warm_up=0", "train.device.updates=0.5"])
+    with (
+        tempfile.TemporaryFile() as file,
+        open_run(tmp_path, config, ON_DEVICE, model.accelerations, False) as run,
+    ):
+        yield Bench(config, model, run, file)
+
+
+def test_it_keeps_the_best_policy_and_rolls_back_from_a_collapse(bench, tmp_path):
+    bench.fly(Kind.EXPLORING, 0.3)
+    best = bench.weights[1]
+    bench.fly(Kind.TRIAL, 0.1)
+    bench.fly(Kind.TRIAL, 0.01, whole=False)  # cut short by a landing, so no judgement
+    bench.fly(Kind.TRIAL, 0.15)
+    assert bench.weights[1][:-3] != pytest.approx(best[:-3], abs=1e-5)
+    bench.fly(Kind.TRIAL, 0.25, steps=1)
+    assert bench.weights[1][:-3] == pytest.approx(best[:-3], abs=1e-5)
+    assert load_policy(tmp_path / "policy.safetensors").layers[0][0].T.ravel() == pytest.approx(
+        best[: 33 * 64]
+    )
+    facts = load_checkpoint(tmp_path / "checkpoint.safetensors").facts
+    assert (facts["rmse"], facts["rollbacks"]) == (pytest.approx(0.1), 1)
+
+
+def test_updates_are_limited_by_the_steps_and_by_the_time_flown(bench, monkeypatch):
+    clock = iter(range(10**6))
+    monkeypatch.setattr("time.thread_time", lambda: 0.0)
+    bench.fly(Kind.EXPLORING, 0.1, steps=41)
+    assert int(bench.learning._sac.updates) == 20
+    monkeypatch.setattr("time.thread_time", lambda: next(clock) * 0.5)  # each update takes half a second
+    bench.fly(Kind.EXPLORING, 0.1, steps=41)
+    assert int(bench.learning._sac.updates) == 20 + 4  # 84 ticks are 1.68 s
+
+
+def test_a_diverged_network_is_neither_sent_nor_saved(bench, tmp_path):
+    bench.fly(Kind.EXPLORING, 0.1)
+    sent, saved = bench.weights[0], (tmp_path / "checkpoint.safetensors").read_bytes()
+    bench.learning._sac.critics.weights[0].data.fill_(np.nan)
+    with pytest.raises(RunError, match="diverged"):
+        bench.fly(Kind.EXPLORING, 0.1)
+    assert (bench.weights[0], (tmp_path / "checkpoint.safetensors").read_bytes()) == (sent, saved)

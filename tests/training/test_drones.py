@@ -1,0 +1,201 @@
+"""The batched drones: the same commands as a flight, and no violation behind the filter."""
+
+import numpy as np
+import pytest
+
+from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.core.config import load_config
+from safeflie.core.errors import InputError
+from safeflie.core.record import Phase
+from safeflie.core.references import Ramped
+from safeflie.core.rotations import yaw_of
+from safeflie.core.task import make_task
+from safeflie.flight import clocks
+from safeflie.flight.loop import run_loop
+from safeflie.flight.missions import FlyTask
+from safeflie.flight.recording import AT
+from safeflie.flight.setup import set_up
+from safeflie.sim.backend import SimBackend
+from safeflie.training.drones import Drones, randomised_drones
+from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.episodes import Episodes, Start, UserReference, random_reference
+from safeflie.training.networks import act
+from safeflie.training.scaling import rescale
+
+
+def environment(model, *settings, count=8):
+    config, rng = load_config(settings=settings), np.random.default_rng(0)
+    return SafeEnvironment(Drones(config, model, count, rng), Modifications.from_config(config.train), rng)
+
+
+@pytest.mark.parametrize(("lookahead", "predict"), [(1, "rollout"), (10, "rollout"), (10, "plan")])
+def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, predict):
+    """The flight's poses are played to the middle drone of a batch, from the same estimate and plan."""
+    config = load_config(
+        settings=[
+            f"filter.lookahead={lookahead}",
+            f"train.lookahead={lookahead}",
+            f"filter.predict={predict}",
+            "task.duration=4",
+        ]
+    )
+    tick = set_up(config, model).tick
+    drones = Drones(config, model, 3, np.random.default_rng(0))
+    layers = rescale(load_policy(SHIPPED_POLICY).layers, drones.limits)
+    drones.look_ahead_with(layers)
+    sense, compared, rows = drones.sim.sense, [], []
+
+    def flights_pose():
+        positions, yaws, ages = sense()
+        row = rows[-1]
+        positions[1], ages[1] = row[AT["pose_x"] : AT["pose_z"] + 1], row[AT["clock"]] - row[AT["pose_time"]]
+        yaws[1] = yaw_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
+        return positions, yaws, ages
+
+    def follow(row):
+        rows.append(row)
+        if row[AT["phase"]] == Phase.HOLD:
+            plans[:] = tick.filter._works[0]
+        if row[AT["phase"]] != Phase.TASK:
+            return
+        if row[AT["task_t"]] == 0:
+            hover = row[AT["ref_x"] : AT["ref_z"] + 1]
+            for index in range(3):
+                drones.start(
+                    index, Start(Ramped(tick.task.reference, hover, tick.task.ramp), hover, np.zeros(3))
+                )
+            drones.estimator.states[1], drones.estimator.biases[1] = tick.state, tick.estimator.biases[0]
+            drones.filter._works[1], drones._yaws[1] = plans, flights_pose()[1][1]
+            return
+        certified, corrections = drones.certify(act(layers, drones.observe()))
+        # Played back, poses do not answer a command, so rounding would grow without the flight's own input.
+        before = rows[-2]
+        compared.append(
+            (
+                *(certified[1] * drones.limits - before[AT["certified_ax"] : AT["certified_az"] + 1]),
+                corrections[1],
+            )
+        )
+        certified[1] = before[AT["certified_ax"] : AT["certified_az"] + 1] / drones.limits
+        drones.step(certified)
+        assert drones.commands[1] == pytest.approx(
+            before[AT["roll_command"] : AT["thrust_command"] + 1], abs=1e-9
+        )
+        assert drones.estimator.states[1] == pytest.approx(tick.state, abs=1e-9)
+
+    plans, drones.sim.sense = np.zeros_like(tick.filter._works[0]), flights_pose
+    run_loop(tick, SimBackend(config), FlyTask(), clocks.lockstep(model.dt), [follow])
+    assert len(compared) == 199
+    assert np.abs(compared)[:, :3].max() < 1e-3  # m/s²; the networks are float32
+    assert np.array(compared)[:, 3].max() > 0.01  # and the filter had work to do
+
+
+def rough(environment, steps, size=3.0):
+    rng, actions = np.random.default_rng(1), np.zeros((environment.plants.count, 3))
+    for _ in range(steps):
+        actions = np.where(rng.random(actions.shape) < 0.05, rng.normal(0, size, actions.shape), actions)
+        environment.step(actions)
+    return environment.take_tally()
+
+
+@pytest.mark.parametrize(
+    "starts", [[], ["train.start.around=arena", "train.start.speed=2", "train.stray=null"]]
+)
+def test_wild_exploration_on_randomised_drones_breaks_no_limit(model, starts):
+    tally = rough(environment(model, "train.episode=2", *starts), 500)
+    assert (tally.steps, tally.violations) == (4000, 0)
+    assert tally.rejected_starts > tally.resets > 40
+
+
+def test_unfiltered_it_does_and_lost_drones_start_again(model):
+    unfiltered = environment(
+        model, "train.filter_actions=false", "train.correction_penalty=0", "train.stray=null"
+    )
+    tally = rough(unfiltered, 200)
+    assert tally.violations > tally.steps / 2
+    assert len(tally.returns) >= 4  # sooner than their time was up
+
+
+def test_drones_differ_within_the_stated_ranges():
+    config = load_config(settings=["train.randomise.mass=0.1", "train.randomise.latency=0.004"])
+    drones = randomised_drones(config, 500, np.random.default_rng(0))
+    assert (drones["mass"].min(), drones["mass"].max()) == pytest.approx(
+        (0.9 * 0.0318, 1.1 * 0.0318), rel=0.005
+    )
+    assert set(drones["mocap_delay"] + drones["radio_delay"]) == {8, 9, 10, 11, 12}
+
+
+def test_random_references_stay_within_the_arena_and_the_limits(model):
+    config, rng = (
+        load_config(settings=["arena.min=[-2,-2,0.3]", "arena.max=[2,2,2]"]),
+        np.random.default_rng(0),
+    )
+    samples = np.concatenate(
+        [random_reference(config, model, rng).sample(np.arange(0, 20, 0.1)) for _ in range(200)]
+    )
+    assert config.arena.region.clearance(samples[:, 0]).min() >= 0
+    assert 1.2 < np.abs(samples[:, 1]).max() <= config.limits.speed
+    assert (np.abs(samples[:, 2]) <= model.accelerations).all()
+
+
+def test_a_users_reference_gets_its_derivatives():
+    config, times = load_config(), np.linspace(0, 5, 7)
+    eight = make_task(config.task, config.arena).reference
+    users = UserReference(lambda t: eight.sample(np.array([t]))[0, 0], "mine")
+    assert users.sample(times) == pytest.approx(eight.sample(times), abs=1e-5)
+
+
+MINE = """
+import numpy as np
+
+def height(obs):
+    return obs.position[2]
+
+class Somewhere:
+    def __init__(self, rng):
+        self.x = rng.uniform(-0.5, 0.5)
+
+    def __call__(self, t):
+        return self.x, -0.25, 0.75
+
+def brake(obs, proposal):
+    return None if obs.position[0] < 0 else -4 * obs.velocity
+
+def two(*args):
+    return 1, 2
+
+def broken(*args):
+    return 1 / 0
+"""
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    return tmp_path / "mine.py"
+
+
+def test_a_users_reward_reference_and_filter_are_the_ones_used(model, mine):
+    own = environment(
+        model,
+        f"train.reward={mine}:height",
+        f"train.reference={mine}:Somewhere",
+        f"train.filter={mine}:brake",
+        "train.correction_penalty=0",
+        "train.episode=1",
+    )
+    states = own.plants.estimator.states
+    assert (states[:, 0, 0] >= 0).all()
+    for _ in range(45):
+        step = own.step(np.ones((8, 3)))
+    assert step.rewards == pytest.approx(states[:, 2, 0])
+    assert np.abs(states[:, :, 1]).max() < 0.15
+    episodes, rng = Episodes(own.plants.config, model), np.random.default_rng(0)
+    assert len({episodes.reference(rng).sample(np.zeros(1))[0, 0, 0] for _ in range(5)}) == 5
+
+
+@pytest.mark.parametrize("part", ["reward", "reference", "filter"])
+@pytest.mark.parametrize(("name", "cause"), [("two", r"returned \(1, 2\)"), ("broken", "ZeroDivisionError")])
+def test_a_users_mistake_is_named(model, mine, part, name, cause):
+    with pytest.raises(InputError, match=f"mine.py:{name}.*{cause}"):
+        environment(model, f"train.{part}={mine}:{name}", count=1).step(np.zeros((1, 3)))
