@@ -23,4 +23,5 @@ def warm_up(config: Config, model: DroneModel) -> None:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
     if config.backend != "sim":
+        tick.rehearse()
         wall_ahead(tick.estimator.dynamics, tick.state, tick.room.bounds, np.ones(3), np.ones(3))

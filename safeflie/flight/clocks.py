@@ -42,13 +42,10 @@ def real_time(
                 time.sleep(max(deadline - SPIN - time.monotonic(), 0))
                 while time.monotonic() < deadline:
                     pass
-            elif (
-                abs(offset := await_pose(deadline - POSE_WINDOW, deadline + POSE_WINDOW) - deadline)
-                < POSE_WINDOW
-            ):
-                start += min(max(offset, -STEERING * dt), STEERING * dt)
             else:
-                start += STEERING * dt
+                offset = await_pose(deadline - POSE_WINDOW, deadline + POSE_WINDOW) - deadline
+                nearest = offset if offset > -2.5 * POSE_WINDOW else dt  # the coming pose, if the last is far
+                start += min(max(nearest, -STEERING * dt), STEERING * dt)
             yield deadline, max(time.monotonic() - deadline, 0.0)
     finally:
         if collecting:

@@ -62,6 +62,8 @@ def run_loop(
             event = tick.events.pop(0)
             for take_event in on_event:
                 take_event(event)
+        if link is not None:
+            tick.rehearse()
         if not wanted and was_down and tick.phase in ON_GROUND:
             return
 

@@ -45,7 +45,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     task = make_task(config.task, arena)
     safety = make_filter(config, model)
     choice = choice or choose_controller(config, safety.model)
-    files, notices = dict(choice.files), list(choice.notices)
+    files, notices = dict(choice.files), [*choice.notices, *model.caveats]
     if config.task.waypoints is not None:
         files["waypoints.csv"] = config.task.waypoints.read_bytes()
     outside = -arena.region.clearance(task.reference.sample(np.linspace(0, task.duration, 1009))[:, 0]).min()

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.controllers.lqr import make_lqr
+from safeflie.controllers.network import advance
 from safeflie.core.arrays import Array
 from safeflie.core.backend import MOTORS_OFF, NOWHERE, Command, LinkState, Pose, Reading, Telemetry, Triple
 from safeflie.core.command import to_attitude
@@ -78,6 +79,7 @@ class Tick:
         self._began: float | None = None
         self._seen = self._starting = self._warned = False
         self._applied: Array = np.zeros((1, 3))
+        self._certified: Array | None = None  # the proposals that the last step filtered
         self._push: Array | None = None
         self._steady = 0.0  # s for which the innovations have been within their bound
         self._spool: Spool | None = None
@@ -181,6 +183,15 @@ class Tick:
             recording.note_inputs(row, reference, proposals[0], self._applied[0], self._limits)
         self._record(row, time, command, status)
         return (MOTORS_OFF if self.config.dry_run else command), row
+
+    def rehearse(self) -> None:
+        """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
+        if self._certified is not None:
+            proposals, self._certified = self._certified, None
+            state = advance(self.estimator.dynamics, self._limits, self.state, self._applied[0])
+            if len(proposals) == self.filter.lookahead:
+                beyond = 2 * proposals[-1:] - proposals[-2:][:1]
+                self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
 
     def _keep_time(self, time: float) -> None:
         """Advance the model under the last command, which the drone also held through any missed deadline."""
@@ -303,6 +314,7 @@ class Tick:
 
     def _certify(self, proposals: Array) -> Status:
         if self._filtering:
+            self._certified = proposals
             self._applied, statuses = self.filter.certify(self.estimator.states, proposals[None])
             # Without poses the plan holds for the model alone, which is no certificate.
             return Status.RECOVERING if self.phase == Phase.BLIND else Status(statuses[0])

@@ -13,6 +13,7 @@ import cflib.crtp
 from cflib.crazyflie import Crazyflie
 from cflib.crazyflie.log import LogConfig
 from cflib.crtp.crtpstack import CRTPPort
+from cflib.crtp.radiodriver import set_retries_before_disconnect
 
 from safeflie.core.backend import Command, Triple
 from safeflie.core.checks import Check, advise, require
@@ -24,6 +25,7 @@ from safeflie.hardware.radio import FLIGHT_MODE, Report, legacy_setpoint, wait_u
 PROTOCOLS = (10, 12)
 FIRST_ANSWER = 3.0  # s; cflib itself would wait for ever
 DOWNLOAD = 30.0  # s for the tables of a drone that has not been seen before
+RETRIES = 5000  # cflib gives up for good after 100, which a stall can use up; we time the silence ourselves
 REPORT_PERIOD = 20  # ms
 SETTLED = 1e-3  # m², the span of the onboard position variance, as in cflib's reset_estimator
 
@@ -44,6 +46,7 @@ class CflibRadio:
         warnings.filterwarnings("ignore", "The supervisor subsystem requires")  # its fallback is what we want
         if not cflib.crtp.CLASSES:
             cflib.crtp.init_drivers()
+        set_retries_before_disconnect(RETRIES)
         self.crazyflie = drone = Crazyflie(rw_cache=_table_cache())
         ready = threading.Event()
         drone.fully_connected.add_callback(lambda uri: ready.set())
@@ -66,6 +69,8 @@ class CflibRadio:
             raise RunError(f"cannot connect to {uri}: {self._error}" if self._error else stalled)
         # cflib's ping thread can deadlock with a link error, and would queue ahead of a stop. We ping ourselves.
         drone.link_statistics.latency.stop()
+        # From here only telemetry counts as hearing the drone: it drops our log block after a silent second.
+        drone.packet_received.remove_callback(self._heard)
         self._start_reports()
 
     def _start_reports(self) -> None:
@@ -98,7 +103,8 @@ class CflibRadio:
     def _reported(self, timestamp: int, values: dict[str, float], block: Any) -> None:
         self.report.battery, self.report.state = values["pm.vbat"], values["supervisor.info"]
         roll, nose_up = (math.radians(values.get(name, math.nan)) for name in _ATTITUDE)
-        self.report.attitude = time.monotonic(), roll, -nose_up
+        self.report.heard = now = time.monotonic()
+        self.report.attitude = now, roll, -nose_up
         self._variances.append([values.get(name, 0.0) for name in _VARIANCES])
 
     def free(self) -> bool:

@@ -52,8 +52,9 @@ def pose_frames(name: str) -> Iterator[dict[str, tuple[Triple, Quaternion]]]:
     node, executor = _start_node("poses")
     frames: deque[Any] = deque(maxlen=1)
     onboard: deque[Any] = deque(maxlen=1)
-    node.create_subscription(NamedPoseArray, "/poses", frames.append, _POSES)
-    node.create_subscription(PoseStamped, f"/{name}/pose", onboard.append, 1)
+    # rclpy inspects a callback's signature, which built-in methods lack.
+    node.create_subscription(NamedPoseArray, "/poses", lambda frame: frames.append(frame), _POSES)
+    node.create_subscription(PoseStamped, f"/{name}/pose", lambda pose: onboard.append(pose), 1)
     oriented = False
     while True:
         executor.spin_once()

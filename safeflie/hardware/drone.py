@@ -64,7 +64,6 @@ class Drone:
         self._mocap: MocapProcess | None = None
         self._make_guardian: Callable[[], Guardian] | None = None
         self._guardian: Guardian | None = None  # while armed
-        self._armed_at = math.inf
         self._command = threading.Lock()  # held while the guardian flies
         self._publishing = threading.Lock()
         self.publish()
@@ -72,6 +71,7 @@ class Drone:
     def begin(self, config: Config, make_guardian: Callable[[], Guardian] | None) -> None:
         self.config, self._make_guardian = config, make_guardian
         self.state, self.cause, self.landing = LinkState.NORMAL, "", {}
+        self.mailbox.command.put(())  # the last flight's may be one that its guardian cut short
         self._mocap = MocapProcess(config, target_of(config).body, self.mailbox)
         self.publish()
 
@@ -127,7 +127,7 @@ class Drone:
             self._stand_down()
             raise
         gc.disable()
-        self._armed_at, self._guardian = time.monotonic(), guardian
+        self._guardian = guardian
         sender.source = self.mailbox.command.get
 
     def disarm(self) -> None:
@@ -143,22 +143,20 @@ class Drone:
         gc.enable()
 
     def watch(self) -> None:
-        command = self.mailbox.command.get()
-        if (
-            self._guardian
-            and command
-            and (silence := time.monotonic() - command[0]) > SILENCE + 1 / self.config.rate
-        ):
+        if self._guardian:
+            patience = SILENCE + 1 / self.config.rate
             self.relieve(
-                f"the control loop was silent for {1e3 * silence:.0f} ms, and the guardian took over"
+                f"the control loop was silent for {1e3 * patience:.0f} ms, and the guardian took over",
+                patience,
             )
 
-    def relieve(self, why: str) -> None:
-        """If the motors are running, land. Returns on the ground."""
+    def relieve(self, why: str, silence: float = -math.inf) -> None:
+        """Land, if the motors are running on a command older than `silence`. Returns on the ground."""
         with self._command:
-            guardian, command = self._guardian, self.mailbox.command.get()
-            running = command and command[0] > self._armed_at - 1 and command[4] != 0
-            if guardian is None or not running or self.sender.stopped:
+            now, guardian, command = time.monotonic(), self._guardian, self.mailbox.command.get()
+            if guardian is None or not command or self.sender.stopped:
+                return
+            if command[4] == 0 or now - command[0] <= silence:
                 return
             self.state, self.cause = LinkState.GUARDIAN_FLYING, why
             self.sender.source = self.mailbox.guardian_command.get

@@ -125,8 +125,9 @@ def _main() -> None:
                 f"no frames from the {settings.type} server at {settings.host}".encode()
             )
             _post(_library_frames(settings), settings, mailbox)
-    except (RuntimeError, OSError, ImportError) as error:
-        mailbox.mocap_news.put_bytes(f"{settings.type or backend} at {settings.host}: {error}".encode())
+    except Exception as error:
+        source = "/poses" if backend == "crazyswarm2" else f"{settings.type} at {settings.host}"
+        mailbox.mocap_news.put_bytes(f"{source}: {error}".encode())
         os._exit(1)
 
 

@@ -60,7 +60,9 @@ fi
 
 # Discovery must never leave this machine: a real drone may be listening on the lab's network.
 export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= ROS_DOMAIN_ID=87
-if unshare -rn ip link set lo up 2> /dev/null; then
-    exec unshare -rn sh -c 'ip link set lo up && exec python -m pytest tests/ros "$@"' sh "$@"
-fi
+for isolate in "unshare --net" "unshare --net --map-current-user --keep-caps"; do
+    if $isolate ip link set lo up 2> /dev/null; then
+        exec $isolate sh -c 'ip link set lo up && exec python -m pytest tests/ros "$@"' sh "$@"
+    fi
+done
 exec python -m pytest tests/ros "$@"

@@ -25,6 +25,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
 from std_srvs.srv import Empty
 
+from safeflie.core.scheduling import Urgency, set_urgency
+
 NAME = "cf"
 
 
@@ -114,6 +116,7 @@ def main(uri, port, backend, controller="1", tracking=""):
     rclpy.init()
     server = Server(uri, backend, int(controller))
     threading.Thread(target=server.track, args=[port, bool(tracking)], daemon=True).start()
+    set_urgency(Urgency.LINK)  # or other tests' load would pass for a slow radio
     print("ready", flush=True)
     rclpy.spin(server.node)
 
