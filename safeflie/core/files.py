@@ -93,9 +93,18 @@ def _check_expansion(text: str, source: str) -> None:
             )
 
 
+def _as_meant(text: str) -> str:
+    """Undo what editors and web pages do to YAML: tabs and no-break spaces as layout, and a code fence around it."""
+    text = re.sub(r"^```\w*[ \t]*$", "", text, flags=re.M)
+    text = re.sub(r"(?<=[:,-])\xa0", " ", text)
+    return re.sub(
+        r"^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(4), text, flags=re.M
+    )
+
+
 def read_yaml(path: Path) -> dict[Any, Any]:
     """A YAML file of `key: value` pairs; an empty file has none."""
-    data = parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+    data = parse_yaml(_as_meant(read_text(path, MAX_YAML_BYTES)), str(path))
     if not isinstance(data, dict | None):
         raise InputError(f"{path}: expected 'key: value' lines")
     return data or {}

@@ -1,11 +1,12 @@
 """Numeric columns from a CSV file as people save or type it.
 
 Any of comma, semicolon, tab, bar or spaces may separate; names may be in any case; a title may stand above
-the header; empty rows and rows that start with # are skipped.
+the header and units below it; empty rows and rows that start with # are skipped.
 """
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,13 @@ MAX_TITLE_LINES = 100
 LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
 TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
-_BLANKS = frozenset(["", "nan", "na", "n/a", "#n/a", "null", "none", "-"])
+_BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
+_SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")  # as accountants write them
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
+    for mark, decimal in ((",", "."), (".", ","), (" ", ".,"))
+}
 _UNIT = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
 
 
@@ -60,6 +67,11 @@ def read_table(
             numbers.append(number)
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from None
+    units = {name: header[place][1] for name, place in wanted.items()}
+    if cells and all(_is_unit(cell) for cell in cells[0]) and any(cell.strip() for cell in cells[0]):
+        numbers.pop(0)
+        below = (cell.strip(" ()[]").lower() for cell in cells.pop(0))
+        units = {name: units[name] or unit.strip("-") for name, unit in zip(wanted, below, strict=True)}
     if not cells:
         raise InputError(f"{path}: no rows below the header")
     columns = {}
@@ -69,7 +81,7 @@ def read_table(
                 str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
             )
         columns[name] = _numbers(path, name, texts, numbers)
-    return Table(columns, {name: header[place][1] for name, place in wanted.items()}, numbers)
+    return Table(columns, units, numbers)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -82,8 +94,17 @@ def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[
         lines = (" ".join(line.split()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
-        if any(cell.strip() for cell in row) and not row[0].startswith("#"):
+        if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
             yield skipped + reader.line_num, row
+
+
+def _is_remark(row: list[str]) -> bool:
+    return len(row) == 1 or not _SHEET_ERROR.fullmatch(row[0].strip())
+
+
+def _is_unit(cell: str) -> bool:
+    text = cell.strip(" ()[]").lower()
+    return text in ("", "-") or (text not in _BLANKS and re.fullmatch(r"[^\d#]+[23]?", text) is not None)
 
 
 def _name(text: str) -> str:
@@ -135,15 +156,12 @@ def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> A
         return np.array(texts, float)
     except ValueError:
         pass
-    cleaned = [text.strip().lower().replace("−", "-") for text in texts]
-    commas = [(line, text) for line, text in zip(lines, cleaned, strict=True) if "," in text]
-    if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) for _, text in commas):
-        raise InputError(
-            f"{path}, line {commas[0][0]}: the comma in {name} = '{commas[0][1]}' could mark decimals or "
-            "thousands; write it with a decimal point"
-        )
+    cleaned = [_plain(text) for text in texts]
+    grouping = _thousands_mark(path, name, cleaned, lines)
     values = np.empty(len(texts))
     for row, text in enumerate(cleaned):
+        if grouping and _GROUPED[grouping].fullmatch(text):
+            text = text.replace(grouping, "")
         try:
             values[row] = np.nan if text in _BLANKS else float(text.replace(",", "."))
         except ValueError:
@@ -151,3 +169,30 @@ def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> A
                 f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' is not a number"
             ) from None
     return values
+
+
+def _plain(text: str) -> str:
+    """A cell with ordinary digits and signs, and no spaces between its thousands. Empty for a spreadsheet's error."""
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).strip().lower()
+    if _SHEET_ERROR.fullmatch(text):
+        return ""
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    return text.replace(" ", "") if " " in text and _GROUPED[" "].fullmatch(text) else text
+
+
+def _thousands_mark(path: Path, name: str, texts: list[str], lines: list[int]) -> str:
+    """The comma or point that groups a column's thousands, or nothing if they only mark decimals."""
+    for mark, other in ",.", ".,":
+        if any((other in text or text.count(mark) > 1) and _GROUPED[mark].fullmatch(text) for text in texts):
+            return mark
+    commas = [text for text in texts if "," in text]
+    # 1,250 is a decimal beside 0,5. Beside 0,5, it is 1.250 that is in doubt.
+    mark = "," if all(_GROUPED[","].fullmatch(text) for text in commas) else "."
+    for line, text in zip(lines, texts, strict=True):
+        if commas and _GROUPED[mark].fullmatch(text):
+            raise InputError(
+                f"{path}, line {line}: the '{mark}' in {name} = '{text}' could mark decimals or thousands; "
+                "write the column with decimal points and no other marks"
+            )
+    return ""

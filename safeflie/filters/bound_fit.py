@@ -48,7 +48,7 @@ def choose_observer(
     hardest_first, floor = list(stretches), SHORT_BOUND * _shortness(stretches, dt)
     smallest = SHORT_ERRORS * _shortness(stretches, dt) * authority.acceleration
     sizes = _ERROR_SIZES * max(smallest / _ERROR_SIZES[0], 1)
-    for ratio in _RATIOS:
+    for ratio in (ratio for ratio in _RATIOS if ratio >= dt):  # less would overshoot within a step
         for size in sizes[sizes <= _ERROR_SIZES[-1]]:
             standoff = None
             for bandwidth in _BANDWIDTHS:

@@ -38,13 +38,14 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 def _wrong_direction(command: np.ndarray, motion: np.ndarray, heading: np.ndarray) -> str:
     """The mistake that, once undone, explains the motion clearly better."""
-    swapped = -1j * command.conj()  # a positive pitch goes forward, but a positive roll goes right
+    swapped = 1j * command.conj()
     mistakes = {
         "the drone moves against its roll command; the sign of roll, or of y, is wrong": command.conj(),
         "the drone moves against its pitch command; the sign of pitch, or of x, is wrong": -command.conj(),
         "the drone moves against its commands; the signs of both roll and pitch are wrong": -command,
-        "the drone moves as if roll and pitch were swapped": swapped,
-        "the drone moves as if x and y were swapped": -swapped,
+        "the drone moves as if roll and pitch, or x and y, were swapped": (
+            swapped * np.sign(_correlation(swapped, motion))
+        ),
         "the drone moves as if the sign of its heading were wrong": command / heading**2,
         "the drone moves at a right angle to its commands; check its heading, and which column is which": (
             1j * command * np.sign(_correlation(1j * command, motion))

@@ -29,6 +29,7 @@ def import_csv(path: Path | str, columns: str | Path | None = None) -> FlightLog
     """`columns` is a preset or a column map's file; by default, the preset whose columns the file has."""
     path = Path(path)
     values = _read(path, load_column_map(columns)) if columns else _read_any_preset(path)
+    untimed = np.count_nonzero(np.isnan(values["time"]))
     values = {role: column[np.isfinite(values["time"])] for role, column in values.items()}
     if len(values["time"]) < LEAST_ROWS:
         raise InputError(f"{path}: {len(values['time'])} rows with a time are too few for a flight")
@@ -53,6 +54,7 @@ def import_csv(path: Path | str, columns: str | Path | None = None) -> FlightLog
     for part, name in enumerate("xyzw"):
         records[f"pose_q{name}"] = quaternions[:, part]
     records["phase"] = np.where(_airborne(path, records), Phase.TASK, Phase.IDLE)
+    notices += [f"rows left out for want of a time: {untimed}"] if untimed else []
     events = [Event(0.0, "notice", "import", text) for text in notices]
     metadata = {"imported": "csv", "tilt_measured": str("qx" in values or "measured_roll" in values).lower()}
     return FlightLog(path, records, events, Config(), metadata=metadata)
@@ -158,6 +160,12 @@ def _airborne(path: Path, records: Records) -> Array:
         raise InputError(
             f"{path}: z is lower with the motors on than off; it must point up, so its sign is wrong"
         )
+    if ground > -np.inf and idle.any() and np.nanquantile(heights[~idle], 0.25) < ground:
+        rise = np.nanquantile(records["y"][~idle], 0.25) - np.nanmedian(records["y"][idle])
+        if rise > 2 * CLEAR_HEIGHT and np.nanquantile(heights[~idle], 0.1) < ground - 2 * CLEAR_HEIGHT:
+            raise InputError(
+                f"{path}: y rises when the motors start, and z does not; z must be the one that points up"
+            )
     tilted = np.hypot(records["pose_qx"], records["pose_qy"]) > np.sin(UPSET_TILT / 2)
     upset = idle | binary_opening(tilted, np.ones(max(round(0.05 / step), 2)))  # a moment's flip is a glitch
     airborne: Array = (heights > ground + CLEAR_HEIGHT) & ~binary_dilation(

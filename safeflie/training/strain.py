@@ -24,21 +24,33 @@ OVERSHOOT_GUESS = 1.09
 GOOD_MARGIN = 0.06  # m; gentler limits are tried until the margin is under this
 # Share of the acceleration that the tilt limit allows, and the slew limit on each axis in m/s³.
 # Past 30, a command at the attitude loop's resonance saturates the motors of a heavy drone.
-LADDER = ((1.0, (30, 30, 25)), (1.0, (20, 20, 20)), (0.85, (12, 12, 14)), (0.7, (7, 7, 10)))
+LADDER = (
+    (1.0, (30, 30, 25)),
+    (1.0, (20, 20, 20)),
+    (0.85, (12, 12, 14)),
+    (0.85, (9, 9, 14)),
+    (0.7, (7, 7, 10)),
+    (0.45, (5, 5, 8)),
+)
+GENTLE_SLEW, GENTLE_HORIZON = 12, 1.5  # m/s³ and s; with so little slew, stopping takes this long
 
 
 def identify_simulator(config: Config) -> DroneModel:
     """The most agile model with a good margin, or failing that, the one with the least margin."""
     found: list[tuple[float, DroneModel]] = []
-    for share, slews in LADDER:
+    for share, slews in dict.fromkeys(
+        (share, (config.filter.slew,) * 3 if config.filter.slew else slews) for share, slews in LADDER
+    ):
         try:
-            model = _identify_at(config, share, [config.filter.slew or slew for slew in slews])
+            model = _identify_at(config, share, slews)
         except NoTubeError as error:
             failure = error
             continue
-        margin = max(cost_of(model, axis, config.filter.horizon).margin for axis in range(3))
+        margin = max(
+            cost_of(model, axis, max(config.filter.horizon, model.horizon)).margin for axis in range(3)
+        )
         found.append((margin, model))
-        if margin <= GOOD_MARGIN or config.filter.slew:
+        if margin <= GOOD_MARGIN:
             break
     if not found:
         raise NoTubeError(f"this simulated drone cannot be certified: {failure}")
@@ -68,6 +80,7 @@ def _identify_at(config: Config, share: float, slews: Sequence[float]) -> DroneM
         hover_thrust=round(hover, 5),
         overshoot=round(min(max(1.02 * steepest / corner_demand(limits, biases, hover)[0], 1), 3), 3),
         speed=config.limits.speed,
+        horizon=GENTLE_HORIZON if slews[0] <= GENTLE_SLEW else 0,
         sources=(f"{FITTED} simulated flights of {FLIGHT_TIME:g} s; the bound is from {HELD_OUT} others",),
     )
 
