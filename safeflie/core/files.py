@@ -97,8 +97,9 @@ def _as_meant(text: str) -> str:
     """Undo what editors and web pages do to YAML: tabs and no-break spaces as layout, and a code fence around it."""
     text = re.sub(r"^```\w*[ \t]*$", "", text, flags=re.M)
     text = re.sub(r"(?<=[:,-])\xa0", " ", text)
+    tab = min(map(len, re.findall(r"^ +(?=\w)", text, re.M)), default=2)  # as wide as the file's own indent
     return re.sub(
-        r"^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(4), text, flags=re.M
+        r"^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(tab), text, flags=re.M
     )
 
 

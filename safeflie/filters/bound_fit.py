@@ -54,9 +54,7 @@ def choose_observer(
             for bandwidth in _BANDWIDTHS:
                 observer = make_observer(size, ratio, bandwidth, bias_limit, dt)
                 allowed = (least - (standoff or 0)) / BOUND_MARGIN
-                # Derated further, so that the choice does not sit at the edge of what these flights happen to need.
-                weaker = _derated(observer, 0.93 * DERATING)
-                innovation = _largest_innovation(hardest_first, axis, dynamics, weaker, dt, allowed)
+                innovation = _largest_innovation(hardest_first, axis, dynamics, observer, dt, allowed)
                 if innovation >= allowed:
                     continue
                 try:
@@ -86,6 +84,7 @@ def measure_bound(
     seen = np.concatenate(
         [replay_observer(stretch, axis, dynamics, observer, dt)[0] for stretch in stretches]
     )
+    innovation = max(innovation, np.nanmax(np.abs(seen)))
     floor = max(NOISE_SIGMAS * _sigma(seen), SHORT_BOUND * _shortness(stretches, dt))
     return Bound(
         innovation=round(max(BOUND_MARGIN * innovation, floor) + 1e-5, 5),
@@ -142,13 +141,15 @@ def _largest_innovation(
     hardest_first: list[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float, enough: float
 ) -> float:
     """Gives up at `enough`, and moves the stretch that did it to the front of the list."""
-    largest = 0.0
+    largest, derated = 0.0, [_derated(observer, share * DERATING) for share in (0.93, 1)]
     for index, stretch in enumerate(hardest_first):
-        innovations, _ = replay_observer(stretch, axis, dynamics, observer, dt)
-        largest = np.fmax.reduce(np.abs(innovations), initial=largest)
-        if largest >= enough:
-            hardest_first.insert(0, hardest_first.pop(index))
-            break
+        # A saturated observer can pass by luck, so it must pass when derated further too.
+        for weaker in derated:
+            innovations, _ = replay_observer(stretch, axis, dynamics, weaker, dt)
+            largest = np.fmax.reduce(np.abs(innovations), initial=largest)
+            if largest >= enough:
+                hardest_first.insert(0, hardest_first.pop(index))
+                return float(largest)
     return float(largest)
 
 

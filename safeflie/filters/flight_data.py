@@ -18,6 +18,7 @@ from safeflie.filters.stretch import Stretch
 
 MAX_GAP = 0.12  # s without a pose or a command; a longer one ends a stretch
 LEAST_STRETCH = 3.0  # s
+ATTITUDE_GLITCH = 0.04  # s for which a wrong tilt is ignored; a wrong heading, twice that
 TYPICAL_DRAG = 0.4  # 1/s, for the small share of drag in a flight's mean acceleration
 _CLEAR_OF_THE_GROUND = [Phase.TRANSIT.value, Phase.HOLD.value, Phase.TASK.value]
 
@@ -49,15 +50,15 @@ def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> F
     if not runs:
         raise InputError(f"{name}: the drone is never in the air, and seen, for {LEAST_STRETCH:g} s on end")
 
-    quaternions = np.stack([records[f"pose_q{part}"] for part in "xyzw"], axis=1)
-    pushes, yaws, tilts = _in_world(commands, quaternions)
+    yaws, tilts = _attitude(records)
+    pushes = _in_world(commands, yaws)
     stretches, headings, glitches = [], [], []
     for run in runs:
         positions, sizes = remove_glitches(arrivals[run], columns(records[run], "pose_"))
         rows = slice(run[0], run[-1] + 1)
         stretch = _resample(records["t"][rows], pushes[rows], arrivals[run], positions, dt)
         headings.append(
-            np.interp(stretch.start + dt * np.arange(len(stretch)), records["t"][rows], np.unwrap(yaws[rows]))
+            np.interp(stretch.start + dt * np.arange(len(stretch)), records["t"][rows], yaws[rows])
         )
         stretches.append(replace(stretch, start=stretch.start + start))
         glitches.append(sizes)
@@ -75,8 +76,7 @@ def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> F
         replace(stretch, accelerations=stretch.accelerations / hover - offset) for stretch in stretches
     ]
     commanded = np.arctan2(np.hypot(pushes[:, 0], pushes[:, 1]), pushes[:, 2]).max()
-    tilts = tilts[np.isfinite(tilts)]
-    overshoot = median_filter(tilts, 5).max() / max(commanded, 0.1) if len(tilts) else np.nan
+    overshoot = tilts.max() / max(commanded, 0.1) if len(tilts) else np.nan
     return Flight(name, stretches, headings, hover, offset[:2], overshoot, np.concatenate(glitches), seconds)
 
 
@@ -100,16 +100,35 @@ def _net_effort(stretch: Stretch, dt: float) -> Array:
     return effort
 
 
+def _attitude(records: Records) -> tuple[Array, Array]:
+    """The measured heading and tilt at each row, without glitches. With no orientation, zero and nothing."""
+    quaternions = np.stack([records[f"pose_q{part}"] for part in "xyzw"], axis=1)
+    seen = np.isfinite(quaternions.sum(axis=1))
+    if not seen.any():
+        return np.zeros(len(records)), np.empty(0)
+    yaws, tilts = _angles(quaternions[seen])
+    rows = 2 * round(ATTITUDE_GLITCH / max(float(np.median(np.diff(records["t"]))), 1e-4)) + 1
+    sine, cosine = (median_filter(part, 2 * rows + 1, mode="mirror") for part in (np.sin(yaws), np.cos(yaws)))
+    headings = np.interp(records["t"], records["t"][seen], np.unwrap(np.arctan2(sine, cosine)))
+    return headings, median_filter(tilts, rows)
+
+
 @kernel
-def _in_world(commands: Array, quaternions: Array) -> tuple[Array, Array, Array]:
-    """The commanded thrust as a vector, in m/s² if hovering took full thrust; the heading; and the measured tilt."""
-    pushes, yaws, tilts = np.empty((len(commands), 3)), np.empty(len(commands)), np.empty(len(commands))
-    yaw, no_bias = 0.0, np.zeros(3)
-    for row in range(len(commands)):
+def _angles(quaternions: Array) -> tuple[Array, Array]:
+    yaws, tilts = np.empty(len(quaternions)), np.empty(len(quaternions))
+    for row in range(len(quaternions)):
         x, y, z, w = quaternions[row, 0], quaternions[row, 1], quaternions[row, 2], quaternions[row, 3]
-        if not np.isnan(x + y + z + w):
-            yaw = yaw_of(x, y, z, w)
-        yaws[row], tilts[row] = yaw, tilt_of(x, y, z, w)
-        a, b, c = to_acceleration(commands[row, 0], commands[row, 1], commands[row, 2], no_bias, yaw, 1.0)
-        pushes[row, 0], pushes[row, 1], pushes[row, 2] = a, b, c + GRAVITY
-    return pushes, yaws, tilts
+        yaws[row], tilts[row] = yaw_of(x, y, z, w), tilt_of(x, y, z, w)
+    return yaws, tilts
+
+
+@kernel
+def _in_world(commands: Array, yaws: Array) -> Array:
+    """The commanded thrust as a vector, in m/s² if hovering took full thrust."""
+    pushes, no_bias = np.empty((len(commands), 3)), np.zeros(3)
+    for row in range(len(commands)):
+        x, y, z = to_acceleration(
+            commands[row, 0], commands[row, 1], commands[row, 2], no_bias, yaws[row], 1.0
+        )
+        pushes[row, 0], pushes[row, 1], pushes[row, 2] = x, y, z + GRAVITY
+    return pushes
