@@ -115,7 +115,7 @@ class Flight:
         for field, names in _SOURCES.items():
             if np.isnan(self.records[field]).all() or (field != "violation" and not metrics["task_steps"]):
                 metrics |= dict.fromkeys(names, math.nan)
-        ended = self.log.summary if isinstance(self.log.summary, dict) else {}
+        ended = self.log.summary if isinstance(self.log.summary, dict) and not self.log.damage else {}
         outcome = "imported" if self.imported else str(ended.get("outcome", "cut off"))
         return {"outcome": outcome, **metrics, "task_seconds": metrics["task_steps"] * self.dt}
 

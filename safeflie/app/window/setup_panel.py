@@ -69,11 +69,10 @@ class SetupPanel(QWidget):
         form.addRow("Filter", row(self.enabled, (self.objective, 1)))
         form.addRow("Look-ahead M", self.lookahead)
         form.addRow("Tag", self.tag)
-        self._files = (
-            button("Open…", self._open, "Take all settings from a config file"),
-            button("Save…", self._save, "Write these settings to a new config file"),
-            button("All settings…", self._edit_all),
-        )
+        self.open = button("Open…", self._open, "Take all settings from a config file")
+        self.save = button("Save…", self._save, "Write these settings to a new config file")
+        self.edit_all = button("All settings…", self._edit_all)
+        self._files = self.open, self.save, self.edit_all
         self.problem = Problem()
         self.setLayout(column(form, row(*self._files), self.problem))
         self.show_config(config)

@@ -1,0 +1,97 @@
+import json
+import statistics
+from html.parser import HTMLParser
+
+import pytest
+
+from safeflie.app.analysis.comparison import METRICS, Comparison, differing_keys, group_key
+from safeflie.app.analysis.flights import open_flight, open_flights
+from safeflie.core.errors import InputError
+from safeflie.logs.export import export_csv
+from tests.app.playback import short_log, write_long_log
+
+NASTY = "<script>alert(1)</script> $x^$"
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    return [
+        short_log(
+            folder / f"m{m}" / f"{seed}.mcap",
+            seed=seed,
+            filter__lookahead=m,
+            log__tag=NASTY if m == 2 else "",
+        )
+        for m in (10, 2)
+        for seed in (1, 2)
+    ]
+
+
+def test_json_has_each_flight_s_own_summary_and_the_groups_spread(cli, logs, tmp_path):
+    done = cli("report", logs[0].path.parent, logs[2].path.parent, "--group-by", "Filter.Lookahead", "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == 0 and not list(tmp_path.iterdir())
+    assert [flight["name"] for flight in report["flights"]] == ["1", "2", "m2/1", "m2/2"]
+    for flight, log in zip(report["flights"], logs, strict=True):
+        for key in "violations", "rmse", "return", "input_rate_norm", "correction_norm", "correction_max":
+            assert flight[key] == pytest.approx(log.summary[key])
+    assert [(group["name"], group["count"]) for group in report["groups"]] == [("2", 2), ("10", 2)]
+    rates = [log.summary["input_rate_norm"] for log in logs[2:]]
+    assert report["groups"][0]["mean"]["input_rate_norm"] == pytest.approx(statistics.mean(rates))
+    assert report["groups"][0]["std"]["input_rate_norm"] == pytest.approx(statistics.stdev(rates))
+
+
+def test_the_page_stands_alone_keeps_tags_as_text_and_overwrites_nothing(cli, logs, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    done = cli("report", *(log.path for log in logs), "--group-by", "tag")
+    assert done.returncode == 0 and NASTY in done.stdout and (tmp_path / "report.html").read_text() == "mine"
+    tags, texts = [], []
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = (lambda *tag: tags.append(tag)), texts.append
+    parser.feed((tmp_path / "report_2.html").read_text())
+    assert "script" not in dict(tags) and NASTY in texts
+    sources = [value for _, attributes in tags for name, value in attributes if name in ("src", "href")]
+    assert len(sources) == 3 and all(source.startswith("data:image/png") for source in sources)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["report", "missing.mcap"], "no such file"),
+        (["report", "notes.txt"], "--columns"),
+        (["report", "notes.txt", "--out", "notes.txt"], "already exists"),
+        (["report", "notes.txt", "--out", "paper.docx"], ".html"),
+        (["view", "."], "no .mcap logs"),
+        (["view", "--group-by", "filter.lookahed"], "filter.lookahead"),
+    ],
+)
+def test_bad_input(cli, tmp_path, arguments, said):
+    (tmp_path / "notes.txt").write_text("hello")
+    done = cli(*arguments)
+    assert done.returncode == 2 and said in done.stderr
+
+
+def test_an_export_gives_the_figures_of_its_log(logs, tmp_path):
+    export_csv(logs[0].records, tmp_path / "flight.CSV")
+    exported = open_flight(tmp_path / "flight.CSV")
+    assert exported.records.tobytes() == logs[0].records.tobytes()
+    assert all(exported.metrics[m.key] == pytest.approx(logs[0].summary[m.key]) for m in METRICS[1:])
+    assert Comparison([exported], group_key("tag")).groups[0].name == "(none)"
+
+
+def test_a_long_log_is_summed_up_in_blocks_and_unequal_tasks_are_pointed_out(logs, tmp_path):
+    write_long_log(tmp_path / "long.mcap", logs[0], 180)
+    long, short = open_flights([tmp_path / "long.mcap", logs[0].path])
+    assert long.metrics["return"] == pytest.approx(60 * short.metrics["return"])
+    assert "from 3.0 to 180.0 s" in Comparison([long, short]).notices[0]
+
+
+def test_only_settings_that_differ_are_offered_for_grouping(logs):
+    assert set(differing_keys(open_flights([log.path for log in logs]))) == {
+        "seed",
+        "filter.lookahead",
+        "log.tag",
+    }
+    with pytest.raises(InputError, match="did you mean 'tag'"):
+        group_key("tags")

@@ -1,0 +1,175 @@
+import csv
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QImage, QWheelEvent
+from PyQt6.QtWidgets import QApplication, QFileDialog
+
+from safeflie.app.viewer.exports import EXPORTS
+from safeflie.app.viewer.viewer import Viewer
+from safeflie.app.widgets import theme
+from safeflie.core.record import FIELDS, Phase
+from tests.app.playback import short_log
+from tests.rough import Rough
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("viewer")
+    return [
+        short_log(folder / "one.mcap", filter__lookahead=1, log__tag="=A1 <b>$x^$"),
+        short_log(folder / "ten.mcap", sim__start=[0.8, 0.5, 0]),
+        short_log(folder / "wild.mcap", Rough("wall"), filter__enabled=False, task__duration=0.6),
+    ]
+
+
+@pytest.fixture
+def viewer(qtbot):
+    theme.application()
+    window = Viewer()
+    qtbot.addWidget(window)
+    window.resize(1366, 728)
+    window.show()
+    window.activateWindow()
+    qtbot.waitUntil(window.isActiveWindow)
+    return window
+
+
+def drop(viewer, *paths):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+    how = Qt.DropAction.CopyAction, data, LEFT, PLAIN
+    QApplication.sendEvent(viewer, QDragEnterEvent(QPoint(9, 9), *how))
+    QApplication.sendEvent(viewer, QDropEvent(QPointF(9, 9), *how))
+    QApplication.processEvents()
+
+
+def test_two_logs_are_compared_from_the_start_of_their_tasks(qtbot, viewer, logs):
+    drop(viewer, logs[0].path, logs[1].path)
+    assert viewer.shown[0].offset != viewer.shown[1].offset
+    for (curve, flight, _), log in zip(viewer.plots.curves[0], logs, strict=False):
+        times, values = curve.getData()
+        assert values[np.abs(times).argmin()] == log.records["x"][log.records["phase"] == Phase.TASK][0]
+        item = next(item for item, each in viewer.table.entries if each is flight)
+        assert item.text(4) == f"{100 * log.summary['rmse']:.2f}"
+
+    viewer.group.activated.emit(viewer.group.findText("filter.lookahead"))
+    groups = [viewer.table.topLevelItem(index) for index in range(viewer.table.topLevelItemCount())]
+    assert [group.text(0) for group in groups] == ["lookahead = 1", "lookahead = 10"]
+    groups[0].setCheckState(0, Qt.CheckState.Unchecked)
+    qtbot.waitUntil(lambda: [flight.name for flight in viewer.shown] == ["ten"])
+    assert viewer.focus.name == "ten" and [trace.field for *_, trace in viewer.plots.curves[0]] == [
+        "ref_x",
+        "x",
+    ]
+    groups[1].setCheckState(0, Qt.CheckState.Unchecked)
+    qtbot.waitUntil(lambda: not viewer.shown)
+    assert not viewer.grab().isNull()
+
+
+def test_zoom_and_cursor_are_linked(qtbot, viewer, logs):
+    drop(viewer, logs[0].path)
+    viewer.grab()  # lays the plots out
+    plots, whole = viewer.plots, viewer.plots.span
+    middle = plots.mapFromScene(plots.plots[2].getViewBox().sceneBoundingRect().center())
+    turn = QWheelEvent(
+        QPointF(middle),
+        QPointF(plots.mapToGlobal(middle)),
+        QPoint(),
+        QPoint(0, 600),
+        Qt.MouseButton.NoButton,
+        PLAIN,
+        Qt.ScrollPhase.NoScrollPhase,
+        False,
+    )
+    QApplication.sendEvent(plots.viewport(), turn)
+    start, end = plots.span
+    assert whole[0] < start < end < whole[1]
+    assert all(plot.viewRange()[0] == pytest.approx([start, end]) for plot in plots.plots)
+    qtbot.waitUntil(lambda: len(viewer.scenes.stage.paths[0][0]) == pytest.approx(50 * (end - start), abs=2))
+
+    qtbot.mouseClick(plots.viewport(), LEFT, pos=middle)
+    assert viewer.timeline.time == pytest.approx((start + end) / 2, abs=0.03)
+    bar = viewer.timeline.bar
+    qtbot.mouseClick(bar, LEFT, pos=QPoint(bar.width() - 1, 9))
+    assert viewer.timeline.time == pytest.approx(whole[1], abs=0.03)
+    assert plots.span == pytest.approx((whole[1] - (end - start), whole[1]))  # the plots follow the cursor
+    qtbot.keyClick(viewer, Qt.Key.Key_Home)
+    assert plots.span == pytest.approx(whole)
+
+
+def test_step_play_and_jump(qtbot, viewer, logs):
+    drop(viewer, logs[2].path)
+    timeline, flight = viewer.timeline, viewer.focus
+    qtbot.keyClick(viewer, Qt.Key.Key_Right)
+    qtbot.keyClick(viewer, Qt.Key.Key_Right)
+    qtbot.mouseClick(timeline.back, LEFT)
+    assert timeline.time == pytest.approx(0.02) and "task, unfiltered" in timeline.clock.text()
+
+    qtbot.keyClick(viewer, Qt.Key.Key_V)
+    assert flight.index_at(timeline.time) == np.argmax(logs[2].records["violation"] == 1)
+    assert not timeline.jumps["fault"].isEnabled()
+    jumped = timeline.time
+    qtbot.keyClick(viewer, Qt.Key.Key_Space)
+    qtbot.waitUntil(lambda: timeline.time > jumped + 0.1)
+    qtbot.keyClick(viewer, Qt.Key.Key_V, Qt.KeyboardModifier.ShiftModifier)
+    assert timeline.play.text() == "Play" and timeline.time in flight.moments["violation"]
+
+
+def test_any_signal_is_found_and_plotted(qtbot, viewer, logs):
+    drop(viewer, logs[0].path)
+    viewer.signals.search.setFocus()
+    qtbot.keyClicks(viewer.signals.search, "learnt steady")
+    qtbot.keyClick(viewer.signals.search, Qt.Key.Key_Return)
+    assert viewer.plots.charts[-1].heading == "bias_x [m/s²]"
+    assert viewer.plots.curves[-1][0][0].getData()[1].tolist() == logs[0].records["bias_x"].tolist()
+    for name in list(FIELDS)[1::6]:
+        viewer.signals.search.setText(name)
+        viewer.signals.search.returnPressed.emit()
+        assert viewer.plots.charts[-1].title == name
+    assert not viewer.grab().isNull()
+
+
+def test_bad_files_are_named_and_the_good_ones_open(viewer, logs, tmp_path):
+    (tmp_path / "cut.mcap").write_bytes(logs[0].path.read_bytes()[:-30_000])
+    (tmp_path / "photo.png").write_bytes(b"\x89PNG" + bytes(99))
+    drop(viewer, tmp_path / "photo.png", tmp_path / "cut.mcap", logs[1].path, logs[1].path)
+    assert [flight.name for flight in viewer.shown] == ["cut", "ten"]
+    assert "photo.png: not an MCAP file" in viewer.problem.text() and "cut off" in viewer.problem.text()
+    assert viewer.table.entries[0][0].text(1) == "cut off"
+
+
+def test_another_program_s_flight_opens(viewer, shared_flights):
+    drop(viewer, shared_flights / "nanobench" / "B2_circle_fast_rep1.csv")
+    assert viewer.problem.isHidden() and viewer.scenes.stage.arena is None
+    assert np.ptp(viewer.plots.curves[0][-1][0].getData()[1]) > 0.5
+    assert viewer.table.entries[0][0].text(4) == "–"
+
+
+def test_every_export(viewer, logs, monkeypatch, tmp_path):
+    drop(viewer, logs[0].path, logs[1].path)
+    viewer.group.activated.emit(viewer.group.findText("tag"))
+    viewer.plots.zoom(0, 1)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given, **_: (str(tmp_path / given[2]), ""))
+    actions = [action for entry in viewer.export.choices.actions() for action in entry.menu().actions()]
+    for action in actions:
+        action.trigger()
+    assert viewer.problem.isHidden(), viewer.problem.text()
+    for what in "plots", "paths", "metrics":
+        assert QImage(str(tmp_path / f"{what}.png")).width() > 1000
+        assert ElementTree.parse(tmp_path / f"{what}.svg").getroot().tag.endswith("svg")
+        assert (tmp_path / f"{what}.pdf").read_bytes().startswith(b"%PDF")
+    assert len(actions) == sum(len(kinds) for _, kinds in EXPORTS.values()) == len(list(tmp_path.glob("*.*")))
+
+    rows = list(csv.DictReader((tmp_path / "plots.csv").read_text("utf-8-sig").splitlines()))
+    task = logs[1].records[logs[1].records["phase"] == Phase.TASK]
+    assert [float(row["correction"]) for row in rows if row["flight"] == "ten"] == task["correction"][
+        :51
+    ].tolist()
+    assert "'=A1" in (tmp_path / "metrics.csv").read_text()
+    actions[3].trigger()
+    assert "already exists" in viewer.problem.text()
