@@ -1,6 +1,7 @@
 """Training at the terminal: the progress bar, Ctrl-C, battery swaps and the summary."""
 
 import math
+import os
 import signal
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ def in_simulation(config: Config, out: Path, resume: bool) -> dict[str, Any]:
                     f"{row.violations:,.0f} violations"
                 )
 
-        return train(config, out, resume, show, lambda: bool(heard))
+        return train(config, out, resume, show, lambda: bool(heard), parallel=(os.cpu_count() or 1) > 1)
 
 
 def on_device(config: Config, out: Path, resume: bool, arm: bool) -> dict[str, Any]:

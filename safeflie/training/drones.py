@@ -16,7 +16,7 @@ from safeflie.core.config import Config
 from safeflie.core.controller import Situation
 from safeflie.core.kernels import kernel
 from safeflie.core.metrics import tracking_reward
-from safeflie.core.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.rotations import tilt_of
 from safeflie.core.user_code import is_user_code
 from safeflie.filters.estimator import BIAS_TIME, Estimator
@@ -41,12 +41,8 @@ class Drones:
 
     def __init__(self, config: Config, model: DroneModel, count: int, rng: np.random.Generator) -> None:
         train = config.train
-        settings = config.filter
-        if train.lookahead != settings.lookahead:
-            weights = settings.weights and (*settings.weights, *settings.weights[-1:] * 50)[: train.lookahead]
-            settings = settings.model_copy(update={"lookahead": train.lookahead, "weights": weights})
         self.count, self.config = count, config
-        self.filter = TubeFilter(model, config.arena.region, settings, config.limits, count)
+        self.filter = _make_filter(config, model, train.lookahead, count)
         self.model = model = self.filter.model
         self.limits = model.accelerations
         self.estimator = Estimator(model, count)
@@ -55,16 +51,32 @@ class Drones:
         self.commands: Array = np.zeros((count, 4))  # the last sent
 
         self._own_filter = UserFilter(train.filter, count) if is_user_code(train.filter) else None
-        self.reward = Reward(train.reward)
+        self.reward = Reward(train)
         self._bounds, self._preview = config.arena.region.bounds, features.preview_steps(model.rate)
         self._length = round(train.episode * model.rate)
-        self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
+        self._times = (
+            np.arange(self._length + 1 + max(train.lookahead, config.filter.lookahead) + self._preview)
+            * model.dt
+        )
         self._references = np.zeros((count, len(self._times), 3, 3))
         self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
         self._yaws: Array = np.zeros(count)
         self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
         self._policy: NetworkController | None = None
         self._settle()
+
+    def set_lookahead(self, lookahead: int) -> None:
+        """Change M. The plans carry over, and with them the promise."""
+        if lookahead != self.filter.config.lookahead:
+            before, self.filter = self.filter, _make_filter(self.config, self.model, lookahead, self.count)
+            self.filter.take_over(before)
+
+    def rehearse(self) -> None:
+        """Ask a user's reward and filter once, so that a mistake in them shows before anything is written."""
+        states, references = self.estimator.states, self._references[:, 0]
+        self.reward(self._times[:1], states[:1], states[:1, :, POSITION], references[:1], np.zeros((1, 3)))
+        if self._own_filter is not None:
+            self._own_filter.certify(0, observation_of(0.0, states[0], references[0]), np.zeros(3))
 
     def look_ahead_with(self, layers: Sequence[Layer]) -> None:
         """The learner's network, which a multi-step filter asks what comes after each action."""
@@ -108,12 +120,15 @@ class Drones:
         return certified / self.limits, correction_size(proposals, certified, self.limits)
 
     def step(self, actions: Array) -> Outcome:
+        earlier = self.estimator.states[:, :, LAST_COMMAND].copy()
         self._fly(np.minimum(np.maximum(actions, -1.0), 1.0) * self.limits)
         self._steps += 1
         limits, drones = self.config.limits, self.sim.drones
         violated, lost = _judge(drones, self._bounds, limits.speed, limits.tilt)
         positions, references = drones["position"], self._references[self._each, self._steps]
-        rewards = self.reward(self._steps * self.model.dt, self.estimator.states, positions, references)
+        rewards = self.reward(
+            self._steps * self.model.dt, self.estimator.states, positions, references, earlier
+        )
         scores = tracking_reward(positions, references[:, 0])
         strayed = self._miss(positions, references[:, 0]) > self._leashes
         return Outcome(rewards, scores, violated, lost, (self._steps >= self._length) | strayed)
@@ -164,6 +179,16 @@ class Drones:
             answer = own.certify(i, seen, np.clip(proposals[i], -self.limits, self.limits))
             certified[i] = -3 * state[:, VELOCITY] if answer is None else answer  # with no answer, brake
         return np.clip(certified, -self.limits, self.limits)
+
+
+def _make_filter(config: Config, model: DroneModel, lookahead: int, count: int) -> TubeFilter:
+    """The flight's, but for M. Weights that are given are cut to it, or their last is repeated."""
+    weights = (
+        config.filter.weights
+        and (*config.filter.weights, *config.filter.weights[-1:] * lookahead)[:lookahead]
+    )
+    settings = config.filter.model_copy(update={"lookahead": lookahead, "weights": weights})
+    return TubeFilter(model, config.arena.region, settings, config.limits, count)
 
 
 def randomised_drones(config: Config, count: int, rng: np.random.Generator) -> Records:

@@ -4,12 +4,13 @@ Filtered actions, the correction penalty and the safe reset are those of Pizarro
 Schoellig, "Safety Filtering While Training" (RA-L 2025). The violation penalty is the baseline they compare with.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
@@ -95,6 +96,34 @@ class Transition(NamedTuple):
     violated: Any
 
 
+class Rollout(NamedTuple):
+    """Each is (steps, plants, ...), in float32."""
+
+    seen: Array
+    actions: Array
+    reached: Array  # what each action led to, before any reset
+    rewards: Array
+    terminated: Array
+    truncated: Array
+
+
+class Experience(Protocol):
+    """Where a learner's steps come from."""
+
+    count: int
+    action_size: int
+
+    def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
+        """Act by a tanh network plus `noise`, (steps, plants, actions)."""
+
+
+def act(layers: Sequence[Layer], observations: Array) -> Array:
+    """A tanh network's outputs. On batches this small, numpy is quicker than torch."""
+    for weights, biases in layers[:-1]:
+        observations = np.tanh(observations @ weights.T + biases)
+    return observations @ layers[-1][0].T + layers[-1][1]
+
+
 @dataclass
 class Tally:
     """What has happened since it was last taken."""
@@ -106,12 +135,18 @@ class Tally:
     correction_sum: float = 0.0
     returns: list[float] = field(default_factory=list)  # of the episodes that ended
 
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
 
 class SafeEnvironment:
     """Plants under the modifications. An episode that ends is reset at once; `observations` is what to act on."""
 
     def __init__(self, plants: Plants, modifications: Modifications, rng: np.random.Generator) -> None:
         self.plants, self.modifications, self.rng = plants, modifications, rng
+        self.count, self.action_size = plants.count, plants.action_size
         self.tally = Tally()
         self._returns = np.zeros(plants.count)
         self.reset()
@@ -143,6 +178,16 @@ class SafeEnvironment:
                 self._restart(index)
             self.observations = plants.observe()
         return Transition(reached, rewards, terminated, truncated, corrections, violated)
+
+    def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
+        seen, reached = np.empty((2, *noise.shape[:2], self.plants.observation_size), np.float32)
+        rewards, terminated, truncated = np.empty((3, *noise.shape[:2]), np.float32)
+        actions = noise.astype(np.float32)
+        for k in range(len(noise)):
+            seen[k] = self.observations
+            actions[k] += act(layers, seen[k])
+            reached[k], rewards[k], terminated[k], truncated[k], *_ = self.step(actions[k].astype(float))
+        return Rollout(seen, actions, reached, rewards, terminated, truncated)
 
     def take_tally(self) -> Tally:
         tally, self.tally = self.tally, Tally()

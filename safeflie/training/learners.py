@@ -7,12 +7,12 @@ from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.errors import InputError, RunError
+from safeflie.core.errors import InputError
 from safeflie.training.checkpoint import Checkpoint
 from safeflie.training.networks import torch
 from safeflie.training.ppo import Ppo
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import rescale, unscale
+from safeflie.training.scaling import rescale
 
 
 def make_learner(
@@ -37,15 +37,6 @@ def make_learner(
                 f"the checkpoint's networks are not of the size asked for, train.hidden {list(hidden)}"
             ) from None
     return learner
-
-
-def flying_layers(learner: Ppo | Sac, limits: Array) -> list[Layer]:
-    """The learner's policy in SI units. Raises a RunError if any of its networks has diverged."""
-    if not all(bool(parameter.isfinite().all()) for parameter in learner.parameters()):
-        raise RunError(
-            "the learner diverged to NaN; lower its learning rate and --resume from the last checkpoint, which is whole"
-        )
-    return unscale(learner.actor.mean.layers(), limits)
 
 
 def _initial_layers(config: Config) -> list[Layer] | None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
-from safeflie.core.errors import InputError
-from safeflie.training.environment import NEEDS_TORCH
+from safeflie.core.errors import InputError, RunError
+from safeflie.training.environment import NEEDS_TORCH, act  # noqa: F401
 
 try:
     import torch
@@ -60,37 +60,42 @@ class Actor(nn.Module):
         return np.exp(self.log_std.detach().numpy())
 
 
-def act(layers: Sequence[Layer], observations: Array) -> Array:
-    """A Perceptron's outputs, from its `layers()`. On small batches numpy is the quicker."""
-    for weights, biases in layers[:-1]:
-        observations = np.tanh(observations @ weights.T + biases)
-    return observations @ layers[-1][0].T + layers[-1][1]
+class Learner(nn.Module):
+    """What PPO and SAC have in common: a policy, and a state to save."""
 
+    actor: Actor
+    optimisers: list[torch.optim.Optimizer]
 
-def state_of(module: nn.Module, optimisers: Sequence[torch.optim.Optimizer]) -> dict[str, Array]:
-    arrays = {f"network.{name}": value.numpy().copy() for name, value in module.state_dict().items()}
-    for number, optimiser in enumerate(optimisers):
-        for index, moments in optimiser.state_dict()["state"].items():
-            arrays |= {
-                f"optimiser{number}.{index}.{name}": value.numpy().copy() for name, value in moments.items()
+    def layers(self) -> list[Layer]:
+        """The policy's. Raises a RunError if any of the networks has diverged."""
+        if not all(np.isfinite(parameter.detach().numpy()).all() for parameter in self.parameters()):
+            raise RunError(
+                "the learner diverged to NaN; lower its learning rate, and --resume from the last checkpoint"
+            )
+        return self.actor.mean.layers()
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {f"network.{name}": value.numpy().copy() for name, value in self.state_dict().items()}
+        for number, optimiser in enumerate(self.optimisers):
+            for index, moments in optimiser.state_dict()["state"].items():
+                arrays |= {
+                    f"optimiser{number}.{index}.{name}": value.numpy().copy()
+                    for name, value in moments.items()
+                }
+        return arrays
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {
+                key.removeprefix(prefix): torch.tensor(value)
+                for key, value in arrays.items()
+                if key.startswith(prefix)
             }
-    return arrays
 
-
-def load_state(
-    module: nn.Module, optimisers: Sequence[torch.optim.Optimizer], arrays: Mapping[str, Array]
-) -> None:
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {
-            key.removeprefix(prefix): torch.tensor(value)
-            for key, value in arrays.items()
-            if key.startswith(prefix)
-        }
-
-    module.load_state_dict(under("network."))
-    for number, optimiser in enumerate(optimisers):
-        state: dict[int, dict[str, Any]] = {}
-        for key, value in under(f"optimiser{number}.").items():
-            index, name = key.split(".")
-            state.setdefault(int(index), {})[name] = value
-        optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+        self.load_state_dict(under("network."))
+        for number, optimiser in enumerate(self.optimisers):
+            state: dict[int, dict[str, Any]] = {}
+            for key, value in under(f"optimiser{number}.").items():
+                index, name = key.split(".")
+                state.setdefault(int(index), {})[name] = value
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})

@@ -1,19 +1,27 @@
-"""Proximal policy optimisation (Schulman et al. 2017), on any SafeEnvironment."""
+"""Proximal policy optimisation (Schulman et al. 2017), on any plant."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import PpoConfig
-from safeflie.training.environment import SafeEnvironment
-from safeflie.training.networks import Actor, Perceptron, Tensor, act, load_state, nn, state_of, torch
+from safeflie.training.environment import Experience
+from safeflie.training.networks import (
+    Actor,
+    Learner,
+    Perceptron,
+    Tensor,
+    nn,
+    torch,
+)
 
 MAX_GRADIENT = 1.0
 RESCALING = 0.3  # how quickly the critic's units follow the returns, an update
 
 
-class Ppo(nn.Module):
+class Ppo(Learner):
     def __init__(self, widths: Sequence[int], settings: PpoConfig, rng: np.random.Generator) -> None:
         """`widths` runs from the observation's size to the action's."""
         super().__init__()
@@ -25,21 +33,18 @@ class Ppo(nn.Module):
         self._optimiser = torch.optim.Adam(
             self._parameters_list, settings.learning_rate, eps=1e-6, fused=True
         )
+        self.optimisers = [self._optimiser]
 
-    def advance(self, environment: SafeEnvironment, progress: float) -> None:
+    def advance(self, environment: Experience, progress: float) -> None:
         """One rollout and one update. `progress` runs from 0 to 1 over the run."""
-        settings, plants = self.settings, environment.plants
-        layers, shape = self.actor.mean.layers(), (settings.rollout, plants.count)
-        seen, reached = np.empty((2, *shape, plants.observation_size), np.float32)
-        draws = self._rng.standard_normal((*shape, plants.action_size), np.float32)
-        actions = draws * self.actor.std
-        rewards, terminated, truncated = np.empty((3, *shape), np.float32)
-        for step in range(settings.rollout):
-            seen[step] = environment.observations
-            actions[step] += act(layers, seen[step])
-            reached[step], rewards[step], terminated[step], truncated[step], *_ = environment.step(
-                actions[step].astype(float)
-            )
+        settings = self.settings
+        ceiling = (1 - progress) * math.log(settings.noise) + progress * math.log(settings.final_noise)
+        self.actor.log_std.data.clamp_(max=ceiling)
+        draws = self._rng.standard_normal(
+            (settings.rollout, environment.count, environment.action_size), np.float32
+        )
+        rollout = environment.roll_out(self.actor.mean.layers(), draws * self.actor.std)
+        seen, actions, reached, rewards, terminated, truncated = rollout
 
         values = self._values(seen)
         following = np.concatenate([values[1:], self._values(reached[-1:])])
@@ -52,12 +57,6 @@ class Ppo(nn.Module):
         self._optimiser.param_groups[0]["lr"] = settings.learning_rate * max(1 - progress, 0.02)
         batch = seen, actions, log_probabilities, gains, gains + values
         self._update(*(torch.from_numpy(part).flatten(0, 1) for part in batch))
-
-    def arrays(self) -> dict[str, Array]:
-        return state_of(self, [self._optimiser])
-
-    def load_arrays(self, arrays: Mapping[str, Array]) -> None:
-        load_state(self, [self._optimiser], arrays)
 
     @torch.no_grad()
     def _values(self, observations: Array) -> Array:

@@ -47,7 +47,7 @@ def read_progress(folder: Path | str) -> Records:
 def draw_curves(rows: Records) -> bytes:
     """A PNG."""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
+    from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, ScalarFormatter
 
     figure = Figure(figsize=(9, 6), layout="constrained")
     panels = {
@@ -66,7 +66,8 @@ def draw_curves(rows: Records) -> bytes:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if axes.get_subplotspec().is_last_row():
             axes.set_xlabel("steps")
-            axes.set_ylim(bottom=-0.03 * max(unit * known[name].max(initial=0), 1))
+            axes.set_ylim(np.array([-0.03, 1.05]) * max(unit * known[name].max(initial=0), 1))
+            axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
         if name == "rmse" and len(known) and known[name].max() > 4 * known[name].min() > 0:
             axes.set_yscale("log")
             low, high = axes.get_ylim()

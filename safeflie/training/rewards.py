@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.config.training import TrainConfig
 from safeflie.core.metrics import tracking_reward
+from safeflie.core.model import LAST_COMMAND
 from safeflie.core.user_code import is_user_code, load_user_code
 from safeflie.training.user_parts import call_user_code, observation_of
 
@@ -16,20 +18,27 @@ PRECISION = 0.15  # m
 
 
 class Reward:
-    def __init__(self, name: str) -> None:
-        self._name = Path(name).name
-        self._function = load_user_code(name)[0] if is_user_code(name) else None
+    def __init__(self, train: TrainConfig) -> None:
+        self._name, self._smoothness = Path(train.reward).name, train.smoothness
+        self._function = load_user_code(train.reward)[0] if is_user_code(train.reward) else None
 
     @property
     def is_users(self) -> bool:
         return self._function is not None
 
-    def __call__(self, times: Array, states: Array, positions: Array, references: Array) -> Array:
-        """For a batch: the estimates (steps, 3, n), the best known positions, and the reference (steps, 3, 3)."""
+    def __call__(
+        self, times: Array, states: Array, positions: Array, references: Array, earlier: Array
+    ) -> Array:
+        """For a batch of steps.
+
+        Each reached an estimate (3, n), a best known position, and a reference (3, 3). `earlier` is the
+        command of the step before it.
+        """
         if self._function is not None:
             seen = map(observation_of, times.tolist(), states, references)
             return np.array([call_user_code(self._name, (), self._function, one) for one in seen])
         if self._name == "paper":
             return tracking_reward(positions, references[:, 0])
         squared = np.square(positions - references[:, 0]).sum(axis=1)
-        return 1 - 0.5 * np.log1p(squared / PRECISION**2)
+        change = np.square(states[:, :, LAST_COMMAND] - earlier).sum(axis=1)
+        return 1 - 0.5 * np.log1p(squared / PRECISION**2) - self._smoothness * change

@@ -1,4 +1,4 @@
-"""Soft actor-critic (Haarnoja et al. 2018), fed by a SafeEnvironment or by a real flight.
+"""Soft actor-critic (Haarnoja et al. 2018), fed by a simulation or by a real flight.
 
 Two things suit it to a drone at 50 Hz, where one step's action hardly shows in the return: the exploration
 noise persists from step to step, and each target sums several real rewards before it trusts the critics.
@@ -13,9 +13,9 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import SacConfig
-from safeflie.training.environment import SafeEnvironment
+from safeflie.training.environment import Experience
 from safeflie.training.exploration import PersistentNoise
-from safeflie.training.networks import Actor, Tensor, act, load_state, nn, state_of, torch
+from safeflie.training.networks import Actor, Learner, Tensor, nn, torch
 from safeflie.training.replay import Replay
 
 ROUND = 32  # steps of each plant between bursts of updates
@@ -46,7 +46,7 @@ class Critics(nn.Module):
         return torch.baddbmm(biases, values, weights)[..., 0]
 
 
-class Sac(nn.Module):
+class Sac(Learner):
     def __init__(self, widths: Sequence[int], settings: SacConfig, rng: np.random.Generator) -> None:
         """`widths` runs from the observation's size to the action's."""
         super().__init__()
@@ -58,30 +58,27 @@ class Sac(nn.Module):
         self.updates = nn.Buffer(torch.zeros((), dtype=torch.int64))
         self.replay = Replay(settings.memory, widths[0], widths[-1], settings.returns, settings.discount)
         self._policy_parameters = [*self.actor.parameters(), self.log_temperature]
-        self._optimisers = [
+        self.optimisers = [
             torch.optim.Adam(parameters, settings.learning_rate, fused=True)
             for parameters in (self.critics.parameters(), self._policy_parameters)
         ]
         self._followed: Any = list(self.targets.parameters()), list(self.critics.parameters())
         self._noise: PersistentNoise | None = None
 
-    def advance(self, environment: SafeEnvironment, progress: float) -> None:
+    def advance(self, environment: Experience, progress: float) -> None:
         """Fly a few steps of every plant, then update."""
-        plants, layers = environment.plants, self.actor.mean.layers()
-        if self._noise is None:
-            self._noise = PersistentNoise(
-                (plants.count, plants.action_size), self.settings.persistence, self._rng
+        shape = environment.count, environment.action_size
+        noise = self._noise = self._noise or PersistentNoise(shape, self.settings.persistence, self._rng)
+        draws = np.array([noise.draw() for _ in range(ROUND)])
+        seen, actions, reached, rewards, terminated, truncated = environment.roll_out(
+            self.actor.mean.layers(), self.actor.std * draws
+        )
+        for at in np.ndindex(rewards.shape):
+            ended = bool(terminated[at] or truncated[at])
+            self.replay.add(
+                at[1], seen[at], actions[at], float(rewards[at]), reached[at], bool(terminated[at]), ended
             )
-        for _ in range(ROUND):
-            seen = environment.observations
-            actions = act(layers, seen) + self.actor.std * self._noise.draw()
-            step = environment.step(actions)
-            for i in range(plants.count):
-                ended = step.terminated[i] or step.truncated[i]
-                self.replay.add(
-                    i, seen[i], actions[i], step.rewards[i], step.observations[i], step.terminated[i], ended
-                )
-        for _ in range(math.ceil(self.settings.updates * ROUND * plants.count) if self.replay.size else 0):
+        for _ in range(math.ceil(self.settings.updates * rewards.size) if self.replay.size else 0):
             self.update(progress)
 
     def update(self, progress: float) -> None:
@@ -97,7 +94,7 @@ class Sac(nn.Module):
                 dim=0
             )
             targets = torch.addcmul(rewards * (1 - settings.discount), discounts, following)
-        _descend(self._optimisers[0], (self.critics(seen, actions) - targets).square().mean())
+        _descend(self.optimisers[0], (self.critics(seen, actions) - targets).square().mean())
         with torch.no_grad():
             torch._foreach_lerp_(self._followed[0], self._followed[1], TARGET_RATE)
         self.updates.add_(1)
@@ -112,14 +109,14 @@ class Sac(nn.Module):
         )  # past the limits, the critics have nothing to say
         temperature = self.log_temperature.exp().detach()
         loss = beyond - value - temperature * entropy + self.log_temperature * entropy.detach()
-        self._optimisers[1].param_groups[0]["lr"] = settings.policy_learning_rate * max(1 - progress, 0.1)
-        _descend(self._optimisers[1], loss, self._policy_parameters)
+        self.optimisers[1].param_groups[0]["lr"] = settings.policy_learning_rate * max(1 - progress, 0.1)
+        _descend(self.optimisers[1], loss, self._policy_parameters)
 
     def arrays(self) -> dict[str, Array]:
-        return state_of(self, self._optimisers) | self.replay.arrays()
+        return super().arrays() | self.replay.arrays()
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
-        load_state(self, self._optimisers, arrays)
+        super().load_arrays(arrays)
         self.replay.load_arrays(arrays)
 
 

@@ -3,21 +3,24 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from safeflie.controllers.choice import Choice
+from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
 from safeflie.core.config import Config
 from safeflie.core.model import DroneModel
-from safeflie.training.drones import Drones
-from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.flight.setup import set_up
 from safeflie.training.evaluation import evaluate
-from safeflie.training.learners import flying_layers, make_learner
-from safeflie.training.progress import Progress
+from safeflie.training.fleet import Fleet
+from safeflie.training.progress import Progress, read_progress
 from safeflie.training.run_folder import CURVES, POLICY, Run, check_folder, open_run
+from safeflie.training.scaling import unscale
 from safeflie.training.simulated_model import model_for
 
 ROWS = 200  # of the learning curve, at most about
@@ -30,37 +33,44 @@ def train(
     resume: bool = False,
     on_progress: Callable[[Progress], None] = lambda row: None,
     interrupted: Callable[[], bool] = lambda: False,
+    parallel: bool = False,
 ) -> dict[str, Any]:
-    """Train as `config.train` says, write `out`/policy.safetensors, and return the summary."""
+    """Train as `config.train` says, write `out`/policy.safetensors, and return the summary.
+
+    With `parallel`, a second process flies half of the drones. The result is the same.
+    """
     began = time.perf_counter()
     check_folder(out, resume)
     model = model_for(config)
     config = config.model_copy(update={"backend": "sim", "dry_run": False})
     count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
-    drones = Drones(config, model, count, np.random.default_rng([config.seed, 0]))
-    # Any mistake in the user's settings or code shows here, before the folder is touched.
-    trial = SafeEnvironment(
-        drones, Modifications.from_config(config.train), np.random.default_rng(config.seed)
-    )
-    trial.step(np.zeros((count, 3)))
-    with open_run(out, config, config.train.algorithm, drones.limits, resume) as run:
-        session = _Session(config, model, drones, run, began)
-        run.begin()
-        outcome = session.learn(on_progress, interrupted)
-        summary = session.summary(outcome)
-        run.draw()
+    seed = config.seed, len(read_progress(out))  # a resumed run does not fly its first episodes again
+    with closing(Fleet(config, model, count, seed, parallel)) as fleet:
+        set_up(config, model, Choice(make_lqr(model)))  # refuse now what the first evaluation would
+        with open_run(out, config, config.train.algorithm, fleet.drones.limits, resume) as run:
+            session = _Session(config, model, fleet, run, began)
+            run.begin()
+            summary = session.summary(session.learn(on_progress, interrupted))
+            run.draw()
     return summary
 
 
 class _Session:
-    def __init__(self, config: Config, model: DroneModel, drones: Drones, run: Run, began: float) -> None:
-        self._config, self._model, self._drones, self._run = config, model, drones, run
+    def __init__(self, config: Config, model: DroneModel, fleet: Fleet, run: Run, began: float) -> None:
+        from safeflie.training.learners import make_learner  # torch loads while the second process starts
+
+        self._config, self._model, self._fleet, self._drones, self._run = (
+            config,
+            model,
+            fleet,
+            fleet.drones,
+            run,
+        )
         self._checkpoint = checkpoint = run.checkpoint
         self._began, self._steps = began - checkpoint.last.seconds, int(checkpoint.last.steps)
-        rng = np.random.default_rng([config.seed, 1, self._steps])
-        self._learner = make_learner(config, drones.limits, checkpoint, rng)
-        self._environment = SafeEnvironment(drones, Modifications.from_config(config.train), rng)
-        self._task = drones.episodes.evaluation_task()
+        rng = np.random.default_rng([config.seed, self._steps, 2])
+        self._learner = make_learner(config, self._drones.limits, checkpoint, rng)
+        self._task = self._drones.episodes.evaluation_task()
         self._first_step, self._learning_time = self._steps, 0.0
 
     def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:
@@ -69,11 +79,12 @@ class _Session:
         stopping = reached = False
         while self._steps < total and not (stopping or reached):
             before, began = self._steps, time.perf_counter()
-            self._drones.look_ahead_with(self._learner.actor.mean.layers())
-            self._learner.advance(self._environment, before / total)
+            if before >= (1 - train.polish) * total:
+                self._fleet.lookahead = self._config.filter.lookahead
+            self._learner.advance(self._fleet, before / total)
             self._learning_time += time.perf_counter() - began
-            layers = flying_layers(self._learner, self._drones.limits)
-            self._steps = int(checkpoint.last.steps) + self._environment.tally.steps
+            layers = unscale(self._learner.layers(), self._drones.limits)
+            self._steps = int(checkpoint.last.steps) + self._fleet.tally.steps
 
             stopping = interrupted()
             evaluating = self._steps * train.evaluations // total > before * train.evaluations // total
@@ -116,7 +127,7 @@ class _Session:
         }
 
     def _note(self, layers: list[Layer], evaluating: bool, saving: bool) -> Progress:
-        checkpoint, tally = self._checkpoint, self._environment.take_tally()
+        checkpoint, tally = self._checkpoint, self._fleet.take_tally()
         flight = {"rmse": math.nan, "return": math.nan}
         if evaluating:
             short = self._drones.episodes.trial_task()

@@ -17,9 +17,8 @@ from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
 from safeflie.training.drones import Drones, randomised_drones
-from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.episodes import Episodes, Start, UserReference, random_reference
-from safeflie.training.networks import act
 from safeflie.training.scaling import rescale
 
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safeflie.core.config.training import PpoConfig, SacConfig
-from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.exploration import PersistentNoise
-from safeflie.training.networks import act, torch
+from safeflie.training.networks import torch
 from safeflie.training.ppo import Ppo, advantages
 from safeflie.training.replay import Replay
 from safeflie.training.sac import Sac

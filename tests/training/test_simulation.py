@@ -26,6 +26,7 @@ SMALL = [
     "train.steps=512",
     "train.evaluations=2",
     "train.ppo.environments=4",
+    "train.ppo.rollout=16",
     "train.sac.environments=4",
     "task.duration=1",
 ]
@@ -65,9 +66,9 @@ def test_a_run_writes_its_policy_and_curves(finished):
     ]
 
 
-def test_a_seed_fixes_the_policy(finished, tmp_path, no_picture):
+def test_a_seed_fixes_the_policy_with_one_process_or_two(finished, tmp_path, no_picture):
     for seed in 0, 1:
-        train(small(f"seed={seed}"), tmp_path / str(seed))
+        train(small(f"seed={seed}"), tmp_path / str(seed), parallel=seed == 0)
     first, same, other = (
         (out / "policy.safetensors").read_bytes() for out in (finished[0], tmp_path / "0", tmp_path / "1")
     )

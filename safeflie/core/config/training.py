@@ -37,9 +37,9 @@ class RandomisationConfig(Section):
 
 
 class PpoConfig(Section):
-    environments: int = Field(64, ge=1, le=1024)
+    environments: int = Field(32, ge=1, le=1024)
     """Drones that fly at once."""
-    rollout: int = Field(16, ge=2, le=4096)
+    rollout: int = Field(32, ge=2, le=4096)
     """Steps of each between updates."""
     epochs: int = Field(4, ge=1, le=100)
     """Passes over each rollout."""
@@ -55,6 +55,8 @@ class PpoConfig(Section):
     """How far an update may move an action's probability, as a fraction."""
     noise: float = Field(0.4, gt=0, le=10)
     """Standard deviation of exploration at the start, as a fraction of the acceleration limits."""
+    final_noise: float = Field(0.05, gt=0, le=10)
+    """Its size is learnt, under a ceiling that falls to this by the end, so the policy ends up fit to fly without."""
 
 
 class SacConfig(Section):
@@ -111,9 +113,13 @@ class TrainConfig(Section):
     violation_penalty: float = Field(0.0, ge=0, le=1e6)
     """β: the reward loses this at each step outside a limit."""
     lookahead: int = Field(1, ge=1, le=50)
-    """M of the filter during simulated training. Evaluations and flights use filter.lookahead."""
+    """M of the filter during simulated training, where 1 is the quickest. Evaluations use filter.lookahead."""
+    polish: float = Field(0.4, ge=0, le=1)
+    """The last share of a simulated run, which trains at filter.lookahead, as the policy will be flown."""
     reward: str = "precise"
     """precise, paper (exp(-2 |error|²), which is also the return that is reported) or FILE.py:NAME."""
+    smoothness: float = Field(0.05, ge=0, le=1e3)
+    """The precise reward loses this for each (m/s²)² by which a command differs from the one before."""
     reference: str = "task"
     """task, random (a new smooth path each episode) or FILE.py:NAME."""
     filter: str = "tube"

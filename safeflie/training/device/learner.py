@@ -18,17 +18,17 @@ from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.metrics import tracking_metrics
-from safeflie.core.model import POSITION, DroneModel
+from safeflie.core.model import LAST_COMMAND, POSITION, DroneModel
 from safeflie.core.schema import validate
 from safeflie.training.checkpoint import ON_DEVICE
-from safeflie.training.device.exchange import Exchange, Kind
+from safeflie.training.device.exchange import Exchange, Kind, step_type
 from safeflie.training.environment import penalised
-from safeflie.training.learners import flying_layers, make_learner
+from safeflie.training.learners import make_learner
 from safeflie.training.progress import Progress
 from safeflie.training.rewards import Reward
 from safeflie.training.run_folder import Run, open_run
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import correction_size, rescale, scale_features
+from safeflie.training.scaling import correction_size, rescale, scale_features, unscale
 
 BURST = 25  # updates between looks at the flight
 NICENESS = 10  # the loop and the radio come first
@@ -44,10 +44,10 @@ class Learning:
             config, self._limits, checkpoint, np.random.default_rng([config.seed, 4, len(checkpoint.rows)])
         )
         assert isinstance(learner, Sac)
-        self._sac, self._reward = learner, Reward(config.train.reward)
-        self._reward(
-            np.zeros(1), np.zeros((1, *model.dynamics().shape[:2])), np.zeros((1, 3)), np.zeros((1, 3, 3))
-        )
+        self._sac, self._reward = learner, Reward(config.train)
+        self._reward_of(
+            *np.zeros(2, step_type(model.dynamics().shape[1]))
+        )  # a user's mistake shows on the ground
         self._episode: list[Records] = []  # its steps so far
         self._published: dict[int, list[Layer]] = {}
         self._owed = 0.0  # updates that the steps flown allow
@@ -103,11 +103,14 @@ class Learning:
         for version in [version for version in self._published if version < step["version"]]:
             del self._published[version]
 
+    def _reward_of(self, step: Records, reached: Records) -> float:
+        """By the estimate: a real drone has no true position, so a simulated one's is not used either."""
+        time, state, reference = (reached[name][None] for name in ("task_time", "state", "reference"))
+        earlier = step["state"][None, :, LAST_COMMAND]
+        return float(self._reward(time, state, state[:, :, POSITION], reference, earlier)[0])
+
     def _remember(self, step: Records, reached: Records) -> None:
-        train, state = self._train, reached["state"][None]
-        reward = self._reward(
-            reached["task_time"][None], state, state[:, :, POSITION], reached["reference"][None]
-        )[0]
+        train, reward = self._train, self._reward_of(step, reached)
         correction = correction_size(step["proposed"], step["certified"], self._limits)
         reward = penalised(
             reward, correction, train.correction_penalty, reached["violation"], train.violation_penalty
@@ -126,6 +129,8 @@ class Learning:
             self._judge(rmse, self._published[int(steps["version"][0])])
             self._checkpoint.facts["finished"] = self._train.device.minutes if steps["final"][-1] else 0
         corrections = correction_size(steps["proposed"], steps["certified"], self._limits)
+        # As if it had the usual length, so that a short trial does not look like a collapse on the curve.
+        episode_return *= self._train.device.episode / (len(steps) * self._dt)
         self._note(len(steps), episode_return, float(corrections.mean()), 1, rmse)
 
     def _judge(self, rmse: float, layers: list[Layer]) -> None:
@@ -145,7 +150,7 @@ class Learning:
         self, steps: int, episode_return: float, correction: float, resets: int, rmse: float = math.nan
     ) -> None:
         checkpoint, minutes = self._checkpoint, self._train.device.minutes
-        layers, last = flying_layers(self._sac, self._limits), checkpoint.last
+        layers, last = unscale(self._sac.layers(), self._limits), checkpoint.last
         if "rmse" not in checkpoint.facts:
             checkpoint.kept = layers
         done = (
@@ -162,12 +167,12 @@ class Learning:
         self._run.save()
 
     def _publish(self) -> None:
-        layers = flying_layers(self._sac, self._limits)
+        layers = unscale(self._sac.layers(), self._limits)
         values = np.concatenate([pack(layers)[0], self._sac.actor.std * self._limits])
         self._published[self._exchange.publish(values)] = layers
 
 
-def main() -> None:
+def main(shared: int) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what a user's reward prints is no answer
     order = json.loads(sys.stdin.readline())
@@ -178,7 +183,7 @@ def main() -> None:
             validate(DroneModel, order["model"], "model"),
         )
         with open_run(Path(order["out"]), config, ON_DEVICE, model.accelerations, order["resume"]) as run:
-            learning = Learning(config, model, run, Exchange(order["shared"], model.dynamics().shape[1]))
+            learning = Learning(config, model, run, Exchange(shared, model.dynamics().shape[1]))
             run.begin()
             print(json.dumps(learning.ready()), file=answers, flush=True)
             while not select.select([sys.stdin], [], [], 0 if learning.work() else 0.002)[0]:

@@ -5,7 +5,6 @@ The learner saves and ends when its standard input closes, so it does so however
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Any
 from safeflie.core.config import Config, to_plain
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.model import DroneModel
+from safeflie.training.child import start_child
 from safeflie.training.device.exchange import Exchange
 
 PATIENCE = 120.0  # s that a simulation in lockstep, or the end of a flight, waits for the learner
@@ -26,21 +26,12 @@ class LearnerLink:
     def __init__(self, config: Config, model: DroneModel, out: Path, resume: bool) -> None:
         with tempfile.TemporaryFile() as shared:
             self.exchange = Exchange(shared.fileno(), model.dynamics().shape[1])
-            # In a session of its own, so that Ctrl-C and a closed terminal leave it to save. -I keeps a user's
-            # files in the working folder from shadowing the modules that it imports.
-            code = f"import sys; sys.path[:] = {sys.path!r}; from safeflie.training.device.learner import main; main()"
-            self.process = subprocess.Popen(
-                [sys.executable, "-I", "-c", code],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                pass_fds=[shared.fileno()],
-                start_new_session=True,
-                text=True,
-            )
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self.process = start_child("safeflie.training.device.learner", shared.fileno(), **pipes)
             order = {"config": to_plain(config), "model": to_plain(model), "out": str(out), "resume": resume}
             assert self.process.stdin is not None
             with suppress(BrokenPipeError):
-                print(json.dumps({**order, "shared": shared.fileno()}), file=self.process.stdin, flush=True)
+                print(json.dumps(order), file=self.process.stdin, flush=True)
         self.ready = self._hear()
         if "error" in self.ready:
             self.close()
