@@ -27,7 +27,7 @@ def identify(
         )
         for axis, name in enumerate("xyz")
     }
-    return DroneModel(rate=rate, delay=delay, **axes, **facts)
+    return DroneModel(rate=rate, delay=delay, horizon=horizon, **axes, **facts)
 
 
 def bound_axis(

@@ -46,9 +46,7 @@ def identify_simulator(config: Config) -> DroneModel:
         except NoTubeError as error:
             failure = error
             continue
-        margin = max(
-            cost_of(model, axis, max(config.filter.horizon, model.horizon)).margin for axis in range(3)
-        )
+        margin = max(cost_of(model, axis, model.horizon).margin for axis in range(3))
         found.append((margin, model))
         if margin <= GOOD_MARGIN:
             break
@@ -69,18 +67,18 @@ def _identify_at(config: Config, share: float, slews: Sequence[float]) -> DroneM
         for limit, slew in zip(limits, slews, strict=True)
     ]
     stretches, steepest = strain_flights(config, authority, biases, FITTED + HELD_OUT, seed=0)
+    least_horizon = GENTLE_HORIZON if slews[0] <= GENTLE_SLEW else 0
     return identify(
         stretches[:FITTED],
         stretches[FITTED:],
         authority,
         biases,
         config.rate,
-        config.filter.horizon,
+        max(config.filter.horizon, least_horizon),
         airframe=config.airframe,
         hover_thrust=round(hover, 5),
         overshoot=round(min(max(1.02 * steepest / corner_demand(limits, biases, hover)[0], 1), 3), 3),
         speed=config.limits.speed,
-        horizon=GENTLE_HORIZON if slews[0] <= GENTLE_SLEW else 0,
         sources=(f"{FITTED} simulated flights of {FLIGHT_TIME:g} s; the bound is from {HELD_OUT} others",),
     )
 
