@@ -19,6 +19,11 @@ BIAS_TIME = 2.0  # s, time constant of the bias estimate
 GATE_BOUNDS = 3.0  # a pose this many bounds from its prediction is an outlier
 GATE_FLOOR = 0.03  # m, and never a nearer one
 GATE_GROWTH = 0.5  # m/s at which the gate widens while no pose is accepted
+# Once the bound has broken, a critically damped linear observer takes over until the innovation has stayed
+# small for a while. The usual gains would turn the error that has built up into a false velocity, which the
+# saturated observer could not take back.
+CATCH_UP_BANDWIDTH = 25.0  # 1/s
+CATCH_UP_TIME = 0.2  # s
 
 # The columns of `gains_of`.
 POSITION_GAIN, VELOCITY_GAIN, SATURATION, BIAS_LIMIT, BOUND = range(5)
@@ -43,6 +48,7 @@ class Estimator:
         self.bias_time = BIAS_TIME  # infinite freezes the bias
         self._gains = np.array([gains_of(axis.observer, axis.bound.innovation) for axis in model.axes])
         self._beyond = np.zeros((count, 3), np.bool_)
+        self._catching_up = np.zeros((count, 3))  # s left
         self._fresh = np.zeros(count)
 
     def reset(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
@@ -50,7 +56,7 @@ class Estimator:
         self.states[which] = 0
         self.states[which, :, POSITION] = positions
         self.states[which, :, VELOCITY] = velocities
-        self.innovations[which] = self.missed[which] = self._beyond[which] = 0
+        self.innovations[which] = self.missed[which] = self._beyond[which] = self._catching_up[which] = 0
 
     def correct(self, positions: Array, ages: Array | None = None) -> Array:
         """Take positions (count, 3), NaN where missing, that arrived `ages` seconds ago. Returns the states."""
@@ -60,6 +66,7 @@ class Estimator:
             self.innovations,
             self.missed,
             self._beyond,
+            self._catching_up,
             self._gains,
             positions,
             self._fresh if ages is None else ages,
@@ -102,12 +109,14 @@ def _correct(
     innovations: Array,
     missed: Any,
     beyond: Any,
+    catching_up: Array,
     gains: Array,
     positions: Array,
     ages: Array,
     dt: float,
     bias_time: float,
 ) -> None:
+    pole = np.exp(-CATCH_UP_BANDWIDTH * dt)
     for i in range(len(states)):
         accepted = True
         for axis in range(3):
@@ -120,10 +129,16 @@ def _correct(
                 continue
             # Once past the bound may be a glitch. Twice in a row, the promise is void and the truth matters more.
             outside = abs(innovations[i, axis]) > gains[axis, BOUND]
-            lost = outside and beyond[i, axis]
+            if outside and (beyond[i, axis] or catching_up[i, axis] > 0):
+                catching_up[i, axis] = CATCH_UP_TIME
             beyond[i, axis] = outside
+            used, lost = gains[axis], catching_up[i, axis] > 0
+            if lost:
+                catching_up[i, axis] -= dt
+                used = used.copy()
+                used[POSITION_GAIN], used[VELOCITY_GAIN] = 1 - pole**2, (1 - pole) ** 2 / dt
             biases[i, axis] = correct_axis(
-                states[i, axis], biases[i, axis], gains[axis], innovations[i, axis], lost, bias_time
+                states[i, axis], biases[i, axis], used, innovations[i, axis], lost, bias_time
             )
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from safeflie.core.model import POSITION, VELOCITY
 from safeflie.filters.estimator import Estimator
@@ -50,3 +51,22 @@ def test_an_old_pose_is_compared_with_where_the_drone_was(model):
     estimator.states[0, 0, VELOCITY] = 2.0
     estimator.correct(np.array([[-0.016, 0, 1]]), np.array([0.008]))
     assert np.abs(estimator.innovations).max() < 1e-12
+
+
+@pytest.mark.parametrize("rate", [25, 50, 100])
+@pytest.mark.parametrize("knock", [0.1, 0.2, 0.4])
+def test_after_a_knock_it_finds_the_drone_again_without_gating_it(model, rate, knock):
+    """With the sharpest gains that identification may choose, which overshoot if they act on a built-up error."""
+    gain = 1 - np.exp(-25 / rate)
+    sharp = {"position_gain": gain, "velocity_gain": gain / 0.04, "saturation": 0.02 / rate / gain}
+    z = model.z.model_copy(update={"observer": model.z.observer.model_copy(update=sharp)})
+    model = model.model_copy(update={"rate": rate, "z": z})
+    estimator, truth = hovering(model), hovering(model)
+    truth.states[0, 2, VELOCITY] = knock * min(1, rate / 50)
+    estimator.bias_time = np.inf
+    for _ in range(2 * rate):
+        estimator.correct(truth.states[:, :, POSITION].copy())
+        assert estimator.missed[0] == 0
+        estimator.predict(STILL)
+        truth.predict(STILL)
+    np.testing.assert_allclose(estimator.states, truth.states, atol=1e-3)

@@ -69,7 +69,7 @@ class FaultyBackend:
         self.send(MOTORS_OFF)
 
     def arm(self):
-        pass
+        self.drone.supervisor.request_arming(True)
 
     def disarm(self):
         pass
