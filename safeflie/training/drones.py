@@ -54,22 +54,13 @@ class Drones:
         self.reward = Reward(train)
         self._bounds, self._preview = config.arena.region.bounds, features.preview_steps(model.rate)
         self._length = round(train.episode * model.rate)
-        self._times = (
-            np.arange(self._length + 1 + max(train.lookahead, config.filter.lookahead) + self._preview)
-            * model.dt
-        )
+        self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
         self._references = np.zeros((count, len(self._times), 3, 3))
         self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
         self._yaws: Array = np.zeros(count)
         self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
         self._policy: NetworkController | None = None
         self._settle()
-
-    def set_lookahead(self, lookahead: int) -> None:
-        """Change M. The plans carry over, and with them the promise."""
-        if lookahead != self.filter.config.lookahead:
-            before, self.filter = self.filter, _make_filter(self.config, self.model, lookahead, self.count)
-            self.filter.take_over(before)
 
     def rehearse(self) -> None:
         """Ask a user's reward and filter once, so that a mistake in them shows before anything is written."""

@@ -28,8 +28,7 @@ class _Half:
         self.drones = Drones(config, model, count, rng)
         self.environment = SafeEnvironment(self.drones, Modifications.from_config(config.train), rng)
 
-    def fly(self, layers: Sequence[Layer], noise: Array, lookahead: int) -> tuple[Rollout, Tally]:
-        self.drones.set_lookahead(lookahead)
+    def fly(self, layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
         self.drones.look_ahead_with(layers)
         return self.environment.roll_out(layers, noise), self.environment.take_tally()
 
@@ -42,7 +41,7 @@ class Fleet:
     def __init__(
         self, config: Config, model: DroneModel, count: int, seed: Sequence[int], parallel: bool
     ) -> None:
-        self.count, self.tally, self.lookahead = count, Tally(), config.train.lookahead
+        self.count, self.tally = count, Tally()
         self._second: _Half | None = None
         self._pipe: Connection | None = None
         second = config, model, count // 2, [*seed, 1]
@@ -65,8 +64,8 @@ class Fleet:
         mine, theirs = np.split(noise, [self.drones.count], axis=1)
         try:
             if self._pipe is not None:
-                self._pipe.send((layers, theirs, self.lookahead))
-            parts = [self._first.fly(layers, mine, self.lookahead)]
+                self._pipe.send((layers, theirs))
+            parts = [self._first.fly(layers, mine)]
             if self._pipe is not None:
                 parts.append(self._pipe.recv())
         except (EOFError, OSError):
@@ -74,7 +73,7 @@ class Fleet:
                 "the second process has ended; --resume goes on from the last checkpoint"
             ) from None
         if self._second is not None:
-            parts.append(self._second.fly(layers, theirs, self.lookahead))
+            parts.append(self._second.fly(layers, theirs))
         if isinstance(parts[-1], InputError):
             raise parts[-1]
         for _, tally in parts:

@@ -54,7 +54,9 @@ class Ppo(Learner):
             rewards, values, following * (1 - terminated), ended, settings.discount, settings.gae
         )
         log_probabilities = -0.5 * np.square(draws).sum(axis=-1) - np.log(self.actor.std).sum()
-        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * max(1 - progress, 0.02)
+        # Under less noise the same step changes an action's probability more, so steps shrink with it.
+        shrunk = float(self.actor.std.mean()) / settings.noise
+        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * shrunk * max(1 - progress, 0.02)
         batch = seen, actions, log_probabilities, gains, gains + values
         self._update(*(torch.from_numpy(part).flatten(0, 1) for part in batch))
 

@@ -79,8 +79,6 @@ class _Session:
         stopping = reached = False
         while self._steps < total and not (stopping or reached):
             before, began = self._steps, time.perf_counter()
-            if before >= (1 - train.polish) * total:
-                self._fleet.lookahead = self._config.filter.lookahead
             self._learner.advance(self._fleet, before / total)
             self._learning_time += time.perf_counter() - began
             layers = unscale(self._learner.layers(), self._drones.limits)

@@ -189,3 +189,12 @@ def test_killed_training_resumes(tmp_path):
 )
 def test_training_ended_at_any_moment_resumes(tmp_path, number, delay):
     kill_and_resume(tmp_path, number, delay)
+
+
+def test_the_example_of_a_users_reward_reference_and_filter(tmp_path, no_picture):
+    example = Path(__file__).parents[2] / "examples" / "my_training.py"
+    parts = {"reward": "reward", "reference": "Ellipse", "filter": "barrier"}
+    summary = train(small(*(f"train.{part}={example}:{name}" for part, name in parts.items())), tmp_path)
+    assert (summary["outcome"], summary["evaluation"]["violations"]) == ("completed", 0)
+    assert summary["rmse"] == summary["curve"][-1]["rmse"]  # the last policy is kept
+    assert load_policy(tmp_path / "policy.safetensors").info.task is None

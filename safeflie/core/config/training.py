@@ -55,7 +55,7 @@ class PpoConfig(Section):
     """How far an update may move an action's probability, as a fraction."""
     noise: float = Field(0.4, gt=0, le=10)
     """Standard deviation of exploration at the start, as a fraction of the acceleration limits."""
-    final_noise: float = Field(0.05, gt=0, le=10)
+    final_noise: float = Field(0.1, gt=0, le=10)
     """Its size is learnt, under a ceiling that falls to this by the end, so the policy ends up fit to fly without."""
 
 
@@ -106,7 +106,7 @@ class TrainConfig(Section):
     """Stop at the first evaluation that is at least this good, m."""
     filter_actions: bool = True
     """Fly the certified action in place of the proposed one."""
-    correction_penalty: float = Field(1.0, ge=0, le=1e6)
+    correction_penalty: float = Field(0.2, ge=0, le=1e6)
     """α: the reward loses α |correction|², with the correction as a fraction of the input's range."""
     safe_reset: bool = True
     """Begin episodes only from starts that the filter can certify."""
@@ -114,11 +114,9 @@ class TrainConfig(Section):
     """β: the reward loses this at each step outside a limit."""
     lookahead: int = Field(1, ge=1, le=50)
     """M of the filter during simulated training, where 1 is the quickest. Evaluations use filter.lookahead."""
-    polish: float = Field(0.4, ge=0, le=1)
-    """The last share of a simulated run, which trains at filter.lookahead, as the policy will be flown."""
     reward: str = "precise"
     """precise, paper (exp(-2 |error|²), which is also the return that is reported) or FILE.py:NAME."""
-    smoothness: float = Field(0.05, ge=0, le=1e3)
+    smoothness: float = Field(0.01, ge=0, le=1e3)
     """The precise reward loses this for each (m/s²)² by which a command differs from the one before."""
     reference: str = "task"
     """task, random (a new smooth path each episode) or FILE.py:NAME."""

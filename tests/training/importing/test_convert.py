@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -222,3 +223,11 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, tmp_path):
         "task.duration=2",
     )
     assert json.loads(flown.stdout)["rmse"] < 0.01
+
+
+def test_the_example_description_fits_a_network_of_eight_inputs(tmp_path):
+    torch.save(perceptron(inputs=8).state_dict(), tmp_path / "actor.pt")
+    policy, _ = import_policy(
+        tmp_path / "actor.pt", Path(__file__).parents[3] / "examples" / "description.yaml", Config()
+    )
+    assert (policy.info.action, policy.info.interface.inputs) == ("roll-pitch-thrust", 8)
