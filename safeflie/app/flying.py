@@ -87,11 +87,10 @@ def fly(
                 refuse_on_failure(checks)
 
         dt = setup.model.dt
-        clock = (
-            clocks.real_time(dt, link.await_pose if link else None)
-            if real_time or link
-            else clocks.lockstep(dt)
-        )
+        if link:
+            clock = clocks.real_time(dt, link.await_pose, setup.tick.rehearse)
+        else:
+            clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
         record = _Record(setup, path, real_time or hardware, checks)
         stack.callback(record.close)
         stack.callback(clock.close)

@@ -7,7 +7,7 @@ import numpy as np
 from safeflie.controllers.feedforward import total_lags
 from safeflie.core.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.arrays import Array
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, VELOCITY, DroneModel
+from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.filters.estimator import Estimator
 
 SPOOL_START = -4.0  # m/s², well short of lifting
@@ -17,6 +17,10 @@ STALL_TIME = 1.0  # s at the thrust cap before giving up
 
 CONTACT_TIME = 0.3  # s
 CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
+FLOOR_REACH = (
+    0.01,
+    0.1,
+)  # m; a pose this far above the estimate shows the floor, and a farther one is an outlier
 CONTACT_PUSH = -0.7  # m/s²
 
 
@@ -51,6 +55,12 @@ class Spool:
         state[LAST_COMMAND:] = min(command, z.authority.acceleration)
         bias = GRAVITY * (1 - (GRAVITY + self._wanted) / (GRAVITY + command))
         estimator.biases[0] = 0, 0, np.clip(bias, -z.observer.bias_limit, z.observer.bias_limit)
+
+
+def respect_floor(vertical: Array, height: float) -> None:
+    """The model knows no floor, and would sink on until the gate refused every pose."""
+    if FLOOR_REACH[0] < height - vertical[POSITION] < FLOOR_REACH[1]:
+        vertical[POSITION], vertical[VELOCITY] = height, 0.0
 
 
 class Contact:

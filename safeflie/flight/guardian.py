@@ -40,7 +40,7 @@ class Guardian:
         tick, start = self._setup.tick, briefing[0]
         dt = tick.model.dt
         tick.resume(briefing, start + (time.monotonic() - start) // dt * dt, Fault.LOOP_SILENT, why)
-        clock = clocks.real_time(dt, link.await_pose, start)
+        clock = clocks.real_time(dt, link.await_pose, start=start)
         run_loop(tick, link, self, clock, [self._rows.append], [self._events.append], link)
 
     def step(self, tick: Tick, row: Array) -> bool:

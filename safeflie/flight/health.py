@@ -10,7 +10,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.backend import LinkState, Telemetry
 from safeflie.core.config import Config
 from safeflie.core.dynamics import step_axis
-from safeflie.core.firmware import FirmwareState, firmware_state
+from safeflie.core.firmware import FirmwareState
 from safeflie.core.kernels import kernel
 from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.flight.supervisor import Fault
@@ -22,11 +22,7 @@ BATTERY_WARNING = 0.1  # V above the level that lands the drone
 ERROR_WINDOW = 2.0  # s, in half of which the model error must be past its bound
 WALL_GUARD = 0.15  # m
 
-_MOTORS_CUT = {
-    FirmwareState.LOCKED: "locked",
-    FirmwareState.CRASHED: "crashed",
-    FirmwareState.TUMBLED: "tumbled",
-}
+_MOTORS_CUT = int(FirmwareState.LOCKED | FirmwareState.CRASHED | FirmwareState.TUMBLED)
 
 
 def landing_voltage(config: Config) -> float:
@@ -64,10 +60,9 @@ class Health:
             self._weak_for = self._weak_for + self._dt if volts < self._landing + BATTERY_WARNING else 0.0
             if self._low_for > BATTERY_TIME:
                 yield Fault.LOW_BATTERY, f"low battery: {volts:.2f} V in flight, under {self._landing:.2f} V"
-            state = firmware_state(telemetry.firmware_state)
-            for flag, name in _MOTORS_CUT.items():
-                if flag in state:
-                    yield Fault.FIRMWARE_STOP, f"the firmware cut the motors: it is {name}"
+        if telemetry.firmware_state >= 0 and (cut := int(telemetry.firmware_state) & _MOTORS_CUT):
+            names = " and ".join(str(flag.name).lower() for flag in FirmwareState if flag & cut)
+            yield Fault.FIRMWARE_STOP, f"the firmware cut the motors: it is {names}"
 
     def error_persists(self, beyond_bound: bool) -> bool:
         """Take one tick's verdict on the model error."""

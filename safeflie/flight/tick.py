@@ -28,7 +28,7 @@ from safeflie.core.task import Task
 from safeflie.filters.estimator import BIAS_TIME, Estimator
 from safeflie.filters.linear import TubeFilter
 from safeflie.flight import legs, recording
-from safeflie.flight.ground import Spool
+from safeflie.flight.ground import Spool, respect_floor
 from safeflie.flight.health import Health, wall_ahead
 from safeflie.flight.recording import AT
 from safeflie.flight.route import Route
@@ -168,7 +168,7 @@ class Tick:
         self._estimate(time, reading.pose)
         self._supervise(reading.telemetry)
 
-        command, status = MOTORS_OFF, Status.UNFILTERED
+        command, status, self._certified = MOTORS_OFF, Status.UNFILTERED, None
         self._applied = np.zeros((1, 3))
         if self._spool is not None:
             self._applied[0] = self._spool.next_acceleration()
@@ -186,12 +186,11 @@ class Tick:
 
     def rehearse(self) -> None:
         """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
-        if self._certified is not None:
-            proposals, self._certified = self._certified, None
+        proposals = self._certified
+        if proposals is not None and len(proposals) == self.filter.lookahead:
             state = advance(self.estimator.dynamics, self._limits, self.state, self._applied[0])
-            if len(proposals) == self.filter.lookahead:
-                beyond = 2 * proposals[-1:] - proposals[-2:][:1]
-                self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
+            beyond = 2 * proposals[-1:] - proposals[-2:][:1]
+            self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
 
     def _keep_time(self, time: float) -> None:
         """Advance the model under the last command, which the drone also held through any missed deadline."""
@@ -221,6 +220,8 @@ class Tick:
             velocity = self.state[:, VELOCITY] * (1 - self._dt / HAND_SMOOTHING) + moved / HAND_SMOOTHING
             estimator.states[0, :, :2] = np.column_stack([self.state[:, POSITION] + moved, velocity])
         else:
+            if self.phase == Phase.TOUCHDOWN:
+                respect_floor(estimator.states[0, 2], position[0, 2])
             estimator.correct(position, np.array([time - pose.time]))
         if standing or dry:
             estimator.missed[0] = 0 if fresh else missed + 1
@@ -231,10 +232,9 @@ class Tick:
             self._screen.accept(pose)
 
     def _supervise(self, telemetry: Telemetry) -> None:
-        if self.phase == Phase.STOPPED:
-            return
         for fault, why in self._health.faults(telemetry, self.phase not in ON_GROUND):
-            self.fail(fault, why)
+            if self.phase != Phase.STOPPED:  # what follows from a stop is no further fault
+                self.fail(fault, why)
         if self.phase == Phase.RELIEVED and telemetry.link_state == LinkState.GUARDIAN_DONE:
             self._signal(Signal.DONE)
         if self.phase in _PASSIVE:

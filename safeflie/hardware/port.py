@@ -8,6 +8,7 @@ from safeflie.core.backend import NOWHERE, Command, Reading, Telemetry, Triple
 from safeflie.hardware.mailbox import Mailbox, Slot
 from safeflie.hardware.mocap import pose_of
 
+SPIN = 0.001  # s; sleeping would hand the core, and its caches, to another process
 NAP = 0.002  # s; the other tick may have taken the bell's ring
 
 
@@ -28,12 +29,13 @@ class Port:
         )
 
     def await_pose(self, after: float, until: float) -> float:
-        time.sleep(max(after - time.monotonic(), 0))
+        spin_until = time.monotonic() + SPIN
         while True:
             newest = (self.mailbox.pose.get() or (math.nan,))[0]
             if newest > after or (left := until - time.monotonic()) <= 0:
                 return newest
-            self.mailbox.pose_bell.wait(min(left, NAP))
+            if time.monotonic() > spin_until:
+                self.mailbox.pose_bell.wait(min(left, NAP))
 
     def brief(self, position: Triple, briefing: Sequence[float]) -> None:
         self._position = position

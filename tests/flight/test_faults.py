@@ -171,3 +171,10 @@ def test_a_record_gives_back_its_reading():
         reading.telemetry[:4],
     )
     assert math.isnan(again.telemetry.link_state)
+
+
+@pytest.mark.parametrize("rate", [25, 50])
+def test_standing_on_the_floor_is_not_taken_for_lost_poses(rate):
+    flown = fly_into("gust+0", 0.2, f"rate={rate}", after=0.2)
+    assert flown.faults == []
+    assert np.isfinite(flown.records["bound_use"][flown.records["phase"] == Phase.TOUCHDOWN]).all()
