@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from safeflie.core.airframes import GRAVITY
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.config.flight import TaskConfig
@@ -42,8 +43,9 @@ REST = 2.5  # s of hover at the start, at the end, and after a stage is broken o
 REPEAT = 18.0, 36.0  # s, least and most, flown on the stage that is fallen back to
 MOST_BOUND_USE, MOST_TILT = 0.7, 0.92  # shares of the bound and of limits.tilt that break off a stage
 # In the sweep the vertical command is smooth, so a smaller error already shows that the motors saturate.
-MOST_SINKING = 0.015  # m
+SINKING, SINKING_SIGMAS = (0.003, 0.015), 2.5  # m, least and most, and by the spread in the sweep before
 HORIZON = 1.8  # s; the wide tube leaves little to brake with, so plans need longer to allow full speed
+GOOD_HEIGHT = 0.8  # m
 _PASSED = "stage_passed"
 
 
@@ -98,10 +100,22 @@ class Calibration:
         self._running: Excitation | None = None
         self._rest, self._flown = REST, 0.0
         self._strained = 0  # steps in a row
+        self._explained = False
+        self._sinking = SINKING[1]
+        self._sweep_errors: list[float] = []  # m, vertical, of the running stage
+        if np.ptp(setup.tick.arena.bounds[2]) < GOOD_HEIGHT:
+            _tell(
+                setup.tick,
+                f"an arena under {GOOD_HEIGHT:g} m high tests full thrust only briefly, and leaves a heavy drone "
+                "little room to sink; a higher one calibrates better",
+            )
 
     def step(self, tick: Tick, row: Array) -> bool:
         if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
             tick.request(Signal.TAKE_OFF)
+        elif tick.faults and not self._explained:
+            self._explained = True
+            _explain(tick, row)
         elif tick.phase != Phase.HOLD:
             self._pause(tick)
         elif self._rest > 0:
@@ -116,6 +130,7 @@ class Calibration:
     def _excite(self, tick: Tick, row: Array) -> None:
         if self._running is None:
             self._running = Excitation(self._waiting.pop(0), tick, self._rng)
+            self._sweep_errors.clear()
             _tell(tick, f"flying {_describe(self._running.stage)} for {self._running.stage.seconds:.0f} s")
         running = self._running
         if why := self._strain(tick, row, running.sweeping):
@@ -128,6 +143,8 @@ class Calibration:
         self.progress = min(self._flown / DURATION, 0.99)
         if running.time >= running.stage.seconds:
             self._passed.append(running.stage)
+            usual = np.std(self._sweep_errors or [0]) / running.stage.share
+            self._sinking = min(SINKING[0] + SINKING_SIGMAS * float(usual), SINKING[1])
             tick.events.append(Event(tick.t, "notice", _PASSED, f"passed at {running.stage.slew:g} m/s³"))
             if self._waiting:
                 self._running = None
@@ -142,9 +159,11 @@ class Calibration:
             why = f"the model error reached {use:.0%} of its bound"
         elif tilt > MOST_TILT * tick.config.limits.tilt:
             why = f"the drone tilted by {tilt:.2f} rad"
-        elif sweeping and row[AT["innovation_z"]] < -MOST_SINKING:
+        elif sweeping and -row[AT["innovation_z"]] > self._sinking:
             why = "the drone lost lift"
         if use == use:
+            if sweeping:
+                self._sweep_errors.append(row[AT["innovation_z"]])
             self._strained = self._strained + 1 if why else 0
         return why if self._strained >= 2 else ""
 
@@ -163,6 +182,18 @@ class Calibration:
         if self._running is not None:
             self._running, self._rest, self._strained = None, REST, 0
             tick.push(np.zeros(3))
+
+
+def _explain(tick: Tick, row: Array) -> None:
+    """After a fault, say so if the hover thrust is beyond what the flight could learn."""
+    bias, limit = row[AT["bias_z"]], tick.model.z.observer.bias_limit
+    if abs(bias) > 0.98 * limit:
+        advice = "too heavy to calibrate. Lighten it" if bias < 0 else "lighter or stronger than that"
+        _tell(
+            tick,
+            f"the drone's hover thrust is over {limit / GRAVITY:.0%} from a {tick.model.airframe}'s: "
+            f"it is {advice}; is `airframe` right?",
+        )
 
 
 def _describe(stage: Stage) -> str:

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import lsim
+
+from safeflie.core.config import load_config
+from safeflie.core.errors import InputError
+from safeflie.core.model import Response, configured_model, discretise, load_model, save_model
+
+STORED = Path(__file__).parents[1] / "fixtures" / "model-1.yaml"
+
+
+@pytest.mark.parametrize("delay", [0, 1, 3])
+def test_the_steps_follow_the_transfer_function(delay):
+    step = discretise(Response(gain=0.9, lag=0.1, frequency=30, damping=0.3, drag=0.4), 0.02, delay)
+    commands, state, positions = np.random.default_rng(0).normal(size=100), np.zeros(len(step)), []
+    for command in commands:
+        positions.append(state[0])
+        state = step @ np.append(state, command)
+    system = [0.9 * 900], np.polymul(np.polymul([0.1, 1], [1, 18, 900]), [1, 0.4, 0])
+    late = np.append(np.zeros(delay), commands)[:100]
+    assert positions == pytest.approx(lsim(system, late, 0.02 * np.arange(100), interp=False)[1], abs=1e-9)
+
+
+def test_the_stored_format_is_read_and_written_alike(tmp_path):
+    model = load_model(STORED)
+    save_model(model, tmp_path / "m.yaml")
+    assert load_model(tmp_path / "m.yaml") == model and model.covered.seconds == 104.4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version: 1", "version: 2", "upgrade"),
+        ("safeflie-model", "other", "not a safeflie model"),
+        ("{acceleration: 1.55", "{acceleration: 3", "covered only 1.55"),
+        ("innovation: 0.00302", "innovation: .nan", "x.bound.innovation"),
+    ],
+)
+def test_an_edited_file_is_refused(tmp_path, old, new, message):
+    (tmp_path / "m.yaml").write_text(STORED.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "m.yaml")
+
+
+@pytest.mark.parametrize("setting", [{"rate": 100}, {"airframe": "cf21-brushless"}])
+def test_a_model_serves_its_own_rate_and_airframe_only(setting):
+    with pytest.raises(InputError, match=f"set {next(iter(setting))}"):
+        configured_model(STORED, load_config(**setting))
