@@ -8,7 +8,9 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import tempfile
 import warnings
+from pathlib import Path
 from time import thread_time
 
 import casadi
@@ -169,7 +171,21 @@ def quadrotor_calls(episodes=8):
         print(f"quadrotor, M = 1, {name}: {spread(times)}; {counts}; {violations} violations")
 
 
+def learning(updates=10):
+    """PPO with all three modifications, as `safeflie study quadrotor` runs it."""
+    from safeflie.training.studies.quadrotor import learn, quadrotor_study
+
+    (run,) = quadrotor_study({"train.steps": 2048 * updates, "train.evaluations": 1}, 1, ["safe"]).runs
+    with tempfile.TemporaryDirectory() as folder:
+        result = learn(run.settings, Path(folder))
+    print(
+        f"PPO through the quadrotor's filter: {result['steps_per_second']:,.0f} steps/s, "
+        f"{result['training_violations']} violations in {result['steps']:,} steps"
+    )
+
+
 if __name__ == "__main__":
     cartpole_calls(1)
     cartpole_calls(10)
     quadrotor_calls()
+    learning()

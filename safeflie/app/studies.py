@@ -52,6 +52,10 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
     hardware = any(run.settings.get("config", {}).get("backend", "sim") != "sim" for run in study.runs)
     if hardware and (ray or (jobs or 1) > 1):
         raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
+    if hardware:
+        from safeflie.hardware.settings import target_of
+
+        target_of(Config(**study.runs[0].settings["config"]))
     if ray:
         executor = partial(runner.on_ray, address=ray)
     elif not hardware:
@@ -68,6 +72,8 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
 
         results = runner.run_study(study, out.absolute(), executor, report)
         rows = _write_up(study, results, out)
+    if results and all(result.bad_input for result in results):
+        raise InputError(f"no run could start: {results[0].error}")
     failed = [
         {"name": one.run.variant, "repeat": one.run.repeat, "error": one.error}
         for one in results

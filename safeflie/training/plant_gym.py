@@ -39,7 +39,7 @@ class PlantEnv(gymnasium.Env):
         outcome = self._plants.step(_finite(action, self._plants.action_size, "action")[None])
         reward, score, violated, terminated, truncated = (part.item() for part in outcome)
         info = {"violation": violated, "tracking_reward": score, "state": self._plants.states[0].copy()}
-        return self._observe(), reward, terminated, truncated, info
+        return self._observe(), reward, bool(terminated), bool(truncated), info
 
     def can_certify(self) -> bool:
         """Whether the filter can certify the start that the last reset drew."""

@@ -140,7 +140,7 @@ def test_policies_fly_in_turn_through_cflib_across_a_battery_swap(cli, tmp_path)
     ]
     with virtual_drone(tmp_path, "task.duration=3") as rig:
         options += ["--config", rig.file]
-        assert cli("study", *options).returncode and not list(
+        assert cli("study", *options).returncode == 2 and not list(
             tmp_path.glob("out/runs/*/*/traces.npz")
         )  # no go
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -151,7 +151,8 @@ def test_policies_fly_in_turn_through_cflib_across_a_battery_swap(cli, tmp_path)
         rig.inject("battery-low")
         report = json.loads(first.communicate(timeout=240)[0])
         assert (first.returncode, report["not_run"]) == (1, 2) and "battery" in report["failed"][0]["error"]
-        rig.inject("battery-swap")
+    with virtual_drone(tmp_path / "swapped", "task.duration=3") as rig:
+        options[-1] = rig.file
         done = cli("study", *options, "--arm")
     assert [line for line in done.stderr.splitlines() if "next:" in line] == [
         "next: lqr 0",

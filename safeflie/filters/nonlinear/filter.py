@@ -78,12 +78,11 @@ class NonlinearFilter:
     def step(self, state: ArrayLike, controller: Controller, time: float = 0.0) -> Certificate:
         """Ask `controller(state, time)` as far ahead as the objective looks, and certify what it says."""
         plant, count, state = self.plant, self._shape[0], self._as_state(state)
-        scaled, extent = scale_state(state, plant.limits)
-        if extent == np.inf:
+        if scale_state(state, plant.limits)[1] == np.inf:
             return self._without_state()
-        if self.config.predict == "rollout" or count == 1:
+        if self.config.predict == "rollout" or count == 1 or self._guide is None:
             return self._certify(state, along_rollout(plant, self.model, state, controller, time, count))
-        path = np.tile(scaled, (count, 1)) if self._guide is None else self._guide[:count, : self._size]
+        path = self._guide[:count, : self._size]
         asked, gains = along_path(plant, self.model, state, path, controller, time)
         return self._certify(state, asked, gains, path)
 

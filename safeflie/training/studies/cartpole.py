@@ -27,7 +27,7 @@ BEST = {
     "filter.objective": "multi-step",
     "filter.lookahead": 15,
     "filter.decay": 0.9,
-    "filter.smoothing": 1.0,
+    "filter.smoothing": 1.5,
 }
 
 _LENGTHS, _ANGLES = (

@@ -25,6 +25,11 @@ PRESETS = {
     "train.start.at_rest": 0.0,
     "train.steps": 250_000,
     "train.evaluations": 10,
+    "train.smoothness": 0,
+    "train.ppo.environments": 64,
+    "train.ppo.rollout": 16,
+    "train.ppo.noise": 0.4,
+    "train.ppo.final_noise": 0.4,
     "task.duration": 15,
 }
 CONVERGED = 0.16  # m of RMSE, which earns 95 % of a perfect return

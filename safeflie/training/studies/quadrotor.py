@@ -18,8 +18,8 @@ from safeflie.core.metrics import correction_metrics, input_rate_norm, tracking_
 from safeflie.core.plants.quadrotor import QUADROTOR, REFERENCE, STEPS
 from safeflie.core.status import Status
 from safeflie.filters.nonlinear.filter import NonlinearFilter
-from safeflie.training.environment import Modifications, SafeEnvironment, certified_start
-from safeflie.training.networks import act, torch
+from safeflie.training.environment import Modifications, SafeEnvironment, act, certified_start
+from safeflie.training.networks import torch
 from safeflie.training.plant_tasks import QUADROTOR_TASK, TaskPlants
 from safeflie.training.ppo import Ppo
 from safeflie.training.studies.curves import LEARNING_METRICS, draw_curves, steps_to_converge
@@ -37,6 +37,7 @@ PRESETS = {
     "train.ppo.discount": 0.98,
     "train.ppo.gae": 0.95,
     "train.ppo.noise": 0.6,
+    "train.ppo.final_noise": 0.6,
 }
 EPISODES = 4  # in each evaluation, from the same certifiable starts for every run
 CONVERGED = 0.8  # of a perfect return; a start can be 1.9 m from the reference

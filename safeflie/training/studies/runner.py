@@ -19,6 +19,7 @@ from safeflie.training.studies.study import Job, Metrics, Result, Run, Study
 
 # Takes the job, the runs to do and the study's folder, and yields each result as it comes.
 Executor = Callable[[Job, Sequence[Run], Path], Iterator[Result]]
+Answer = tuple[Metrics, str | None, bool]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -41,16 +42,16 @@ def run_study(
     return list(filter(None, results.values()))
 
 
-def attempt(job: Job, settings: dict[str, Any], folder: Path) -> tuple[Metrics, str | None]:
-    """The metrics, or why there are none."""
+def attempt(job: Job, settings: dict[str, Any], folder: Path) -> Answer:
+    """The metrics, or why there are none and whether that is bad input."""
     try:
-        return job(settings, folder), None
+        return job(settings, folder), None, False
     except (InputError, RunError) as error:
-        return {}, str(error)
+        return {}, str(error), isinstance(error, InputError)
     except (Exception, SystemExit) as error:  # users' code may raise anything
         with suppress(OSError):
             (folder / "traceback.txt").write_text(traceback.format_exc())
-        return {}, f"{type(error).__name__}: {error}"
+        return {}, f"{type(error).__name__}: {error}", False
 
 
 def in_turn(job: Job, runs: Sequence[Run], out: Path, carry_on: Callable[[Result], bool]) -> Iterator[Result]:
@@ -101,7 +102,7 @@ def on_cores(job: Job, runs: Sequence[Run], out: Path, workers: int) -> Iterator
                 except (EOFError, OSError):
                     dead = processes.pop(pipe)
                     dead.join()
-                    answer = {}, f"the run's process died with status {dead.exitcode}"
+                    answer = {}, f"the run's process died with status {dead.exitcode}", False
                 yield Result(*busy.pop(pipe), *answer)
     finally:
         for process in processes.values():
@@ -145,7 +146,7 @@ def on_ray(job: Job, runs: Sequence[Run], out: Path, address: str) -> Iterator[R
             try:
                 answer, files = ray.get(ready)
             except ray.exceptions.RayError as error:
-                answer, files = ({}, f"{type(error).__name__}: {error}"), {}
+                answer, files = ({}, f"{type(error).__name__}: {error}", False), {}
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
@@ -154,9 +155,7 @@ def on_ray(job: Job, runs: Sequence[Run], out: Path, address: str) -> Iterator[R
         ray.shutdown()
 
 
-def _attempt_elsewhere(
-    job: Job, settings: dict[str, Any]
-) -> tuple[tuple[Metrics, str | None], dict[str, bytes]]:
+def _attempt_elsewhere(job: Job, settings: dict[str, Any]) -> tuple[Answer, dict[str, bytes]]:
     with tempfile.TemporaryDirectory() as name:
         answer = attempt(job, settings, Path(name))
         files = (path for path in Path(name).rglob("*") if path.is_file())

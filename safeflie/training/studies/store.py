@@ -21,9 +21,12 @@ from safeflie import __version__
 from safeflie.core.errors import InputError
 from safeflie.core.files import read_text, replace_atomically
 from safeflie.training.studies.study import Result, Run
+from safeflie.training.studies.variants import dotted
 
 VERSION = 1
 _MAX_BYTES = 1 << 22
+# How the drone is reached and how its logs are labelled may change between sittings.
+_INCIDENTAL = ("radio", "mocap", "crazyswarm2", "operator", "virtual", "log")
 
 
 @contextmanager
@@ -71,11 +74,13 @@ def finished(out: Path, run: Run) -> Result | None:
     stored = _read(folder / "result.json")
     if stored.get("error") is not None:
         return None
-    if not isinstance(stored.get("metrics"), dict):
+    if not all(isinstance(stored.get(part), dict) for part in ("metrics", "settings")):
         raise InputError(f"{folder / 'result.json'} is damaged; remove it to repeat the run")
-    if changed := _first_difference(stored.get("settings"), json.loads(json.dumps(run.settings))):
+    old, new = _comparable(stored["settings"]), _comparable(run.settings)
+    # Keys that only one has were added or dropped by another release.
+    if changed := next((key for key in new if key in old and old[key] != new[key]), None):
         raise InputError(
-            f"{out} holds runs of '{run.variant}' made with a different {changed.strip('.')}; "
+            f"{out} holds runs of '{run.variant}' made with a different {changed}; "
             "choose another --out, or repeat the first command to resume"
         )
     return Result(run, folder, stored["metrics"])
@@ -102,11 +107,11 @@ def record(result: Result) -> None:
     _write(result.folder / "result.json", stored)
 
 
-def _first_difference(old: Any, new: Any) -> str | None:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return None if old == new else "."
-    differences = ((key, _first_difference(old.get(key), new.get(key))) for key in [*new, *old])
-    return next((f".{key}{below}" for key, below in differences if below), None)
+def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
+    plain = json.loads(json.dumps(settings))
+    config, files = plain.pop("config", {}), plain.pop("file", {})
+    flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
+    return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Result:
     folder: Path
     metrics: Metrics = field(default_factory=dict)
     error: str | None = None
+    bad_input: bool = False  # whether the error lies in what the user gave
 
     def traces(self) -> dict[str, Array]:
         with np.load(self.folder / "traces.npz", allow_pickle=False) as stored:

@@ -10,6 +10,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.files import replace_atomically
+from safeflie.core.tables import spreadsheet_text
 from safeflie.training.studies.study import Groups, Result, Study
 
 _VIOLATIONS = ("violations", "wall_violations")
@@ -18,8 +19,8 @@ TITLES = {
     "correction_norm": "magnitude of corrections",
     "correction_max": "maximum correction",
     "rmse": "RMSE (m)",
-    "wall_chatter": "chatter at the wall (m)",
-    "wall_input_rate": "rate of change at the wall",
+    "wall_chatter": "peak to peak (m)",
+    "wall_input_rate": "rate at the wall",
     "steps_per_second": "steps a second",
     "steps_to_converge": "steps to converge",
     "training_violations": "violations in training",
@@ -121,11 +122,9 @@ def _write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
-    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    writer.writerows(
+        {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}
+        for row in rows
+    )
     with replace_atomically(path) as file:
         file.write(text.getvalue().encode())
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that looks like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

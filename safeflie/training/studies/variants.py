@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,9 @@ from typing import Any
 from safeflie.core.config import Config
 from safeflie.core.config.loading import override, to_plain
 from safeflie.core.errors import InputError
+from safeflie.core.files import check_size
+
+MAX_FILE_BYTES = 1 << 29
 
 FILTER_VARIANTS: dict[str, dict[str, Any]] = {
     "none": {"filter.enabled": False},
@@ -38,16 +40,15 @@ def dotted(data: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def stored(config: Config) -> dict[str, Any]:
-    """A run's settings. They hold a digest of each file named, so that resuming notices an edit."""
-    plain = to_plain(config)
-    named = (
-        Path(re.sub(r"\.py:\w+$", ".py", value)) for value in dotted(plain).values() if isinstance(value, str)
-    )
-    files = [path for path in named if path.is_absolute() and os.path.isfile(path)]
-    return {
-        "config": plain,
-        "file": {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files},
-    }
+    """A run's settings. Files are known by their content, so that resuming notices an edit but not a move."""
+    plain, digests = to_plain(config), {}
+    for key, value in dotted(plain).items():
+        path, _, name = str(value).partition(".py:")
+        path += ".py" if name else ""
+        if os.path.isabs(path) and os.path.isfile(path) and not key.startswith("log."):
+            check_size(Path(path), MAX_FILE_BYTES)
+            digests[key] = hashlib.sha256(Path(path).read_bytes() + name.encode()).hexdigest()
+    return {"config": plain, "file": digests}
 
 
 def seeded(config: Config, repeat: int) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def test_a_grid_is_every_combination_interleaved_with_files_relative_to_it(tmp_p
         (8, 1),
         (8, 5),
     ]
-    assert configs[1]["controller"] == f"{mine}:go" and str(mine) in runs[1].settings["file"]
+    assert configs[1]["controller"] == f"{mine}:go" and list(runs[1].settings["file"]) == ["controller"]
     assert (configs[0]["pid"]["kp"], configs[0]["pid"]["kd"], configs[0]["task"]["duration"]) == (8, 3, 2)
 
 

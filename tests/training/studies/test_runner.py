@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.training.studies import runner, store
 from safeflie.training.studies.curves import steps_to_converge
 from safeflie.training.studies.study import Run, Study, interleave
 from safeflie.training.studies.summary import group, readable, summarise, write_tables
+from safeflie.training.studies.variants import stored
 from tests.training.studies.toy import job
 
 STOP_AT_FAILURE = partial(runner.in_turn, carry_on=lambda _: False)
@@ -93,3 +95,16 @@ def test_the_table_has_medians_and_ranges_and_shows_what_is_missing(tmp_path):
 def test_convergence_must_last():
     assert steps_to_converge([1, 2, 3, 4], [True, False, True, True]) == 3
     assert steps_to_converge([1, 2], [True, False]) is None
+
+
+def test_resuming_notices_an_edited_file_but_not_a_moved_one_or_a_new_address(tmp_path):
+    def study(name, source, uri):
+        (tmp_path / name).write_text(source)
+        config = override(Config(), {"controller": f"{tmp_path / name}:go", "radio.uri": uri})
+        return Study("toy", job, [Run("a", 0, stored(config) | {"do": "work", "number": 3})], [])
+
+    conduct(study("a.py", "one", "udp://127.0.0.1:1"), tmp_path / "out")
+    moved = study("b.py", "one", "udp://127.0.0.1:2")
+    assert store.finished(tmp_path / "out", moved.runs[0]).metrics["value"] == 9
+    with pytest.raises(InputError, match="different controller"):
+        conduct(study("a.py", "two", "udp://127.0.0.1:1"), tmp_path / "out")
