@@ -40,19 +40,23 @@ def linearise(model: Model, guess: Array, flown: bool, active: Marks) -> tuple[A
             advance(model, guess, j, after[j], work)
     slopes = quick_jacobians(model, guess, after)
     inputs = width - size
+    row = np.empty(steps * inputs)  # apart from `forced`, so that the sums vectorise
     free, forced = np.empty((steps, size)), np.zeros((steps, size, steps * inputs))
     for j in range(steps):
         for i in range(size):
             free[j, i] = after[j, i]
             for k in range(inputs):
                 forced[j, i, j * inputs + k] = slopes[j, i, size + k]
+            for column in range(j * inputs):
+                row[column] = 0.0
             for k in range(size if j else 0):
                 entry = slopes[j, i, k]
                 if entry != 0:
                     free[j, i] += entry * (free[j - 1, k] - guess[j, k])
-                    into, source = forced[j, i], forced[j - 1, k]
                     for column in range(j * inputs):
-                        into[column] += entry * source[column]
+                        row[column] += entry * forced[j - 1, k, column]
+            for column in range(j * inputs):
+                forced[j, i, column] = row[column]
     return free, forced, watched
 
 

@@ -16,6 +16,7 @@ from safeflie.filters.nonlinear.plans import follow
 from safeflie.filters.objective import Objective
 
 ITERATIONS = 6  # with DAQP's own limit, this bounds the time that a call can take
+FIXED_ITERATIONS = 2  # for a proposal as it stands; a corrected plan is in hand by then
 BACK_OFF = (5e-3, 2.5e-2)  # from the states' limits, first step to last, for the error of the linearisation
 _SETTINGS = {
     "primal_tol": 1e-8,
@@ -70,7 +71,7 @@ class Search:
         design, guess, centre = self._design, start.points, start.centre
         bounds = backed_off(design.bounds, self._back_off, guess, start.holds)
         quadratic, flown = partial(self._cost.quadratic, wish, last), start.miss < np.inf
-        for _ in range(ITERATIONS):
+        for _ in range(FIXED_ITERATIONS if fixed.size else ITERATIONS):
             if (step := self._step(guess, centre, bounds, quadratic, fixed, flown)) is None:
                 return None
             (guess, centre), flown = step, False
