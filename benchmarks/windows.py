@@ -86,6 +86,8 @@ def frozen(folder):
 
     log = folder / f"frozen-{os.getpid()}.mcap"
     app, window = shown(lambda: OperatorWindow(load_config(settings=["task.duration=12"]), log))
+    painted = []
+    window.plots.drawForeground = lambda *_: painted.append(time.monotonic())  # once for each repaint
     window.fly_task()
     froze = None
     while window.live:
@@ -98,7 +100,9 @@ def frozen(folder):
 
     def timing(start):
         part = records[(records["clock"] >= start) & (records["clock"] < start + 5)]
-        return f"{len(part)} of 250 ticks, p99 {np.percentile(part['lateness_us'], 99) / 1e3:.2f} ms late"
+        drawn = sum(start <= moment < start + 5 for moment in painted) / 5
+        late = np.percentile(part["lateness_us"], 99) / 1e3
+        return f"{drawn:.0f} frames/s, {len(part)} of 250 ticks, p99 {late:.2f} ms late"
 
     result = window.session.result
     return f"frozen: {timing(froze)}; the 5 s before: {timing(froze - 5)}; {result['violations']} violations"

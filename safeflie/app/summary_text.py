@@ -27,4 +27,6 @@ def summary_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
     rows.append(("Filter", ", ".join(f"{count} {name}" for name, count in result["statuses"].items())))
     if result["log"]:
         rows.append(("Log", result["log"]))
+    if result.get("guardian_log"):
+        rows.append(("Guardian's log", str(result["guardian_log"])))
     return rows

@@ -1,7 +1,7 @@
 """Which signals are drawn together, in what units. The live plots, the viewer and the report share these."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -32,6 +32,12 @@ class Chart:
     @property
     def heading(self) -> str:
         return f"{self.title} [{self.unit}]" if self.unit else self.title
+
+    @property
+    def main_only(self) -> "Chart":
+        """As it is drawn when flights are overlaid."""
+        main = self.traces[-1]
+        return replace(self, title=f"{self.title}, {main.label}", traces=(main,)) if main.label else self
 
     def values(self, records: Records, trace: Trace) -> Array:
         values = records[trace.field] * self.scale

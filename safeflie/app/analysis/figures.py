@@ -61,7 +61,7 @@ def signals_figure(
             ).set_in_layout(False)
         if chart.limit is not None:
             axes.axhline(chart.limit, color=palette.VERMILION, linewidth=0.8, linestyle="--")
-        axes.set_title(chart.title, loc="left", fontsize=9, pad=3)
+        axes.set_title((chart if len(flights) == 1 else chart.main_only).title, loc="left", fontsize=9, pad=3)
         axes.set_ylabel(chart.unit)
     stack[-1].set(xlim=(start, end), xlabel=time_label(flights))
     _legend(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.app.analysis.charts import Chart, Trace
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.core.event import Event
@@ -41,6 +41,13 @@ class Span(NamedTuple):
     start: float
     end: float
     phase: Phase
+
+
+def seen_positions(records: Records) -> Array:
+    """The estimate, with NaN before the first pose, when it is only the origin."""
+    positions = columns(records, "")
+    positions[~positions.any(axis=1)] = np.nan
+    return positions
 
 
 class Flight:
@@ -78,7 +85,7 @@ class Flight:
 
     @cached_property
     def positions(self) -> Array:
-        return columns(self.records, "")
+        return seen_positions(self.records)
 
     @cached_property
     def config(self) -> Config | None:

@@ -68,7 +68,7 @@ def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: flo
     return Stage(
         arena=focus.config.arena.region.bounds if focus.config else None,
         reference=path_of(focus, *shown, most, "ref_"),
-        visited=np.reshape(extremes, (-1, 3)),
+        visited=np.reshape(extremes, (-1, 3)).round(1),
         paths=paths,
         shaded=len(flights) == 1,
     )
@@ -77,4 +77,5 @@ def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: flo
 def path_of(flight: Flight, start: float, end: float, most: int, prefix: str = "") -> Array:
     """At most `most` of its positions from `start` to `end`, evenly spaced in time."""
     first, last = np.searchsorted(flight.times, (start, end + 1e-9))
-    return columns(flight.records[first : last : max(-((first - last) // most), 1)], prefix)
+    taken = slice(first, last, max(-((first - last) // most), 1))
+    return columns(flight.records[taken], prefix) if prefix else flight.positions[taken]

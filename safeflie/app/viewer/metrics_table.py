@@ -45,7 +45,9 @@ class MetricsTable(QTreeWidget):
             item = QTreeWidgetItem(parent if flight else self.invisibleRootItem(), list(cells))
             swatch = QPixmap(11, 11)
             swatch.fill(QColor(colour))
-            item.setIcon(0, QIcon(swatch))
+            icon = QIcon(swatch)
+            icon.addPixmap(swatch, QIcon.Mode.Selected)  # or Qt would tint it
+            item.setIcon(0, icon)
             for index in range(len(cells)):
                 item.setFont(index, theme.font(12, bold=flight is None))
                 if index > 1:
@@ -54,7 +56,7 @@ class MetricsTable(QTreeWidget):
                 parent = item
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsAutoTristate)
                 item.setCheckState(0, Qt.CheckState.Checked)
-                item.setExpanded(len(comparison.flights) <= 6 or len(comparison.groups) == 1)
+                item.setExpanded(len(comparison.flights) <= 4 or len(comparison.groups) == 1)
                 continue
             item.setCheckState(0, Qt.CheckState.Unchecked if flight in hidden else Qt.CheckState.Checked)
             item.setToolTip(0, tooltip(str(flight.log.path)))

@@ -17,6 +17,7 @@ from safeflie.app.widgets.drawing import pen, round_range
 from safeflie.app.widgets.plots import PlotStack
 
 SHORTEST = 0.1  # s, the furthest that one can zoom in
+MANY = 8  # flights; more are drawn thinner and coarser
 
 
 class ReviewPlots(PlotStack):
@@ -39,11 +40,12 @@ class ReviewPlots(PlotStack):
     def show_flights(
         self, charts: Sequence[Chart], flights: Sequence[Flight], colours: Mapping[Flight, str]
     ) -> None:
+        charts = charts if len(flights) == 1 else [chart.main_only for chart in charts]
         self.charts, self._whole = charts, whole_span(flights)
-        self.lay_out(charts, time_label(flights), legends=len(flights) == 1)
+        self.lay_out(charts, time_label(flights))
         self.curves = [
             [
-                (self.add_curve(plot, colour, thin=len(flights) > 2), flight, trace)
+                (self.add_curve(plot, colour, thin=len(flights) > MANY), flight, trace)
                 for flight, trace, colour in traces_of(chart, flights, colours)
             ]
             for chart, plot in zip(charts, self.plots, strict=True)
@@ -74,7 +76,7 @@ class ReviewPlots(PlotStack):
         width = min(max(end - start, SHORTEST), last - first)
         start = min(max(start, first), last - width)
         self.span, self._zooming = (start, start + width), True
-        bins = max(self.width(), 400) // (2 if len(self.curves and self.curves[0]) > 8 else 1)
+        bins = max(self.width(), 400) // (2 if len(self.curves and self.curves[0]) > MANY else 1)
         for chart, plot, curves in zip(self.charts, self.plots, self.curves, strict=True):
             plot.setXRange(*self.span, padding=0)
             seen = [] if chart.limit is None else [chart.limit]

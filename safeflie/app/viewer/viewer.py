@@ -171,7 +171,7 @@ class Viewer(QWidget):
 
     def _compare(self, flights: Sequence[Flight], group_by: str | None) -> None:
         self.comparison = Comparison(flights, group_by)
-        self.focus = self.focus if self.focus in flights else next(iter(flights), None)
+        self.focus = self.focus if self.focus in flights else next(iter(self.comparison.colours), None)
         self.table.show_comparison(self.comparison, self.focus)
         height = 36 + 19 * min(len(self.comparison.rows()) or 1, 6)
         self._down.setSizes([self.height() - height - 50, height])

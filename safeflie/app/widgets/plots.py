@@ -37,11 +37,11 @@ class PlotStack(pg.GraphicsLayoutWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumWidth(240)
 
-    def lay_out(self, charts: Sequence[Chart], time_label: str, legends: bool = True) -> None:
+    def lay_out(self, charts: Sequence[Chart], time_label: str) -> None:
         self.ci.clear()
         self.plots = []
         for index, chart in enumerate(charts):
-            heading = self.ci.addLabel(_heading(chart, legends), row=2 * index, col=0, justify="left")
+            heading = self.ci.addLabel(_heading(chart), row=2 * index, col=0, justify="left")
             heading.item.setFont(theme.font(11))
             heading.item.document().setDocumentMargin(1)
             heading.setFixedHeight(16)
@@ -88,11 +88,11 @@ class PlotStack(pg.GraphicsLayoutWidget):
         plot.getAxis("left").setTicks([[(mark, f"{mark:.6g}") for mark in marks]])
 
 
-def _heading(chart: Chart, legend: bool) -> str:
+def _heading(chart: Chart) -> str:
     parts = [f"<span style='color:{theme.TEXT}'>{html.escape(chart.heading)}</span>"]
     parts += [
         f"<span style='color:{trace.colour}'>━&nbsp;{html.escape(trace.label)}</span>"
         for trace in chart.traces
-        if trace.label and legend
+        if len(chart.traces) > 1
     ]
     return "&nbsp;&nbsp;&nbsp;".join(parts)

@@ -105,8 +105,14 @@ def fit_to_screen(window: QWidget) -> None:
 
 def run(app: QApplication, window: QWidget) -> None:
     """Show the window until it closes. Ctrl-C and a closed terminal close it as its own button would."""
+
+    def close() -> None:
+        if dialog := app.activeModalWidget():  # it would refuse on the window's behalf
+            dialog.close()
+        window.close()
+
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        signal.signal(number, lambda *_: QTimer.singleShot(0, close))
     waker = QTimer(window)  # Python handles a signal only while Python code runs
     waker.timeout.connect(lambda: None)
     waker.start(200)

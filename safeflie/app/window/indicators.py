@@ -88,7 +88,7 @@ def _link(last: Records, config: Config) -> Indicator:
         return Indicator("LOST", "bad")
     if math.isnan(latency):
         return Indicator("unknown", "caution") if math.isnan(age) else Indicator("up", "good")
-    return Indicator(f"{1e3 * latency:.0f} ms", "caution" if latency > LINK_SLOW else "good")
+    return Indicator(f"{1e3 * latency:.1f} ms", "caution" if latency > LINK_SLOW else "good")
 
 
 def _battery(last: Records, config: Config) -> Indicator:

@@ -1,8 +1,11 @@
 """Open the operator window."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from safeflie.app.display import require_qt
+from safeflie.app.output import notices, print_table
+from safeflie.app.summary_text import summary_rows
 from safeflie.core.config import Config
 from safeflie.core.consent import Consent
 
@@ -24,4 +27,9 @@ def open_operator_window(
     if autostart or consent.armed:
         window.fly_task(consent)
     theme.run(app, window)
+    with suppress(OSError):  # the terminal may have hung up
+        if (last := window.session) and last.result and last.flown:
+            print_table(summary_rows(last.result))
+        elif last and last.error:
+            notices.print(f"error: {last.error}")
     return window.exit_status

@@ -7,8 +7,9 @@ from typing import Any
 
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QCloseEvent
-from PyQt6.QtWidgets import QMessageBox, QTabWidget, QWidget
+from PyQt6.QtWidgets import QDialog, QMessageBox, QTabWidget, QWidget
 
+from safeflie.app.analysis.flights import seen_positions
 from safeflie.app.analysis.stage import planned_stage
 from safeflie.app.flight_process import FlightProcess
 from safeflie.app.flying import check_consent
@@ -39,6 +40,7 @@ from safeflie.flight.supervisor import Signal
 from safeflie.logs.writer import new_log_path
 
 SIDE_WIDTH = 300
+PREPARING = "Preparing. The first flight after installing compiles, which takes a minute or two."
 _WORST_FIRST = ("failed", "warning", "ok")
 
 
@@ -176,8 +178,8 @@ class OperatorWindow(QWidget):
         self.training.end()
         self.calibration.end()
         self.keyboard.listen(False)
-        for viewer in self.viewers:
-            viewer.close()
+        for other in *self.viewers, *self.findChildren(QDialog):
+            other.close()
 
     def _toggle_connection(self) -> None:
         if self.live:
@@ -228,7 +230,8 @@ class OperatorWindow(QWidget):
         hovering = bool(self.live and self.live.hovering)
         self.setup.lock(bool(self.live), hovering)
         self.keyboard.pushing_allowed = hovering and self.setup.config.backend == "sim"
-        self.hint.setText(keyboard.PUSH_HELP if self.keyboard.pushing_allowed else keyboard.HELP)
+        hint = keyboard.PUSH_HELP if self.keyboard.pushing_allowed else keyboard.HELP
+        self.hint.setText(PREPARING if self.live and self.live.phase is None else hint)
 
     def _draw(self, session: Session) -> None:
         recent = session.recent
@@ -240,7 +243,7 @@ class OperatorWindow(QWidget):
         self._drawn = recent
         self.plots.set_stale(bool(stale))
         self.plots.show_records(recent)
-        points = columns(recent, "")
+        points = seen_positions(recent)
         if len(points):
             self.scenes.keep_in_view(points[-1])
         trail = Trail(points, recent["correction"])
@@ -264,10 +267,10 @@ class OperatorWindow(QWidget):
         self._set_connected(False)
         if session.error is not None:
             self.news.add("", "failed", session.error)
-        if session.result is not None:
+        if session.result is not None and session.flown:
             self.heading.setText("SUMMARY")
             self.findings.set_lines((name, "", text) for name, text in summary_rows(session.result))
-        self.view.setVisible(len(session.recent) > 0 and session.log.exists())
+        self.view.setVisible(session.flown and session.log.exists())
         if self._closing:
             self.close()
 

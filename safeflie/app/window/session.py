@@ -38,6 +38,7 @@ class Session:
         self.checks: list[Check] = []
         self.result: dict[str, Any] | None = None
         self.error: str | None = None
+        self.flown = False
         self._clock = clock
         self._heard = self._armed_until = -np.inf
 
@@ -53,6 +54,7 @@ class Session:
             kept = np.concatenate([self.recent.view(float), records.view(float)]).view(RECORD)
             self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
             self._heard = self._clock()
+            self.flown |= not np.isin(records["phase"], ON_GROUND).all()
         if self.purpose == "task" and any(event[1:3] == ("request", "hold") for event in events):
             self.purpose = "manual"
         return events

@@ -88,7 +88,7 @@ class SetupPanel(QWidget):
     def show_config(self, config: Config) -> None:
         changed, self.config = config != self.config, config
         if self.controller.findData(config.controller) < 0:
-            place = self.controller.count() - 1
+            place = len(BUILT_IN_CONTROLLERS)
             self.controller.insertItem(place, Path(config.controller).name, config.controller)
             self.controller.setItemData(place, tooltip(config.controller), Qt.ItemDataRole.ToolTipRole)
         for choices, value in (
@@ -106,12 +106,19 @@ class SetupPanel(QWidget):
             box.setValue(number)  # type: ignore[arg-type]
             box.blockSignals(False)
         self.enabled.setChecked(config.filter.enabled)
+        self.enabled.setText("on" if config.filter.enabled else "off")
         if self.tag.text() != config.log.tag:
             self.tag.setText(config.log.tag)
         if changed:
             self.changed.emit()
 
     def lock(self, connected: bool, hovering: bool) -> None:
+        if (
+            connected != self._connected
+        ):  # a dialog would cover the stop button, and a typed space would press it
+            self.controller.removeItem(self.controller.findData(_FROM_FILE))
+            if not connected:
+                self.controller.addItem(_FROM_FILE, _FROM_FILE)
         self._connected = connected
         for each in self.backend, self.task, self.duration, self.enabled, self.tag, *self._files:
             each.setEnabled(not connected)

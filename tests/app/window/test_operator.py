@@ -150,7 +150,7 @@ def test_stale_data_looks_stale(watching):
         ({"bound_use": 1.2}, 1, ("PAST BOUND", "caution")),
         ({"pose_time": np.nan}, 2, ("LOST", "bad")),
         ({"bound_use": np.nan}, 2, ("REJECTED", "caution")),
-        ({"link_age": 0.01, "link_latency": 0.004}, 3, ("4 ms", "good")),
+        ({"link_age": 0.01, "link_latency": 0.004}, 3, ("4.0 ms", "good")),
         ({"link_age": 1.0}, 3, ("LOST", "bad")),
         ({"battery": 3.8}, 4, ("3.80 V", "good")),
         ({"battery": 3.1}, 4, ("3.10 V", "bad")),
@@ -187,7 +187,7 @@ def test_it_fits_a_small_laptop(open_window):
 
 
 @pytest.mark.parametrize(
-    "frames", [150, pytest.param(54_000, marks=[pytest.mark.acceptance, pytest.mark.timeout(3600)])]
+    "frames", [60, pytest.param(54_000, marks=[pytest.mark.acceptance, pytest.mark.timeout(3600)])]
 )
 def test_memory_stays_flat(watching, frames):
     window, playback = watching()

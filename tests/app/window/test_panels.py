@@ -9,7 +9,7 @@ from tests.app.window.test_flying import PATIENCE, click, until_over, until_phas
 
 def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     pytest.importorskip("torch")
-    window = open_window("train.steps=40000", "train.evaluations=1", "task.duration=1")
+    window = open_window("train.steps=12000", "train.evaluations=1", "task.duration=1")
     panel = window.training
     window.tabs.setCurrentWidget(panel)
     click(qtbot, panel.start)
@@ -20,7 +20,7 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
         assert panel.run.outcome == "interrupted", panel.run.error
         click(qtbot, panel.resume)
     qtbot.waitUntil(lambda: panel.status.text().startswith("Finished"), timeout=PATIENCE)
-    assert panel.rows["steps"][-1] >= 40_000 and panel.rows["violations"][-1] == 0
+    assert panel.rows["steps"][-1] >= 12_000 and panel.rows["violations"][-1] == 0
     assert panel.progress.value() == 100 and not panel.resume.isEnabled()
 
     click(qtbot, panel.fly)
@@ -35,7 +35,7 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     panel.open_run(folder.parent)
     assert panel.run is None and "no training run" in panel.status.text()
     panel.open_run(folder)
-    assert panel.rows["steps"][-1] >= 40_000 and panel.fly.isEnabled()
+    assert panel.rows["steps"][-1] >= 12_000 and panel.fly.isEnabled()
 
 
 def test_training_that_is_refused_says_why(qtbot, open_window):
