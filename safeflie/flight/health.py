@@ -19,7 +19,7 @@ RADIO_SILENCE = 0.35  # s
 RADIO_GONE = 1.5  # s; by now the firmware's watchdog has cut the motors
 BATTERY_TIME = 1.0  # s below a level, since voltage dips with every burst of thrust
 BATTERY_WARNING = 0.1  # V above the level that lands the drone
-ERROR_WINDOW = 2.0  # s, in half of which the model error must be past its bound
+ERROR_TIME, ERROR_WINDOW = 0.4, 2.0  # s past the bound, within so many; one knock costs less
 WALL_GUARD = 0.15  # m
 
 _MOTORS_CUT = int(FirmwareState.LOCKED | FirmwareState.CRASHED | FirmwareState.TUMBLED)
@@ -67,7 +67,7 @@ class Health:
     def error_persists(self, beyond_bound: bool) -> bool:
         """Take one tick's verdict on the model error."""
         self._beyond.append(beyond_bound)
-        return beyond_bound and 2 * sum(self._beyond) > ERROR_WINDOW / self._dt
+        return beyond_bound and sum(self._beyond) * self._dt >= ERROR_TIME
 
 
 @kernel

@@ -29,8 +29,9 @@ DISCOVERY = 10.0  # s
 SERVER = "/crazyflie_server"
 STATUS_ALLOWANCE = 1.5  # s; the status topic comes once a second in the sample config
 
-# A reliable subscriber to /poses gets nothing, and a best-effort publisher does not reach the cflib server.
-_POSES = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# A reliable subscriber to /poses gets nothing, and one to telemetry waits seconds for a lost message to be sent
+# again. A best-effort publisher does not reach the cflib server.
+_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _COMMANDS = QoSProfile(depth=1, reliability=ReliabilityPolicy.RELIABLE)
 
 
@@ -43,21 +44,27 @@ def _start_node(role: str) -> tuple[Any, Any]:
     return node, executor
 
 
+def _end_node(node: Any) -> None:
+    """A process that just exits leaves DDS's shared memory behind."""
+    node.destroy_node()
+    rclpy.shutdown()
+
+
 def _quaternion(pose: Any) -> Quaternion:
     return pose.orientation.x, pose.orientation.y, pose.orientation.z, pose.orientation.w
 
 
-def pose_frames(name: str) -> Iterator[dict[str, tuple[Triple, Quaternion]]]:
+def pose_frames(name: str, closing: threading.Event) -> Iterator[dict[str, tuple[Triple, Quaternion]]]:
     """The frames of /poses. Single-marker tracking has no orientation, so the drone's own estimate stands in."""
     node, executor = _start_node("poses")
     frames: deque[Any] = deque(maxlen=1)
     onboard: deque[Any] = deque(maxlen=1)
     # rclpy inspects a callback's signature, which built-in methods lack.
-    node.create_subscription(NamedPoseArray, "/poses", lambda frame: frames.append(frame), _POSES)
-    node.create_subscription(PoseStamped, f"/{name}/pose", lambda pose: onboard.append(pose), 1)
+    node.create_subscription(NamedPoseArray, "/poses", lambda frame: frames.append(frame), _NEWEST)
+    node.create_subscription(PoseStamped, f"/{name}/pose", lambda pose: onboard.append(pose), _NEWEST)
     oriented = False
-    while True:
-        executor.spin_once()
+    while not closing.is_set():
+        executor.spin_once(timeout_sec=0.1)
         if frames:
             bodies = {}
             for body in frames.pop().poses:
@@ -68,6 +75,7 @@ def pose_frames(name: str) -> Iterator[dict[str, tuple[Triple, Quaternion]]]:
                         orientation = _quaternion(onboard[0].pose)
                 bodies[body.name] = (position.x, position.y, position.z), orientation
             yield bodies
+    _end_node(node)
 
 
 class Crazyswarm2Radio:
@@ -85,8 +93,8 @@ class Crazyswarm2Radio:
         self._arm = node.create_client(Arm, f"/{name}/arm")
         self._emergency = node.create_client(Empty, f"/{name}/emergency")
         self._parameters = node.create_client(GetParameters, f"{SERVER}/get_parameters")
-        node.create_subscription(Status, f"/{name}/status", self._take_status, 10)
-        node.create_subscription(PoseStamped, f"/{name}/pose", self._take_pose, 10)
+        node.create_subscription(Status, f"/{name}/status", self._take_status, _NEWEST)
+        node.create_subscription(PoseStamped, f"/{name}/pose", self._take_pose, _NEWEST)
         threading.Thread(target=executor.spin, daemon=True).start()
 
         advice = "start the server with backend cpp or cflib, and check the drone's name"
@@ -183,4 +191,4 @@ class Crazyswarm2Radio:
 
     def close(self) -> None:
         self._executor.shutdown(timeout_sec=0.5)
-        self._node.destroy_node()
+        _end_node(self._node)

@@ -13,7 +13,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 
 from safeflie.core.backend import NO_POSE, Pose, Quaternion, Triple
 from safeflie.core.config import Config
@@ -23,6 +24,7 @@ from safeflie.hardware.frames import FrameClock, Mounting
 from safeflie.hardware.mailbox import Mailbox
 
 CONNECT_TIMEOUT = 5  # s
+CLOSING = 0.3  # s that it is given to end tidily
 
 Bodies = dict[str, tuple[Triple, Quaternion]]
 
@@ -48,8 +50,10 @@ class MocapProcess:
         return self.process.poll() is None
 
     def close(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.communicate(timeout=CLOSING)
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
 
 
 def pose_of(numbers: tuple[float, ...]) -> Pose:
@@ -89,7 +93,7 @@ def _library_frames(settings: MocapConfig) -> Iterator[Bodies]:
 
 def _post(frames: Iterator[Bodies], settings: MocapConfig, mailbox: Mailbox) -> None:
     mounting, clock = Mounting(settings), FrameClock()
-    frames = chain([next(frames)], frames)  # connected, with the library's threads started
+    frames = chain(list(islice(frames, 1)), frames)  # connected, with the library's threads started
     gc.freeze()
     set_urgency(Urgency.LINK)
     for bodies in frames:
@@ -105,21 +109,24 @@ def _post(frames: Iterator[Bodies], settings: MocapConfig, mailbox: Mailbox) -> 
             mailbox.pose_bell.ring()
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(closing: threading.Event) -> None:
     sys.stdin.read()
+    closing.set()
+    time.sleep(CLOSING)
     os._exit(0)
 
 
 def _main() -> None:
     mailbox = Mailbox([int(descriptor) for descriptor in sys.argv[1:]])
     backend, settings = input(), MocapConfig.model_validate_json(input())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    closing = threading.Event()
+    threading.Thread(target=_exit_with_parent, args=[closing], daemon=True).start()
     try:
         if backend == "crazyswarm2":
             from safeflie.hardware.crazyswarm2 import pose_frames
 
             mailbox.mocap_news.put_bytes(b"nothing arrives on /poses")
-            _post(pose_frames(str(settings.body)), settings, mailbox)
+            _post(pose_frames(str(settings.body), closing), settings, mailbox)
         else:
             mailbox.mocap_news.put_bytes(
                 f"no frames from the {settings.type} server at {settings.host}".encode()

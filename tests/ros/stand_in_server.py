@@ -9,6 +9,8 @@ import struct
 import sys
 import threading
 import time
+import traceback
+from contextlib import suppress
 
 import cflib.crtp
 import motioncapture
@@ -21,6 +23,7 @@ from crazyflie_interfaces.srv import Arm
 from geometry_msgs.msg import PoseStamped, Twist
 from motion_capture_tracking_interfaces.msg import NamedPose, NamedPoseArray
 from rclpy.duration import Duration
+from rclpy.executors import ExternalShutdownException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
 from std_srvs.srv import Empty
@@ -118,11 +121,14 @@ def main(uri, port, backend, controller="1", tracking=""):
     threading.Thread(target=server.track, args=[port, bool(tracking)], daemon=True).start()
     set_urgency(Urgency.LINK)  # or other tests' load would pass for a slow radio
     print("ready", flush=True)
-    rclpy.spin(server.node)
+    with suppress(ExternalShutdownException):
+        rclpy.spin(server.node)
+    server.node.destroy_node()
 
 
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    finally:
-        os._exit(1)
+    except Exception:
+        traceback.print_exc()
+    os._exit(0)  # cflib's threads would never end
