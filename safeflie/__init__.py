@@ -21,6 +21,9 @@ _HOMES = {
     "load_model": "core.model",
     "model_for": "training.simulated_model",
     "SafetyFilter": "filters.standalone",
+    "FilterConfig": "core.config.flight",
+    "Plant": "core.plants.plant",
+    "NonlinearFilter": "filters.nonlinear.filter",
     "fly": "app.flying",
     "read_log": "logs.reader",
 }

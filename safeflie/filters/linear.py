@@ -29,7 +29,8 @@ class TubeFilter:
         self.config, limits = config or FilterConfig(), limits or LimitsConfig()
         self.model = restrict(model, limits.tilt, self.config.slew)
         self.objective = Objective.from_config(self.config)
-        self.problem = problem = build_problem(self.model, limits.speed, self.config.horizon, self.objective)
+        horizon = max(self.config.horizon, model.horizon)
+        self.problem = problem = build_problem(self.model, limits.speed, horizon, self.objective)
         self.lookahead = self.objective.proposals  # how many proposals `certify` takes
         self.region = region
         self._tightened = {region: problem.limits(region, "arena")}

@@ -26,6 +26,7 @@ from safeflie.logs import format as layout
 
 CHUNK_TIME = 0.2  # s of ticks in a chunk, in real time: about the most that a crash can lose
 LOCKSTEP_CHUNK_TIME = 5.0
+BATCH = 4  # writes that wake the thread
 MAX_WAITING = 100_000  # writes held while the disk is slow, about 70 MB; later ones are dropped
 CLOSE_TIMEOUT = 10.0  # s
 
@@ -59,7 +60,7 @@ class LogWriter:
         self._attempt(partial(self._begin, config, model, files))
 
         self._waiting: deque[Callable[[], None]] = deque()
-        self._closing = threading.Event()
+        self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._drain, name="log", daemon=True) if real_time else None
         if self._thread is not None:
             self._thread.start()
@@ -94,7 +95,8 @@ class LogWriter:
 
     def close(self, summary: Mapping[str, Any] | None = None) -> None:
         self._waiting.append(partial(self._finish, summary))
-        self._closing.set()
+        self._closing = True
+        self._wake.set()
         if self._thread is None:
             self._drain()
             return
@@ -121,6 +123,8 @@ class LogWriter:
             self._attempt(write)
         elif len(self._waiting) < MAX_WAITING:
             self._waiting.append(write)
+            if len(self._waiting) == BATCH:  # woken from here, the thread runs in the idle time after a tick
+                self._wake.set()
             if len(self._waiting) == 500 and not self._broken:
                 self.trouble = "the disk is slow: the log is falling behind, and is held in memory"
         else:
@@ -139,7 +143,9 @@ class LogWriter:
     def _drain(self) -> None:
         closing = False
         while not closing:
-            closing = self._closing.wait(0.05)
+            self._wake.wait(0.25)
+            self._wake.clear()
+            closing = self._closing
             while self._waiting:
                 self._attempt(self._waiting.popleft())
             self._attempt(self._file.flush)
