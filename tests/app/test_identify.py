@@ -164,7 +164,9 @@ def test_one_nanobench_flight_bounds_the_other(shared_flights, tmp_path, fitted,
     (test,) = result["tests"]
     assert max(result["margin"][:2]) <= 0.08
     assert max(test["residual"][:2]) <= 0.22 and max(test["bound_use"][:2]) <= 1
-    assert residual_by_other_means(shared_flights / tested, result) <= 0.22
+    # The other differentiator lets more of the quick errors through, so it reads a little higher.
+    reported = np.sqrt(np.mean(np.square(test["residual"][:2])))
+    assert 1 <= residual_by_other_means(shared_flights / tested, result) / reported <= 1.3
     assert len(result["reasons"]) == 1 and result["reasons"][0].startswith("no climb authority")
 
 
