@@ -99,7 +99,7 @@ class TrainingPanel(QWidget):
     def _words(self, run: TrainingRun) -> str:
         if not run.running:
             outcome = "low battery" if self._swapping and run.outcome == "interrupted" else run.outcome
-            state = _WORDS.get(outcome) or f"{outcome.capitalize()}: {run.error[:400]}"
+            state = _WORDS.get(outcome) or f"{outcome.capitalize()}: {run.error[:400]}."
         elif run.pausing:
             state = "Landing and saving…" if run.on_device else "Saving…"
         elif (live := self._host.live) and live.can_arm:
@@ -124,7 +124,7 @@ class TrainingPanel(QWidget):
 
     def _plot(self, rows: Records, on_device: bool) -> None:
         self.rows = rows
-        along = np.arange(1.0, len(rows) + 1) if on_device else rows["steps"] / 1e3
+        along = rows["resets"] if on_device else rows["steps"] / 1e3  # a reset begins each episode
         for chart, plot, curve in zip(CHARTS, self.plots.plots, self._curves, strict=True):
             values = chart.values(rows, chart.traces[0])
             times, values = along[np.isfinite(values)], values[np.isfinite(values)]
