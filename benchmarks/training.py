@@ -2,11 +2,12 @@
 
     python benchmarks/training.py [PART ...] [--seeds N]
 
-With no part named it runs `launch` and `peer`, which take a few minutes. The others take longer.
+With no part named it runs launch, peer and peer_batched, which take several minutes.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -59,21 +60,27 @@ def show(name, values, form=".2f"):
     )
 
 
+def clocks():
+    """Seconds on the wall, and of processor time in this process and all its children. Load inflates the first."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
 def launch(folder, seeds):
     """From starting the command to its exit, with a policy of at most 6.5 cm."""
     seconds, runs = [], []
     for seed in seeds:
-        began = time.perf_counter()
+        began = clocks()
         runs.append(train(folder, seed, settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"]))
-        seconds.append(time.perf_counter() - began)
-    show("seconds from launch", seconds, ".1f")
+        seconds.append(clocks() - began)
+    for name, values in zip(("seconds from launch", "processor seconds"), np.transpose(seconds), strict=True):
+        show(name, values, ".1f")
     show("RMSE, cm", [100 * run["rmse"] for run in runs])
     for name in "steps", "steps_per_second", "violations":
         show(name, [run[name] for run in runs], ".0f")
 
 
-def peer(folder, seeds):
-    """Stable-Baselines3's PPO to the same RMSE, with our settings, on our single and our vector environment."""
+def peer(folder, seeds, batched=False):
+    """Stable-Baselines3's PPO to the same RMSE, with our settings, on copies of our environment."""
     import gymnasium
     import torch
     from stable_baselines3 import PPO
@@ -104,38 +111,43 @@ def peer(folder, seeds):
     torch.set_num_threads(1)
     config = load_config(settings=["task.duration=10"])
     model, ours, total = model_for(config), config.train.ppo, config.train.total_steps
-    makers = {
-        "single": lambda count: DummyVecEnv(
-            [lambda: gymnasium.make("safeflie.training.gym:Safeflie-v0")] * count
-        ),
-        "vector": Batched,
-    }
-    for name, make in makers.items():
-        results = []
-        for seed in seeds:
-            began, rmse = time.perf_counter(), np.inf
-            learner = PPO(
-                "MlpPolicy",
-                VecNormalize(make(ours.environments), norm_obs=False, gamma=ours.discount),
-                n_steps=ours.rollout,
-                batch_size=ours.batch,
-                n_epochs=ours.epochs,
-                gamma=ours.discount,
-                gae_lambda=ours.gae,
-                policy_kwargs={"log_std_init": np.log(ours.noise)},
-                seed=seed,
-            )
-            while rmse > GOAL and learner.num_timesteps < total:
-                rate = ours.learning_rate * (1 - learner.num_timesteps / total)
-                learner.lr_schedule = lambda _, rate=rate: rate
-                learner.learn(total // 40, reset_num_timesteps=False)
-                learner.save(weights := Path(folder, "sb3.zip"))
-                rmse = evaluate(config, model, import_policy(weights, "gymnasium", config)[0])["rmse"]
-            results.append((time.perf_counter() - began, learner.num_timesteps, 100 * rmse))
-        for label, values in zip(
-            ("seconds, imports left out", "steps", "RMSE, cm"), np.transpose(results), strict=True
-        ):
-            show(f"Stable-Baselines3, {name}: {label}", values, ".1f")
+    make = (
+        Batched
+        if batched
+        else lambda count: DummyVecEnv([lambda: gymnasium.make("safeflie.training.gym:Safeflie-v0")] * count)
+    )
+    results = []
+    for seed in seeds:
+        began, rmse = clocks(), np.inf
+        learner = PPO(
+            "MlpPolicy",
+            VecNormalize(make(ours.environments), norm_obs=False, gamma=ours.discount),
+            n_steps=ours.rollout,
+            batch_size=ours.batch,
+            n_epochs=ours.epochs,
+            gamma=ours.discount,
+            gae_lambda=ours.gae,
+            policy_kwargs={"log_std_init": np.log(ours.noise)},
+            seed=seed,
+        )
+        while rmse > GOAL and learner.num_timesteps < total:
+            rate = ours.learning_rate * (1 - learner.num_timesteps / total)
+            learner.lr_schedule = lambda _, rate=rate: rate
+            learner.learn(total // 40, reset_num_timesteps=False)
+            learner.save(weights := Path(folder, "sb3.zip"))
+            rmse = evaluate(config, model, import_policy(weights, "gymnasium", config)[0])["rmse"]
+        results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
+    for label, values in zip(
+        ("seconds, imports left out", "processor seconds", "steps", "RMSE, cm"),
+        np.transpose(results),
+        strict=True,
+    ):
+        show(label, values, ".1f")
+
+
+def peer_batched(folder, seeds):
+    """The same on our vector environment."""
+    peer(folder, seeds, batched=True)
 
 
 def best(folder, seeds):
@@ -196,13 +208,13 @@ def adapt(folder, seeds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (launch, peer, best, pid, unseen, device, adapt)}
+    parts = {part.__name__: part for part in (launch, peer, peer_batched, best, pid, unseen, device, adapt)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in given.parts or ["launch", "peer"]:
+        for chosen in given.parts or ["launch", "peer", "peer_batched"]:
             print(f"== {chosen}: {parts[chosen].__doc__}", flush=True)
             parts[chosen](scratch, range(given.first_seed, given.first_seed + given.seeds))

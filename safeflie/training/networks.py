@@ -10,7 +10,7 @@ import numpy as np
 from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, RunError
-from safeflie.training.environment import NEEDS_TORCH, act  # noqa: F401
+from safeflie.training.environment import NEEDS_TORCH
 
 try:
     import torch
