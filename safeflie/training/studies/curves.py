@@ -35,7 +35,9 @@ def draw_curves(groups: Groups, out: Path) -> None:
         panels[0].set(xlabel="steps", ylabel="return behind the filter")
         panels[1].set(xlabel="steps", ylabel="violations in training, so far")
         panels[1].set_yscale("symlog")
+        panels[1].yaxis.set_major_formatter("{x:,.0f}")
         panels[1].set_ylim(bottom=-0.5)
         panels[1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
         for panel in panels:
             panel.locator_params(axis="x", nbins=5)
+            panel.xaxis.set_major_formatter("{x:,.0f}")

@@ -19,6 +19,7 @@ from safeflie.training.studies.variants import SAFE, STANDARD, laid_over, seeded
 # As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
 PRESETS = {
     "train.reward": "paper",
+    "train.correction_penalty": 1,
     "train.keep": "last",
     "train.start.around": "arena",
     "train.start.speed": 1.0,

@@ -29,6 +29,7 @@ from safeflie.training.studies.variants import SAFE, STANDARD, laid_over, refuse
 
 PRESETS = {
     "train.hidden": (128, 128),
+    "train.correction_penalty": 0.2,
     "train.ppo.environments": 16,
     "train.ppo.rollout": 128,
     "train.ppo.batch": 256,
