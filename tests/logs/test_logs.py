@@ -2,6 +2,7 @@ import csv
 import errno
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,3 +109,11 @@ def test_export_keeps_every_digit_and_names_phase_and_status(flown, tmp_path):
     assert rows[0]["proposed_ax"] == ""
     with pytest.raises(InputError, match="already exists"):
         export_csv(records, tmp_path / "out.csv")
+
+
+def test_a_log_of_format_1_opens_whole():
+    log = read_log(Path(__file__).parents[1] / "fixtures" / "log-1.mcap")
+    assert (len(log.records), log.damage, log.config.log.tag, log.model.rate) == (25, None, "fixture", 50)
+    assert log.records["true_x"][-1] == 0.03819998260249395
+    assert log.summary["rmse"] == 0.0036876481310319613
+    assert [event.name for event in log.events] == ["start", "task", "hold"]
