@@ -84,7 +84,8 @@ class Rig:
             lines = (self.folder / "truth.csv").read_text().split("\n")[:-1]
             return len(lines) > 1 and float(lines[-1].split(",")[0]) > asked and lines
 
-        return np.genfromtxt(wait_for(written, "the truth"), delimiter=",", names=True)
+        header, *rows = wait_for(written, "the truth")
+        return np.loadtxt(rows, [(name, float) for name in header.split(",")], delimiter=",")
 
     def close(self):
         """Switch the drone off, upon which its link process ends."""

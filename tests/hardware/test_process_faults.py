@@ -17,9 +17,10 @@ import pytest
 from safeflie.app import backends
 from safeflie.app.flying import fly
 from safeflie.core.consent import Consent
+from safeflie.core.errors import RunError
 from safeflie.core.record import Phase
 from safeflie.flight.recording import AT
-from safeflie.hardware.client import link_status
+from safeflie.hardware.client import HardwareBackend, link_status
 from safeflie.hardware.rendezvous import socket_path
 from safeflie.logs import writer
 from safeflie.logs.reader import read_log
@@ -51,14 +52,21 @@ class Trial:
         return self.process
 
     def launch_on_terminal(self):
-        """Returns the far end of the terminal that is its stdin."""
+        """Gives the go by key, and returns the far end of the terminal."""
         far, near = pty.openpty()
 
         def control():
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
-        self.launch(stdin=near, start_new_session=True, preexec_fn=control)
+        self.options.remove("--arm")
+        self.process = self.rig.launch(*self.options, stdin=near, start_new_session=True, preexec_fn=control)
         os.close(near)
+        wait_for(lambda: self.process.log.exists() or self.process.poll() is not None, "preflight")
+        with pytest.raises(RunError, match="another safeflie"):
+            HardwareBackend(self.rig.config, backends.LINK_MODULE)
+        assert not self.truth()["thrust"][-100:].any()
+        os.write(far, b"a")
+        in_task(self.process, self.moment)
         return far
 
     def with_controller(self, trouble):
@@ -229,10 +237,12 @@ def test_the_guardian_lands_a_killed_flight_and_the_space_bar_stops_the_next(tmp
 
 @pytest.mark.acceptance
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.__name__)
-@pytest.mark.parametrize("moment", MOMENTS)
-def test_each_fault_at_twenty_moments(tmp_path, fault, moment):
-    with virtual_drone(tmp_path) as rig:
-        fault(Trial(rig, moment))
+@pytest.mark.timeout(3600)
+def test_each_fault_at_twenty_moments(tmp_path, fault):
+    for moments in [[moment] for moment in MOMENTS] if fault in NEEDS_RESTART else [MOMENTS]:
+        with virtual_drone(tmp_path / str(moments[0]), "virtual.endurance=86400") as rig:
+            for moment in moments:
+                fault(Trial(rig, moment))
 
 
 @pytest.mark.acceptance
