@@ -65,7 +65,8 @@ def signals_figure(
         axes.set_ylabel(chart.unit)
     stack[-1].set(xlim=(start, end), xlabel=time_label(flights))
     _legend(
-        figure, _shade(stack, flights[0], start, end) if len(flights) == 1 else _series(comparison, flights)
+        figure,
+        _shade(list(stack), flights[0], start, end) if len(flights) == 1 else _series(comparison, flights),
     )
     return figure
 

@@ -1,6 +1,8 @@
 """Many lines in one call to QPainter, and where to put an axis's ticks."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
 from PyQt6 import sip
@@ -25,10 +27,17 @@ def draw_segments(painter: QPainter, segments: Array, stroke: QPen) -> None:
     """`segments` is (n, 2, 2) in pixels. Those with an end that is missing or far off are left out."""
     segments = segments[(np.abs(segments) < FAR).all(axis=(1, 2))]
     if len(segments):
-        lines = sip.array(QLineF, len(segments))  # type: ignore[call-arg, var-annotated]
-        np.frombuffer(lines)[:] = segments.ravel()  # type: ignore[call-overload]
+        lines, numbers = _line_store(1 << (len(segments) - 1).bit_length())
+        numbers[: len(segments)], numbers[len(segments) :] = segments, -FAR
         painter.setPen(stroke)
         painter.drawLines(lines)
+
+
+@cache
+def _line_store(count: int) -> tuple[Any, Array]:
+    """Lines for Qt, and their numbers. They are used again and again, since PyQt never frees a sip.array."""
+    lines: Any = sip.array(QLineF, count)  # type: ignore[call-arg]
+    return lines, np.frombuffer(lines).reshape(count, 2, 2)
 
 
 def round_up(value: float) -> float:

@@ -1,6 +1,8 @@
 """The window on recorded ticks: what it shows, and what it lets the operator do."""
 
-import tracemalloc
+import resource
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -186,6 +188,7 @@ def test_it_fits_a_small_laptop(open_window):
     assert least.width() <= 1280 and least.height() <= 680
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
     "frames", [60, pytest.param(54_000, marks=[pytest.mark.acceptance, pytest.mark.timeout(3600)])]
 )
@@ -193,16 +196,13 @@ def test_memory_stays_flat(watching, frames):
     window, playback = watching()
 
     def run(count):
+        """Returns the resident bytes, which count what Qt allocates too."""
         for _ in range(count):
             playback.say("event", Event(0.0, "notice", "setup", "news"))
             frame(window, playback, 2)
             QApplication.processEvents()
-        return tracemalloc.get_traced_memory()[0]
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
     playback.serve(600)
-    tracemalloc.start()
-    try:
-        before, after = run(20), run(frames)
-    finally:
-        tracemalloc.stop()
-    assert after - before < 1e6 and len(playback.session.recent) <= 502 and window.news.blockCount() <= 300
+    before, after = run(30), run(frames)
+    assert after - before < 15e6 and len(playback.session.recent) <= 502 and window.news.blockCount() <= 300
