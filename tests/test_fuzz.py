@@ -20,7 +20,8 @@ from safeflie.logs.csv_import import import_csv
 from safeflie.logs.reader import read_log
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FLIGHT_HEADER = "t,px,py,pz,qx,qy,qz,qw,yaw,pid_controller_roll,pid_controller_pitch,pid_controller_cmd_thrust,pwr_pm_vbat\n"
+FLIGHT_HEADER = "t,px,py,pz,qx,qy,qz,qw,yaw,pid_controller_roll,pid_controller_pitch,"
+FLIGHT_HEADER += "pid_controller_cmd_thrust,pwr_pm_vbat\n"
 READERS = {
     "config": (load_config, lambda: yaml.safe_dump(to_plain(Config())).encode()),
     "model": (load_model, (FIXTURES / "model-1.yaml").read_bytes),
