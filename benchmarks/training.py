@@ -20,6 +20,8 @@ from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.config.flight import PidConfig
+from safeflie.core.record import Phase
+from safeflie.logs.reader import read_log
 from safeflie.training.evaluation import evaluate
 from safeflie.training.simulated_model import model_for
 
@@ -207,8 +209,24 @@ def adapt(folder, seeds):
     show("violations", [run["violations"] for run in runs], ".0f")
 
 
+def timing(folder, seeds):
+    """The loop in real time against the virtual drone, through cflib: without the learner, and with it."""
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.hardware.rig import virtual_drone
+
+    with virtual_drone(Path(folder, "drone")) as rig:
+        alone = rig.fly("--controller=policy", "--set=task.duration=40")["flight"]
+        run = train(folder, seeds[0], rig.file, "--on-device", "--arm", settings=["train.device.minutes=1"])
+    for name, log in ("without", alone), (f"with {run['updates']} updates", read_log(run["logs"][0])):
+        task = log.records[log.records["phase"] == Phase.TASK]
+        for field in "tick_us", "lateness_us":
+            print(f"{name}: {field} median, p99, max: {np.percentile(task[field], [50, 99, 100]).round()}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (launch, peer, peer_batched, best, pid, unseen, device, adapt)}
+    parts = {
+        part.__name__: part for part in (launch, peer, peer_batched, best, pid, unseen, device, adapt, timing)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seeds", type=int, default=5)

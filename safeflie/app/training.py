@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,7 @@ def on_device(config: Config, out: Path, resume: bool, arm: bool) -> dict[str, A
     from safeflie.training.device.flights import train_on_device
 
     while True:
-        result = train_on_device(
-            config,
-            out,
-            resume,
-            lambda *flight, arm=arm: fly_headless(*flight, consent=Consent(arm)),  # type: ignore[misc]
-        )
+        result = train_on_device(config, out, resume, partial(fly_headless, consent=Consent(arm)))
         if result["outcome"] != "low battery" or not has_keyboard():
             return result
         notices.print(

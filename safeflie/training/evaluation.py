@@ -29,7 +29,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The summary of a flight of `task`, by default the config's. Its RMSE and mean error leave out the first lap."""
     filtered = config.filter.model_copy(update={"enabled": True})
-    config = config.model_copy(update={"backend": "sim", "filter": filtered})
+    config = config.model_copy(update={"backend": "sim", "dry_run": False, "filter": filtered})
     if isinstance(controller, Policy):
         controller = controller.controller(restrict(model, config.limits.tilt, config.filter.slew))
     tick = set_up(config, model, Choice(controller)).tick

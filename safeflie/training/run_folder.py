@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,21 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.files import replace_atomically
 from safeflie.training import progress
 from safeflie.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from safeflie.training.environment import NEEDS_TORCH
 from safeflie.training.progress import Progress
 
 SETTINGS, CHECKPOINT, POLICY = "settings.yaml", "checkpoint.safetensors", "policy.safetensors"
 CURVES, TENSORBOARD = "curves.png", "tensorboard"
 LOCK_WAIT = 5.0  # s; the learner of a flight that has just ended may still be saving
+_JUDGED_ON: Any = {
+    **dict.fromkeys(("backend", "airframe", "model", "arena", "limits", "task", "filter", "sim"), True),
+    "train": {"reference"},
+}
+
+
+def check_installed() -> None:
+    if not (find_spec("torch") and find_spec("tensorboard")):
+        raise InputError(NEEDS_TORCH)
 
 
 def check_folder(folder: Path, resume: bool) -> None:
@@ -131,6 +142,10 @@ def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool)
                 f"{folder} holds a run of {checkpoint.kind} at {checkpoint.facts.get('rate')} Hz, which cannot go on "
                 f"as {kind} at {config.rate} Hz; start a new one with --from {folder / POLICY}"
             )
+        judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
+        if checkpoint.facts.get("judged_on") != judged_on:  # the best RMSE so far was for another flight
+            checkpoint.facts.pop("rmse", None)
+            checkpoint.facts["judged_on"] = judged_on
         task = config.task if config.train.reference == "task" else None
         info = PolicyInfo(rate=config.rate, limits=tuple(limits), arena=config.arena, task=task)
         try:

@@ -19,7 +19,7 @@ from safeflie.flight.setup import set_up
 from safeflie.training.evaluation import evaluate
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
-from safeflie.training.run_folder import CURVES, POLICY, Run, check_folder, open_run
+from safeflie.training.run_folder import CURVES, POLICY, Run, check_folder, check_installed, open_run
 from safeflie.training.scaling import unscale
 from safeflie.training.simulated_model import model_for
 
@@ -40,9 +40,9 @@ def train(
     With `parallel`, a second process flies half of the drones. The result is the same.
     """
     began = time.perf_counter()
+    check_installed()
     check_folder(out, resume)
     model = model_for(config)
-    config = config.model_copy(update={"backend": "sim", "dry_run": False})
     count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
     seed = config.seed, len(read_progress(out))  # a resumed run does not fly its first episodes again
     with closing(Fleet(config, model, count, seed, parallel)) as fleet:
@@ -90,7 +90,7 @@ class _Session:
             if saving or self._steps * ROWS // total > before * ROWS // total:
                 row = self._note(layers, evaluating, saving)
                 saved = time.monotonic() if saving else saved
-                reached = row.rmse <= (train.target_rmse or 0)
+                reached = evaluating and checkpoint.facts.get("rmse", math.inf) <= (train.target_rmse or 0)
                 on_progress(row)
         return "interrupted" if stopping and self._steps < total else "completed"
 
@@ -118,6 +118,7 @@ class _Session:
             "steps_per_second": (self._steps - self._first_step) / (self._learning_time or math.nan),
             "resets": int(checkpoint.last.resets),
             "rmse": flight.get("rmse", math.nan),
+            "faults": [f"{fault} in the last evaluation" for fault in flight.get("faults", ())],
             "policy": str(folder / POLICY),
             "curves": str(folder / CURVES),
             "evaluation": flight,
@@ -132,7 +133,8 @@ class _Session:
             flight = evaluate(self._config, self._model, Policy(layers, self._run.info), short)
             # A user's reward may ask for something other than the least RMSE.
             by_rmse = self._config.train.keep == "best" and not self._drones.reward.is_users
-            if not by_rmse or flight["rmse"] < checkpoint.facts.get("rmse", math.inf):
+            better = flight["rmse"] < checkpoint.facts.get("rmse", math.inf) and not flight["faults"]
+            if better or not by_rmse:
                 checkpoint.kept, checkpoint.facts["rmse"] = layers, flight["rmse"]
         if "rmse" not in checkpoint.facts:
             checkpoint.kept = layers

@@ -31,8 +31,13 @@ def command(
     from safeflie.app import training
     from safeflie.app.output import print_json, print_table, stdout_reserved
     from safeflie.core.config import load_config
+    from safeflie.core.errors import InputError
     from safeflie.training.run_folder import SETTINGS, check_folder
 
+    if not on_device and (arm or (backend or "sim").lower() != "sim"):
+        raise InputError(
+            "without --on-device, training is simulated and no drone flies: --backend and --arm need it"
+        )
     check_folder(out, resume)
     if resume and config_file is None and (out / SETTINGS).exists():
         config_file = out / SETTINGS

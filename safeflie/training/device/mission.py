@@ -5,7 +5,6 @@ certifies the state that was really reached, and hands over to the policy.
 """
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +26,9 @@ from safeflie.flight.tick import Tick
 from safeflie.training.device.exchange import Kind
 from safeflie.training.device.explorer import Explorer
 from safeflie.training.device.link import LearnerLink
-from safeflie.training.environment import NEEDS_TORCH, certified_start
+from safeflie.training.environment import certified_start
 from safeflie.training.episodes import Episodes, Start, scored_from, tabulated
+from safeflie.training.run_folder import check_installed
 
 SEND_EVERY = 25  # ticks
 SILENCE = 20.0  # s of steps that the learner may leave unread
@@ -44,8 +44,7 @@ class Episode(NamedTuple):
 
 
 def check_on_device(config: Config) -> None:
-    if find_spec("torch") is None:
-        raise InputError(NEEDS_TORCH)
+    check_installed()
     train = config.train
     if not (config.filter.enabled and train.filter_actions and train.safe_reset) or is_user_code(
         train.filter
@@ -148,13 +147,8 @@ class DeviceMission:
 
     def _next_episode(self) -> Episode:
         """The run ends with a trial, so that what was learnt last is judged too."""
-        spare = (
-            60 * self._settings.minutes
-            - self._air_time
-            - 2 * RESET_TIME
-            - self._trial.task.duration
-            - LANDING_TIME
-        )
+        ending = 2 * RESET_TIME + self._trial.task.duration + LANDING_TIME
+        spare = 60 * self._settings.minutes - self._air_time - ending
         self._final = spare < 2
         due = (self._count + 1) % self._settings.trial_every == 0 and spare > 2 * self._trial.task.duration
         if self._final or due or self._trial_first:
@@ -165,11 +159,8 @@ class DeviceMission:
 
     def _record(self, tick: Tick, row: Array) -> None:
         step = self.link.exchange.next_step()
-        step["air_time"], step["version"], step["violation"] = (
-            self._air_time,
-            self._version,
-            row[AT["violation"]] == 1,
-        )
+        step["air_time"], step["version"] = self._air_time, self._version
+        step["violation"], step["final"] = row[AT["violation"]] == 1, self._final
         if row[AT["phase"]] == Phase.TASK and self._episode is not None and tick.controller is self._explorer:
             time, task = row[AT["task_t"]], self._episode.task
             step["kind"], step["task_time"] = self._episode.kind, time
@@ -178,7 +169,6 @@ class DeviceMission:
             step["proposed"] = row[AT["proposed_ax"] : AT["proposed_az"] + 1]
             step["certified"] = row[AT["certified_ax"] : AT["certified_az"] + 1]
             step["state"] = tick.state
-        step["final"] = self._final
 
     def _exchange(self, tick: Tick, lockstep: bool) -> None:
         exchange = self.link.exchange
