@@ -112,7 +112,8 @@ def test_other_rates(rate, tmp_path):
 def test_the_virtual_drone_is_calibrated_through_cflib_and_only_when_armed(cli, tmp_path):
     with virtual_drone(tmp_path / "rig", "sim.mass_error=0.05") as rig:
         assert cli("calibrate", rig.file, "--json").returncode == 2
-        done = cli("calibrate", rig.file, "--arm", "--log", "c.mcap", "--out", "m.yaml", "--json")
+        unknown = "--set", "model=null"
+        done = cli("calibrate", rig.file, *unknown, "--arm", "--log", "c.mcap", "--out", "m.yaml", "--json")
         assert done.returncode == 0, done.stderr
         flown = rig.fly("--set", f"model={tmp_path / 'm.yaml'}")
         truth = rig.truth()
