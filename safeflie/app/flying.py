@@ -94,7 +94,7 @@ def fly(
         record = _Record(setup, path, real_time or hardware, checks)
         stack.callback(record.close)
         stack.callback(clock.close)
-        if link:
+        if real_time or hardware:
             stack.enter_context(urgently(Urgency.LOOP))
         began = perf_counter()
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)

@@ -29,6 +29,7 @@ class Route:
         self.safety = safety
         self.arena, self.room = safety.region, room
         self.airspace = room  # the room, from the height at which the drone stood
+        self._shaft = self.arena  # the arena, continued down to that height
         self.target, self.ground = start, 0.0
         self._bottomless: dict[Region, Region] = {}
         self._limits, self._margins = safety.model.accelerations, safety.problem.margins
@@ -61,15 +62,22 @@ class Route:
         self.ground = ground
         self.airspace = Region.box([*low[:2], min(max(low[2], ground), self.arena.bounds[2, 0])], high)
         self.safety.tightened(self.airspace, "room")
+        low, high = self.arena.bounds.T
+        self._shaft = Region.box([*low[:2], self.airspace.bounds[2, 0]], high)
+        self.safety.tightened(self._shaft)
         self._bottomless = {}
-        for region in self.arena, self.airspace:
+        for region in self.arena, self._shaft, self.airspace:
             low, high = region.bounds.T
             self._bottomless[region] = Region.box([*low[:2], ground - BLIND_DEPTH], high)
             self.safety.tightened(self._bottomless[region])
 
     def enter(self, phase: Phase, previous: Phase, state: Array, task: Task) -> None:
         safety, position = self.safety, state[:, POSITION]
-        if phase in (Phase.SPOOL, Phase.DESCENT):
+        if phase == Phase.DESCENT and safety.region is self.arena:
+            safety.set_region(
+                self._shaft
+            )  # a drone that is told to land at speed still brakes inside the arena
+        elif phase in (Phase.SPOOL, Phase.DESCENT):
             safety.set_region(self.airspace)
         elif phase == Phase.HOLD:
             safety.set_region(self.arena)

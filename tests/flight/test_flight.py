@@ -83,6 +83,7 @@ def test_a_failing_controller_hands_over_to_the_baseline_which_lands(tmp_path, a
     result, records = flight(log=tmp_path / "log.mcap", controller=f"{tmp_path}/bad.py:act")
     assert (result["outcome"], result["violations"], result["statuses"]["recovering"]) == ("aborted", 0, 0)
     assert phases(records)[-4:] == ["task", "descent", "touchdown", "landed"]
+    assert records["true_x"].max() < 0.95  # it was at speed, and braked inside the arena
     assert_landed_gently(records)
     (fault,) = [event for event in read_log(tmp_path / "log.mcap").events if event.kind == "fault"]
     assert fault.name == "controller_failed"
