@@ -45,5 +45,9 @@ class WarmQP:
                 return answer
             if flag == _INFEASIBLE:  # a sound active set, and a good start for the next problem
                 return None
-        self._model.update(None, linear, None, upper, lower, self._sense.copy())
+        self.forget()
         return None
+
+    def forget(self) -> None:
+        """Start the next solve from no active set, and from a fresh factorisation."""
+        self._model.update(sense=self._sense.copy())

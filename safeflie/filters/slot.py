@@ -50,12 +50,15 @@ class _Search:
 
     def run(self, state: Array, limits: Array) -> bool:
         """Whether it left a plan that holds in work[PLAN]."""
-        axis, attempt = self._axis, self._lean
+        axis, attempt, retried = self._axis, self._lean, False
         while (change := attempt[0].solve(self._gradient, attempt[1], attempt[2])) is not None:
             if plans.adopt(axis.dynamics, limits, axis.steps, state, self._work, self._which, change):
                 return True
             if attempt is self._full:
-                break
+                attempt[0].forget()
+                if retried:
+                    break
+                retried = True  # a long chain of warm starts gathers rounding errors
             attempt = self._full = self._full or self._make(len(self._rows))
         return False
 
