@@ -97,6 +97,9 @@ def peer(folder, seeds, batched=False):
             super().__init__([lambda: gymnasium.make("safeflie.training.gym:Safeflie-v0")])
             self.num_envs, self.vector = count, gymnasium.make_vec("Safeflie-v0", count)
 
+        def get_attr(self, name, indices=None):
+            return super().get_attr(name, 0) * self.num_envs
+
         def reset(self):
             return self.vector.reset(seed=self._seeds[0])[0]
 

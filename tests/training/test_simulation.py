@@ -95,7 +95,11 @@ def test_training_from_a_policy_starts_as_good_and_stops_at_the_target(tmp_path,
 
 def test_resumed_on_another_task_the_old_best_is_not_kept(copy, no_picture):
     before = load_policy(copy / "policy.safetensors").layers[0][0]
-    summary = train(small("task.centre=[0,0,3]", "train.steps=576", "train.evaluations=1"), copy, resume=True)
+    summary = train(
+        small("task.centre=[0,0,3]", "train.start.around=arena", "train.steps=576", "train.evaluations=1"),
+        copy,
+        resume=True,
+    )
     assert summary["rmse"] == summary["curve"][-1]["rmse"] > summary["curve"][0]["rmse"]
     assert not np.array_equal(load_policy(copy / "policy.safetensors").layers[0][0], before)
 
