@@ -76,8 +76,8 @@ class _Remote(Attended):
             self.interrupt(value)
         elif kind == "change":  # loading takes a while, and an emergency stop must not wait behind it
             threading.Thread(target=self._change, args=(value,), daemon=True).start()
-        elif kind == "request" and value == Signal.TAKE_OFF and not self.go:
-            self.go = True
+        elif kind == "request" and value == Signal.TAKE_OFF and not isinstance(self.mission, _Manual):
+            self.go = True  # only ever the go: a second press must not arm again after a refusal
         else:
             self.orders.append(lambda tick: getattr(tick, kind)(value))
 

@@ -101,6 +101,9 @@ def fly(
         result = record.conclude(perf_counter() - began)
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
+        result["faults"] += [
+            f"guardian: {fault}" for fault in link.landing["faults"][1:]
+        ]  # the first is the loop's
     return result
 
 

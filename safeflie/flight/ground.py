@@ -13,14 +13,14 @@ from safeflie.filters.estimator import Estimator
 SPOOL_START = -4.0  # m/s², well short of lifting
 SPOOL_JERK = 3.0  # m/s³
 LIFTED = 0.01  # m
-STALL_TIME = 1.0  # s at the thrust cap before giving up
+# s for which thrust keeps rising once the heaviest drone that the model covers would have lifted. It is short,
+# because a drone that motion capture does not follow is climbing all that while.
+STALL_TIME = 0.2
 
 CONTACT_TIME = 0.3  # s
 CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
-FLOOR_REACH = (
-    0.01,
-    0.1,
-)  # m; a pose this far above the estimate shows the floor, and a farther one is an outlier
+# m; a pose this far above the estimate shows the floor, and a farther one is an outlier
+FLOOR_REACH = 0.01, 0.1
 CONTACT_PUSH = -0.7  # m/s²
 
 
@@ -31,6 +31,10 @@ class Spool:
         self._model, self._height = model, height + LIFTED + model.z.bound.noise
         self._cap = GRAVITY * (THRUST_CAP / model.hover_thrust - 1)
         self._wanted = SPOOL_START
+        self._airborne = (6 * (LIFTED + model.z.bound.noise + 0.001) / SPOOL_JERK) ** (1 / 3)  # s, once seen
+        self._command = SPOOL_JERK * (self._airborne + total_lags(model)[2])  # m/s² above hover, by then
+        heaviest = (GRAVITY + self._command) * (1 + model.z.observer.bias_limit / GRAVITY) - GRAVITY
+        self._most = min(heaviest, self._cap + self._command) + SPOOL_JERK * STALL_TIME
 
     def next_acceleration(self) -> Array:
         self._wanted += SPOOL_JERK * self._model.dt
@@ -38,16 +42,14 @@ class Spool:
 
     @property
     def stalled(self) -> bool:
-        return self._wanted > self._cap + SPOOL_JERK * STALL_TIME
+        return self._wanted > self._most
 
     def lifted(self, position: Array) -> bool:
         return bool(position[2] > self._height)
 
     def hand_over(self, estimator: Estimator, position: Array) -> None:
         """Start the estimator in the state that a steady jerk from rest leads to."""
-        z = self._model.z
-        airborne = (6 * (LIFTED + z.bound.noise + 0.001) / SPOOL_JERK) ** (1 / 3)  # s
-        command = SPOOL_JERK * (airborne + total_lags(self._model)[2])
+        z, airborne, command = self._model.z, self._airborne, self._command
         estimator.reset(position)
         state = estimator.states[0, 2]
         state[VELOCITY] = SPOOL_JERK * airborne**2 / 2

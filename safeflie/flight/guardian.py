@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,10 @@ class Guardian:
 
     def __init__(self, config: Config, model: DroneModel, log: Path | None) -> None:
         self._setup = set_up(baseline_only(config), model)
-        self._log = log and log.with_suffix(".guardian.mcap")
+        self._log = None
+        if log:
+            names = (log.with_suffix(f".guardian{number or ''}.mcap") for number in count())
+            self._log = next(name for name in names if not name.exists())
         self._rows: list[Array] = []
         self._events: list[Event] = []
 
@@ -49,13 +52,14 @@ class Guardian:
     def report(self) -> dict[str, Any]:
         """After landing. The log is written only now, so that no disk could hold up the landing."""
         tick = self._setup.tick
-        report = {
+        faults = [f"{event.name}: {event.text}" for event in self._events if event.kind == "fault"]
+        report: dict[str, Any] = {
             "outcome": "stopped" if tick.phase == Phase.STOPPED else "aborted",
-            "faults": [f"{event.name}: {event.text}" for event in self._events if event.kind == "fault"],
+            "faults": faults,
             "guardian_log": None,
         }
         if self._log:
-            with suppress(InputError):
+            try:
                 writer = LogWriter(self._log, tick.config, self._setup.model, {})
                 for row in self._rows:
                     writer.write_row(row)
@@ -63,4 +67,6 @@ class Guardian:
                     writer.write_event(event)
                 writer.close()
                 report["guardian_log"] = str(self._log)
+            except InputError as error:
+                faults.append(f"log: {error}")
         return report

@@ -56,6 +56,8 @@ def run_loop(
             link.disarm()
         if link is not None and not armed and tick.phase == Phase.SPOOL:
             armed = _arm(link, tick)
+            # Arming takes seconds. An operator who has called it off meanwhile is heard before any thrust is sent.
+            wanted, was_down = wanted and mission.step(tick, row), False
         for take_row in on_row:
             take_row(row)
         while tick.events:

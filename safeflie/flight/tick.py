@@ -206,7 +206,7 @@ class Tick:
         missed = int(estimator.missed[0])
         standing = self.phase in _PASSIVE or self._spool is not None
         # A blind descent is for good: whatever comes back may be another body.
-        fresh = self._screen.admits(time, pose, self.phase in CERTIFIED and not dry, missed * self._dt)
+        fresh = self._screen.admits(time, pose, self.phase not in _PASSIVE and not dry, missed * self._dt)
         fresh &= self.phase != Phase.BLIND
         position = np.array([pose.position]) if fresh else _NO_POSITION
         if standing:
@@ -259,7 +259,8 @@ class Tick:
         if self._spool is not None and self._spool.stalled:
             return (
                 Fault.NO_LIFT,
-                "the drone did not lift at full thrust: too heavy, or a motor or battery is weak",
+                "the drone did not lift at the most thrust that its model allows for: it is too heavy, a motor or "
+                "the battery is weak, or motion capture follows another body",
             )
         if phase in (Phase.SPOOL, Phase.CLIMB, Phase.TRANSIT) and self._route.overdue:
             return (

@@ -15,6 +15,7 @@ STOP_BURST = 1.0  # s; after that the stop is repeated with the keep-alives
 POSITION_PERIOD = 0.02  # s, on the ground
 STALE = 0.1  # s; an older command is dropped
 UNATTENDED = 0.5  # s without a new command in flight, after which the watchdog is left to stop the motors
+SLOW_PACKET = 0.04  # s; a packet that takes longer is a stall
 BUSY_POLL = 0.0003  # s
 
 
@@ -35,7 +36,7 @@ class Sender:
         self._mailbox = mailbox
         self._sent_time = -math.inf
         self._thrust = 0.0
-        self._position = NOWHERE
+        self._position, self._position_sent = NOWHERE, -math.inf
         self._due = dict.fromkeys(("stop", "zero", "position", "ping", "watchdog"), 0.0)
         self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -68,6 +69,9 @@ class Sender:
                 return True
         if not radio.free():
             return False
+        # On a slow link a new setpoint is always waiting, and the drone would lock for want of the watchdog.
+        if self._send_watchdog(now, overdue=KEEP_ALIVE) or self._send_gated_position(now, overdue=KEEP_ALIVE):
+            return True
         if (source := self.source) is None:
             if self._thrust > 0:
                 self._thrust = self._due["zero"] = 0.0
@@ -87,15 +91,28 @@ class Sender:
             self.powered_at, self.ground_position = now, NOWHERE
         self._position = row[5], row[6], row[7]
 
+    def _send_watchdog(self, now: float, overdue: float = 0.0) -> bool:
+        attended = self._thrust == 0 or now - self.powered_at < UNATTENDED
+        if not (self.engaged and attended) or self.stopped or now < self._due["watchdog"] + overdue:
+            return False
+        self._due["watchdog"] = now + KEEP_ALIVE
+        self._radio.feed_watchdog()
+        return True
+
+    def _send_gated_position(self, now: float, overdue: float = 0.0) -> bool:
+        if not math.isfinite(sum(self._position)) or now < self._position_sent + overdue:
+            return False
+        if overdue and now - self._sent_time > POSITION_PERIOD + SLOW_PACKET:
+            return False  # after a stall it is stale, and the newest setpoint brings a fresh one
+        position, self._position, self._position_sent = self._position, NOWHERE, now
+        self._radio.send_position(position)
+        return True
+
     def _send_housekeeping(self, now: float) -> bool:
         radio = self._radio
-        attended = self._thrust == 0 or now - self.powered_at < UNATTENDED
-        if self.engaged and attended and not self.stopped and self._is_due("watchdog", now, KEEP_ALIVE):
-            radio.feed_watchdog()
-        elif math.isfinite(sum(self._position)):
-            position, self._position = self._position, NOWHERE
-            radio.send_position(position)
-        elif (self.engaged or self.stopped) and self._thrust == 0 and self._is_due("zero", now, KEEP_ALIVE):
+        if self._send_watchdog(now) or self._send_gated_position(now):
+            return True
+        if (self.engaged or self.stopped) and self._thrust == 0 and self._is_due("zero", now, KEEP_ALIVE):
             # The first unlocks thrust. After a flight, silence would lock the drone.
             radio.send_setpoint(MOTORS_OFF)
         elif self.arming is not None:

@@ -5,10 +5,12 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from safeflie.core.backend import Pose
 from safeflie.core.errors import InputError
 from safeflie.core.record import FIELDS, Phase, columns
 from safeflie.core.status import Status
 from safeflie.logs.reader import read_log
+from safeflie.sim.backend import SimBackend
 from tests.rough import flight, task_of
 
 
@@ -108,3 +110,18 @@ def test_a_drone_too_heavy_to_lift_gives_up_and_says_why():
     assert result["outcome"] == "aborted"
     assert "did not lift" in result["faults"][0]
     assert records["thrust_command"][-1] == 0
+
+
+@pytest.mark.parametrize(("noise", "cause", "highest"), [(0, "repeated", 0.05), (3e-4, "another body", 0.6)])
+def test_a_pose_that_does_not_rise_does_not_launch_the_drone(monkeypatch, noise, cause, highest):
+    """The stream freezes, or follows another drone that stands on the floor."""
+    read, rng = SimBackend.read, np.random.default_rng(0)
+
+    def misread(backend, time):
+        position = tuple(np.array([0, -0.2, 0.015]) + rng.normal(0, noise, 3))
+        return read(backend, time)._replace(pose=Pose(time, position, (0.0, 0.0, 0.0, 1.0)))
+
+    monkeypatch.setattr(SimBackend, "read", misread)
+    result, records = flight()
+    assert cause in result["faults"][0]
+    assert (records["true_z"] + np.maximum(records["true_vz"], 0) ** 2 / 19.6).max() < highest
