@@ -21,11 +21,12 @@ def examine(config: Config, by_hand: bool, instruct: Callable[[str], object]) ->
         config = override(config, {"backend": "crazyswarm2" if config.crazyswarm2.backend else "cflib"})
     if config.backend == "cflib" and not (config.radio.uri or "").startswith("udp"):
         yield from usb_checks()
-    yield from _setup_checks(config)
+    yield from (setup := _setup_checks(config))
     try:
         link = HardwareBackend(config, LINK_MODULE)
     except (InputError, RunError) as error:
-        yield Check("radio", "failed", str(error))
+        if all(str(error) != check.detail for check in setup):
+            yield Check("radio", "failed", str(error))
         yield from _mocap_alone(config)
         return
     with closing(link):
