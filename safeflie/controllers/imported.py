@@ -6,7 +6,8 @@ import numpy as np
 
 from safeflie.controllers import features
 from safeflie.controllers.interface import Interface, Term
-from safeflie.controllers.network import Layer, advance
+from safeflie.controllers.look_ahead import states_ahead
+from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.command import to_acceleration, to_attitude
 from safeflie.core.controller import Situation
@@ -43,15 +44,9 @@ class ImportedController:
         pass
 
     def propose(self, situation: Situation, count: int) -> Array:
-        _, state, reference, bounds, planned = situation
+        reference, bounds = situation.reference, situation.bounds
         proposals = np.empty((count, 3))
-        for j in range(count):
-            if j:
-                state = (
-                    advance(self._dynamics, self._limits, state, proposals[j - 1])
-                    if planned is None
-                    else planned[j]
-                )
+        for j, state in enumerate(states_ahead(situation, proposals, self._dynamics, self._limits)):
             preview = features.preview_steps(self._rate)
             features.fill_features(state, reference, j, preview, bounds, self._features.reshape(-1))
             quantities = [self._quantity(term, state, reference[j:]) for term in self._interface.observation]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.controllers.network import advance
+from safeflie.controllers.look_ahead import states_ahead
 from safeflie.core.arrays import Array
 from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.errors import InputError
@@ -55,15 +55,9 @@ class UserController:
                 raise ControllerError(f"{self._name} raised {describe(error)}") from None
 
     def propose(self, situation: Situation, count: int) -> Array:
-        time, state, reference, _, planned = situation
+        time, reference = situation.time, situation.reference
         proposals = np.empty((count, 3))
-        for j in range(count):
-            if j:
-                state = (
-                    advance(self._dynamics, self._limits, state, proposals[j - 1])
-                    if planned is None
-                    else planned[j]
-                )
+        for j, state in enumerate(states_ahead(situation, proposals, self._dynamics, self._limits)):
             proposals[j] = self._ask(
                 self._predict if j else self._act, time + j * self._dt, state, reference[j]
             )
