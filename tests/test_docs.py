@@ -23,7 +23,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 NEEDS_MORE = re.compile(
     r"lab\.yaml|rehearsal\.yaml|actor\.|\.csv --|safeflie (view|virtual-drone|doctor)|^safeflie$"
 )
-SHORTER = {"train": "--set train.steps=2048 --set train.evaluations=1 --set train.device.minutes=0.3"}
+SHORTER = {"train": "--set train.steps=2048 --set train.evaluations=1 --set train.device.minutes=0.7"}
 
 
 def blocks(page, language):
