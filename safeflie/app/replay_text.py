@@ -7,7 +7,7 @@ import numpy as np
 from safeflie.core.arrays import Records
 from safeflie.core.record import Phase, columns
 from safeflie.core.summary import summarise
-from safeflie.flight.replay import TOLERANCE, Replay
+from safeflie.flight.replay import Replay
 from safeflie.logs.reader import FlightLog
 
 _FIGURES = {
@@ -18,7 +18,7 @@ _FIGURES = {
 
 
 def replay_result(log: FlightLog, replay: Replay) -> dict[str, Any]:
-    differing = log.records["t"][replay.differences > TOLERANCE]
+    differing = log.records["t"][replay.differences > replay.tolerance]
     result = {
         "reproduced": replay.reproduced,
         "steps": len(log.records),

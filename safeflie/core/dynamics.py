@@ -13,3 +13,21 @@ def step_axis(dynamics: Array, state: Array, command: float, out: Array) -> None
         for column in range(size):
             total += dynamics[row, column] * state[column]
         out[row] = total
+
+
+@kernel
+def step_leading(
+    d: Array, p: float, v: float, a: float, b: float, c: float, old: float, u: float
+) -> tuple[float, float, float, float, float]:
+    """The same for position, velocity and the three lags alone, which a long rollout then keeps in registers.
+
+    `old` is the oldest queued command and `u` the new one. The entries of `d` that are left out are always zero.
+    """
+    size = len(d)
+    return (
+        p + d[0, 1] * v + d[0, 2] * a + d[0, 3] * b + d[0, 4] * c + d[0, size - 1] * old + d[0, size] * u,
+        d[1, 1] * v + d[1, 2] * a + d[1, 3] * b + d[1, 4] * c + d[1, size - 1] * old + d[1, size] * u,
+        d[2, 2] * a + d[2, 3] * b + d[2, 4] * c + d[2, size - 1] * old + d[2, size] * u,
+        d[3, 2] * a + d[3, 3] * b + d[3, 4] * c + d[3, size - 1] * old + d[3, size] * u,
+        d[4, 4] * c + d[4, size - 1] * old + d[4, size] * u,
+    )

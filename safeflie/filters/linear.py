@@ -12,6 +12,7 @@ from safeflie.filters import plans
 from safeflie.filters.authority import restrict
 from safeflie.filters.objective import Objective
 from safeflie.filters.problem import build_problem
+from safeflie.filters.retreat import retreat_gains
 from safeflie.filters.slot import AxisQPs, Slot
 
 
@@ -41,6 +42,7 @@ class TubeFilter:
         axes = [AxisQPs(problem, self.objective, axis, self._limits[axis]) for axis in range(3)]
         self._kicks = np.array([[*tube.feedback, tube.response[0, VELOCITY]] for tube in problem.tubes])
         self._repairs = np.array([axis.repairs for axis in axes])
+        self._retreats = np.array([retreat_gains(axis, model.dt, self._steps) for axis in self._dynamics])
         tracking, smoothing = self.objective.tracking, self.objective.smoothing
         self._weights = np.zeros((2, max(len(tracking), len(smoothing)) + 1))
         self._weights[0, : len(tracking)], self._weights[1, : len(smoothing)] = tracking, smoothing
@@ -67,6 +69,7 @@ class TubeFilter:
             dynamics,
             self._kicks,
             self._repairs,
+            self._retreats,
             self._weights,
             limits,
             states,

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array, Integers
-from safeflie.core.dynamics import step_axis
+from safeflie.core.dynamics import step_axis, step_leading
 from safeflie.core.kernels import kernel
 from safeflie.core.model import LAST_COMMAND, VELOCITY
 from safeflie.core.status import Status
 from safeflie.filters.certificate import verdict
+from safeflie.filters.retreat import retreat
 from safeflie.filters.tube import TOLERANCE
 
 PLAN = 0  # what is flown; at the next step, the last certified plan
@@ -36,17 +37,11 @@ def evaluate(dynamics: Array, state: Array, plan: Array, steps: int, rows: Array
     size = len(state)
     queued = size - LAST_COMMAND
     p, v, a, b, c = state[0], state[1], state[2], state[3], state[4]
-    last, d = state[LAST_COMMAND], dynamics
+    last = state[LAST_COMMAND]
     for j in range(steps):
         u = plan[j]
         old = plan[j - queued] if j >= queued else state[size - 1 - j]
-        p, v, a, b, c = (
-            p + d[0, 1] * v + d[0, 2] * a + d[0, 3] * b + d[0, 4] * c + d[0, size - 1] * old + d[0, size] * u,
-            d[1, 1] * v + d[1, 2] * a + d[1, 3] * b + d[1, 4] * c + d[1, size - 1] * old + d[1, size] * u,
-            d[2, 2] * a + d[2, 3] * b + d[2, 4] * c + d[2, size - 1] * old + d[2, size] * u,
-            d[3, 2] * a + d[3, 3] * b + d[3, 4] * c + d[3, size - 1] * old + d[3, size] * u,
-            d[4, 4] * c + d[4, size - 1] * old + d[4, size] * u,
-        )
+        p, v, a, b, c = step_leading(dynamics, p, v, a, b, c, old, u)
         rows[j], rows[steps + j], rows[2 * steps + j], rows[3 * steps + j] = u, u - last, p, v
         last = u
     rows[4 * steps], rows[4 * steps + 1], rows[4 * steps + 2], rows[4 * steps + 3] = v, a, b, c
@@ -94,6 +89,7 @@ def prepare(
     dynamics: Array,
     kicks: Array,
     repairs: Array,
+    retreats: Array,
     objective: Array,
     limits: Array,
     states: Array,
@@ -104,7 +100,8 @@ def prepare(
     """Settle the slots whose proposals are plainly safe, pose the QPs of the others, and count those.
 
     kicks[axis] is the tube's feedback and then the velocity of a full kick. repairs[axis] are for the
-    backup and for the pinned plan. objective holds the tracking and the smoothing weights.
+    backup and for the pinned plan, and retreats[axis] are the gains of its retreat. objective holds the
+    tracking and the smoothing weights.
     """
     steps, count = repairs.shape[3], proposals.shape[1]
     open_slots = 0
@@ -122,8 +119,8 @@ def prepare(
             # Can the proposals be flown as they are? A lone one that cannot is best replaced by its clipped value.
             low, high = _first_input_range(bounds, steps, state[LAST_COMMAND])
             plausible, last = objective[1, 0] == 0, state[LAST_COMMAND]
-            for j in range(steps):
-                work[PINNED, j] = proposals[i, j, axis] if j < count else work[BACKUP, j]
+            for j in range(count):
+                work[PINNED, j] = proposals[i, j, axis]
             work[NOTES, PINNED_IS_EXACT] = low <= work[PINNED, 0] <= high
             if count == 1 and np.isfinite(work[PINNED, 0]):
                 work[PINNED, 0] = min(max(work[PINNED, 0], low), high)
@@ -135,6 +132,8 @@ def prepare(
                     abs(u) <= bounds[1, j] + TOLERANCE and abs(u - last) <= bounds[1, steps + j] + TOLERANCE
                 )
                 last = u
+            if plausible:
+                retreat(dynamics[axis], retreats[axis], bounds, state, work[PINNED], count)
             if plausible and bring_to_rest(dynamics[axis], repairs[axis, 1], bounds, state, work, PINNED):
                 for j in range(steps):
                     work[PLAN, j] = work[PINNED, j]

@@ -69,19 +69,14 @@ class Slot:
     def __init__(self, axis: AxisQPs, work: Array) -> None:
         self._axis, self._work, self._notes = axis, work, work[NOTES]
         self._optimise, self._continue = _Search(axis, work, BACKUP).run, _Search(axis, work, PINNED).run
-        self._passed = False
 
     def solve(self, state: Array, may_pass: bool) -> int:
         """Leave the plan to fly in the work array, and return its Status."""
         axis, work = self._axis, self._work
-        tried = may_pass and self._passed  # what passed a step ago likely passes again: that saves a solve
-        if tried and self._pin(state):
-            return _PASSED if self._notes[PINNED_IS_EXACT] else _CORRECTED
-        self._passed = False
         if self._optimise(state, axis.limits):
-            if may_pass and not tried and plans.distance_from_proposals(work, axis.tracking) <= axis.near:
+            if may_pass and plans.distance_from_proposals(work, axis.tracking) <= axis.near:
                 corrected = work[PLAN].copy()
-                if self._pin(state):
+                if self._continue(state, axis.limits):
                     return _PASSED if self._notes[PINNED_IS_EXACT] else _CORRECTED
                 work[PLAN] = corrected
             return _CORRECTED
@@ -95,8 +90,3 @@ class Slot:
         self._work[BACKUP] = 0
         coasts = plans.bring_to_rest(axis.dynamics, axis.repairs[0], limits, state, self._work, BACKUP)
         return coasts or self._optimise(state, limits)
-
-    def _pin(self, state: Array) -> bool:
-        """Look for a certifiable continuation of the proposals."""
-        self._passed = self._continue(state, self._axis.limits)
-        return self._passed

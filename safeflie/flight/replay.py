@@ -5,6 +5,7 @@ attachments, and a user's controller from a file that the user names now.
 """
 
 import json
+import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from safeflie import __version__
 from safeflie.controllers.choice import Choice, choose_controller
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
@@ -31,6 +33,8 @@ from safeflie.logs.reader import FlightLog
 
 COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
 TOLERANCE = 1e-6  # rad, or of full thrust: another processor rounds differently, and no motor can tell
+# Another release may end its plans differently, which the regulariser lets through to the first input.
+OTHER_RELEASE_TOLERANCE = 1e-3  # 0.06°; the most seen is 3e-4
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,11 @@ class Replay:
     differences: Array  # at each tick, the most by which a command differs from the log's
     other: Records | None  # the log's records, with the changed filter's answers in the task's
     notices: list[str]
+    tolerance: float
 
     @property
     def reproduced(self) -> bool:
-        return bool((self.differences <= TOLERANCE).all())
+        return bool((self.differences <= self.tolerance).all())
 
 
 def replay(
@@ -76,7 +81,8 @@ def replay(
             rows[index] = run.step(index, record)
     records = rows.view(RECORD)[:, 0]
     differences = np.max([np.abs(records[name] - recorded[name]) for name in COMMANDS], axis=0)
-    return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices)
+    tolerance = TOLERANCE if log.metadata.get("package_version") == __version__ else OTHER_RELEASE_TOLERANCE
+    return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices, tolerance)
 
 
 class _Watched:
@@ -119,6 +125,11 @@ class _Run:
     def step(self, index: int, record: np.void) -> Array:
         tick, self._index = self._tick, index
         _, row = tick.step(float(record["clock"]), reading_of(record))
+        # The next pose answers the recorded command. Were the tick to go by its own, a difference would grow.
+        if math.isfinite(
+            sum(sent := (record["certified_ax"], record["certified_ay"], record["certified_az"]))
+        ):
+            tick.applied[0] = sent
         while self._events and self._events[0].t <= record["t"]:
             event = self._events.popleft()
             try:

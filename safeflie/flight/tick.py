@@ -67,6 +67,7 @@ class Tick:
         self.t = 0.0  # s since the first tick
         self.state = self.estimator.states[0].copy()  # (3, n), the estimate that this tick acted on
         self.position: Triple = NOWHERE  # the measured one, if this tick accepted it
+        self.applied: Array = np.zeros((1, 3))  # the acceleration that the drone is taken to be flying
         self.may_unfilter = True  # whether `use` may switch the filter off
         self.asking = False  # the chosen controller is running
 
@@ -78,7 +79,6 @@ class Tick:
         self._health = Health(config, self._dt)
         self._began: float | None = None
         self._seen = self._starting = self._warned = False
-        self._applied: Array = np.zeros((1, 3))
         self._certified: Array | None = None  # the proposals that the last step filtered
         self._push: Array | None = None
         self._steady = 0.0  # s for which the innovations have been within their bound
@@ -142,13 +142,13 @@ class Tick:
     def briefing(self, time: float) -> list[float]:
         """All that `resume` needs, after the step at `time`."""
         phase = Phase.IDLE if self._spool is not None else self.phase
-        parts = self._applied, self.estimator.biases, self.estimator.states
+        parts = self.applied, self.estimator.biases, self.estimator.states
         return [time, phase, self._route.ground, self._screen.yaw, *np.concatenate(parts, axis=None).tolist()]
 
     def resume(self, briefing: Sequence[float], time: float, fault: Fault, why: str) -> None:
         """Land a drone that has held another tick's last command until `time`."""
         self._began, phase, ground, self._screen.yaw = briefing[:4]
-        self._applied[0], self.estimator.biases[0] = briefing[4:7], briefing[7:10]
+        self.applied[0], self.estimator.biases[0] = briefing[4:7], briefing[7:10]
         self.estimator.states.flat[:] = briefing[10:]
         self._keep_time(time)
         self.state = self.estimator.states[0].copy()
@@ -169,9 +169,9 @@ class Tick:
         self._supervise(reading.telemetry)
 
         command, status, self._certified = MOTORS_OFF, Status.UNFILTERED, None
-        self._applied = np.zeros((1, 3))
+        self.applied = np.zeros((1, 3))
         if self._spool is not None:
-            self._applied[0] = self._spool.next_acceleration()
+            self.applied[0] = self._spool.next_acceleration()
             command = self._command(np.zeros(3))
         elif self.phase not in _PASSIVE:
             began = perf_counter()
@@ -180,7 +180,7 @@ class Tick:
             row[AT["filter_us"]] = 1e6 * (perf_counter() - began)
             command = self._command(self.estimator.biases[0])
             reference = self._route.leg.samples()[0]
-            recording.note_inputs(row, reference, proposals[0], self._applied[0], self._limits)
+            recording.note_inputs(row, reference, proposals[0], self.applied[0], self._limits)
         self._record(row, time, command, status)
         return (MOTORS_OFF if self.config.dry_run else command), row
 
@@ -188,7 +188,7 @@ class Tick:
         """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
         proposals = self._certified
         if proposals is not None and len(proposals) == self.filter.lookahead:
-            state = advance(self.estimator.dynamics, self._limits, self.state, self._applied[0])
+            state = advance(self.estimator.dynamics, self._limits, self.state, self.applied[0])
             beyond = 2 * proposals[-1:] - proposals[-2:][:1]
             self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
 
@@ -197,7 +197,7 @@ class Tick:
         if self._began is None:
             self._began = time
         for _ in range(min(round((time - self._began - self.t) / self._dt), 1000)):
-            self.estimator.predict(self._applied)
+            self.estimator.predict(self.applied)
             self._route.leg.step += 1
         self.t = time - self._began
 
@@ -316,7 +316,7 @@ class Tick:
     def _certify(self, proposals: Array) -> Status:
         if self._filtering:
             self._certified = proposals
-            self._applied, statuses = self.filter.certify(self.estimator.states, proposals[None])
+            self.applied, statuses = self.filter.certify(self.estimator.states, proposals[None])
             # Without poses the plan holds for the model alone, which is no certificate.
             return Status.RECOVERING if self.phase == Phase.BLIND else Status(statuses[0])
         wanted = proposals[0]
@@ -324,11 +324,11 @@ class Tick:
             wanted = np.clip(
                 wanted, self.state[:, LAST_COMMAND] - self._slews, self.state[:, LAST_COMMAND] + self._slews
             )
-        self._applied[0] = np.clip(wanted, -self._limits, self._limits)
+        self.applied[0] = np.clip(wanted, -self._limits, self._limits)
         return Status.UNFILTERED
 
     def _command(self, bias: Array) -> Command:
-        roll, pitch, thrust = to_attitude(self._applied[0], bias, self._screen.yaw, self.model.hover_thrust)
+        roll, pitch, thrust = to_attitude(self.applied[0], bias, self._screen.yaw, self.model.hover_thrust)
         return Command(roll, pitch, 0.0, thrust)
 
     def _record(self, row: Array, time: float, command: Command, status: int) -> None:

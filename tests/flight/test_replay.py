@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from safeflie.core.event import Event
 from safeflie.core.record import Phase, columns
 from safeflie.core.status import Status
 from safeflie.flight.replay import replay
+from safeflie.logs.reader import read_log
 from tests.app.playback import short_log
 from tests.rough import task_of
 
@@ -39,6 +41,13 @@ def test_a_changed_pose_is_noticed_at_its_tick(log):
     records["pose_x"][tick] += 0.001
     replayed = replay(replace(log, records=records))
     assert not replayed.reproduced and np.flatnonzero(replayed.differences)[0] == tick
+
+
+def test_a_flight_of_an_earlier_release_is_reproduced():
+    flown = read_log(Path(__file__).parents[1] / "fixtures" / "flight-0.1.0.mcap")
+    replayed = replay(flown)
+    assert replayed.reproduced and replayed.records["status"].tolist() == flown.records["status"].tolist()
+    assert (flown.records["status"] == Status.CORRECTED).sum() > 20
 
 
 def test_waypoints_come_from_the_log(tmp_path):
