@@ -1,51 +1,40 @@
-"""A backend of your own: the whole flight, from take-off to landing, on a point mass with two lags."""
+"""A simulator of your own: a point mass with two lags.
+
+safeflie fly --backend examples/my_backend.py:PointMass
+"""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-import safeflie
-from safeflie.app.flying import prepare
-from safeflie.core.backend import MOTORS_OFF, Pose, Reading
-from safeflie.flight.clocks import lockstep
-from safeflie.flight.loop import run_loop
-from safeflie.flight.missions import FlyTask
+from safeflie import Pose, Reading
 
 
 class PointMass:
-    def __init__(self):
-        self.time, self.command = 0.0, MOTORS_OFF
-        self.position, self.velocity, self.lagged = np.array([0, -0.25, 0.0]), np.zeros(3), np.zeros(3)
-        self.noise = np.random.default_rng(0)
+    simulated = True
+
+    def __init__(self, config):
+        self.time, self.wanted, self.stopped = None, np.zeros(3), False
+        self.position = np.array([*config.arena.centre[:2], 0.0])
+        self.velocity, self.lagged = np.zeros(3), np.zeros(3)
+        self.noise = np.random.default_rng(config.seed)
 
     def read(self, time):
-        dt, self.time = time - self.time, time
+        dt, self.time = 0.0 if self.time is None else min(time - self.time, 0.05), time
         seen = self.position + self.noise.normal(0, 2e-4, 3)  # one step late, as motion capture is
-        wanted = np.array([self.command.roll, self.command.pitch, self.command.thrust])
-        self.lagged += dt / np.array([0.17, 0.17, 0.08]) * (wanted - self.lagged)
+        self.lagged += dt / np.array([0.17, 0.17, 0.08]) * (self.wanted - self.lagged)
         attitude = Rotation.from_euler("xy", self.lagged[:2])
-        self.velocity += dt * (
-            attitude.apply([0, 0, 15.1 * self.lagged[2]]) - [0, 0, 9.81] - 0.45 * self.velocity
-        )
+        thrust = attitude.apply([0, 0, 15.1 * self.lagged[2]])
+        self.velocity += dt * (thrust - [0, 0, 9.81] - 0.45 * self.velocity)
         self.position += dt * self.velocity
         if self.position[2] < 0:
             self.position[2], self.velocity[:] = 0, 0
         return Reading(Pose(time, tuple(seen), tuple(attitude.as_quat())))
 
     def send(self, command):
-        self.command = command
+        self.wanted = np.array([command.roll, command.pitch, 0.0 if self.stopped else command.thrust])
 
     def stop(self):
-        self.command = MOTORS_OFF
+        self.wanted[2], self.stopped = 0.0, True
 
     def close(self):
         pass
-
-
-tick = prepare(safeflie.load_config(settings=["controller=lqr", "task.duration=5"])).tick
-run_loop(
-    tick,
-    PointMass(),
-    FlyTask(),
-    lockstep(tick.model.dt),
-    on_event=[lambda event: print(event.name, event.text)],
-)

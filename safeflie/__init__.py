@@ -24,6 +24,9 @@ _HOMES = {
     "FilterConfig": "core.config.flight",
     "Plant": "core.plants.plant",
     "NonlinearFilter": "filters.nonlinear.filter",
+    "Pose": "core.backend",
+    "Reading": "core.backend",
+    "Truth": "core.backend",
     "fly": "app.flying",
     "read_log": "logs.reader",
 }

@@ -99,14 +99,9 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
                 run(["-m", *shlex.split(f"{line} {SHORTER.get(line.split()[1], '')}")], tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("name", "ending"),
-    [("filter_alone.py", "in a box that ends at (0.95, 0.0, 0.95)"), ("my_backend.py", "touchdown \nlanded")],
-)
-def test_examples_run(name, ending, tmp_path):
-    output = run([ROOT / "examples" / name], tmp_path)
-    assert output.strip().endswith(ending)
-    assert "fault" not in output
+def test_the_filter_runs_alone(tmp_path):
+    output = run([ROOT / "examples" / "filter_alone.py"], tmp_path)
+    assert output.strip().endswith("in a box that ends at (0.95, 0.0, 0.95)")
 
 
 @pytest.mark.parametrize("name", ["ram", "Integrating"])

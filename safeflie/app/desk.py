@@ -48,8 +48,8 @@ class Attended:
     def __init__(self, mission: Mission, config: Config, go: bool) -> None:
         self.mission = mission
         self.orders: deque[Callable[[Tick], object]] = deque()
-        self.go = go or config.backend == "sim" or config.dry_run
-        self._link = socket_path(config) if config.backend != "sim" else None
+        self.go = go or not config.on_hardware or config.dry_run
+        self._link = socket_path(config) if config.on_hardware else None
         self._looping, self._wanted = False, True
         self._interruption = self._left = ""
 

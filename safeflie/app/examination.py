@@ -17,7 +17,7 @@ from safeflie.hardware.usb import usb_checks
 
 
 def examine(config: Config, by_hand: bool, instruct: Callable[[str], object]) -> Iterator[Check]:
-    if config.backend == "sim":
+    if not config.on_hardware:
         config = override(config, {"backend": "crazyswarm2" if config.crazyswarm2.backend else "cflib"})
     if config.backend == "cflib" and not (config.radio.uri or "").startswith("udp"):
         yield from usb_checks()

@@ -52,7 +52,7 @@ class FlightProcess:
     ) -> None:
         self.error: Exception | None = None
         self._config, self._log, consent = config, log, consent or Consent()
-        self._link = socket_path(config) if config.backend != "sim" else None
+        self._link = socket_path(config) if config.on_hardware else None
         self._inbox: deque[tuple[str, Any]] = deque()
         self._may_arm = self._concluded = False
         context = multiprocessing.get_context("spawn")

@@ -35,13 +35,13 @@ from safeflie.training.simulated_model import model_for
 
 def prepare(config: Config) -> Setup:
     """Everything that can be checked without the drone."""
-    if config.backend != "sim":
+    if config.on_hardware:
         target_of(config)
     return set_up(config, model_for(config))
 
 
 def check_consent(config: Config, consent: Consent) -> None:
-    if config.backend != "sim" and not (config.filter.enabled or consent.unfiltered or config.dry_run):
+    if config.on_hardware and not (config.filter.enabled or consent.unfiltered or config.dry_run):
         raise InputError(UNFILTERED_NEEDS_CONSENT)
 
 
@@ -62,7 +62,7 @@ def fly(
     """
     setup = prepare(config) if isinstance(config, Config) else config
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
-    hardware = config.backend != "sim"
+    hardware = config.on_hardware
     check_consent(config, consent)
     setup.tick.may_unfilter = consent.unfiltered or not hardware or config.dry_run
     path = None if log is None else Path(log)

@@ -36,7 +36,7 @@ def fly_headless(
     progress.start()
     try:
         screen = _Screen(progress)
-        if config.backend == "sim":
+        if not config.on_hardware:
             return _simulate(config, log, make_mission or fly_task, screen)
         return _attend(config, log, make_mission or fly_task, consent or Consent(), screen)
     finally:

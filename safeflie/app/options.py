@@ -17,7 +17,8 @@ Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on stdout, and all else on stderr.")
 ]
 BackendName = Annotated[
-    str | None, typer.Option("--backend", metavar="sim|cflib|crazyswarm2", help="What flies.")
+    str | None,
+    typer.Option("--backend", help="sim, cflib, crazyswarm2, or your own simulator as FILE.py:NAME."),
 ]
 ControllerName = Annotated[
     str | None,

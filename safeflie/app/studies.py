@@ -11,6 +11,7 @@ from typing import Any
 
 from safeflie.app.output import notices, progress_bar
 from safeflie.core.config import Config, load_config
+from safeflie.core.config.root import HARDWARE_BACKENDS
 from safeflie.core.consent import UNFILTERED_NEEDS_CONSENT, Consent
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files import read_yaml
@@ -49,7 +50,7 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
     began = time.perf_counter()
     study = plan(request)
     executor: runner.Executor = _on_drone
-    hardware = any(run.settings.get("config", {}).get("backend", "sim") != "sim" for run in study.runs)
+    hardware = any(run.settings.get("config", {}).get("backend") in HARDWARE_BACKENDS for run in study.runs)
     if hardware and (ray or (jobs or 1) > 1):
         raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
     if hardware:
@@ -114,7 +115,7 @@ def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
     from safeflie.app.flying import fly
     from safeflie.app.headless import fly_headless
 
-    return fly(config, log) if config.backend == "sim" else fly_headless(config, log, consent=consent)
+    return fly_headless(config, log, consent=consent) if config.on_hardware else fly(config, log)
 
 
 def _write_up(study: Study, results: list[Result], out: Path) -> list[dict[str, Any]]:
@@ -151,7 +152,9 @@ def plan(request: Request) -> Study:
         config = run.settings["config"]
         if config["dry_run"]:
             raise InputError("a study cannot be a dry run; try the set-up with `safeflie fly --dry-run`")
-        if config["backend"] != "sim" and not (config["filter"]["enabled"] or request.consent.unfiltered):
+        if config["backend"] in HARDWARE_BACKENDS and not (
+            config["filter"]["enabled"] or request.consent.unfiltered
+        ):
             raise InputError(f"{run.variant}: {UNFILTERED_NEEDS_CONSENT}")
     return study
 
@@ -180,7 +183,7 @@ def _drone_study(name: str, request: Request) -> Study:
     fly, repeats, only = partial(_fly, request.consent), request.repeats or 5, request.only
     if name == "chatter":
         config = request.config(flights.PLANAR_TASK)
-        if config.backend != "sim" and not (only or request.consent.unfiltered):
+        if config.on_hardware and not (only or request.consent.unfiltered):
             notices.print(
                 "notice: `none` is left out, because it flies unfiltered; --confirm-unfiltered adds it"
             )

@@ -22,6 +22,6 @@ def warm_up(config: Config, model: DroneModel) -> None:
     with closing(SimBackend(short)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
-    if config.backend != "sim":
+    if config.on_hardware:
         tick.rehearse()
         wall_ahead(tick.estimator.dynamics, tick.state, tick.room.bounds, np.ones(3), np.ones(3))

@@ -19,6 +19,15 @@ def _three_numbers(value: Any) -> Any:
 Vector = Annotated[tuple[Coordinate, Coordinate, Coordinate], BeforeValidator(_three_numbers)]
 
 
+def built_in_or_code(value: str, known: tuple[str, ...]) -> str:
+    """For a setting that takes one of the `known` names, or a user's FILE.py:NAME."""
+    if value.strip().lower() in known:
+        return value.strip().lower()
+    if ".py:" not in value:
+        raise ValueError(f"must be {', '.join(known)} or FILE.py:NAME")
+    return value
+
+
 class Section(BaseModel):
     """A group of settings. Keys and choices may be typed in any letter case."""
 

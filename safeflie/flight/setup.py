@@ -40,7 +40,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
                 f"the arena does not fit in the room: along {name} it spans {arena.min[axis]:g} to "
                 f"{arena.max[axis]:g} m, and the room {room.min[axis]:g} to {room.max[axis]:g} m"
             )
-    if config.backend != "sim":
+    if config.on_hardware:
         _check_braking_room(config)
     task = make_task(config.task, arena)
     safety = make_filter(config, model)

@@ -268,7 +268,7 @@ class Tick:
                 "the drone did not settle within its error bound; the model does not fit it",
             )
         if phase == Phase.TASK and not config.filter.enabled:
-            if config.backend != "sim":  # a simulated room has no walls to hit
+            if config.on_hardware:  # a simulated room has no walls to hit
                 walls = self._route.airspace.bounds
                 axis = wall_ahead(self.estimator.dynamics, self.state, walls, self._limits, self._slews)
                 if axis >= 0:

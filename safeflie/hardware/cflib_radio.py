@@ -21,6 +21,7 @@ from safeflie.core.errors import RunError
 from safeflie.core.firmware import FirmwareState, firmware_state
 from safeflie.core.places import cache_folder
 from safeflie.hardware.radio import FLIGHT_MODE, Report, legacy_setpoint, wait_until
+from safeflie.hardware.usb import NO_LIBUSB
 
 PROTOCOLS = (10, 12)
 FIRST_ANSWER = 3.0  # s; cflib itself would wait for ever
@@ -29,6 +30,8 @@ RETRIES = 5000  # cflib gives up for good after 100, which a stall can use up; w
 REPORT_PERIOD = 20  # ms
 SETTLED = 1e-3  # m², the span of the onboard position variance, as in cflib's reset_estimator
 
+# UDP's and pyusb's words for what went wrong, and ours.
+_PLAINLY = {"refused": "nothing listens there", "No backend available": NO_LIBUSB}
 _VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
 _ATTITUDE = ("stateEstimate.roll", "stateEstimate.pitch")
 
@@ -86,11 +89,10 @@ class CflibRadio:
         wait_until(lambda: self.report.battery >= 0, FIRST_ANSWER, f"{self._uri} sends no telemetry")
 
     def _failed(self, uri: str, message: str) -> None:
-        lines = [line for line in message.splitlines() if line]
-        refused = "refused" in message  # UDP's way of saying that nothing listens
-        self._error = (
-            "nothing listens there" if refused else lines[0].removeprefix("Couldn't load link driver: ")
+        first = next(line for line in message.splitlines() if line).removeprefix(
+            "Couldn't load link driver: "
         )
+        self._error = next((plain for words, plain in _PLAINLY.items() if words in message), first)
 
     def _heard(self, packet: Any) -> None:
         self.report.heard = time.monotonic()

@@ -4,9 +4,12 @@ import os
 import sys
 from pathlib import Path
 
+from usb.core import NoBackendError
+
 from safeflie.core.checks import Check, require
 
 VENDOR, PRODUCT = 0x1915, 0x7777
+NO_LIBUSB = "libusb is missing. Install it with: sudo apt install libusb-1.0-0"
 UDEV_RULE = (
     'SUBSYSTEM=="usb", ATTRS{idVendor}=="1915", ATTRS{idProduct}=="7777", MODE="0664", GROUP="plugdev"'
 )
@@ -23,7 +26,9 @@ def find_radios() -> list[Path]:
 def usb_checks() -> list[Check]:
     try:
         radios = find_radios()
-    except (OSError, ValueError) as error:  # pyusb's errors, "no backend" among them
+    except NoBackendError:
+        return [Check("Crazyradio", "failed", NO_LIBUSB)]
+    except OSError as error:
         return [Check("Crazyradio", "failed", f"USB cannot be searched: {error}")]
     checks = [require("Crazyradio", bool(radios), f"{len(radios)} found", "plug one in")]
     if radios and sys.platform == "linux":

@@ -60,7 +60,7 @@ def command(
         from safeflie.app.window.launch import open_operator_window
 
         raise typer.Exit(
-            open_operator_window(config, log=log, autostart=config.backend == "sim", consent=consent)
+            open_operator_window(config, log=log, autostart=not config.on_hardware, consent=consent)
         )
 
     from safeflie.app.headless import fly_headless

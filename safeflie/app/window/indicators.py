@@ -82,7 +82,7 @@ def _mocap(last: Records) -> Indicator:
 
 def _link(last: Records, config: Config) -> Indicator:
     age, latency = last["link_age"][-1], last["link_latency"][-1]
-    if config.backend == "sim":
+    if not config.on_hardware:
         return Indicator("simulated")
     if age > RADIO_SILENCE:
         return Indicator("LOST", "bad")
@@ -94,7 +94,7 @@ def _link(last: Records, config: Config) -> Indicator:
 def _battery(last: Records, config: Config) -> Indicator:
     volts = last["battery"][np.isfinite(last["battery"])]
     if not len(volts):
-        return Indicator("simulated") if config.backend == "sim" else Indicator("unknown", "caution")
+        return Indicator("unknown", "caution") if config.on_hardware else Indicator("simulated")
     mean = float(volts.mean())
     if _link(last, config).level == "bad":
         return Indicator(f"{mean:.2f} V", "stale")

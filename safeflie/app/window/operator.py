@@ -229,7 +229,7 @@ class OperatorWindow(QWidget):
         self.bar.follow(self.session)
         hovering = bool(self.live and self.live.hovering)
         self.setup.lock(bool(self.live), hovering)
-        self.keyboard.pushing_allowed = hovering and self.setup.config.backend == "sim"
+        self.keyboard.pushing_allowed = hovering and not self.setup.config.on_hardware
         hint = keyboard.PUSH_HELP if self.keyboard.pushing_allowed else keyboard.HELP
         self.hint.setText(PREPARING if self.live and self.live.phase is None else hint)
 

@@ -21,7 +21,7 @@ def config_checks(config: Config) -> list[Check]:
         _attempt("room", room),
         _attempt("task", lambda: f"{config.task.type}, {make_task(config.task, config.arena).duration:g} s"),
     ]
-    if config.backend != "sim":
+    if config.on_hardware:
         checks.append(_attempt("address", lambda: target_of(config).address))
     if not config.filter.enabled:
         checks.append(Check("filter", "warning", "off: nothing keeps the drone in the arena"))

@@ -80,7 +80,7 @@ class Session:
     @property
     def can_arm(self) -> bool:
         """A simulated mission needs no go. A real drone always does."""
-        real = self.config.backend != "sim" and not self.config.dry_run
+        real = self.config.on_hardware and not self.config.dry_run
         waits = self.purpose == "manual" or real
         blocked = real and any(check.verdict == "failed" for check in self.checks)
         return waits and self.phase == Phase.IDLE and not (blocked or self.over or self.silence)

@@ -21,7 +21,7 @@ from safeflie.app.widgets.parts import Problem, button, column, file_to_open, fi
 from safeflie.app.window.settings_dialog import SettingsDialog
 from safeflie.core.config import Config, load_config, override, save_config
 from safeflie.core.config.flight import MAX_DURATION, FilterConfig, TaskConfig
-from safeflie.core.config.root import BUILT_IN_CONTROLLERS
+from safeflie.core.config.root import BUILT_IN_BACKENDS, BUILT_IN_CONTROLLERS
 from safeflie.core.errors import InputError
 
 _FROM_FILE = "from a file…"
@@ -36,7 +36,7 @@ class SetupPanel(QWidget):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config, self._connected = config, False
-        self.backend = _choices(get_args(Config.model_fields["backend"].annotation), self._setter("backend"))
+        self.backend = _choices(BUILT_IN_BACKENDS, self._setter("backend"))
         self.controller = _choices((*BUILT_IN_CONTROLLERS, _FROM_FILE), self._choose_controller)
         self.task = _choices(get_args(TaskConfig.model_fields["type"].annotation), self._choose_task)
         objectives = get_args(FilterConfig.model_fields["objective"].annotation)
@@ -87,10 +87,13 @@ class SetupPanel(QWidget):
 
     def show_config(self, config: Config) -> None:
         changed, self.config = config != self.config, config
-        if self.controller.findData(config.controller) < 0:
-            place = len(BUILT_IN_CONTROLLERS)
-            self.controller.insertItem(place, Path(config.controller).name, config.controller)
-            self.controller.setItemData(place, tooltip(config.controller), Qt.ItemDataRole.ToolTipRole)
+        for choices, file, place in (
+            (self.backend, config.backend, len(BUILT_IN_BACKENDS)),
+            (self.controller, config.controller, len(BUILT_IN_CONTROLLERS)),
+        ):
+            if choices.findData(file) < 0:
+                choices.insertItem(place, Path(file).name, file)
+                choices.setItemData(place, tooltip(file), Qt.ItemDataRole.ToolTipRole)
         for choices, value in (
             (self.backend, config.backend),
             (self.controller, config.controller),

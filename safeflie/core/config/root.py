@@ -1,9 +1,8 @@
 """The whole config: one validated, frozen tree."""
 
 from pathlib import Path
-from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from safeflie.core.airframes import AirframeName
 from safeflie.core.config.flight import (
@@ -26,14 +25,16 @@ from safeflie.core.config.hardware import (
 from safeflie.core.config.sim import SimConfig
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
-from safeflie.core.schema import Section
+from safeflie.core.schema import Section, built_in_or_code
 
+HARDWARE_BACKENDS = ("cflib", "crazyswarm2")
+BUILT_IN_BACKENDS = ("sim", *HARDWARE_BACKENDS)
 BUILT_IN_CONTROLLERS = ("policy", "pid", "lqr")
 
 
 class Config(Section):
-    backend: Literal["sim", "cflib", "crazyswarm2"] = "sim"
-    """What flies."""
+    backend: str = Field("sim", max_length=4096)
+    """What flies: sim, cflib, crazyswarm2, or a simulator of your own as FILE.py:NAME."""
     airframe: AirframeName = "cf21-plus"
     """Which Crazyflie it is."""
     controller: str = Field("policy", min_length=1, max_length=4096)
@@ -69,10 +70,20 @@ class Config(Section):
     def _empty_room_is_unset(cls, data: object) -> object:
         return {**data, "room": None} if isinstance(data, dict) and data.get("room") == {} else data
 
+    @field_validator("backend")
+    @classmethod
+    def _known_backend(cls, value: str) -> str:
+        return built_in_or_code(value, BUILT_IN_BACKENDS)
+
+    @property
+    def on_hardware(self) -> bool:
+        """Whether the backend talks to a real drone, or to the virtual one as if it were real."""
+        return self.backend in HARDWARE_BACKENDS
+
     def resolved_room(self) -> Box:
         if self.room is not None:
             return self.room
-        if self.backend != "sim":
+        if self.on_hardware:
             raise InputError("room.min and room.max are required on hardware: measure the free space")
         (x0, y0, z0), (x1, y1, z1) = self.arena.min, self.arena.max
         if z0 < 0:

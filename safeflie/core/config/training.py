@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from safeflie.core.schema import Section
+from safeflie.core.schema import Section, built_in_or_code
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(min_length=1, max_length=6)]
 
@@ -143,12 +143,7 @@ class TrainConfig(Section):
     @field_validator("reward", "reference", "filter")
     @classmethod
     def _built_in_or_code(cls, value: str, info: ValidationInfo) -> str:
-        known = _BUILT_IN[str(info.field_name)]
-        if value.strip().lower() in known:
-            return value.strip().lower()
-        if ".py:" not in value:
-            raise ValueError(f"must be {', '.join(known)} or FILE.py:NAME")
-        return value
+        return built_in_or_code(value, _BUILT_IN[str(info.field_name)])
 
     @property
     def total_steps(self) -> int:
