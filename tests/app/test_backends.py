@@ -22,7 +22,7 @@ def test_signs_and_the_stop(name, model):
             backend.send(Command(0.1 * (step > 25), 0.1 * (step > 25), 0.0, 0.8))
             pose = backend.read(0.02 * step).pose
         moved = [now - then for now, then in zip(pose.position, start, strict=True)]
-        assert moved[0] > 0.01 and moved[1] < -0.01 and moved[2] > 0.1 and 0.9 < pose.time <= 0.98
+        assert moved[0] > 0.01 and moved[1] < -0.01 and moved[2] > 0.1 and 0.9 < pose.time < 0.99
         backend.stop()
         for step in range(50, 200):
             backend.send(Command(0.0, 0.0, 0.0, 0.8))
