@@ -1,9 +1,7 @@
 """From files to a model file: read the flights, identify, test on other flights, and draw the picture."""
 
 import hashlib
-import itertools
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,9 @@ import numpy as np
 
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
-from safeflie.core.files import refuse_existing
+from safeflie.core.files import free_name, refuse_existing
 from safeflie.core.model import save_model
 from safeflie.filters.bound_fit import SHORT_FLIGHT
 from safeflie.filters.flight_data import Flight, read_flight
@@ -22,7 +21,7 @@ from safeflie.filters.plausibility import check_plausible
 from safeflie.filters.validation import bound_use, fit_quality
 from safeflie.flight.calibration import passed_slews
 from safeflie.logs.csv_import import import_csv
-from safeflie.logs.reader import FlightLog, read_log
+from safeflie.logs.reader import FlightLog, is_log, read_log
 
 MAX_FILES = 1000
 MOST_HOVER_SPREAD = 1.25  # between flights of one drone
@@ -66,14 +65,15 @@ def identify_files(
         for log, flight, digest in zip(logs, flights, digests, strict=False)
     ]
     caveats = _caveats(found, logs, calibrated=bool(slews))
-    model = found.model.model_copy(update={"sources": tuple(sources), "caveats": tuple(caveats)})
+    described = {"sources": tuple(sources), "caveats": tuple(caveats), "drones": _drones(logs)}
+    model = found.model.model_copy(update=described)
     written = bool(np.isfinite(found.margins[:2]).all())
     if written:
         save_model(model, out)
 
     from safeflie.app.identify_picture import draw
 
-    picture = _free_name(out.with_suffix(".png"))
+    picture = free_name(lambda number: out.with_name(f"{out.stem}{f'-{number}' if number > 1 else ''}.png"))
     draw(found, [stretch for flight in others for stretch in flight.stretches], picture)
     assert model.covered is not None
     return {
@@ -102,7 +102,7 @@ def identify_files(
 
 
 def _open(path: Path, columns: str | None) -> FlightLog:
-    if path.suffix.lower() != ".mcap" and not _starts_as_mcap(path):
+    if not is_log(path):
         return import_csv(path, columns)
     log = read_log(path)
     if log.config.dry_run:
@@ -110,11 +110,11 @@ def _open(path: Path, columns: str | None) -> FlightLog:
     return log
 
 
-def _starts_as_mcap(path: Path) -> bool:
-    if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            return file.read(5) == b"\x89MCAP"
-    return False
+def _drones(logs: Sequence[FlightLog]) -> tuple[str, ...]:
+    """Of another program's CSV nothing is known. An export with the true state is a simulation's."""
+    flown = {log.config.drone for log in logs if log.model is not None}
+    flown |= {SIMULATOR for log in logs if log.metadata.get("simulated") == "true"}
+    return tuple(sorted(flown))
 
 
 def _digests(logs: Sequence[FlightLog]) -> list[str]:
@@ -205,8 +205,3 @@ def _test(found: Identified, flight: Flight) -> dict[str, Any]:
         "bound_use": uses,
         "held": bool(np.fmax.reduce(uses) <= 1),
     }
-
-
-def _free_name(path: Path) -> Path:
-    others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(name for name in itertools.chain([path], others) if not name.exists())

@@ -11,6 +11,7 @@ from pathlib import Path
 from safeflie.app.keys import has_keyboard
 from safeflie.app.output import notices, print_json
 from safeflie.core.config import Config, override, save_config, to_plain
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
 from safeflie.core.files import create, refuse_existing
 from safeflie.core.model import save_model
@@ -46,7 +47,7 @@ def serve_virtual_drone(
     for path in filter(None, (out, model_file, truth)):
         refuse_existing(path)
     # A real drone's model describes that drone. The virtual one counts as calibrated, with a model of its own.
-    model = simulated_model(config) if out else None
+    model = simulated_model(config).model_copy(update={"drones": (SIMULATOR,)}) if out else None
 
     with ExitStack() as stack:
         record = stack.enter_context(create(truth)) if truth else None

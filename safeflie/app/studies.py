@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from safeflie.app.output import notices, progress_bar
-from safeflie.core.config import Config, load_config
+from safeflie.core.config import Config
+from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.config.root import HARDWARE_BACKENDS
 from safeflie.core.consent import UNFILTERED_NEEDS_CONSENT, Consent
 from safeflie.core.errors import InputError, nearest
@@ -18,7 +19,6 @@ from safeflie.core.files import read_yaml
 from safeflie.training.studies import runner, store
 from safeflie.training.studies.study import Job, Metrics, Result, Run, Study, choose
 from safeflie.training.studies.summary import group, summarise, write_tables
-from safeflie.training.studies.variants import dotted
 
 NAMES = ("cartpole", "chatter", "policies", "training", "penalties", "quadrotor")
 
@@ -42,8 +42,7 @@ class Request:
         given = [*self.from_file(), *self.changes]
         given += ["task.type"] if "task.waypoints" in given else []
         unset = {key: value for key, value in (presets or {}).items() if key not in given}
-        nulls = [f"{key}=null" for key, value in self.changes.items() if value is None]
-        return load_config(self.config_file, nulls, **unset, **self.changes)
+        return config_from(self.config_file, unset | self.changes)
 
 
 def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | None = None) -> dict[str, Any]:
@@ -122,7 +121,10 @@ def _write_up(study: Study, results: list[Result], out: Path) -> list[dict[str, 
     from safeflie.training.studies.figures import draw_metrics
 
     groups = group(study, results)
-    rows = summarise(groups)
+    cut_short: dict[str, list[Metrics]] = {name: [] for name in groups}
+    for run in study.runs:
+        cut_short.get(run.variant, []).extend(store.cut_short(out, run))
+    rows = summarise(groups, cut_short)
     write_tables(rows, results, out)
     if groups:
         draw_metrics(groups, study.shown, out / "metrics.png")

@@ -16,7 +16,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.errors import InputError
 from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
-from safeflie.core.user_code import describe
+from safeflie.core.user_code import describe, numbers_from
 
 
 @dataclass(slots=True)
@@ -31,6 +31,13 @@ class Observation:
     ref_acceleration: Array
     acceleration: Array  # what the commands so far are producing
     last_command: Array  # the certified acceleration of the step before
+
+
+def observation_of(time: float, state: Array, reference: Array) -> Observation:
+    """`reference` is one sample, (3, 3)."""
+    own, wanted = state.T.copy(), reference.copy()
+    motion = own[POSITION], own[VELOCITY]
+    return Observation(time, *motion, wanted[0], wanted[1], wanted[2], own[ACCELERATION], own[LAST_COMMAND])
 
 
 class UserController:
@@ -79,28 +86,12 @@ class UserController:
     def _ask(
         self, function: Callable[[Observation], Any], time: float, state: Array, reference: Array
     ) -> Array:
-        own, wanted = state.T.copy(), reference.copy()
-        observation = Observation(
-            time,
-            own[POSITION],
-            own[VELOCITY],
-            wanted[0],
-            wanted[1],
-            wanted[2],
-            own[ACCELERATION],
-            own[LAST_COMMAND],
-        )
         try:
-            answer = function(observation)
+            answer = function(observation_of(time, state, reference))
         except (Exception, SystemExit) as error:
             raise ControllerError(f"{self._name} raised {describe(error)}") from None
-        try:
-            # tolist() takes torch tensors too, with or without gradients.
-            proposal = np.array(answer.tolist() if hasattr(answer, "detach") else answer)
-            if proposal.shape == (3,) and proposal.dtype.kind in "fiu" and np.isfinite(proposal).all():
-                return proposal
-        except Exception:  # whatever the answer is, it is not three numbers
-            pass
-        raise ControllerError(
-            f"{self._name} returned {str(answer)[:80]} instead of three finite numbers (ax, ay, az)"
-        )
+        if (proposal := numbers_from(answer, (3,))) is None:
+            raise ControllerError(
+                f"{self._name} returned {str(answer)[:80]} instead of three finite numbers (ax, ay, az)"
+            )
+        return proposal

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -34,6 +35,14 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+class _TypedFloat(float):
+    """A number that may be meant as a name, as 1.10 or 01 may. A setting that wants text takes its `typed`."""
+
+
+class _TypedInt(int):
+    """The same for a whole number."""
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys, which YAML would drop in silence, and reads numbers as people mean them."""
 
@@ -48,12 +57,23 @@ class _Loader(yaml.SafeLoader):
             seen.add(name)
         return super().construct_mapping(node, deep)
 
-    def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
-        # YAML 1.1 would read 010 as eight and 1:30 as ninety.
-        return int(node.value) if re.fullmatch(r"[-+]?\d{1,30}", node.value) else str(node.value)
+    def construct_number(self, node: yaml.ScalarNode) -> float | str:
+        text = self.construct_scalar(node)
+        number: Any
+        if node.tag.endswith("float"):
+            number = self.construct_yaml_float(node)
+        elif re.fullmatch(r"[-+]?\d{1,30}", text):  # YAML 1.1 would read 010 as eight and 1:30 as ninety
+            number = int(text)
+        else:
+            return text
+        if str(number) != text:
+            number = (_TypedInt if isinstance(number, int) else _TypedFloat)(number)
+            number.typed = text
+        return number
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
@@ -67,7 +87,7 @@ def parse_yaml(text: str, source: str) -> Any:
         raise InputError(f"{source}{line}: {error.problem}") from None
     except InputError:
         raise
-    except (yaml.YAMLError, ValueError, KeyError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from None
 
 
@@ -97,7 +117,9 @@ def _as_meant(text: str) -> str:
     """Undo what editors and web pages do to YAML: tabs and no-break spaces as layout, and a code fence around it."""
     text = re.sub(r"^```\w*[ \t]*$", "", text, flags=re.M)
     text = re.sub(r"(?<=[:,-])\xa0", " ", text)
-    tab = min(map(len, re.findall(r"^ +(?=\w)", text, re.M)), default=2)  # as wide as the file's own indent
+    tab = min(
+        map(len, re.findall(r"^ {1,8}(?=\w)", text, re.M)), default=2
+    )  # as wide as the file's own indent
     return re.sub(
         r"^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(tab), text, flags=re.M
     )
@@ -122,6 +144,11 @@ def refuse_existing(path: Path) -> None:
     """For commands that work for a while before they write: fail now rather than at the end."""
     if os.path.lexists(path):
         raise InputError(f"{path} already exists; choose another name or remove it")
+
+
+def free_name(candidate: Callable[[int], Path]) -> Path:
+    """The first of candidate(1), candidate(2), ... that nothing has yet."""
+    return next(path for number in count(1) if not os.path.lexists(path := candidate(number)))
 
 
 def create(path: Path) -> IO[bytes]:

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numba
@@ -35,11 +37,27 @@ def kernel(function: Function) -> Function:
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
     try:
-        compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+        compile_ = numba.njit(
+            cache=_can_cache(), nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
+        )
         compiled: Any = compile_(function)
     finally:
         settings.CACHE_DIR = usual
     return compiled
+
+
+@cache
+def _can_cache() -> bool:
+    """Left to itself, numba would fall back to writing into the installed package."""
+    folder = cache_folder() / "kernels"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        advice = "so every run compiles anew; SAFEFLIE_CACHE can name another folder"
+        print(f"notice: cannot write in {folder} ({error.strerror}), {advice}", file=sys.stderr)
+        return False
+    return True
 
 
 @cache

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from safeflie.core.airframes import AirframeName
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, to_plain
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
 from safeflie.core.files import read_yaml, replace_atomically, write_yaml
 from safeflie.core.schema import Section, validate
@@ -112,6 +113,8 @@ class DroneModel(Section):
     z: AxisModel
     sources: tuple[str, ...] = ()
     """The flights that it was identified from."""
+    drones: tuple[str, ...] = ()
+    """What flew them, as `Config.drone` names it, where that is known."""
     covered: Coverage | None = None
     caveats: tuple[str, ...] = ()
     """What every flight on it is told."""
@@ -201,6 +204,14 @@ def configured_model(path: Path, config: Config) -> DroneModel:
             f"{path} is the model of a {model.airframe}, but airframe is {config.airframe}; "
             "set airframe, or use this drone's own model"
         )
+    if SIMULATOR in model.drones and config.drone != SIMULATOR and not config.dry_run:
+        raise InputError(
+            f"{path} was identified from simulated flights, so its bound says nothing of a real drone. Leave `model` "
+            "out to fly on conservative limits, and run `safeflie calibrate` with this config"
+        )
+    if config.drone != SIMULATOR and model.drones and config.drone not in model.drones:
+        other = f"the model is of {', '.join(model.drones)}, not of {config.drone}; each drone needs its own"
+        return model.model_copy(update={"caveats": (*model.caveats, other)})
     return model
 
 

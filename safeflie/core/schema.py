@@ -51,6 +51,8 @@ class Section(BaseModel):
             kind = cls.model_fields[name].annotation if name in cls.model_fields else None
             if isinstance(value, str) and get_origin(kind) is Literal:
                 value = value.strip().lower().replace("_", "-")
+            if kind in (str, str | None):
+                value = getattr(value, "typed", value)  # see core.files: 01 names another body than 1
             if value is None and kind is str and cls.model_fields[name].default == "":
                 value = ""
             if isinstance(value, bool) and kind in (int, float, float | None):

@@ -7,7 +7,7 @@ the header and units below it; empty rows and rows that start with # are skipped
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from safeflie.core.files import read_text
 
 MAX_BYTES = 1 << 29
 MAX_TITLE_LINES = 100
+MAX_HEADER_BYTES = 1 << 18  # with the title
 LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
 TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
@@ -29,7 +30,6 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
     for mark, decimal in ((",", "."), (".", ","), (" ", ".,"))
 }
-_UNIT = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
 
 
 class MissingColumnsError(InputError):
@@ -89,11 +89,17 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     if separator == " ":
-        lines = (" ".join(line.split()) for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        lines = [" ".join(line.split()) for line in lines]
+    reader, taken = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for row in reader:
+        if reader.line_num > taken + 1:  # a cell of several lines, unless a stray quote has swallowed rows
+            try:
+                next(csv.reader(lines[taken : reader.line_num], reader.dialect, strict=True))
+            except csv.Error:
+                raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
+        taken = reader.line_num
         if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
             yield skipped + reader.line_num, row
 
@@ -107,23 +113,25 @@ def _is_unit(cell: str) -> bool:
     return text in ("", "-") or (text not in _BLANKS and re.fullmatch(r"[^\d#]+[23]?", text) is not None)
 
 
-def _name(text: str) -> str:
-    return re.sub(r"[\s_]+", "_", text.strip().lower())
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    name, unit = cell.strip().lower(), ""
+    if name.endswith((")", "]")) and len(parts := re.split(r"[(\[]", name[:-1], maxsplit=1)) == 2:
+        name, unit = parts
+    return re.sub(r"[\s_]+", "_", name.strip()), unit.strip()
 
 
 def _find_header(
     path: Path, lines: list[str], required: Sequence[str]
 ) -> tuple[int, str, list[tuple[str, str]]]:
     fewest = list(required)
+    size = 0
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        if (size := size + len(line)) > MAX_HEADER_BYTES:
+            raise InputError(f"{path}: no header within the first {MAX_HEADER_BYTES:,} bytes")
         for separator in _SEPARATORS:
             for _, row in _rows([line.lstrip("# ")], separator, 0):
-                parts = [_UNIT.fullmatch(cell.strip()) if len(cell) < 200 else None for cell in row]
-                header = [
-                    (_name(part[1]), part[2].lower()) if part else (_name(cell), "")
-                    for part, cell in zip(parts, row, strict=True)
-                ]
-                missing = [name for name in required if not any(_matches(cell, name) for cell in header)]
+                header = [_name_and_unit(cell) for cell in row]
+                missing = [name for name in required if not _places(header, name)]
                 if not missing:
                     return index, separator, header
                 fewest = min(fewest, missing, key=len)
@@ -132,13 +140,13 @@ def _find_header(
     )
 
 
-def _matches(cell: tuple[str, str], name: str) -> bool:
-    part = _UNIT.fullmatch(name)
-    return cell == (_name(part[1]), part[2].lower()) if part else cell[0] == _name(name)
+def _places(header: list[tuple[str, str]], column: str) -> list[int]:
+    name, unit = _name_and_unit(column)
+    return [place for place, cell in enumerate(header) if cell[0] == name and unit in ("", cell[1])]
 
 
 def _place(path: Path, header: list[tuple[str, str]], name: str) -> int | None:
-    places = [place for place, cell in enumerate(header) if _matches(cell, name)]
+    places = _places(header, name)
     if len(places) > 1:
         raise InputError(f"{path}: {len(places)} columns are named '{name}'")
     return places[0] if places else None

@@ -2,16 +2,21 @@
 
 import sys
 import traceback
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files import read_text
 
 MAX_SOURCE_BYTES = 1 << 24
 _loads = count()
+_offered: list[str] = []  # the folders that we have put on the path
 
 
 def is_user_code(spec: str) -> bool:
@@ -28,9 +33,7 @@ def load_user_code(spec: str) -> tuple[Any, str]:
     module = ModuleType(f"safeflie_user_{next(_loads)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    # Last on the path: the file may import its neighbours, but they do not shadow installed packages.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    _offer_neighbours(path.resolve().parent)
     try:
         exec(compile(source, str(path), "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
@@ -40,6 +43,33 @@ def load_user_code(spec: str) -> tuple[Any, str]:
         hint = f" (did you mean '{nearest(name, defined)}'?)" if defined else ""
         raise InputError(f"{path} defines no '{name}'{hint}")
     return getattr(module, name), source
+
+
+def _offer_neighbours(folder: Path) -> None:
+    """Let a file import its neighbours. They shadow another user file's of the same name, but no installed package."""
+    others = [other for other in _offered if other != str(folder)]
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], str(getattr(module, "__dict__", {}).get("__file__"))
+        theirs = any(file.startswith((f"{other}/{top}.py", f"{other}/{top}/")) for other in others)
+        if theirs and ((folder / top).is_dir() or (folder / f"{top}.py").is_file()):
+            del sys.modules[name]
+    usual = [entry for entry in sys.path if entry not in _offered]
+    _offered[:] = others if str(folder) in usual else [str(folder), *others]
+    sys.path[:] = usual + _offered
+
+
+def numbers_from(answer: Any, shape: tuple[int, ...]) -> Array | None:
+    """What a user's code returned, if it is finite numbers of that shape."""
+    with suppress(Exception):  # whatever else the answer is, it is not those
+        # tolist() takes torch tensors too, with or without gradients.
+        numbers = np.array(answer.tolist() if hasattr(answer, "detach") else answer)
+        if (
+            numbers.shape == shape
+            and numbers.dtype.kind in ("fiu" if shape else "fiub")
+            and np.isfinite(numbers).all()
+        ):
+            return numbers.astype(float, copy=False)
+    return None
 
 
 def describe(error: BaseException) -> str:

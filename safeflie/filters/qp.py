@@ -5,8 +5,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 
-# DAQP's marks for a row that is always active, and for one that may be broken at a quadratic cost.
-_EQUALITY, SOFT = 5, 8
+_EQUALITY = 5  # DAQP's mark for a row that is always active
 _INFEASIBLE = -1  # its exit flag
 
 

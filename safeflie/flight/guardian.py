@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from safeflie.core.backend import Link
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.core.event import Event
+from safeflie.core.files import free_name
 from safeflie.core.model import DroneModel
 from safeflie.core.record import Phase
 from safeflie.flight import clocks
@@ -32,10 +32,7 @@ class Guardian:
 
     def __init__(self, config: Config, model: DroneModel, log: Path | None) -> None:
         self._setup = set_up(baseline_only(config), model)
-        self._log = None
-        if log:
-            names = (log.with_suffix(f".guardian{number or ''}.mcap") for number in count())
-            self._log = next(name for name in names if not name.exists())
+        self._log = log and free_name(lambda number: log.with_suffix(f".guardian{number - 1 or ''}.mcap"))
         self._rows: list[Array] = []
         self._events: list[Event] = []
 

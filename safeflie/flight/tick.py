@@ -17,6 +17,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.backend import MOTORS_OFF, NOWHERE, Command, LinkState, Pose, Reading, Telemetry, Triple
 from safeflie.core.command import to_attitude
 from safeflie.core.config import Config
+from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
 from safeflie.core.consent import UNFILTERED_NEEDS_CONSENT
 from safeflie.core.controller import Controller, ControllerError, Situation
 from safeflie.core.errors import InputError
@@ -75,7 +76,9 @@ class Tick:
         self._slews = np.array([axis.authority.slew * self._dt for axis in self.model.axes])
         self._bounds = np.array([axis.bound.innovation for axis in self.model.axes])
         self._route = Route(safety, self.room, task.start)
-        self._screen = PoseScreen(noisy=self.model.x.bound.noise > 0 and config.sim.mocap_noise > 0)
+        # Only a simulator can give the same pose twice in good faith.
+        noisy_simulator = config.backend in BUILT_IN_BACKENDS and config.sim.mocap_noise > 0
+        self._screen = PoseScreen(noisy=config.drone != SIMULATOR or noisy_simulator)
         self._health = Health(config, self._dt)
         self._began: float | None = None
         self._seen = self._starting = self._warned = False

@@ -23,12 +23,14 @@ IDLE_SHARE, IDLE_TIME = 0.4, 0.2  # of the flying thrust, and s under it, that m
 UPSET_TILT = 1.1  # rad
 UPSET_TIME = 0.4  # s either side of a crash, or of the motors being off, that is left out
 MOST_SPEED = 15.0  # m/s
+_ONLY_IN_SIMULATION = "true_tilt"  # a column of our own exports
 
 
 def import_csv(path: Path | str, columns: str | Path | None = None) -> FlightLog:
     """`columns` is a preset or a column map's file; by default, the preset whose columns the file has."""
     path = Path(path)
     values = _read(path, load_column_map(columns)) if columns else _read_any_preset(path)
+    simulated = bool(np.isfinite(values.pop(_ONLY_IN_SIMULATION, [np.nan])).any())
     untimed = np.count_nonzero(np.isnan(values["time"]))
     values = {role: column[np.isfinite(values["time"])] for role, column in values.items()}
     if len(values["time"]) < LEAST_ROWS:
@@ -57,15 +59,19 @@ def import_csv(path: Path | str, columns: str | Path | None = None) -> FlightLog
     notices += [f"rows left out for want of a time: {untimed}"] if untimed else []
     events = [Event(0.0, "notice", "import", text) for text in notices]
     metadata = {"imported": "csv", "tilt_measured": str("qx" in values or "measured_roll" in values).lower()}
-    return FlightLog(path, records, events, Config(), metadata=metadata)
+    return FlightLog(
+        path, records, events, Config(), metadata=metadata | {"simulated": str(simulated).lower()}
+    )
 
 
 def _read(path: Path, columns: ColumnMap) -> dict[str, Array]:
-    table = read_table(path, list(dict.fromkeys(column.column for column in columns.roles.values())))
-    return {
+    names = list(dict.fromkeys(column.column for column in columns.roles.values()))
+    table = read_table(path, names, [_ONLY_IN_SIMULATION])
+    values = {
         role: column.convert(role, table.columns[column.column], table.units[column.column], str(path))
         for role, column in columns.roles.items()
     }
+    return values | {name: column for name, column in table.columns.items() if name == _ONLY_IN_SIMULATION}
 
 
 def _read_any_preset(path: Path) -> dict[str, Array]:

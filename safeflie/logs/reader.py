@@ -1,9 +1,11 @@
 """Read a flight log into arrays. A damaged log opens up to the damage, and says so."""
 
 import json
+import math
 import re
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -28,6 +30,7 @@ from safeflie.logs import format as layout
 
 MAX_BYTES = 1 << 33  # of a file, and of its ticks once unpacked: over a day at 100 Hz
 MAX_RECORD_BYTES = 1 << 27
+MAX_PACKING = 100  # unpacked bytes for each of the file's; a flight has 1.5, and a drone at rest under 10
 _MAGIC = b"\x89MCAP"
 _SCHEMA, _CHANNEL, _MESSAGE = 3, 4, 5  # MCAP opcodes
 _MESSAGE_HEADER = 1 + 8 + 22  # opcode, length, and channel, sequence and two times
@@ -56,10 +59,20 @@ class FlightLog:
     damage: str | None = None
 
 
+def is_log(path: Path) -> bool:
+    """Whether a flight's file is one for `read_log`, by its name or else its first bytes, and not a table."""
+    if path.suffix.lower() == ".mcap":
+        return True
+    check_size(path, MAX_BYTES)
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+    return False
+
+
 def read_log(path: Path | str) -> FlightLog:
     path = Path(path)
     check_size(path, MAX_BYTES)
-    contents, damage = _Contents(), None
+    contents, damage = _Contents(path), None
     try:
         with path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
@@ -102,7 +115,8 @@ def read_log(path: Path | str) -> FlightLog:
 class _Contents:
     """Gathers a log's records. Chunks are walked here, since an object for each tick would take ten times as long."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path, self._bytes_left = path, min((1 << 20) + MAX_PACKING * path.stat().st_size, MAX_BYTES)
         self.metadata: dict[str, dict[str, str]] = {}
         self.files: dict[str, bytes] = {}
         self.events: list[Event] = []
@@ -120,8 +134,13 @@ class _Contents:
             self._take_chunk(record)
 
     def _take_chunk(self, chunk: mcap.Chunk) -> None:
-        if chunk.uncompressed_size > MAX_RECORD_BYTES or len(self._ticks) > MAX_BYTES:
+        if chunk.uncompressed_size > MAX_RECORD_BYTES:
             raise ValueError("too large")
+        self._bytes_left -= chunk.uncompressed_size
+        if self._bytes_left < 0:
+            raise InputError(
+                f"{self._path}: it unpacks to over {MAX_PACKING} times its size, or {MAX_BYTES:,} bytes"
+            )
         data = chunk.data
         if chunk.compression:
             data = self._unpacker.stream_reader(data).read(chunk.uncompressed_size)
@@ -137,7 +156,12 @@ class _Contents:
                     raise ValueError("a tick of the wrong size")
                 self._ticks += row
             elif opcode == _MESSAGE and self._topics[number] == layout.EVENT_TOPIC:
-                self.events.append(Event(**json.loads(data[start + _MESSAGE_HEADER : end])))
+                event = Event(**json.loads(data[start + _MESSAGE_HEADER : end]))
+                if not (math.isfinite(event.t) and all(isinstance(text, str) for text in event[1:])):
+                    raise ValueError("an event of the wrong types")
+                self.events.append(event)
+            elif opcode not in (_SCHEMA, _CHANNEL, _MESSAGE):
+                raise ValueError("not a record that a chunk may hold")
             elif opcode == _CHANNEL:
                 self._topics[number] = mcap.Channel.read(_stream(data[start + 9 : end])).topic
             elif (

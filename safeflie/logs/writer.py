@@ -1,6 +1,7 @@
 """Write a flight log. In real time a thread does the writing, so that no disk can stall the loop."""
 
 import json
+import secrets
 import threading
 import time
 from collections import deque
@@ -32,10 +33,8 @@ CLOSE_TIMEOUT = 10.0  # s
 
 
 def new_log_path(label: str = "flight") -> Path:
-    """A name in the per-user log folder that no earlier log has."""
-    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
-    names = (f"{stem}{f'_{number}' if number > 1 else ''}.mcap" for number in count(1))
-    return next(path for name in names if not (path := log_folder() / name).exists())
+    """A name in the per-user log folder that no earlier log has, and that no flight starting now will choose."""
+    return log_folder() / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}_{secrets.token_hex(3)}.mcap"
 
 
 class LogWriter:

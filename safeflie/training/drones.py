@@ -9,6 +9,7 @@ from safeflie.controllers import features
 from safeflie.controllers.features import fill_features
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer, NetworkController, advance
+from safeflie.controllers.user import observation_of
 from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.command import to_commands
@@ -27,7 +28,7 @@ from safeflie.training.environment import Outcome
 from safeflie.training.episodes import Episodes, Start
 from safeflie.training.rewards import Reward
 from safeflie.training.scaling import correction_size, scale_features, unscale
-from safeflie.training.user_parts import UserFilter, observation_of
+from safeflie.training.user_parts import UserFilter
 
 SETTLE_TIME = 4.0  # s of hover in which each drone's bias is learnt, as it is on a flight's way up
 SETTLE_BIAS_TIME = 0.7  # s

@@ -43,7 +43,7 @@ def _initial_layers(config: Config) -> list[Layer] | None:
     path = config.train.initial_policy
     if path is None:
         return None
-    policy = load_policy(SHIPPED_POLICY if path.name == "policy" and not path.is_file() else path)
+    policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
     policy.check_fits(config, str(path.name))
     if policy.info.activation != "tanh" or policy.info.interface is not None:
         raise InputError(f"{path}: training can go on only from a tanh network on safeflie's own observation")

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from safeflie.controllers.user import observation_of
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.metrics import tracking_reward
 from safeflie.core.model import LAST_COMMAND
 from safeflie.core.user_code import is_user_code, load_user_code
-from safeflie.training.user_parts import call_user_code, observation_of
+from safeflie.training.user_parts import call_user_code
 
 # The paper's reward is all but flat over the centimetres that tell good policies apart. The precise one is
 # 1 - log(1 + |error|² / PRECISION²) / 2: as quadratic near the reference, so it too minimises the RMSE,
@@ -21,10 +22,6 @@ class Reward:
     def __init__(self, train: TrainConfig) -> None:
         self._name, self._smoothness = Path(train.reward).name, train.smoothness
         self._function = load_user_code(train.reward)[0] if is_user_code(train.reward) else None
-
-    @property
-    def is_users(self) -> bool:
-        return self._function is not None
 
     def __call__(
         self, times: Array, states: Array, positions: Array, references: Array, earlier: Array

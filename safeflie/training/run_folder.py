@@ -1,7 +1,9 @@
 """The folder of a training run: settings, checkpoint, policy and learning curves. One process has it at a time."""
 
 import fcntl
+import math
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,12 +14,15 @@ from typing import Any
 import numpy as np
 import yaml
 
+from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy, PolicyInfo
 from safeflie.core.config import Config, to_plain
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.files import replace_atomically
+from safeflie.core.files import free_name, replace_atomically
+from safeflie.core.user_code import is_user_code
 from safeflie.training import progress
-from safeflie.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint, save_checkpoint
 from safeflie.training.environment import NEEDS_TORCH
 from safeflie.training.progress import Progress
 
@@ -39,12 +44,12 @@ def check_folder(folder: Path, resume: bool) -> None:
     """Refuse to write over a run that is not being resumed, or over files that are no run's."""
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    is_run = ((folder / progress.FILE).exists() and (folder / ".lock").exists()) or (
-        folder / CHECKPOINT
-    ).exists()
-    if is_run and not resume:
+    saved = (folder / CHECKPOINT).exists()
+    is_run = saved or ((folder / progress.FILE).exists() and (folder / ".lock").exists())
+    # One that was refused on the ground has nothing to lose, and the same command serves the next try.
+    if is_run and not resume and (saved or len(progress.read_progress(folder))):
         raise InputError(f"{folder} already holds a run; go on with --resume, or choose another folder")
-    if resume and (folder / CHECKPOINT).exists():
+    if saved:
         return
     # A run that was killed before its first checkpoint has no policy yet, and starts again.
     for name in (POLICY,) if is_run else (POLICY, SETTINGS, CURVES, TENSORBOARD, progress.FILE):
@@ -73,13 +78,19 @@ def locked(folder: Path, wait: float = LOCK_WAIT) -> Iterator[None]:
         yield
 
 
-class Run:
+class RunFolder:
     """Made by `open_run`. Nothing is written before `begin`, so bad input leaves the folder as it was."""
 
     def __init__(self, folder: Path, config: Config, checkpoint: Checkpoint, info: PolicyInfo) -> None:
         self.folder, self.checkpoint, self.info = folder, checkpoint, info
         self._config = config
         self._board: Any = None
+        judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
+        # Whether the policy so far was chosen for another flight, so that its RMSE says nothing about this one.
+        self.outdated = bool(checkpoint.kept) and checkpoint.facts.get("judged_on") != judged_on
+        checkpoint.facts["judged_on"] = judged_on
+        if self.outdated:
+            checkpoint.facts.pop("rmse", None)
 
     def begin(self) -> None:
         """Bring the curves back to the checkpoint: what came after it is flown again."""
@@ -95,7 +106,24 @@ class Run:
         self._board = Writer(str(self.folder / TENSORBOARD))
         for row in rows:
             self._show(row)
-        self._write_policy()
+        if not self.outdated:
+            self._write_policy()
+        elif (self.folder / POLICY).exists():
+            spare = free_name(lambda number: self.folder / f"policy-{number}.safetensors")
+            self._write(spare.name, (self.folder / POLICY).read_bytes())
+            print(
+                f"notice: the flight's settings have changed; the policy so far is kept as {spare}",
+                file=sys.stderr,
+            )
+
+    def offer(self, layers: list[Layer], rmse: float, sound: bool = True) -> bool:
+        """Keep a policy that has been flown and judged, if it is the one to write. Returns whether it is."""
+        train, facts = self._config.train, self.checkpoint.facts
+        # A user's reward may ask for something other than the least RMSE.
+        by_rmse = train.keep == "best" and not is_user_code(train.reward)
+        if kept := not by_rmse or (sound and rmse < facts.get("rmse", math.inf)):
+            self.checkpoint.kept, facts["rmse"] = layers, rmse
+        return kept
 
     def note(self, row: Progress) -> None:
         self.checkpoint.rows.append(row)
@@ -130,7 +158,7 @@ class Run:
 
 
 @contextmanager
-def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool) -> Iterator[Run]:
+def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool) -> Iterator[RunFolder]:
     """`limits` are the accelerations that the policy is trained within."""
     check_folder(folder, resume)
     with locked(folder):
@@ -142,14 +170,16 @@ def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool)
                 f"{folder} holds a run of {checkpoint.kind} at {checkpoint.facts.get('rate')} Hz, which cannot go on "
                 f"as {kind} at {config.rate} Hz; start a new one with --from {folder / POLICY}"
             )
-        judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
-        if checkpoint.facts.get("judged_on") != judged_on:  # the best RMSE so far was for another flight
-            checkpoint.facts.pop("rmse", None)
-            checkpoint.facts["judged_on"] = judged_on
+        simulated = kind != ON_DEVICE or config.drone == SIMULATOR
+        if checkpoint.facts.setdefault("simulated", simulated) != simulated:
+            raise InputError(
+                f"{folder} holds a run on {'a real drone' if simulated else SIMULATOR}, whose steps must not mix with "
+                f"those of {config.drone}; start a new one with --from {folder / POLICY}"
+            )
         task = config.task if config.train.reference == "task" else None
         info = PolicyInfo(rate=config.rate, limits=tuple(limits), arena=config.arena, task=task)
         try:
-            with closing(Run(folder, config, checkpoint, info)) as run:
+            with closing(RunFolder(folder, config, checkpoint, info)) as run:
                 yield run
         except OSError as error:
             raise RunError(

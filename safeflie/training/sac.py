@@ -16,7 +16,7 @@ from safeflie.core.config.training import SacConfig
 from safeflie.training.environment import Experience
 from safeflie.training.exploration import PersistentNoise
 from safeflie.training.networks import Actor, Learner, Tensor, nn, torch
-from safeflie.training.replay import Replay
+from safeflie.training.replay_buffer import ReplayBuffer
 
 ROUND = 32  # steps of each plant between bursts of updates
 TARGET_RATE = 0.01  # of the target critics towards the critics, an update
@@ -56,7 +56,9 @@ class Sac(Learner):
         self.targets = deepcopy(self.critics).requires_grad_(False)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(1e-3)))
         self.updates = nn.Buffer(torch.zeros((), dtype=torch.int64))
-        self.replay = Replay(settings.memory, widths[0], widths[-1], settings.returns, settings.discount)
+        self.replay = ReplayBuffer(
+            settings.memory, widths[0], widths[-1], settings.returns, settings.discount
+        )
         self._policy_parameters = [*self.actor.parameters(), self.log_temperature]
         self.optimisers = [
             torch.optim.Adam(parameters, settings.learning_rate, fused=True)

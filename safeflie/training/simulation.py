@@ -14,12 +14,13 @@ from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
 from safeflie.core.config import Config
+from safeflie.core.errors import InputError
 from safeflie.core.model import DroneModel
 from safeflie.flight.setup import set_up
 from safeflie.training.evaluation import evaluate
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
-from safeflie.training.run_folder import CURVES, POLICY, Run, check_folder, check_installed, open_run
+from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, check_installed, open_run
 from safeflie.training.scaling import unscale
 from safeflie.training.simulated_model import model_for
 
@@ -48,6 +49,11 @@ def train(
     with closing(Fleet(config, model, count, seed, parallel)) as fleet:
         set_up(config, model, Choice(make_lqr(model)))  # refuse now what the first evaluation would
         with open_run(out, config, config.train.algorithm, fleet.drones.limits, resume) as run:
+            if run.outdated and run.checkpoint.last.steps >= config.train.total_steps:
+                raise InputError(
+                    f"{out} has flown all its steps, so it would learn nothing of the changed settings; raise "
+                    f"train.steps past {run.checkpoint.last.steps:,.0f}, or start a new run with --from {out / POLICY}"
+                )
             session = _Session(config, model, fleet, run, began)
             run.begin()
             summary = session.summary(session.learn(on_progress, interrupted))
@@ -56,7 +62,7 @@ def train(
 
 
 class _Session:
-    def __init__(self, config: Config, model: DroneModel, fleet: Fleet, run: Run, began: float) -> None:
+    def __init__(self, config: Config, model: DroneModel, fleet: Fleet, run: RunFolder, began: float) -> None:
         from safeflie.training.learners import make_learner  # torch loads while the second process starts
 
         self._config, self._model, self._fleet, self._drones, self._run = (
@@ -131,11 +137,7 @@ class _Session:
         if evaluating:
             short = self._drones.episodes.trial_task()
             flight = evaluate(self._config, self._model, Policy(layers, self._run.info), short)
-            # A user's reward may ask for something other than the least RMSE.
-            by_rmse = self._config.train.keep == "best" and not self._drones.reward.is_users
-            better = flight["rmse"] < checkpoint.facts.get("rmse", math.inf) and not flight["faults"]
-            if better or not by_rmse:
-                checkpoint.kept, checkpoint.facts["rmse"] = layers, flight["rmse"]
+            self._run.offer(layers, flight["rmse"], sound=not flight["faults"])
         if "rmse" not in checkpoint.facts:
             checkpoint.kept = layers
         row = Progress(

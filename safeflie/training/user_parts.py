@@ -10,8 +10,7 @@ import numpy as np
 from safeflie.controllers.user import Observation
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
-from safeflie.core.user_code import describe, load_user_code
+from safeflie.core.user_code import describe, load_user_code, numbers_from
 
 
 def call_user_code(name: str, shape: tuple[int, ...] | None, function: Callable[..., Any], *args: Any) -> Any:
@@ -24,29 +23,10 @@ def call_user_code(name: str, shape: tuple[int, ...] | None, function: Callable[
 
 
 def _numbers(name: str, shape: tuple[int, ...], answer: Any) -> Array:
-    try:
-        numbers = np.array(answer, float)
-        if numbers.shape == shape and np.isfinite(numbers).all():
-            return numbers
-    except (TypeError, ValueError, RuntimeError):
-        pass
+    if (numbers := numbers_from(answer, shape)) is not None:
+        return numbers
     wanted = "three finite numbers" if shape else "one finite number"
     raise InputError(f"{name} returned {str(answer)[:80]} instead of {wanted}")
-
-
-def observation_of(time: float, state: Array, reference: Array) -> Observation:
-    """What a user's controller would see. `reference` is one sample, (3, 3)."""
-    own, (position, velocity, acceleration) = state.T.copy(), reference.copy()
-    return Observation(
-        time,
-        own[POSITION],
-        own[VELOCITY],
-        position,
-        velocity,
-        acceleration,
-        own[ACCELERATION],
-        own[LAST_COMMAND],
-    )
 
 
 class UserFilter:

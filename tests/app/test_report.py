@@ -95,3 +95,15 @@ def test_only_settings_that_differ_are_offered_for_grouping(logs):
     }
     with pytest.raises(InputError, match="did you mean 'tag'"):
         group_key("tags")
+
+
+def test_a_folder_stands_for_its_readable_flights(logs, tmp_path):
+    for name in "good.mcap", "good.guardian.mcap":
+        (tmp_path / name).write_bytes(logs[0].path.read_bytes())
+    (tmp_path / "empty.mcap").touch()
+    comparison = Comparison(open_flights([tmp_path]), None)
+    assert [flight.name for flight in comparison.flights] == ["good"] and "empty.mcap" in comparison.notices[
+        0
+    ]
+    with pytest.raises(InputError, match="not an MCAP"):
+        open_flights([tmp_path / "good.mcap", tmp_path / "empty.mcap"])

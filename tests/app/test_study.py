@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from safeflie.app import studies
+from safeflie.app.flying import fly
+from safeflie.training.studies import runner
 from tests.hardware.rig import virtual_drone, wait_for
 
 STUDY = [sys.executable, "-m", "safeflie", "study"]
@@ -185,3 +188,14 @@ def test_safe_training_has_no_violation(cli, tmp_path, study, variant, steps):
     row = results(cli("study", study, "--out", "out", *options, "--json"))[variant]
     assert row["steps"] >= steps and row["training_violations"] == row["violations"] == 0
     assert (tmp_path / "out" / "curves.png").is_file() and (tmp_path / "out" / "paths.png").is_file()
+
+
+def test_a_flight_that_is_flown_again_still_counts_its_violations(tmp_path, monkeypatch):
+    aborted = [{"outcome": "aborted", "violations": 37, "faults": ["model_error: a gust"]}]
+    monkeypatch.setattr(
+        studies, "_fly", lambda _, config, log: aborted.pop() if aborted else fly(config, log)
+    )
+    monkeypatch.setattr(runner, "on_cores", lambda *given, workers: runner.in_turn(*given, lambda _: True))
+    request = studies.Request("policies", None, {"task.duration": 1}, 1, policies=["pid"])
+    (row,) = studies.conduct(request, tmp_path)["results"]
+    assert (row["runs"], row["cut_short"], row["violations_total"]) == (1, 1, 37) and "37" in row["outcome"]

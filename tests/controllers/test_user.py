@@ -71,3 +71,11 @@ def test_a_controller_that_writes_into_its_observation_harms_nothing(tmp_path, m
 def test_what_cannot_fly_is_refused_on_the_ground(tmp_path, model, source, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, model, source)
+
+
+def test_two_controllers_each_get_their_own_neighbours(tmp_path, model):
+    source = "import my_gains\ndef act(obs): return my_gains.GAIN, 0, 0"
+    for gain in 1, 2, 1:
+        (folder := tmp_path / str(gain)).mkdir(exist_ok=True)
+        (folder / "my_gains.py").write_text(f"GAIN = {gain}")
+        assert load(folder, model, source).propose(situation(model), 1)[0, 0] == gain

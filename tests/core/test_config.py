@@ -29,6 +29,10 @@ def test_a_file_reads_the_same_however_it_is_typed(tmp_path, text):
         ("filter:\n  lookahed: 5", "unknown key 'filter.lookahed' .*'filter.lookahead'"),
         ("lookahead: 5", "did you mean 'filter.lookahead'"),
         ("rate: 50\nrate: 100", "line 2: 'rate' is given twice"),
+        ("limits.speed: 1\nlimits: {speed: 2}", "'limits.speed' is given twice"),
+        ("limits.speed: 1\nlimits: 2", "both as a value and as a section"),
+        ("rate: !!int [1]", "expected a scalar"),
+        ("rate: !!float ''", "not valid YAML"),
         ("rate: 1000", "rate: .*100"),
         ("rate: .nan", "rate: "),
         ("filter: {lookahead: yes}", "needs a number"),
@@ -68,3 +72,28 @@ def test_a_saved_config_loads_again_and_is_never_overwritten(tmp_path):
     assert load_config(tmp_path / "saved.yaml") == config
     with pytest.raises(InputError, match="already exists"):
         save_config(Config(), tmp_path / "saved.yaml")
+
+
+def test_an_empty_section_hides_no_dotted_key(tmp_path):
+    assert from_text(tmp_path, "limits.speed: 0.5\nlimits:\n").limits.speed == 0.5
+
+
+def test_names_that_look_like_numbers_stay_as_typed(tmp_path):
+    config = from_text(tmp_path, "mocap: {body: 01}\nlog: {tag: 1.10}\nrate: 050\nlimits: {speed: 1.50}")
+    assert (config.mocap.body, config.log.tag, config.rate, config.limits.speed) == ("01", "1.10", 50, 1.5)
+    save_config(config, tmp_path / "again.yaml")
+    assert load_config(tmp_path / "again.yaml") == config
+    assert load_config(settings=["mocap.body=007"]).mocap.body == "007"
+
+
+def test_only_the_bare_word_names_the_shipped_policy(tmp_path):
+    assert str(from_text(tmp_path, "train: {initial_policy: Policy}").train.initial_policy) == "policy"
+    assert (
+        from_text(tmp_path, "train: {initial_policy: a/policy}").train.initial_policy == tmp_path / "a/policy"
+    )
+
+
+def test_odd_paths_are_kept_or_refused():
+    assert load_config(settings=["model=~no-such-user/m.yaml"]).model.name == "m.yaml"
+    with pytest.raises(InputError, match="UTF-8"):
+        load_config(model="caf\udce9/m.yaml")

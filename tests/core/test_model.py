@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lsim
 
 from safeflie.core.config import load_config
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
 from safeflie.core.model import Response, configured_model, discretise, load_model, save_model
 
@@ -48,3 +49,18 @@ def test_an_edited_file_is_refused(tmp_path, old, new, message):
 def test_a_model_serves_its_own_rate_and_airframe_only(setting):
     with pytest.raises(InputError, match=f"set {next(iter(setting))}"):
         configured_model(STORED, load_config(**setting))
+
+
+def test_a_model_flies_only_the_kind_of_drone_that_it_was_measured_on(model, tmp_path):
+    def on(uri, drones):
+        save_model(
+            model.model_copy(update={"drones": drones}),
+            path := tmp_path / f"{len(list(tmp_path.iterdir()))}.yaml",
+        )
+        return configured_model(path, load_config(settings=["backend=cflib", f"radio.uri={uri}"]))
+
+    with pytest.raises(InputError, match="identified from simulated flights"):
+        on("radio://0/80/2M", (SIMULATOR,))
+    assert not on("udp://127.0.0.1:19850", (SIMULATOR,)).caveats
+    assert not on("radio://0/80/2M", ("radio://0/80/2M",)).caveats
+    assert "not of radio://0/90/2M" in on("radio://0/90/2M", ("radio://0/80/2M",)).caveats[0]

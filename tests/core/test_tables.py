@@ -106,3 +106,18 @@ def test_waypoints_without_times_are_flown_gently(tmp_path):
 def test_bad_waypoints_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load_waypoints(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("last_note", ["", '"door'])
+def test_a_stray_quote_swallows_no_rows(tmp_path, last_note):
+    with pytest.raises(InputError, match="quote that opens on line 3"):
+        read_table(saved(tmp_path, f'a,note\n1,\n2,"gate\n3,\n4,{last_note}\n'), "a")
+    assert read_table(saved(tmp_path, 'a,note\n1,"two\nlines"\n2,5" wide\n'), "a").columns["a"].tolist() == [
+        1,
+        2,
+    ]
+
+
+def test_an_endless_header_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no header within"):
+        read_table(saved(tmp_path, ("(" + " " * 195 + "a,") * 5000), "a")

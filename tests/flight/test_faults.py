@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from safeflie.app.flying import prepare
-from safeflie.core.backend import Pose
+from safeflie.core.backend import Pose, Reading
 from safeflie.core.config import load_config, override
 from safeflie.core.errors import InputError
 from safeflie.core.record import RECORD, Phase
 from safeflie.flight.recording import new_row, reading_of
 from safeflie.flight.sensing import PoseScreen
-from safeflie.flight.supervisor import ON_GROUND, Fault
+from safeflie.flight.setup import set_up
+from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from tests.flight.faulty import MOMENTS, FaultyBackend, fly_into
 from tests.hardware.rig import touchdown
 
@@ -178,3 +179,13 @@ def test_standing_on_the_floor_is_not_taken_for_lost_poses(rate):
     flown = fly_into("gust+0", 0.2, f"rate={rate}", after=0.2)
     assert flown.faults == []
     assert np.isfinite(flown.records["bound_use"][flown.records["phase"] == Phase.TOUCHDOWN]).all()
+
+
+def test_a_simulator_s_key_does_not_blind_a_real_flight_to_a_frozen_stream(model):
+    room = ["room.min=[-2,-2,0]", "room.max=[2,2,2]", "controller=lqr", "sim.mocap_noise=0"]
+    tick = set_up(load_config(settings=[*room, "backend=cflib", "radio.uri=radio://0/80/2M"]), model).tick
+    for step in range(30):
+        tick.step(0.02 * step, Reading(Pose(0.02 * step, (0, -0.25, 0), (0, 0, 0, 1))))
+        if step == 0:
+            tick.request(Signal.TAKE_OFF)
+    assert "repeated" in next(event.text for event in tick.events if event.kind == "fault")

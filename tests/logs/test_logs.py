@@ -14,6 +14,7 @@ from mcap_ros2.decoder import DecoderFactory
 
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
+from safeflie.core.event import Event
 from safeflie.core.record import FIELDS
 from safeflie.logs.export import export_csv
 from safeflie.logs.reader import read_log
@@ -117,3 +118,24 @@ def test_a_log_of_format_1_opens_whole():
     assert log.records["true_x"][-1] == 0.03819998260249395
     assert log.summary["rmse"] == 0.0036876481310319613
     assert [event.name for event in log.events] == ["start", "task", "hold"]
+
+
+def test_a_log_that_unpacks_without_end_is_refused(tmp_path, model):
+    writer = LogWriter(tmp_path / "bomb.mcap", Config(), model, {})
+    for _ in range(8):
+        writer.write_event(Event(0.0, "notice", "filler", " " * 1_000_000))
+    writer.close()
+    with pytest.raises(InputError, match="unpacks to over"):
+        read_log(tmp_path / "bomb.mcap")
+
+
+def test_an_event_of_the_wrong_types_is_damage(tmp_path, model):
+    writer = LogWriter(tmp_path / "odd.mcap", Config(), model, {})
+    writer.write_event(Event(0.0, "notice", 7))
+    writer.close()
+    log = read_log(tmp_path / "odd.mcap")
+    assert log.damage and not log.events
+
+
+def test_flights_that_start_together_choose_different_names():
+    assert new_log_path() != new_log_path()

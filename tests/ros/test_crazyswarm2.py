@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from safeflie.core.config import override, save_config
+from safeflie.core.model import load_model, save_model
 from tests.hardware import test_process_faults as faults
 from tests.hardware.rig import finish, virtual_drone
 from tests.hardware.test_flights import assert_flies_as_in_simulation
@@ -39,7 +40,11 @@ def swarm(folder, backend, *settings, server_options=()):
         assert b"ready\n" in iter(server.stdout.readline, b"")
         (folder / "crazyflies.yaml").write_text(CRAZYFLIES)
         changes = {"backend": backend, "file": str(folder / "crazyflies.yaml")}
-        rig.config = override(rig.config, {"backend": "crazyswarm2", "crazyswarm2": changes})
+        # Behind a server, the virtual drone passes for a real one, and so must its model.
+        save_model(load_model(rig.config.model).model_copy(update={"drones": ()}), folder / "model.yaml")
+        rig.config = override(
+            rig.config, {"backend": "crazyswarm2", "crazyswarm2": changes, "model": folder / "model.yaml"}
+        )
         rig.file = folder / "swarm.yaml"
         save_config(rig.config, rig.file)
         yield rig

@@ -10,7 +10,7 @@ from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.exploration import PersistentNoise
 from safeflie.training.networks import torch
 from safeflie.training.ppo import Ppo, advantages
-from safeflie.training.replay import Replay
+from safeflie.training.replay_buffer import ReplayBuffer
 from safeflie.training.sac import Sac
 from safeflie.training.scaling import rescale, scale_features, unscale
 from tests.training.toy import Line
@@ -78,7 +78,7 @@ def test_advantages_are_the_discounted_sums_of_errors_within_an_episode(seed):
 
 
 def test_replay_sums_rewards_within_each_plants_episode():
-    replay = Replay(100, 1, 1, returns=3, discount=0.5)
+    replay = ReplayBuffer(100, 1, 1, returns=3, discount=0.5)
     for step in range(4):
         replay.add(0, [step], [0], 8.0, [step + 1], terminated=step == 3, ended=step == 3)
         replay.add(1, [10 + step], [0], 16.0, [11 + step], terminated=False, ended=step == 1)
@@ -94,7 +94,7 @@ def test_replay_sums_rewards_within_each_plants_episode():
 
 
 def test_a_full_replay_keeps_the_newest_in_order():
-    replay = Replay(4, 1, 1, returns=1, discount=0.5)
+    replay = ReplayBuffer(4, 1, 1, returns=1, discount=0.5)
     for step in range(7):
         replay.add(0, [step], [0], 0.0, [0], False, False)
     assert replay.arrays()["replay"][:, 0].tolist() == [3, 4, 5, 6]

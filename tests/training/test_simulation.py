@@ -18,7 +18,7 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.training.checkpoint import load_checkpoint
 from safeflie.training.ppo import Ppo
 from safeflie.training.progress import read_progress
-from safeflie.training.run_folder import Run, locked
+from safeflie.training.run_folder import RunFolder, locked
 from safeflie.training.simulation import train
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -49,7 +49,7 @@ def copy(finished, tmp_path):
 
 @pytest.fixture
 def no_picture(monkeypatch):
-    monkeypatch.setattr(Run, "draw", lambda run: None)
+    monkeypatch.setattr(RunFolder, "draw", lambda run: None)
 
 
 def test_a_run_writes_its_policy_and_curves(finished):
@@ -102,6 +102,14 @@ def test_resumed_on_another_task_the_old_best_is_not_kept(copy, no_picture):
     )
     assert summary["rmse"] == summary["curve"][-1]["rmse"] > summary["curve"][0]["rmse"]
     assert not np.array_equal(load_policy(copy / "policy.safetensors").layers[0][0], before)
+    assert np.array_equal(load_policy(copy / "policy-1.safetensors").layers[0][0], before)
+
+
+def test_a_finished_run_is_not_relabelled_for_another_task(copy):
+    before = {path.name: path.read_bytes() for path in copy.glob("*.*")}
+    with pytest.raises(InputError, match=r"raise train\.steps"):
+        train(small("task.type=circle"), copy, resume=True)
+    assert {path.name: path.read_bytes() for path in copy.glob("*.*")} == before
 
 
 def test_divergence_leaves_the_last_checkpoint(copy, monkeypatch):

@@ -14,20 +14,18 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.core.event import Event
-from safeflie.core.files import check_size
 from safeflie.core.record import Phase, columns
 from safeflie.core.status import Status
 from safeflie.core.summary import Summary
 from safeflie.core.tables import MissingColumnsError
 from safeflie.logs.exported import read_exported
-from safeflie.logs.reader import MAX_BYTES, FlightLog, read_log
+from safeflie.logs.reader import FlightLog, is_log, read_log
 
 MAX_FLIGHTS = 500
 MOMENTS = ("correction", "fallback", "fault", "violation")
 LARGE_CORRECTION = 0.5  # m/s²
 CHATTER = 0.15  # s; corrections that begin closer together are one
 _BLOCK = 8192  # rows summed up at a time, so that a long log is never copied whole
-_TABLES = (".csv", ".tsv", ".txt")
 # Figures that mean nothing unless the flight has the field that they come from.
 _SOURCES = {
     "violation": ("violations",),
@@ -92,6 +90,10 @@ class Flight:
         """As the first task was flown: the controller and M may have been changed while hovering."""
         if self.imported:
             return None
+        if any(event[1:3] == ("notice", "episode") for event in self.log.events):
+            return self.log.config.model_copy(
+                update={"controller": "learning"}
+            )  # the config names its baseline
         changes = [event for event in self._changes if event.t <= self.offset]
         try:
             return override(self.log.config, json.loads(changes[-1].text)) if changes else self.log.config
@@ -173,8 +175,7 @@ def open_flight(path: Path, taken: Iterable[str] = (), columns: str | None = Non
     taken = set(taken)
     names = path.stem, f"{path.resolve().parent.name}/{path.stem}"
     name = next(each for each in (*names, f"{path.stem} ({len(taken) + 1})") if each not in taken)
-    check_size(path, MAX_BYTES)
-    if path.suffix.lower() not in _TABLES:
+    if is_log(path):
         return Flight(read_log(path), name)
     try:
         log = FlightLog(path, read_exported(path), [], Config())
@@ -186,10 +187,10 @@ def open_flight(path: Path, taken: Iterable[str] = (), columns: str | None = Non
 
 
 def log_files(paths: Iterable[Path]) -> list[Path]:
-    """Each file once, with a folder standing for the logs in it."""
+    """Each file once. A folder stands for its flights, of which a guardian's log is only the end."""
     files: dict[Path, Path] = {}
     for path in paths:
-        found = sorted(path.glob("*.mcap")) if path.is_dir() else [path]
+        found = sorted({*path.glob("*.mcap")} - {*path.glob("*.guardian*.mcap")}) if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path}: a folder with no .mcap logs in it")
         files |= {file.resolve(): file for file in found}
@@ -199,9 +200,20 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[Flight]:
+    """A file that is named must open. One that is found in a folder is left out, with a notice, if it does not."""
     flights: list[Flight] = []
+    left_out = []
     for path in log_files(paths):
-        flights.append(open_flight(path, (flight.name for flight in flights), columns))
+        try:
+            flights.append(open_flight(path, (flight.name for flight in flights), columns))
+        except InputError as error:
+            if path in paths:
+                raise
+            left_out.append(error)
+    if left_out and not flights:
+        raise left_out[0]
+    for why in left_out:
+        flights[0].notices.append(f"left out {why}")
     return flights
 
 

@@ -2,7 +2,6 @@
 
 from contextlib import redirect_stdout
 from io import TextIOWrapper
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +32,7 @@ def command(
     from safeflie.app.analysis.report import write_html, write_table_csv
     from safeflie.app.output import notices, print_json, print_table
     from safeflie.core.errors import InputError
-    from safeflie.core.files import create, refuse_existing
+    from safeflie.core.files import create, free_name, refuse_existing
 
     def write_json(comparison: Comparison, path: Path) -> None:
         with TextIOWrapper(create(path)) as file, redirect_stdout(file):
@@ -42,8 +41,7 @@ def command(
     writers = {".html": write_html, ".htm": write_html, ".json": write_json, ".csv": write_table_csv}
     key = None if group_by is None else group_key(group_by)
     if out is None and not json:
-        names = (Path(f"report{f'_{number}' if number > 1 else ''}.html") for number in count(1))
-        out = next(name for name in names if not name.exists())
+        out = free_name(lambda number: Path(f"report_{number}.html" if number > 1 else "report.html"))
     if out is not None:
         refuse_existing(out)
         if out.suffix.lower() not in writers:

@@ -1,5 +1,6 @@
 """`safeflie study`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -50,16 +51,17 @@ def command(
     """Run one of the papers' experiments, or your own grid, and write its table, figures and raw results."""
     from safeflie.app.output import print_json, print_table, stdout_reserved
     from safeflie.app.studies import Request, conduct
-    from safeflie.core.config.loading import parse_settings
+    from safeflie.core.config.loading import dotted, parse_settings
     from safeflie.core.consent import Consent
     from safeflie.training.studies.summary import readable
-    from safeflie.training.studies.variants import dotted
 
     options = {"backend": backend, "controller": controller, "seed": seed}
     changes = dotted(parse_settings(settings or ())) | {
         key: value for key, value in options.items() if value is not None
     }
-    only = [variant for variant in variants.split(",") if variant.strip()]
+    only = [
+        variant for variant in re.split(r",(?![^[]*\])", variants) if variant.strip()
+    ]  # not within a list
     request = Request(
         name, config_file, changes, repeats, only, starts, policies or [], Consent(arm, unfiltered)
     )

@@ -29,16 +29,20 @@ def command(
 ) -> None:
     """Train a policy through the safety filter, and write DIR/policy.safetensors."""
     from safeflie.app import training
-    from safeflie.app.output import print_json, print_table, stdout_reserved
+    from safeflie.app.output import notices, print_json, print_table, stdout_reserved
     from safeflie.core.config import load_config
     from safeflie.core.errors import InputError
-    from safeflie.training.run_folder import SETTINGS, check_folder
+    from safeflie.training.run_folder import CHECKPOINT, SETTINGS, check_folder
 
     if not on_device and (arm or (backend or "sim").lower() != "sim"):
         raise InputError(
             "without --on-device, training is simulated and no drone flies: --backend and --arm need it"
         )
     check_folder(out, resume)
+    if resume and not (out / CHECKPOINT).exists():
+        notices.print(f"notice: {out} holds no checkpoint, so this is a new run")
+    elif resume and initial:
+        notices.print(f"notice: going on from the checkpoint in {out}, and not from {initial}")
     if resume and config_file is None and (out / SETTINGS).exists():
         config_file = out / SETTINGS
     given = {"backend": backend, "seed": seed, "train.initial_policy": initial}

@@ -15,6 +15,7 @@ from safeflie.app.window.host import Host
 from safeflie.app.window.training_run import TrainingRun
 from safeflie.core.arrays import Records
 from safeflie.core.config import load_config
+from safeflie.core.config.root import CONNECTION
 from safeflie.core.errors import InputError
 from safeflie.logs.writer import new_log_path
 from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
@@ -67,10 +68,9 @@ class TrainingPanel(QWidget):
             self._show_run(None)
             self.status.setText(f"That is no training run: {error}")
             return
-        if (
-            kind == ON_DEVICE
-        ):  # it goes on with the drone of the Fly tab, which may have another address by now
-            config = self._host.setup.config.model_copy(update={"train": config.train, "task": config.task})
+        shown = self._host.setup.config
+        if kind == ON_DEVICE and shown.backend == config.backend:  # the drone may have another address by now
+            config = config.model_copy(update={name: getattr(shown, name) for name in CONNECTION})
         self._show_run(TrainingRun(self._host, folder, config, kind == ON_DEVICE))
 
     def end(self) -> None:
@@ -137,8 +137,6 @@ class TrainingPanel(QWidget):
 
     def _start(self) -> None:
         folder = new_log_path("training").with_suffix("")
-        while folder.exists():
-            folder = folder.with_name(f"{folder.name}+")
         self._show_run(
             TrainingRun(self._host, folder, self._host.setup.config, self.place.currentIndex() == 1)
         )

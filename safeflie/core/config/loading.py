@@ -1,6 +1,8 @@
 """From a YAML file and `KEY=VALUE` overrides to a Config, and back."""
 
 import json
+import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,20 +16,49 @@ from safeflie.core.schema import validate
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
+_NOT_FILES = {"controller": BUILT_IN_CONTROLLERS, "train.initial_policy": ("policy",)}
+
 
 def load_config(path: Path | str | None = None, settings: Iterable[str] = (), **values: Any) -> Config:
     """The file's config, overridden by `settings` such as "filter.lookahead=5", then by `values`.
 
     Values of None are left out. Paths in the file are relative to the file, others to the working folder.
     """
-    overrides = parse_settings(settings) | {key: value for key, value in values.items() if value is not None}
-    if path is None:
-        return override(Config(), overrides)
-    folder = Path(path).resolve().parent
-    from_file = _merge({}, read_yaml(Path(path)), str(path))
-    config = validate(Config, _merge(from_file, overrides, str(path)), str(path))
-    typed = set(_leaves(_merge({}, overrides, "settings")))
-    return _anchor(config, folder, typed)
+    given = {key: value for key, value in values.items() if value is not None}
+    return config_from(None if path is None else Path(path), parse_settings(settings) | given)
+
+
+def config_from(
+    path: Path | None, changes: Mapping[str, Any], folders: Mapping[str, Path] | None = None
+) -> Config:
+    """The file's config with `changes`. A path among those starts at its key's entry in `folders`, or here."""
+    source = str(path or "settings")
+    from_file = _merge({}, dotted(read_yaml(path), source), source) if path else {}
+    config = validate(Config, _merge(from_file, changes, source), source)
+    typed = dict.fromkeys(dotted(_merge({}, changes, source)), Path.cwd()) | dict(folders or {})
+    return _anchor(config, path.resolve().parent if path else Path.cwd(), typed)
+
+
+def dotted(data: Mapping[Any, Any], source: str = "settings") -> dict[str, Any]:
+    """Nested settings as dotted keys. A key may be given only once, and an empty section hides no other."""
+    flat: dict[str, Any] = {}
+
+    def take(section: Mapping[Any, Any], prefix: str) -> None:
+        for key, value in section.items():
+            name = prefix + str(key).strip().lower()
+            if isinstance(value, Mapping) and value:
+                take(value, f"{name}.")
+            elif name in flat:
+                raise InputError(f"{source}: '{name}' is given twice")
+            else:
+                flat[name] = value
+
+    take(data, "")
+    sections = {name[: dot.start()] for name in flat for dot in re.finditer(r"\.", name[:200])}
+    for name in sections & flat.keys():
+        if flat.pop(name) not in (None, {}):
+            raise InputError(f"{source}: '{name}' is given both as a value and as a section")
+    return flat
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
@@ -44,7 +75,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 def override(config: Config, values: Mapping[str, Any]) -> Config:
     """A validated copy with dotted keys changed, as in {"filter.lookahead": 5}."""
     data = _merge(config.model_dump(exclude_defaults=True), values, "settings")
-    return _anchor(validate(Config, data, "settings"), Path.cwd(), set())
+    return _anchor(validate(Config, data, "settings"), Path.cwd(), {})
 
 
 def to_plain(settings: BaseModel, only_changes: bool = False) -> dict[str, Any]:
@@ -73,24 +104,19 @@ def _merge(base: dict[str, Any], changes: Mapping[Any, Any], source: str) -> dic
     return merged
 
 
-def _leaves(data: Mapping[str, Any], prefix: str = "") -> Iterable[str]:
-    for name, value in data.items():
-        yield from _leaves(value, f"{prefix}{name}.") if isinstance(value, dict) else [prefix + name]
-
-
-def _anchor(section: Settings, folder: Path, typed: set[str], prefix: str = "") -> Settings:
-    """Make every path absolute: from `folder`, or from the working folder for the keys in `typed`."""
+def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix: str = "") -> Settings:
+    """Make every path absolute: from `folder`, or from what `others` gives for its key."""
     changes: dict[str, Any] = {}
     for name, value in section:
-        base = Path.cwd() if prefix + name in typed else folder
+        key = prefix + name
         if isinstance(value, BaseModel):
-            changes[name] = _anchor(value, folder, typed, f"{prefix}{name}.")
-        elif isinstance(value, Path):
-            changes[name] = base / value.expanduser()
-        elif prefix + name == "controller" and value.lower() in BUILT_IN_CONTROLLERS:
-            changes[name] = value.lower()
-        elif prefix + name == "controller" or (
-            isinstance(value, str) and ".py:" in value and prefix != "log."
+            changes[name] = _anchor(value, folder, others, f"{key}.")
+        elif str(value).lower() in _NOT_FILES.get(key, ()):
+            changes[name] = type(value)(str(value).lower())
+        elif isinstance(value, Path) or key == "controller" or (".py:" in str(value) and prefix != "log."):
+            changes[name] = type(value)(others.get(key, folder) / os.path.expanduser(value))
+        if isinstance(text := changes.get(name, value), str | Path) and re.search(
+            "[\ud800-\udfff]", str(text)
         ):
-            changes[name] = str(base / Path(value).expanduser())
+            raise InputError(f"{key} is {str(text)!a}, which is not UTF-8 and so cannot be logged; rename it")
     return section.model_copy(update=changes)

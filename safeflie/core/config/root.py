@@ -29,6 +29,9 @@ from safeflie.core.schema import Section, built_in_or_code
 
 HARDWARE_BACKENDS = ("cflib", "crazyswarm2")
 BUILT_IN_BACKENDS = ("sim", *HARDWARE_BACKENDS)
+# The sections that say how a drone is reached. They may change between the sittings of one experiment.
+CONNECTION = ("radio", "mocap", "crazyswarm2", "operator", "virtual")
+SIMULATOR = "a simulator"
 BUILT_IN_CONTROLLERS = ("policy", "pid", "lqr")
 
 
@@ -79,6 +82,15 @@ class Config(Section):
     def on_hardware(self) -> bool:
         """Whether the backend talks to a real drone, or to the virtual one as if it were real."""
         return self.backend in HARDWARE_BACKENDS
+
+    @property
+    def drone(self) -> str:
+        """Which drone flies: its address, or SIMULATOR, as the virtual drone is too."""
+        if self.backend == "crazyswarm2":
+            return self.crazyswarm2.name or "the drone of a Crazyswarm2 server"
+        uri = (self.radio.uri or "").partition("?")[0]
+        virtual = uri.startswith(("udp://127.0.0.1:", "udp://localhost:"))
+        return uri if self.on_hardware and not virtual else SIMULATOR
 
     def resolved_room(self) -> Box:
         if self.room is not None:

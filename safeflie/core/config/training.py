@@ -103,7 +103,7 @@ class TrainConfig(Section):
     steps: int | None = Field(None, ge=1, le=10**10)
     """Steps to fly in simulation. By default 400,000 for PPO and 40,000 for SAC."""
     target_rmse: float | None = Field(None, gt=0)
-    """Stop at the first evaluation that is at least this good, m."""
+    """In simulation, stop at the first evaluation that is at least this good, m."""
     filter_actions: bool = True
     """Fly the certified action in place of the proposed one."""
     correction_penalty: float = Field(0.2, ge=0, le=1e6)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config, override
+from safeflie.core.files import free_name
 from safeflie.flight.missions import Mission
 from safeflie.flight.setup import Setup
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint
@@ -24,7 +24,7 @@ def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[s
     faults: list[str] = []
     checkpoint = _saved(out)
     if not _finished(checkpoint, config):
-        log = next(path for number in count(1) if not (path := out / f"flight-{number:03}.mcap").exists())
+        log = free_name(lambda number: out / f"flight-{number:03}.mcap")
         flown = override(config, {"controller": "lqr", "log.tag": config.log.tag or "on-device training"})
         missions = _Missions(out.resolve(), resume)
         try:

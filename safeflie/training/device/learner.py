@@ -26,7 +26,7 @@ from safeflie.training.environment import penalised
 from safeflie.training.learners import make_learner
 from safeflie.training.progress import Progress
 from safeflie.training.rewards import Reward
-from safeflie.training.run_folder import Run, open_run
+from safeflie.training.run_folder import RunFolder, open_run
 from safeflie.training.sac import Sac
 from safeflie.training.scaling import correction_size, rescale, scale_features, unscale
 
@@ -35,7 +35,7 @@ NICENESS = 10  # the loop and the radio come first
 
 
 class Learning:
-    def __init__(self, config: Config, model: DroneModel, run: Run, exchange: Exchange) -> None:
+    def __init__(self, config: Config, model: DroneModel, run: RunFolder, exchange: Exchange) -> None:
         self._train, self._run, self._exchange = config.train, run, exchange
         self._limits, self._dt = model.accelerations, model.dt
         self._checkpoint = checkpoint = run.checkpoint
@@ -137,11 +137,7 @@ class Learning:
         """Keep the best policy, and go back to it from a collapse."""
         checkpoint = self._checkpoint
         best = checkpoint.facts.get("rmse", math.inf)
-        if (
-            rmse < best or self._reward.is_users
-        ):  # a user's reward may ask for something other than the least RMSE
-            checkpoint.kept, checkpoint.facts["rmse"] = layers, rmse
-        elif rmse > self._train.device.collapse * best:
+        if not self._run.offer(layers, rmse) and rmse > self._train.device.collapse * best:
             self._sac.actor.mean.load_layers(rescale(checkpoint.kept, self._limits))
             checkpoint.facts["rollbacks"] = checkpoint.facts.get("rollbacks", 0) + 1
             self._publish()

@@ -17,7 +17,16 @@ from safeflie.core.summary import positions_of
 from safeflie.flight.setup import set_up
 from safeflie.logs.reader import read_log
 from safeflie.training.simulated_model import model_for
-from safeflie.training.studies.study import Groups, Metrics, Run, Study, choose, interleave, save_traces
+from safeflie.training.studies.study import (
+    CutShortError,
+    Groups,
+    Metrics,
+    Run,
+    Study,
+    choose,
+    interleave,
+    save_traces,
+)
 from safeflie.training.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, seeded
 
 Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
@@ -44,7 +53,11 @@ def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, An
     # Without the filter, being stopped at a wall is the result. After any other early end it is flown again.
     at_wall = not config.filter.enabled and any(fault.startswith("near_wall") for fault in summary["faults"])
     if summary["outcome"] != "completed" and not at_wall:
-        raise RunError(f"the flight was {summary['outcome']}: {'; '.join(summary['faults'])}")
+        known = {key: summary[key] for key in ("outcome", "violations")}
+        why = "; ".join(summary["faults"])
+        raise CutShortError(
+            f"the flight was {known['outcome']}, with {known['violations']} violations: {why}", known
+        )
     records = read_log(folder / "flight.mcap").records
     task = records[records["phase"] == Phase.TASK]
     if not len(task):

@@ -3,18 +3,19 @@
 import itertools
 import json
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
-from safeflie.core.config import Config, load_config
+from safeflie.core.config import Config
+from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.errors import InputError
 from safeflie.core.files import read_yaml
 from safeflie.core.schema import Section, validate
 from safeflie.training.studies.study import MAX_RUNS
-from safeflie.training.studies.variants import dotted
 
 
 class Grid(Section):
@@ -55,7 +56,7 @@ def grid_configs(
     axes, folder = dotted(grid.grid), path.resolve().parent
     if clash := next((key for key in changes if key in axes), None):
         raise InputError(f"{path} varies {clash}, so it cannot be set as well")
-    config_file = config_file or (grid.config and folder / grid.config.expanduser())
+    config_file = config_file or (grid.config and folder / os.path.expanduser(grid.config))
     configs = {}
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
@@ -63,18 +64,11 @@ def grid_configs(
             f"{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
             for key, value in chosen.items()
         )
-        from_grid = {key: _anchored(key, value, folder) for key, value in (dotted(grid.set) | chosen).items()}
-        settings = [f"{key}=null" for key, value in from_grid.items() if value is None]
+        from_grid = {key: value for key, value in (dotted(grid.set) | chosen).items() if key not in changes}
         try:
-            configs[name] = load_config(config_file, settings, **{**from_grid, **changes})
+            configs[name] = config_from(
+                config_file, {**from_grid, **changes}, dict.fromkeys(from_grid, folder)
+            )
         except InputError as error:
             raise InputError(f"{path}, {name}: {error}") from None
     return configs
-
-
-def _anchored(key: str, value: Any, folder: Path) -> Any:
-    """Files named in a grid are relative to it, as in a config."""
-    if not isinstance(value, str) or key.startswith("log."):
-        return value
-    is_file = key in ("model", "task.waypoints") or ".py:" in value or (key == "controller" and "." in value)
-    return str(folder / Path(value).expanduser()) if is_file else value

@@ -15,7 +15,7 @@ from typing import Any
 
 from safeflie.core.errors import InputError, RunError
 from safeflie.training.studies import store
-from safeflie.training.studies.study import Job, Metrics, Result, Run, Study
+from safeflie.training.studies.study import CutShortError, Job, Metrics, Result, Run, Study
 
 # Takes the job, the runs to do and the study's folder, and yields each result as it comes.
 Executor = Callable[[Job, Sequence[Run], Path], Iterator[Result]]
@@ -46,6 +46,8 @@ def attempt(job: Job, settings: dict[str, Any], folder: Path) -> Answer:
     """The metrics, or why there are none and whether that is bad input."""
     try:
         return job(settings, folder), None, False
+    except CutShortError as error:
+        return error.metrics, str(error), False
     except (InputError, RunError) as error:
         return {}, str(error), isinstance(error, InputError)
     except (Exception, SystemExit) as error:  # users' code may raise anything
@@ -62,7 +64,7 @@ def in_turn(job: Job, runs: Sequence[Run], out: Path, carry_on: Callable[[Result
     """
     waiting = list(runs)
     while waiting:
-        run = min(waiting, key=lambda one: store.attempts(out, one) // 2)
+        run = min(waiting, key=lambda one: len(store.attempts(out, one)) // 2)
         folder = store.begin(out, run)
         yield (result := Result(run, folder, *attempt(job, run.settings, folder)))
         if result.error is None:

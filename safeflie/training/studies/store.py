@@ -8,7 +8,6 @@ Nothing is deleted: the folder of a run that failed or was cut short is renamed 
 
 import fcntl
 import hashlib
-import itertools
 import json
 import os
 import re
@@ -18,15 +17,16 @@ from pathlib import Path
 from typing import Any
 
 from safeflie import __version__
+from safeflie.core.config.loading import dotted
+from safeflie.core.config.root import CONNECTION
 from safeflie.core.errors import InputError
-from safeflie.core.files import read_text, replace_atomically
-from safeflie.training.studies.study import Result, Run
-from safeflie.training.studies.variants import dotted
+from safeflie.core.files import free_name, read_text, replace_atomically
+from safeflie.training.studies.study import Metrics, Result, Run
 
 VERSION = 1
 _MAX_BYTES = 1 << 22
 # How the drone is reached and how its logs are labelled may change between sittings.
-_INCIDENTAL = ("radio", "mocap", "crazyswarm2", "operator", "virtual", "log")
+_INCIDENTAL = (*CONNECTION, "log")
 
 
 @contextmanager
@@ -86,16 +86,21 @@ def finished(out: Path, run: Run) -> Result | None:
     return Result(run, folder, stored["metrics"])
 
 
-def attempts(out: Path, run: Run) -> int:
+def attempts(out: Path, run: Run) -> list[Path]:
     folder = folder_of(out, run)
-    return folder.exists() + sum(1 for _ in folder.parent.glob(f"{folder.name}-attempt-*"))
+    return [*folder.parent.glob(f"{folder.name}-attempt-*"), *([folder] if folder.exists() else [])]
+
+
+def cut_short(out: Path, run: Run) -> list[Metrics]:
+    """What is known of each attempt at this run that flew and did not complete."""
+    stored = [_read(file) for folder in attempts(out, run) if (file := folder / "result.json").exists()]
+    return [one["metrics"] for one in stored if one.get("error") and one.get("metrics")]
 
 
 def begin(out: Path, run: Run) -> Path:
     folder = folder_of(out, run)
     if folder.exists() and any(folder.iterdir()):
-        spare = (folder.with_name(f"{folder.name}-attempt-{number}") for number in itertools.count(1))
-        folder.rename(next(name for name in spare if not name.exists()))
+        folder.rename(free_name(lambda number: folder.with_name(f"{folder.name}-attempt-{number}")))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

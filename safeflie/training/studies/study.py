@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.errors import InputError, nearest
+from safeflie.core.errors import InputError, RunError, nearest
 
 MAX_RUNS = 10_000
 
@@ -16,6 +16,14 @@ Metrics = dict[str, Any]
 Job = Callable[
     [dict[str, Any], Path], Metrics
 ]  # does one run from its settings, and may write into the folder
+
+
+class CutShortError(RunError):
+    """A flight that must be flown again. Its violations count all the same."""
+
+    def __init__(self, message: str, metrics: Metrics) -> None:
+        super().__init__(message)
+        self.metrics = metrics
 
 
 @dataclass(frozen=True)

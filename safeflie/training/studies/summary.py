@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.files import replace_atomically
 from safeflie.core.tables import spreadsheet_text
-from safeflie.training.studies.study import Groups, Result, Study
+from safeflie.training.studies.study import Groups, Metrics, Result, Study
 
 _VIOLATIONS = ("violations", "wall_violations")
 TITLES = {
@@ -40,12 +40,19 @@ def values_of(results: Iterable[Result], metric: str) -> Array:
     return values[np.isfinite(values)]
 
 
-def summarise(groups: Groups) -> list[dict[str, Any]]:
-    """Each variant's medians, with their ranges under `spread`, and under `counts` how many runs have each."""
+def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> list[dict[str, Any]]:
+    """Each variant's medians, with their ranges under `spread`, and under `counts` how many runs have each.
+
+    Flights that were `cut_short` are in no median, but they are the likeliest to have crossed a limit.
+    """
     rows = []
     for name, results in groups.items():
         found = {metric: values_of(results, metric) for metric in _numeric(results)}
         outcomes = sorted({str(result.metrics.get("outcome")) for result in results})
+        lost = cut_short.get(name, ())
+        lost_violations = sum(metrics["violations"] for metrics in lost)
+        if lost:
+            outcomes.append(f"{len(lost)} cut short with {lost_violations} violations")
         rows.append(
             {
                 "name": name,
@@ -54,9 +61,9 @@ def summarise(groups: Groups) -> list[dict[str, Any]]:
                     metric: float(np.median(values)) if len(values) else None
                     for metric, values in found.items()
                 },
-                "violations_total": int(
-                    sum(values_of(results, key).sum() for key in _VIOLATIONS)
-                ),  # a median could hide one
+                "violations_total": lost_violations  # a median could hide one
+                + int(sum(values_of(results, key).sum() for key in _VIOLATIONS)),
+                "cut_short": len(lost),
                 "outcome": ", ".join(outcomes),
                 "counts": {metric: len(values) for metric, values in found.items()},
                 "spread": {

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config
-from safeflie.core.config.loading import override, to_plain
+from safeflie.core.config.loading import dotted, override, to_plain
 from safeflie.core.errors import InputError
 from safeflie.core.files import check_size
 
@@ -28,15 +28,6 @@ STANDARD: dict[str, Any] = {
 SAFE: dict[str, Any] = {"train.filter_actions": True, "train.safe_reset": True}
 
 CHATTER_METRICS = ("input_rate_norm", "correction_norm", "correction_max", "violations", "rmse")
-
-
-def dotted(data: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings as dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in data.items():
-        name = prefix + str(key).strip().lower()
-        flat |= dotted(value, f"{name}.") if isinstance(value, Mapping) and value else {name: value}
-    return flat
 
 
 def stored(config: Config) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def test_names_stay_inside_the_folder_and_stay_text(tmp_path):
     study = toy(1, **dict.fromkeys(names, "work"))
     results = conduct(study, tmp_path)
     assert all(one.folder.resolve().parents[1] == tmp_path / "runs" for one in results)
-    write_tables(summarise(group(study, results)), results, tmp_path)
+    write_tables(summarise(group(study, results), {}), results, tmp_path)
     assert list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))[2]["name"] == "'=cmd()"
 
 
@@ -87,7 +87,7 @@ def test_the_table_has_medians_and_ranges_and_shows_what_is_missing(tmp_path):
     study = toy(4, a="work")
     results = conduct(study, tmp_path)
     results[0].metrics.update(value=None, violations=3)
-    (row,) = rows = summarise(group(study, results))
+    (row,) = rows = summarise(group(study, results), {})
     assert (row["value"], row["spread"]["value"], row["violations_total"]) == (4, [1, 9], 3)
     assert readable(rows, ["value"])[1] == ("a", "4", "4 (1 to 9); none in 1", "completed")
 

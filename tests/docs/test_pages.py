@@ -1,11 +1,8 @@
-"""The docs are current, their links lead somewhere, and their commands and examples run."""
+"""The docs are current, their links lead somewhere, and their examples run."""
 
 import re
 import runpy
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -14,33 +11,9 @@ import safeflie
 from safeflie.app.cli import app
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
+from tests.docs.pages import PAGES, ROOT, blocks, commands, run
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-# These need a drone, an operator or a file of the reader's own. Their own tests run them; here they are parsed.
-NEEDS_MORE = re.compile(
-    r"lab\.yaml|rehearsal\.yaml|actor\.|\.csv --|safeflie (view|virtual-drone|doctor)|^safeflie$"
-)
-SHORTER = {"train": "--set train.steps=2048 --set train.evaluations=1 --set train.device.minutes=0.7"}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```({language})\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-def commands(text):
-    lines = (shlex.join(shlex.split(line, comments=True)) for line in text.replace("\\\n", "").splitlines())
-    return [line for line in lines if line.startswith("safeflie")]
-
-
-def run(arguments, folder):
-    done = subprocess.run(
-        [sys.executable, *arguments], cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, (arguments, done.stderr[-2000:])
-    return done.stdout
 
 
 @each_page
@@ -74,29 +47,6 @@ def test_commands_parse_and_name_real_keys(page):
 def test_sample_configs_load(name, tmp_path):
     (tmp_path / "sample.yaml").write_text(blocks(ROOT / "docs" / name, "yaml")[0][1])
     assert load_config(tmp_path / "sample.yaml") != Config()
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(
-            page, id=page.name, marks=[] if page.stem in ("logs", "python") else pytest.mark.acceptance
-        )
-        for page in PAGES
-    ],
-)
-def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
-    monkeypatch.delenv("QT_QPA_PLATFORM")
-    for name in "DISPLAY", "WAYLAND_DISPLAY":
-        monkeypatch.delenv(name, raising=False)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "lab.yaml").touch()
-    for language, text in blocks(page, "sh|python"):
-        if language == "python":
-            run(["-c", text], tmp_path)
-        for line in commands(text) if language == "sh" else []:
-            if not NEEDS_MORE.search(line):
-                run(["-m", *shlex.split(f"{line} {SHORTER.get(line.split()[1], '')}")], tmp_path)
 
 
 def test_the_filter_runs_alone(tmp_path):

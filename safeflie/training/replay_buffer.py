@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.arrays import Array
 
 
-class Replay:
+class ReplayBuffer:
     def __init__(
         self, capacity: int, observation_size: int, action_size: int, returns: int, discount: float
     ) -> None:
