@@ -97,5 +97,5 @@ def test_random_flights_end_well(seed, steps, seconds):
             continue
         tally.update(steps=flown, flights=1)
         failures += [f"{complaint} with {settings}" for complaint in complaints]
-    print(drone, dict(tally))
+    print(drone, dict(tally), *failures, sep="\n", flush=True)
     assert not failures, "\n".join(failures)
