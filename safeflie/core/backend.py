@@ -53,6 +53,7 @@ class Telemetry(NamedTuple):
     link_age: float = nan  # s since the drone was last heard
     link_state: float = nan  # a LinkState
     handover: float = nan  # s from the last tick's pose arriving until the radio library had its command
+    lift: float = nan  # g, the accelerometer along the thrust axis
 
 
 class Truth(NamedTuple):

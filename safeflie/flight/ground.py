@@ -1,5 +1,6 @@
 """Leaving the ground and meeting it again: the two phases that the filter cannot certify."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -16,6 +17,9 @@ LIFTED = 0.01  # m
 # s for which thrust keeps rising once the heaviest drone that the model covers would have lifted. It is short,
 # because a drone that motion capture does not follow is climbing all that while.
 STALL_TIME = 0.2
+# The accelerometer is a second witness. What it reads past LIFT_NOISE (g) adds up to a speed, and an honest take-off
+# is seen at under a third of UNSEEN_SPEED (m/s).
+LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.25
 
 CONTACT_TIME = 0.3  # s
 CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
@@ -30,7 +34,7 @@ class Spool:
     def __init__(self, model: DroneModel, height: float) -> None:
         self._model, self._height = model, height + LIFTED + model.z.bound.noise
         self._cap = GRAVITY * (THRUST_CAP / model.hover_thrust - 1)
-        self._wanted = SPOOL_START
+        self._wanted, self._felt_speed = SPOOL_START, 0.0
         self._airborne = (6 * (LIFTED + model.z.bound.noise + 0.001) / SPOOL_JERK) ** (1 / 3)  # s, once seen
         self._command = SPOOL_JERK * (self._airborne + total_lags(model)[2])  # m/s² above hover, by then
         heaviest = (GRAVITY + self._command) * (1 + model.z.observer.bias_limit / GRAVITY) - GRAVITY
@@ -43,6 +47,12 @@ class Spool:
     @property
     def stalled(self) -> bool:
         return self._wanted > self._most
+
+    def rises_unseen(self, lift: float) -> bool:
+        """Take one tick's accelerometer reading, which is NaN if there is none."""
+        if math.isfinite(lift):
+            self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._model.dt, 0)
+        return self._felt_speed > UNSEEN_SPEED
 
     def lifted(self, position: Array) -> bool:
         return bool(position[2] > self._height)

@@ -25,7 +25,7 @@ _READ = np.array(
         for name in (
             *("pose_time", "pose_x", "pose_y", "pose_z", "pose_qx", "pose_qy", "pose_qz", "pose_qw"),
             *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt"),
-            *("battery", "firmware_state", "link_latency", "link_age", "link_state", "handover"),
+            *("battery", "firmware_state", "link_latency", "link_age", "link_state", "handover", "lift"),
         )
     ]
 )

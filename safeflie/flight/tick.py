@@ -87,6 +87,37 @@ class Tick:
         self._steady = 0.0  # s for which the innovations have been within their bound
         self._spool: Spool | None = None
 
+    def step(self, time: float, reading: Reading) -> tuple[Command, Array]:
+        """The command to send, and the record as a row of core.record.FIELDS. `time` is the tick's deadline."""
+        row = recording.new_row(reading)
+        self._keep_time(time)
+        self._estimate(time, reading.pose)
+        self._supervise(reading.telemetry)
+
+        command, status, self._certified = MOTORS_OFF, Status.UNFILTERED, None
+        self.applied = np.zeros((1, 3))
+        if self._spool is not None:
+            self.applied[0] = self._spool.next_acceleration()
+            command = self._command(np.zeros(3))
+        elif self.phase not in _PASSIVE:
+            began = perf_counter()
+            proposals = self._propose()
+            status = self._certify(proposals)
+            row[AT["filter_us"]] = 1e6 * (perf_counter() - began)
+            command = self._command(self.estimator.biases[0])
+            reference = self._route.leg.samples()[0]
+            recording.note_inputs(row, reference, proposals[0], self.applied[0], self._limits)
+        self._record(row, time, command, status)
+        return (MOTORS_OFF if self.config.dry_run else command), row
+
+    def rehearse(self) -> None:
+        """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
+        proposals = self._certified
+        if proposals is not None and len(proposals) == self.filter.lookahead:
+            state = advance(self.estimator.dynamics, self._limits, self.state, self.applied[0])
+            beyond = 2 * proposals[-1:] - proposals[-2:][:1]
+            self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
+
     # What may be asked of it. Each returns whether the present phase allows it.
 
     def request(self, signal: Signal) -> bool:
@@ -162,38 +193,7 @@ class Tick:
         landings = {**dict.fromkeys(CERTIFIED, Phase.DESCENT), Phase.SPOOL: Phase.TOUCHDOWN}
         self._enter(landings.get(Phase(int(phase)), Phase(int(phase))))
 
-    # The tick itself.
-
-    def step(self, time: float, reading: Reading) -> tuple[Command, Array]:
-        """The command to send, and the record as a row of core.record.FIELDS. `time` is the tick's deadline."""
-        row = recording.new_row(reading)
-        self._keep_time(time)
-        self._estimate(time, reading.pose)
-        self._supervise(reading.telemetry)
-
-        command, status, self._certified = MOTORS_OFF, Status.UNFILTERED, None
-        self.applied = np.zeros((1, 3))
-        if self._spool is not None:
-            self.applied[0] = self._spool.next_acceleration()
-            command = self._command(np.zeros(3))
-        elif self.phase not in _PASSIVE:
-            began = perf_counter()
-            proposals = self._propose()
-            status = self._certify(proposals)
-            row[AT["filter_us"]] = 1e6 * (perf_counter() - began)
-            command = self._command(self.estimator.biases[0])
-            reference = self._route.leg.samples()[0]
-            recording.note_inputs(row, reference, proposals[0], self.applied[0], self._limits)
-        self._record(row, time, command, status)
-        return (MOTORS_OFF if self.config.dry_run else command), row
-
-    def rehearse(self) -> None:
-        """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
-        proposals = self._certified
-        if proposals is not None and len(proposals) == self.filter.lookahead:
-            state = advance(self.estimator.dynamics, self._limits, self.state, self.applied[0])
-            beyond = 2 * proposals[-1:] - proposals[-2:][:1]
-            self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
+    # The parts of a step, in order.
 
     def _keep_time(self, time: float) -> None:
         """Advance the model under the last command, which the drone also held through any missed deadline."""
@@ -245,13 +245,13 @@ class Tick:
         if self._health.battery_weak and not self._warned:
             self._warned = True
             self._note("notice", "battery", f"the battery is getting low: {telemetry.battery:.2f} V")
-        if found := self._fault_in_flight():
+        if found := self._fault_in_flight(telemetry):
             self.fail(*found)
         steady = self._steady >= STEADY_TIME
         if self._spool is None and self._route.is_done(self.phase, self.state, self.position[2], steady):
             self._signal(Signal.DONE)
 
-    def _fault_in_flight(self) -> tuple[Fault, str] | None:
+    def _fault_in_flight(self, telemetry: Telemetry) -> tuple[Fault, str] | None:
         phase, config, blind = self.phase, self.config, self.estimator.missed[0] * self._dt
         if self._screen.tumbling and not config.dry_run:
             return Fault.TUMBLE, "the drone has tumbled"
@@ -259,6 +259,11 @@ class Tick:
             return Fault.POSE_LOST, f"no usable pose for {blind:.2f} s: {self._screen.objection}"
         if config.dry_run:
             return None
+        if self._spool is not None and self._spool.rises_unseen(telemetry.lift):
+            return (
+                Fault.NO_LIFT,
+                "the drone feels itself rise, but is not seen to: motion capture follows another body",
+            )
         if self._spool is not None and self._spool.stalled:
             return (
                 Fault.NO_LIFT,

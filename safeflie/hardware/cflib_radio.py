@@ -86,6 +86,12 @@ class CflibRadio:
         block.data_received_cb.add_callback(self._reported)
         self.crazyflie.log.add_config(block)
         block.start()
+        if self.crazyflie.log.toc.get_element_by_complete_name("acc.z"):
+            second = LogConfig("safeflie-lift", REPORT_PERIOD)  # the first block's 26 bytes are full
+            second.add_variable("acc.z")
+            second.data_received_cb.add_callback(self._felt)
+            self.crazyflie.log.add_config(second)
+            second.start()
         wait_until(lambda: self.report.battery >= 0, FIRST_ANSWER, f"{self._uri} sends no telemetry")
 
     def _failed(self, uri: str, message: str) -> None:
@@ -108,6 +114,9 @@ class CflibRadio:
         self.report.heard = now = time.monotonic()
         self.report.attitude = now, roll, -nose_up
         self._variances.append([values.get(name, 0.0) for name in _VARIANCES])
+
+    def _felt(self, timestamp: int, values: dict[str, float], block: Any) -> None:
+        self.report.lift = values["acc.z"]
 
     def free(self) -> bool:
         queue = getattr(self.crazyflie.link, "out_queue", None)  # the radio's holds one packet

@@ -85,7 +85,9 @@ class Drone:
     def publish(self) -> None:
         with self._publishing:
             report, state = self.radio.report, LinkState.STOPPED if self.sender.stopped else self.state
-            self.mailbox.telemetry.put((report.battery, report.state, report.latency, report.heard, state))
+            self.mailbox.telemetry.put(
+                (report.battery, report.state, report.latency, report.heard, state, report.lift)
+            )
             self.mailbox.attitude.put(report.attitude)
 
     def checks(self) -> list[Check]:

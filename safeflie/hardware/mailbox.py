@@ -78,7 +78,7 @@ class Mailbox:
         self.mocap_news = Slot(memory, 1)  # text: why there are no poses
         self.command = Slot(memory, 2)  # time, the Command, and a gated position
         self.briefing = Slot(memory, 3)  # what the guardian needs to take over
-        self.telemetry = Slot(memory, 4)  # battery, state, latency, when heard, LinkState
+        self.telemetry = Slot(memory, 4)  # battery, state, latency, when heard, LinkState, lift
         self.attitude = Slot(memory, 5)  # time, and the onboard roll and pitch
         self.handed = Slot(memory, 6)  # the time of the last command, and when the library had taken it
         self.guardian_command = Slot(memory, 7)

@@ -20,13 +20,12 @@ class Port:
 
     def read(self, time: float) -> Reading:
         numbers = self.mailbox.pose.get()
-        battery, state, latency, heard, link_state = self.mailbox.telemetry.get()
+        battery, state, latency, heard, link_state, lift = self.mailbox.telemetry.get()
         handed = self.mailbox.handed.get()
         handover = handed[1] - self._arrival if handed and handed[0] == self._time else math.nan
         self._time, self._arrival = time, numbers[-1] if numbers else math.nan
-        return Reading(
-            pose_of(numbers), Telemetry(battery, state, latency, max(time - heard, 0), link_state, handover)
-        )
+        telemetry = Telemetry(battery, state, latency, max(time - heard, 0), link_state, handover, lift)
+        return Reading(pose_of(numbers), telemetry)
 
     def await_pose(self, after: float, until: float) -> float:
         spin_until = time.monotonic() + SPIN

@@ -34,6 +34,7 @@ class Report:
     battery: float = math.nan  # V
     state: float = math.nan  # supervisor.info
     latency: float = math.nan  # s, round trip
+    lift: float = math.nan  # g
     heard: float = -math.inf  # when
     attitude: Triple = (math.nan, math.nan, math.nan)  # when, and the onboard roll and pitch in our signs
 

@@ -16,7 +16,7 @@ from tests.hardware.rig import SAFEFLIE, virtual_drone, wait_for
 SHORTER = {
     "fly": "--set task.duration=2",
     "train": "--set train.steps=2048 --set train.evaluations=1 --set task.duration=2 "
-    "--set train.device.minutes=0.1 --set train.device.episode=1",
+    "--set train.device.minutes=0.4 --set train.device.episode=1",
 }
 WITH_A_TIMER = """
 from PyQt6.QtCore import QTimer
@@ -61,9 +61,13 @@ def start_rehearsal(line, folder, stack):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sh|python")], ids=lambda page: page.name
+    ("page", "in_full"),
+    [
+        *(pytest.param(page, False, id=page.name) for page in PAGES if blocks(page, "sh|python")),
+        pytest.param(ROOT / "docs" / "first-flight.md", True, marks=pytest.mark.acceptance),
+    ],
 )
-def test_a_page_runs_from_top_to_bottom(page, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
     with ExitStack() as stack:
         reader_s_files(page, tmp_path, stack)
         for language, text in blocks(page, "sh|python"):
@@ -75,6 +79,8 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
                     start_rehearsal(line, tmp_path, stack)
                     continue
                 in_lab = "lab.yaml" in line or "rehearsal.yaml" in line
+                if in_lab and name == "calibrate" and not in_full:
+                    continue  # two minutes in real time
                 assert not in_lab or "udp://127.0.0.1" in (tmp_path / "lab.yaml").read_text()
                 line += " --arm" if in_lab and name != "doctor" else ""
                 run(["-c", WITH_A_TIMER, *shlex.split(f"{line} {SHORTER.get(name, '')}")[1:]], tmp_path)

@@ -36,12 +36,15 @@ class FaultyBackend:
         drone, body = self.drone, self.drone.body
         while drone.time < time - 1e-9:
             drone.advance(min(drone.time + 0.01, time))
-            if sighting := drone.sighting():
-                self._pose = Pose(drone.time, *sighting)
+            # As the server does, pass each frame on once, dated by its arrival.
+            if body["pose_time"] != self._pose.time and (sighting := drone.sighting()):
+                self._pose = Pose(float(body["pose_time"]), *sighting)
             if drone.time < time - 1e-9:
                 self._exchange()
         truth = Truth(tuple(body["position"]), tuple(body["velocity"]), tilt_of(*body["orientation"]))
-        return Reading(self._pose, Telemetry(*self._telemetry, 0.004, time - self._heard), truth)
+        return Reading(
+            self._pose, Telemetry(*self._telemetry, 0.004, time - self._heard, lift=drone.lift), truth
+        )
 
     def _exchange(self):
         drone = self.drone

@@ -14,6 +14,7 @@ from safeflie.flight.recording import new_row, reading_of
 from safeflie.flight.sensing import PoseScreen
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
+from safeflie.sim.virtual.drone import VirtualDrone
 from tests.flight.faulty import MOMENTS, FaultyBackend, fly_into
 from tests.hardware.rig import touchdown
 
@@ -189,3 +190,13 @@ def test_a_simulator_s_key_does_not_blind_a_real_flight_to_a_frozen_stream(model
         if step == 0:
             tick.request(Signal.TAKE_OFF)
     assert "repeated" in next(event.text for event in tick.events if event.kind == "fault")
+
+
+@pytest.mark.parametrize("settings", [[], ["airframe=cf21-thrust-upgrade", "sim.mass_error=-0.15"]])
+def test_the_accelerometer_stops_a_drone_that_motion_capture_does_not_follow(monkeypatch, settings):
+    rng = np.random.default_rng(0)
+    standing = lambda _: (tuple(np.array([0, -0.2, 0.015]) + rng.normal(0, 3e-4, 3)), (0, 0, 0, 1))  # noqa: E731
+    monkeypatch.setattr(VirtualDrone, "sighting", standing)
+    flown = fly_into("gust+0", 5, *HARDWARE, *settings)
+    assert "feels itself rise" in next(event.text for event in flown.events if event.kind == "fault")
+    assert flown.records["true_z"].max() < 0.25

@@ -174,3 +174,8 @@ def test_a_silent_peer_and_a_closed_port_are_errors_not_hangs(monkeypatch):
             CflibRadio(uri)
     with pytest.raises(RunError, match=r"nothing listens|no answer"):
         CflibRadio(uri)
+
+
+def test_the_accelerometer_is_reported(link):
+    report = link().radio.report
+    assert wait_for(lambda: report.lift == 1, "one g at rest", 10)

@@ -34,6 +34,7 @@ PARAMETERS: dict[str, tuple[str, float]] = {
 # Only the PID controller in its usual modes is simulated. In any other, the motors stay off.
 _MODES = [name for name in PARAMETERS if name.startswith(("flightmode.", "stabilizer.controller"))]
 KALMAN = 2
+VIBRATION = 0.04  # g RMS; NanoBench's drone shows up to this much on the floor, with its motors running
 
 VARIABLES: dict[str, str] = {
     "pm.vbat": "f",
@@ -41,6 +42,7 @@ VARIABLES: dict[str, str] = {
     "pm.state": "b",
     "supervisor.info": "H",
     "radio.rssi": "B",
+    "acc.z": "f",
     **{f"stateEstimate.{name}": "f" for name in ("x", "y", "z", "roll", "pitch", "yaw")},
     **{f"kalman.varP{axis}": "f" for axis in "XYZ"},
 }
@@ -65,9 +67,10 @@ class VirtualDrone:
         self.output = MOTORS_OFF
         self._wind = np.array(config.sim.wind)
         self._rng = np.random.default_rng(config.seed)
+        self._shaking = np.random.default_rng([config.seed, 1])
         self._active: set[str] = set()
         self._variance = 1.0
-        self._upward = 1.0
+        self._upward = self.lift = 1.0
 
     @property
     def height(self) -> float:
@@ -93,6 +96,7 @@ class VirtualDrone:
             body["attitude_error"] = self.error.roll_pitch(yaw_of(x, y, z, w))
         # In the air the accelerometer feels thrust alone; on the floor, gravity.
         self._upward = load if self.height > 0.04 else 1 - 2 * (x * x + y * y)
+        self.lift = max(self._upward, load) + VIBRATION * min(load, 1) * self._shaking.standard_normal()
         self.supervise()
 
     def supervise(self) -> None:
@@ -152,6 +156,7 @@ class VirtualDrone:
             "pm.state": self.battery.state,
             "supervisor.info": self.supervisor.info,
             "radio.rssi": 40,
+            "acc.z": self.lift,
             "stateEstimate.x": x,
             "stateEstimate.y": y,
             "stateEstimate.z": z,

@@ -1,0 +1,54 @@
+"""What the benchmarks share. Import it first: it sets the environment, and lets them import the tests' helpers."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+
+
+def safeflie(*arguments, settings=()):
+    """Run a command in a process of its own, and return its JSON."""
+    options = [*map(str, arguments), "--json", *(f"--set={one}" for one in settings)]
+    done = subprocess.run([sys.executable, "-m", "safeflie", *options], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def seconds(action, most=3, budget=4.0):
+    """The median time on the wall of `most` calls, or of fewer if they use up `budget` seconds."""
+    times = []
+    while len(times) < most and sum(times) < budget:
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return sorted(times)[(len(times) - 1) // 2]
+
+
+def row(*cells):
+    """A row of a Markdown table, as docs/performance.md has them."""
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def chosen(parts, default=None):
+    """The functions among `parts` that the command line names; with no names, `default` or all."""
+    known = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - known.keys():
+        sys.exit(f"unknown: {', '.join(unknown)}; there are {', '.join(known)}")
+    return [known[name] for name in sys.argv[1:]] or default or parts
