@@ -22,6 +22,7 @@ acceptance: .venv/dev.stamp
 	$(BIN)/pytest -m acceptance --timeout 0 -s
 
 bench: .venv/dev.stamp
+	$(BIN)/pip install -q -c requirements.lock -r benchmarks/peers.txt
 	@for script in benchmarks/[a-z]*.py; do echo "== $$script"; $(BIN)/python $$script || exit 1; done
 
 test-ros: .venv/dev.stamp

@@ -8,6 +8,7 @@ default tolerances.
 
 import time
 
+import _tools  # noqa: F401
 import casadi
 import cvxpy as cp
 import numpy as np
@@ -121,7 +122,8 @@ if __name__ == "__main__":
         ["filter.lookahead=1"],
         ["controller=pid"],
         ["controller=pid", "filter.lookahead=40"],
-        ["controller=pid", "filter.horizon=2.4"],
+        ["controller=pid", "filter.horizon=3"],
         ["controller=pid", "rate=100"],
+        ["controller=pid", "filter.horizon=3", "rate=100"],
     ):
         report("safeflie, " + " ".join(settings), closed_loop(load_config(settings=settings), 1750)[0])

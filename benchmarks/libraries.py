@@ -14,7 +14,7 @@ from _tools import header, row, seconds
 
 import safeflie
 
-os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ |= {"JAX_PLATFORMS": "cpu", "SCIPY_ARRAY_API": "1"}  # for crazyflow, before SciPy loads
 
 
 def compare(task, unit, ours, peers, calls=1):

@@ -3,16 +3,12 @@
 Times are this thread's CPU time, so other work on the machine hardly shows in them.
 """
 
-import os
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 import tempfile
 import warnings
 from pathlib import Path
 from time import thread_time
 
+import _tools  # noqa: F401
 import casadi
 import numpy as np
 

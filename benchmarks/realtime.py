@@ -1,6 +1,6 @@
 """The real-time loop on the virtual drone at 100 Hz, through cflib and motioncapture, with logging.
 
-Usage: python benchmarks/realtime.py [SECONDS]. It flies for ten minutes by default, and meanwhile runs an
+Usage: python benchmarks/realtime.py [SECONDS]. It flies for two minutes by default, and meanwhile runs an
 empty loop on the same clock in another process, so that both meet the same machine.
 """
 
@@ -65,7 +65,7 @@ def measure(config, log, seconds):
         return result["result"], np.array(memory), idle.get()
 
 
-def main(seconds=600.0):
+def main(seconds=120.0):
     with tempfile.TemporaryDirectory() as folder:
         file, log = Path(folder, "virtual.yaml"), Path(folder, "flight.mcap")
         settings = [f"rate={RATE}", f"task.duration={seconds}", "virtual.endurance=86400", "controller=pid"]

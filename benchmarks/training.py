@@ -6,15 +6,13 @@ With no part named it runs launch, peer and peer_batched, which take several min
 """
 
 import argparse
-import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from _tools import safeflie
 
 from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
@@ -28,18 +26,6 @@ from safeflie.training.simulated_model import model_for
 GOAL = 0.065  # m
 ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
 DIFFERENT = ["sim.mass_error=0.1", "sim.motor_lag=0.1", "sim.latency=0.04"]
-
-
-def safeflie(*arguments, settings=()):
-    command = [
-        sys.executable,
-        "-m",
-        "safeflie",
-        *map(str, arguments),
-        "--json",
-        *(f"--set={one}" for one in settings),
-    ]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def train(folder, seed, *options, settings=()):
@@ -214,7 +200,6 @@ def adapt(folder, seeds):
 
 def timing(folder, seeds):
     """The loop in real time against the virtual drone, through cflib: without the learner, and with it."""
-    sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.hardware.rig import virtual_drone
 
     with virtual_drone(Path(folder, "drone")) as rig:

@@ -13,10 +13,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import _tools  # noqa: F401
+
 BEGAN = time.perf_counter()
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 CASES = ("live", "live-2x", "soak", "frozen", "hour", "hour-2x", "forty")
 

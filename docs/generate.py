@@ -35,6 +35,19 @@ def fields():
     return table(["Field", "Unit", "Meaning"], rows)
 
 
+def allowed_range(field):
+    limits = {
+        name: getattr(rule, name)
+        for rule in field.metadata
+        for name in ("ge", "gt", "le", "lt")
+        if hasattr(rule, name)
+    }
+    signs = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+    return (
+        f" ({', '.join(f'{signs[name]} {limit:,.10g}' for name, limit in limits.items())})" if limits else ""
+    )
+
+
 def key_rows(section, defaults, prefix):
     for name, field in section.model_fields.items():
         kinds = [field.annotation, *get_args(field.annotation)]
@@ -55,6 +68,7 @@ def key_rows(section, defaults, prefix):
         ]
         if choices:
             meaning += " One of " + ", ".join(choices) + "."
+        meaning += allowed_range(field)
         shown = default if isinstance(default, str) else json.dumps(default)
         yield [f"`{prefix}{name}`", f"`{shown}`" if default not in (None, "") else "", meaning]
 
@@ -63,13 +77,18 @@ def keys():
     return table(["Key", "Default", "Meaning"], key_rows(Config, to_plain(Config()), ""))
 
 
+def usage(option):
+    names = "`, `".join([option.opts[0], *option.secondary_opts])
+    return f"`{names} {option.metavar}`" if option.metavar else f"`{names}`"
+
+
 def commands():
     text = ""
     for name, command in sorted(typer.main.get_command(app).commands.items()):
         arguments = [p.metavar or p.name.upper() for p in command.params if p.param_type_name == "argument"]
         options = [p for p in command.params if p.param_type_name == "option" and not p.hidden]
         text += f"\n## `{' '.join(['safeflie', name, *arguments])}`\n\n{command.help}\n\n"
-        rows = [[f"`{' '.join(filter(None, [p.opts[0], p.metavar]))}`", p.help or ""] for p in options]
+        rows = [[usage(option), option.help or ""] for option in options]
         text += table(["Option", "Meaning"], rows)
     return text
 

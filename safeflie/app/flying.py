@@ -60,6 +60,8 @@ def fly(
     Hardware flies in real time, after preflight and the operator's go. Unless the mission comes `Attended`, the
     operator is at this process's terminal.
     """
+    if not isinstance(config, Config | Setup):
+        raise InputError(f"fly takes a Config, as load_config({config!r}) gives")
     setup = prepare(config) if isinstance(config, Config) else config
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
     hardware = config.on_hardware

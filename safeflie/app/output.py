@@ -58,11 +58,25 @@ def _strict(value: Any) -> Any:
 
 
 def print_table(rows: Sequence[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:
-    table = Table(show_header=bool(header), box=None, pad_edge=False)
-    for name in header or [""] * len(rows[0]):
-        table.add_column(name, overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(
-        table
-    )
+    """One with a header that is too wide for the terminal comes in parts, each of which repeats the first column."""
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+    widths = [
+        2 + max(map(len, "\n".join(column).split("\n")))
+        for column in zip(*rows, *[header] * bool(header), strict=True)
+    ]
+    parts = [[0]]
+    for column in range(1, len(widths)):
+        if (
+            header
+            and len(parts[-1]) > 1
+            and sum(widths[each] for each in (*parts[-1], column)) > console.width + 2
+        ):
+            parts.append([0])
+        parts[-1].append(column)
+    for part in parts:
+        table = Table(show_header=bool(header), box=None, pad_edge=False)
+        for column in part:
+            table.add_column(header[column] if header else "", overflow="fold")
+        for row in rows:
+            table.add_row(*(row[column] for column in part))
+        console.print(table, *[""] * (part is not parts[-1]))

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from safeflie.app.keys import has_keyboard
 from safeflie.app.output import notices, print_json
-from safeflie.core.config import Config, override, save_config, to_plain
+from safeflie.core.config import Config, load_config, override, save_config, to_plain
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
 from safeflie.core.files import create, refuse_existing
-from safeflie.core.model import save_model
+from safeflie.core.model import load_model, save_model
 from safeflie.core.scheduling import Urgency, set_urgency
 from safeflie.sim.virtual.faults import parse_fault
 from safeflie.sim.virtual.natnet import LOOPBACK
@@ -44,7 +44,8 @@ def serve_virtual_drone(
     for fault in config.virtual.faults:
         parse_fault(fault)
     model_file = out.resolve().with_suffix(".model.yaml") if out else None
-    for path in filter(None, (out, model_file, truth)):
+    again = bool(out and model_file and out.exists() and model_file.exists())  # as after an emergency stop
+    for path in filter(None, (truth,) if again else (out, model_file, truth)):
         refuse_existing(path)
     # A real drone's model describes that drone. The virtual one counts as calibrated, with a model of its own.
     model = simulated_model(config).model_copy(update={"drones": (SIMULATOR,)}) if out else None
@@ -57,8 +58,14 @@ def serve_virtual_drone(
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: done.set())
         if out and model and model_file:
-            save_model(model, model_file)
-            _publish(override(rehearsal_config(config, lab), {"model": model_file}), out)
+            flown = override(rehearsal_config(config, lab), {"model": model_file})
+            if not again:
+                save_model(model, model_file)
+                _publish(flown, out)
+            elif (load_config(out), load_model(model_file)) != (flown, model):
+                raise InputError(
+                    f"{out} already exists, and differs; choose another name, or remove it and {model_file}"
+                )
         _tell(f"Listening on {lab.uri}, with NatNet on {LOOPBACK}:{lab.mocap_port}. Ctrl-C switches it off.")
         if out:
             _tell(f"Fly it with: safeflie fly {out}")

@@ -53,7 +53,8 @@ def on_device(config: Config, out: Path, resume: bool, arm: bool) -> dict[str, A
 
 
 def summary_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
-    unfinished = "" if result["outcome"] == "completed" else "; go on with --resume"
+    flags = "--on-device --resume" if "logs" in result else "--resume"
+    unfinished = "" if result["outcome"] == "completed" else f"; go on with {flags}"
     rows = [
         ("outcome", result["outcome"] + unfinished),
         *(("fault", fault) for fault in result.get("faults", ())),
@@ -64,5 +65,10 @@ def summary_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     if not math.isnan(result["rmse"]):
         where = "in its trial" if "logs" in result else "in pybullet, after the first lap"
         rows.append(("RMSE", f"{100 * result['rmse']:.1f} cm {where}"))
+    if trials := result.get("trials"):
+        listed = ", ".join(f"{100 * rmse:.1f}" for rmse in trials[-30:])
+        rows.append(("trials", f"{listed} cm; rolled back after {result['rollbacks']}"))
+    if result.get("kept_initial"):
+        rows.append(("kept", "the policy that the run began with, since no trial beat it"))
     rows += [(name, result[name]) for name in ("policy", "curves") if result[name]]
     return rows + [("log", log) for log in result.get("logs", ())]

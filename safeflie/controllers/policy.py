@@ -89,15 +89,21 @@ class Policy:
 
 
 def load_policy(path: Path) -> Policy:
+    """`path` may also be the folder of the run that trained it."""
+    if path.is_dir():
+        path /= "policy.safetensors"
     check_size(path, MAX_BYTES)
     if path.suffix.lower() in (".onnx", ".zip", ".pt", ".pth"):
         raise InputError(f"{path} is not a policy file yet; {_IMPORT_IT}")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            described = json.loads((file.metadata() or {}).get("safeflie", "null"))
+            metadata = file.metadata() or {}
+            described = json.loads(metadata.get("safeflie", "null"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (safetensors.SafetensorError, ValueError, TypeError, OSError, RecursionError) as error:
         raise InputError(f"{path}: not a safetensors policy ({error})") from None
+    if "safeflie-checkpoint" in metadata:
+        raise InputError(f"{path} is a checkpoint; its policy is {path.with_name('policy.safetensors')}")
     if not isinstance(described, dict):
         raise InputError(
             f"{path}: has no safeflie metadata, so its observation and action are unknown; {_IMPORT_IT}"

@@ -15,6 +15,12 @@ from safeflie.core.errors import InputError
 MAX_YAML_BYTES = 1 << 18
 MAX_YAML_DEPTH = 16
 MAX_YAML_NODES = 20_000
+_OTHER_KINDS = {
+    ".safetensors": "a policy, which --controller takes",
+    ".py": "Python, which --controller takes as FILE.py:NAME",
+    ".mcap": "a log, which `view`, `replay` and `identify` take",
+    ".png": "a picture",
+}
 
 
 def check_size(path: Path, limit: int) -> None:
@@ -127,6 +133,8 @@ def _as_meant(text: str) -> str:
 
 def read_yaml(path: Path) -> dict[Any, Any]:
     """A YAML file of `key: value` pairs; an empty file has none."""
+    if advice := _OTHER_KINDS.get(path.suffix.lower()):
+        raise InputError(f"{path}: a YAML file is needed here, and this is {advice}")
     data = parse_yaml(_as_meant(read_text(path, MAX_YAML_BYTES)), str(path))
     if not isinstance(data, dict | None):
         raise InputError(f"{path}: expected 'key: value' lines")

@@ -1,5 +1,6 @@
 """Validated, frozen settings, with errors that name the key and the nearest known one."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -53,6 +54,12 @@ class Section(BaseModel):
                 value = value.strip().lower().replace("_", "-")
             if kind in (str, str | None):
                 value = getattr(value, "typed", value)  # see core.files: 01 names another body than 1
+            if (
+                kind in (int, int | None)
+                and isinstance(value, str)
+                and re.fullmatch(r"[\d.]{1,9}e\d\d?", value, re.I)
+            ):
+                value = float(value)  # YAML 1.1 takes 1e5 for text
             if value is None and kind is str and cls.model_fields[name].default == "":
                 value = ""
             if isinstance(value, bool) and kind in (int, float, float | None):
@@ -73,6 +80,12 @@ def keys_of(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
                 yield from keys_of(kind, f"{prefix}{name}.")
 
 
+def meant(key: str, known: list[str]) -> str:
+    """The known keys that end as `key` does, or else the one that it most resembles."""
+    misplaced = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+    return "' or '".join(misplaced) or nearest(key, known)
+
+
 def validate(section: type[SectionType], data: Any, source: str) -> SectionType:
     """Build `section` from plain data, or raise an InputError that lists what is wrong."""
     try:
@@ -85,10 +98,7 @@ def validate(section: type[SectionType], data: Any, source: str) -> SectionType:
 def _describe(section: type[BaseModel], problem: dict[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
-        known = list(keys_of(section))
-        misplaced = [name for name in known if name.endswith(f".{problem['loc'][-1]}")]
-        meant = "' or '".join(misplaced) or nearest(key, known)
-        return f"unknown key '{key}' (did you mean '{meant}'?)"
+        return f"unknown key '{key}' (did you mean '{meant(key, list(keys_of(section)))}'?)"
     if problem["type"] == "missing":
         return f"{key} is missing"
     message = problem["msg"].removeprefix("Value error, ")

@@ -9,7 +9,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,8 @@ _GROUPED = {
     for mark, decimal in ((",", "."), (".", ","), (" ", ".,"))
 }
 
+Words = Mapping[str, Mapping[str, float]]
+
 
 class MissingColumnsError(InputError):
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
@@ -42,7 +46,7 @@ class MissingColumnsError(InputError):
 class Table:
     columns: dict[str, Array]  # by the names asked for; NaN for an empty cell
     units: dict[str, str]  # as in a header "x [mm]"; empty if none is given
-    lines: list[int]  # each row's line in the file
+    lines: Sequence[int]  # each row's line in the file
 
 
 def read_table(
@@ -50,7 +54,7 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     limit: int = MAX_BYTES,
-    words: Mapping[str, Mapping[str, float]] | None = None,
+    words: Words | None = None,
 ) -> Table:
     """`words` gives, for some columns, the number that each lower-case word stands for."""
     lines = read_text(path, limit).split("\n")
@@ -58,6 +62,9 @@ def read_table(
         start, separator, header = _find_header(path, lines, required)
         places = {name: _place(path, header, name) for name in (*required, *optional)}
         wanted = {name: place for name, place in places.items() if place is not None}
+        units = {name: header[place][1] for name, place in wanted.items()}
+        if plain := _plain_rows(lines, start + 1, separator, len(header), wanted, words or {}):
+            return Table(plain[0], units, plain[1])
         cells: list[list[str]] = []
         numbers: list[int] = []
         for number, row in _rows(lines[start + 1 :], separator, start + 1):
@@ -67,7 +74,6 @@ def read_table(
             numbers.append(number)
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from None
-    units = {name: header[place][1] for name, place in wanted.items()}
     if cells and all(_is_unit(cell) for cell in cells[0]) and any(cell.strip() for cell in cells[0]):
         numbers.pop(0)
         below = (cell.strip(" ()[]").lower() for cell in cells.pop(0))
@@ -82,6 +88,31 @@ def read_table(
             )
         columns[name] = _numbers(path, name, texts, numbers)
     return Table(columns, units, numbers)
+
+
+def _plain_rows(
+    lines: list[str], first: int, separator: str, width: int, wanted: dict[str, int], words: Words
+) -> tuple[dict[str, Array], Sequence[int]] | None:
+    """Columns and line numbers, by numpy's own parser, if the rows are as a program writes them."""
+    body = lines[first : len(lines) - (not lines[-1])]
+    if separator == " " or set(map(str.count, body, repeat(separator))) != {width - 1}:
+        return None
+    text, gap = "\n".join(body), 2 * separator
+    if '"' in text or "#" in text or "`" in text or f"\n{separator}" in f"\n{text}":
+        return None
+    if gap in text or f"{separator}\n" in text or text.endswith(separator):  # empty cells
+        text = text.replace(gap, f"{separator}nan{separator}").replace(gap, f"{separator}nan{separator}")
+        body = f"{text}\n".replace(f"{separator}\n", f"{separator}nan\n").split("\n")[:-1]
+    converters: Any = {
+        wanted[name]: {"nan": np.nan, **known}.__getitem__ for name, known in words.items() if name in wanted
+    }
+    try:
+        values = np.loadtxt(body, float, None, separator, converters, usecols=list(wanted.values()), ndmin=2)
+    except ValueError:
+        return None
+    if len(values) < len(body):
+        return None
+    return dict(zip(wanted, values.T.copy(), strict=True)), range(first + 1, first + 1 + len(body))
 
 
 def spreadsheet_text(text: str) -> str:
@@ -110,7 +141,9 @@ def _is_remark(row: list[str]) -> bool:
 
 def _is_unit(cell: str) -> bool:
     text = cell.strip(" ()[]").lower()
-    return text in ("", "-") or (text not in _BLANKS and re.fullmatch(r"[^\d#]+[23]?", text) is not None)
+    return text in ("", "-") or (
+        text not in (*_BLANKS, "inf", "-inf") and re.fullmatch(r"[^\d#]+[23]?", text) is not None
+    )
 
 
 def _name_and_unit(cell: str) -> tuple[str, str]:

@@ -75,5 +75,8 @@ def numbers_from(answer: Any, shape: tuple[int, ...]) -> Array | None:
 def describe(error: BaseException) -> str:
     """The error, and the line that raised it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    where = "" if isinstance(error, SyntaxError) else f" ({Path(frame.filename).name}, line {frame.lineno})"
+    ours = (
+        Path(__file__).parents[1] in Path(frame.filename).parents
+    )  # as for a syntax error or a wrong signature
+    where = "" if ours else f" ({Path(frame.filename).name}, line {frame.lineno})"
     return f"{type(error).__name__}: {str(error)[:300]}{where}"

@@ -47,7 +47,7 @@ def load_waypoints(path: Path) -> tuple[Reference, float]:
     times = _column(path, table, timed[0], TIME_UNITS)
     if (stalled := np.diff(times) < 1e-6).any():
         raise InputError(
-            f"{path}, line {table.lines[stalled.argmax() + 1]}: {timed[0]} must increase from row to row"
+            f"{path}, line {table.lines[int(stalled.argmax()) + 1]}: {timed[0]} must increase from row to row"
         )
     return Timed(times - times[0], points), float(times[-1] - times[0])
 
@@ -57,5 +57,5 @@ def _column(path: Path, table: Table, name: str, units: dict[str, float]) -> Arr
     if unit not in units:
         raise InputError(f"{path}: column {name} is in '{unit}'; use one of {', '.join(filter(None, units))}")
     if (missing := ~np.isfinite(values)).any():
-        raise InputError(f"{path}, line {table.lines[missing.argmax()]}: {name} needs a number")
+        raise InputError(f"{path}, line {table.lines[int(missing.argmax())]}: {name} needs a number")
     return values * units[unit]

@@ -4,6 +4,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.record import Phase
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import Fault
 from safeflie.flight.tick import Tick
 
 
@@ -14,8 +15,11 @@ class FlyUntilHeld:
         self._task: FlyTask | None = FlyTask()
 
     def step(self, tick: Tick, row: Array) -> bool:
-        if any(event.kind == "request" and event.name == "hold" for event in tick.events):
+        asked = {event.name for event in tick.events if event.kind == "request"}
+        if "hold" in asked:
             self._task = None
+        if "land" in asked and self._task is not None:
+            tick.fail(Fault.INTERRUPTED, "landed before the task was done")
         if self._task is None:
             return tick.phase not in (Phase.LANDED, Phase.STOPPED)
         return self._task.step(tick, row)

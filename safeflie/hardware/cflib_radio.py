@@ -31,7 +31,10 @@ REPORT_PERIOD = 20  # ms
 SETTLED = 1e-3  # m², the span of the onboard position variance, as in cflib's reset_estimator
 
 # UDP's and pyusb's words for what went wrong, and ours.
-_PLAINLY = {"refused": "nothing listens there", "No backend available": NO_LIBUSB}
+_PLAINLY = {
+    "refused": "nothing listens there; start `safeflie virtual-drone`",
+    "No backend available": NO_LIBUSB,
+}
 _VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
 _ATTITUDE = ("stateEstimate.roll", "stateEstimate.pitch")
 

@@ -1,28 +1,44 @@
 """A log's ticks as CSV."""
 
+import sys
+from itertools import pairwise
 from pathlib import Path
 
-from safeflie.core.arrays import Records
+import numpy as np
+import orjson
+
+from safeflie.core.arrays import Array, Records
+from safeflie.core.errors import InputError
 from safeflie.core.files import create
 from safeflie.core.record import FIELDS, Phase
 from safeflie.core.status import Status
 
 _BLOCK = 4096
-_NAMED = {"phase": Phase, "status": Status}
+_LARGEST = sys.float_info.max  # stands in for infinity, which JSON lacks
+_NAMED = {
+    list(FIELDS).index(field): {float(member): member.name.lower().encode() for member in kind}
+    for field, kind in (("phase", Phase), ("status", Status))
+}
+_EDGES = sorted({0, len(FIELDS), *_NAMED, *(column + 1 for column in _NAMED)})  # of the runs of like columns
 
 
 def export_csv(records: Records, path: Path) -> None:
     """One row a tick. Numbers keep every digit; what a tick does not have is an empty cell."""
-    names = {field: {float(member): member.name.lower() for member in kind} for field, kind in _NAMED.items()}
+    if path.suffix.lower() in (".png", ".svg", ".pdf", ".html", ".json", ".xlsx", ".mcap"):
+        raise InputError(f"{path}: ticks are written as CSV; `report` and the viewer make figures")
     with create(path) as file:
         file.write(",".join(FIELDS).encode() + b"\n")
         for start in range(0, len(records), _BLOCK):
-            block = records[start : start + _BLOCK]
-            cells = [
-                [names[field].get(value, "") for value in block[field].tolist()]
-                if field in names
-                else map(repr, block[field].tolist())
-                for field in FIELDS
-            ]
-            text = "".join(",".join(row) + "\n" for row in zip(*cells, strict=True))
-            file.write(text.replace("nan", "").encode())
+            block = np.ascontiguousarray(records[start : start + _BLOCK]).view(float).reshape(-1, len(FIELDS))
+            pieces = [_cells(block[:, first:last], _NAMED.get(first)) for first, last in pairwise(_EDGES)]
+            file.write(b"\n".join(map(b",".join, zip(*pieces, strict=True))) + b"\n")
+
+
+def _cells(values: Array, words: dict[float, bytes] | None) -> list[bytes]:
+    """Neighbouring columns, row by row."""
+    if words:
+        return [words.get(value, b"") for value in values[:, 0].tolist()]
+    # orjson prints a whole array in the shortest exact digits, twenty times as fast as repr. NaN becomes null.
+    text = orjson.dumps(np.clip(values, -_LARGEST, _LARGEST), option=orjson.OPT_SERIALIZE_NUMPY)
+    text = text[:-2].translate(None, b"nul[")
+    return (text.replace(orjson.dumps(_LARGEST), b"inf") if np.isinf(values).any() else text).split(b"],")

@@ -16,7 +16,7 @@ from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
 
 MAX_START_TRIES = 10_000
-NEEDS_TORCH = "training needs torch and tensorboard: pip install 'safeflie[train]'"
+NEEDS_TORCH = "training needs torch and tensorboard: pip install torch tensorboard"
 
 Start = TypeVar("Start")
 

@@ -165,6 +165,8 @@ def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool)
         check_folder(folder, resume)
         path = folder / CHECKPOINT
         checkpoint = load_checkpoint(path) if path.exists() else Checkpoint(kind, facts={"rate": config.rate})
+        if checkpoint.kind == ON_DEVICE != kind:
+            raise InputError(f"{folder} holds a run on the device; to go on with it, add --on-device")
         if (checkpoint.kind, checkpoint.facts.get("rate")) != (kind, config.rate):
             raise InputError(
                 f"{folder} holds a run of {checkpoint.kind} at {checkpoint.facts.get('rate')} Hz, which cannot go on "

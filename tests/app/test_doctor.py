@@ -1,6 +1,7 @@
 import json
+import subprocess
 
-from tests.hardware.rig import virtual_drone
+from tests.hardware.rig import SAFEFLIE, virtual_drone
 
 
 def test_it_passes_a_healthy_drone_and_leaves_its_watchdog_alone(cli, tmp_path):
@@ -16,3 +17,23 @@ def test_it_passes_a_healthy_drone_and_leaves_its_watchdog_alone(cli, tmp_path):
         run = cli("doctor", rig.file)
         assert run.returncode == 1 and "failed  radio" in run.stdout and "ok      level" in run.stdout
         assert "locked" not in rig.screen
+
+
+def test_the_virtual_drone_starts_again_with_the_same_command_and_no_other(cli, tmp_path):
+    with virtual_drone(tmp_path) as rig:
+        ports = f"--port={rig.config.radio.uri.rpartition(':')[2]}", f"--mocap-port={rig.config.mocap.port}"
+    command = [
+        "virtual-drone",
+        "--write-config",
+        rig.file,
+        *ports,
+        "--set=controller=pid",
+        "--set=operator.sound=false",
+    ]
+    refused = cli(*command)
+    assert refused.returncode == 2 and "differs" in refused.stderr
+    arguments = [*SAFEFLIE, *command, "--set=task.duration=5", "--json"]
+    with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as again:
+        announced = again.stdout.readline()
+        again.terminate()
+    assert json.loads(announced)["uri"] == rig.config.radio.uri

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -84,3 +85,17 @@ def test_the_policy_is_told_of_another_arena_or_reference():
         True,
         True,
     ]
+
+
+def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    for arguments, said in (
+        (["fly", fixtures / "model-1.yaml"], "--set model="),
+        (["fly", fixtures / "policy-1.safetensors"], "--controller takes"),
+        (["fly", "--json", "--controller", fixtures / "checkpoint-1.safetensors"], "is a checkpoint"),
+        (["export", fixtures / "log-1.mcap", "figure.png"], "written as CSV"),
+        (["train", "--out", "mistyped", "--resume"], "no run to go on with"),
+    ):
+        done = cli(*arguments)
+        assert done.returncode == 2 and said in done.stderr
+    assert not list(tmp_path.iterdir())

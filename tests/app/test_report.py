@@ -5,7 +5,9 @@ from html.parser import HTMLParser
 import pytest
 
 from safeflie.app.analysis.comparison import METRICS, Comparison, differing_keys, group_key
+from safeflie.app.analysis.figures import paths_figure
 from safeflie.app.analysis.flights import open_flight, open_flights
+from safeflie.app.output import print_table
 from safeflie.core.errors import InputError
 from safeflie.logs.export import export_csv
 from tests.app.playback import short_log, write_long_log
@@ -107,3 +109,14 @@ def test_a_folder_stands_for_its_readable_flights(logs, tmp_path):
     ]
     with pytest.raises(InputError, match="not an MCAP"):
         open_flights([tmp_path / "good.mcap", tmp_path / "empty.mcap"])
+
+
+def test_the_drawn_reference_has_no_jump_at_the_end_of_the_task(logs):
+    reference = paths_figure(Comparison(open_flights([logs[0].path]), None)).axes[0].lines[0].get_xydata()
+    assert abs(reference[1:] - reference[:-1]).max() < 0.05
+
+
+def test_a_wide_table_comes_in_parts_that_fit(capsys):
+    print_table([("first", *["x" * 30] * 9)], ("name", *"abcdefghi"))
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(line.startswith("first") for line in lines) == 2 and "".join(lines).count("x" * 30) == 9

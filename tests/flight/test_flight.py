@@ -5,10 +5,15 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from safeflie.app.desk import Attended
+from safeflie.app.flying import fly, prepare
 from safeflie.core.backend import Pose
+from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.core.record import FIELDS, Phase, columns
 from safeflie.core.status import Status
+from safeflie.flight.handover import FlyUntilHeld
+from safeflie.flight.supervisor import Signal
 from safeflie.logs.reader import read_log
 from safeflie.sim.backend import SimBackend
 from tests.rough import flight, task_of
@@ -125,3 +130,15 @@ def test_a_pose_that_does_not_rise_does_not_launch_the_drone(monkeypatch, noise,
     result, records = flight()
     assert cause in result["faults"][0]
     assert (records["true_z"] + np.maximum(records["true_vz"], 0) ** 2 / 19.6).max() < highest
+
+
+def test_an_operator_who_lands_before_the_task_is_done_aborts_it():
+    setup = prepare(load_config(settings=["controller=lqr"]))
+    mission = Attended(FlyUntilHeld(setup), setup.tick.config, go=True)
+
+    def press_land(row):
+        if setup.tick.phase == Phase.TASK:
+            mission.orders.append(lambda tick: tick.request(Signal.LAND))
+
+    result = fly(setup, mission=mission, on_row=[press_land])
+    assert result["outcome"] == "aborted" and "before the task was done" in result["faults"][0]

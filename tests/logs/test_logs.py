@@ -15,8 +15,9 @@ from mcap_ros2.decoder import DecoderFactory
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.core.event import Event
-from safeflie.core.record import FIELDS
+from safeflie.core.record import FIELDS, RECORD
 from safeflie.logs.export import export_csv
+from safeflie.logs.exported import read_exported
 from safeflie.logs.reader import read_log
 from safeflie.logs.writer import LogWriter, new_log_path
 from tests.rough import flight
@@ -139,3 +140,14 @@ def test_an_event_of_the_wrong_types_is_damage(tmp_path, model):
 
 def test_flights_that_start_together_choose_different_names():
     assert new_log_path() != new_log_path()
+
+
+@given(
+    st.lists(st.floats(-1e300, 1e300) | st.sampled_from([np.nan, np.inf, -np.inf]), min_size=1, max_size=9)
+)
+def test_every_number_survives_an_export(tmp_path_factory, numbers):
+    records = np.zeros(len(numbers), RECORD)
+    records["x"] = records[list(FIELDS)[-1]] = numbers
+    (path := tmp_path_factory.getbasetemp() / "numbers.csv").unlink(missing_ok=True)
+    export_csv(records, path)
+    np.testing.assert_array_equal(read_exported(path).view(float), records.view(float))

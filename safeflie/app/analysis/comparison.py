@@ -12,8 +12,8 @@ import numpy as np
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.flights import Flight
 from safeflie.core.config import Config, to_plain
-from safeflie.core.errors import InputError, nearest
-from safeflie.core.schema import keys_of
+from safeflie.core.errors import InputError
+from safeflie.core.schema import keys_of, meant
 
 NONE = "(none)"
 
@@ -81,7 +81,7 @@ def group_key(key: str) -> str:
     if key not in (known := list(keys_of(Config))):
         raise InputError(
             f"cannot group by '{key[:60]}': it is neither 'tag' nor a config key "
-            f"(did you mean '{nearest(key, ['tag', *known])}'?)"
+            f"(did you mean '{meant(key, ['tag', *known])}'?)"
         )
     return key
 

@@ -80,7 +80,8 @@ def paths_figure(comparison: Comparison) -> Figure:
     for axes, up, title in zip(figure.subplots(1, 2), (1, 2), ("Top", "Side"), strict=True):
         for flight in flights:
             tasks = [span for span in flight.spans if span.phase == Phase.TASK]
-            start, end = (tasks[0].start, tasks[-1].end) if tasks else whole_span([flight])
+            # A span ends at the first tick of the next, whose reference is already elsewhere.
+            start, end = (tasks[0].start, tasks[-1].end - flight.dt / 2) if tasks else whole_span([flight])
             if flight is flights[0]:
                 axes.plot(
                     *path_of(flight, start, end, 8000, "ref_")[:, [0, up]].T, ":k", linewidth=0.6, zorder=3
@@ -117,7 +118,10 @@ def metrics_figure(comparison: Comparison) -> Figure:
         axes.set(
             xticks=[], ylabel=metric.unit or ("steps" if metric.key == "violations" else "sum of rewards")
         )
-        axes.set_ylim(0, None if np.fmax.reduce(means, initial=0) > 0 else 1)
+        axes.set_ylim(bottom=0)
+        if not np.any(means):
+            axes.set(ylim=(0, 1), yticks=[0])
+            axes.text(0.5, 0.5, "none", ha="center", transform=axes.transAxes)
         axes.set_title(metric.title, loc="left", fontsize=9)
     _legend(figure, _series(comparison, comparison.flights))
     return figure

@@ -5,7 +5,7 @@ from safeflie.core.record import Phase
 ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
 BLUE, VERMILION, PURPLE, GREY = "#0072B2", "#D55E00", "#CC79A7", "#8B95A3"
 
-SERIES = (SKY, ORANGE, GREEN, PURPLE, BLUE, VERMILION, YELLOW, GREY)
+SERIES = (SKY, ORANGE, GREEN, PURPLE, BLUE, YELLOW, GREY)  # vermilion is for limits
 
 # From no correction to FULL_CORRECTION. Viridis without its darkest quarter, which a dark background would hide.
 RAMP = ("#3B6FA5", "#2A818E", "#21988B", "#29AF7F", "#52C569", "#86D549", "#C2DF23", "#FDE725")

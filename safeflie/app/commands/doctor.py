@@ -13,7 +13,8 @@ def command(
     hand_test: Annotated[
         bool | None,
         typer.Option(
-            "--hand-test/--no-hand-test", help="Check the axes by hand. By default, if on a terminal."
+            "--hand-test/--no-hand-test",
+            help="Check the axes by hand. By default, for a real drone and on a terminal.",
         ),
     ] = None,
     settings: Settings = None,
@@ -25,10 +26,14 @@ def command(
     from safeflie.app.keys import has_keyboard
     from safeflie.app.output import print_json
     from safeflie.core.config import load_config
+    from safeflie.core.config.root import SIMULATOR
 
     config = load_config(config_file, settings or (), backend=backend)
     checks = []
-    for check in examine(config, has_keyboard() and not as_json if hand_test is None else hand_test, say):
+    if hand_test is None:
+        virtual = config.on_hardware and config.drone == SIMULATOR  # nobody can pick that up
+        hand_test = has_keyboard() and not (as_json or virtual)
+    for check in examine(config, hand_test, say):
         checks.append(check)
         show_checks([check], say if as_json else print)
     healthy = all(check.verdict != "failed" for check in checks)

@@ -39,6 +39,8 @@ def command(
             "without --on-device, training is simulated and no drone flies: --backend and --arm need it"
         )
     check_folder(out, resume)
+    if resume and not (out.exists() or config_file or settings):
+        raise InputError(f"{out} does not exist, so there is no run to go on with")
     if resume and not (out / CHECKPOINT).exists():
         notices.print(f"notice: {out} holds no checkpoint, so this is a new run")
     elif resume and initial:

@@ -33,7 +33,8 @@ class Notes(QPlainTextEdit):
         cursor.movePosition(QTextCursor.MoveOperation.End)
         if cursor.position():
             cursor.insertBlock()
-        for part, ink in (f"{mark}{name}  ", colour), (text[:2000], theme.TEXT):
+        # U+2060 keeps a unit on one line.
+        for part, ink in (f"{mark}{name}  ", colour), (text[:2000].replace("m/s", "m/\u2060s"), theme.TEXT):
             look = QTextCharFormat()
             look.setForeground(QColor(ink))
             cursor.insertText(part, look)

@@ -180,7 +180,7 @@ class Scene(QWidget):
                 draw_segments(painter, self.project(line)[None], pen(theme.FIELD))
                 _write(painter, self.project(on_edge) + 17 * outward, f"{value:g}")
             on_edge[axis] = extent[axis].mean()
-            _write(painter, self.project(on_edge) + 30 * outward + (0, 9), f"{'xy'[axis]} [m]")
+            _write(painter, self.project(on_edge) + 42 * outward + (0, 9), f"{'xy'[axis]} [m]")
         draw_segments(painter, segments_of(pixels[[0, 1, 3, 2, 0]]), pen(theme.LINE))
         ruler = self.project(np.array([leftmost, [*leftmost[:2], extent[2, 1]]]))
         draw_segments(painter, ruler[None], pen(theme.LINE))

@@ -14,6 +14,7 @@ from safeflie.app.analysis import palette
 WINDOW, PANEL, FIELD, LINE = "#14181E", "#1C222B", "#272F3A", "#39434F"
 TEXT, MUTED, DISABLED = "#E6EAF0", "#9AA5B4", "#77828F"
 FRAME_MS = 30
+_TICK = Path(__file__).with_name("tick.svg").as_posix()
 
 _STYLE = f"""
 QFrame[panel="true"], QTabWidget::pane {{ background: {PANEL}; border: none; border-radius: 6px; }}
@@ -36,9 +37,11 @@ QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px;
 QAbstractItemView {{ border: none; }}
 QListWidget, QTreeWidget, QTableWidget {{ background: {PANEL}; }}
 QAbstractItemView::indicator, QCheckBox::indicator {{
-    width: 9px; height: 9px; border: 1px solid {MUTED}; border-radius: 2px;
+    width: 11px; height: 11px; border: 1px solid {MUTED}; border-radius: 2px;
 }}
-QAbstractItemView::indicator:checked, QCheckBox::indicator:checked {{ background: {TEXT}; }}
+QAbstractItemView::indicator:checked, QCheckBox::indicator:checked {{
+    background: {palette.BLUE}; image: url("{_TICK}");
+}}
 QAbstractItemView::indicator:indeterminate, QCheckBox::indicator:checked:disabled {{ background: {DISABLED}; }}
 QListWidget::item, QTreeWidget::item {{ padding: 1px 4px; }}
 QListWidget::item:selected, QTreeWidget::item:selected {{ background: {LINE}; color: {TEXT}; }}

@@ -40,7 +40,8 @@ from safeflie.flight.supervisor import Signal
 from safeflie.logs.writer import new_log_path
 
 SIDE_WIDTH = 300
-PREPARING = "Preparing. The first flight after installing compiles, which takes a minute or two."
+PREPARING = "Preparing. The first flight after installing compiles, which takes some seconds."
+WAITING = "Waiting for you: stand clear, hold A to arm, and press T to take off."
 _WORST_FIRST = ("failed", "warning", "ok")
 
 
@@ -231,7 +232,11 @@ class OperatorWindow(QWidget):
         self.setup.lock(bool(self.live), hovering)
         self.keyboard.pushing_allowed = hovering and not self.setup.config.on_hardware
         hint = keyboard.PUSH_HELP if self.keyboard.pushing_allowed else keyboard.HELP
-        self.hint.setText(PREPARING if self.live and self.live.phase is None else hint)
+        if self.live and self.live.phase is None:
+            hint = PREPARING
+        elif self.live and self.live.can_arm and not self.live.armed:
+            hint = WAITING
+        self.hint.setText(hint)
 
     def _draw(self, session: Session) -> None:
         recent = session.recent

@@ -108,8 +108,12 @@ class TrainingPanel(QWidget):
             state = "Training." if len(self.rows) else "Preparing…"
         if not len(self.rows):
             return state
+        where = "" if run.running else f" It is {run.folder.name} in {run.folder.parent.name}/."
         last = self.rows[-1]
-        return f"{state} {last['steps']:,.0f} steps in {last['seconds']:.0f} s, {last['violations']:,.0f} violations."
+        so_far = (
+            f"{last['steps']:,.0f} steps in {last['seconds']:.0f} s, {last['violations']:,.0f} violations"
+        )
+        return f"{state} {so_far}.{where}"
 
     def _show_run(self, run: TrainingRun | None) -> None:
         self.run, self._watching = run, True

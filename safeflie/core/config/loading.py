@@ -34,6 +34,8 @@ def config_from(
     """The file's config with `changes`. A path among those starts at its key's entry in `folders`, or here."""
     source = str(path or "settings")
     from_file = _merge({}, dotted(read_yaml(path), source), source) if path else {}
+    if from_file.get("format") == "safeflie-model":
+        raise InputError(f"{path} is a drone's model, not a config; name it with --set model={path}")
     config = validate(Config, _merge(from_file, changes, source), source)
     typed = dict.fromkeys(dotted(_merge({}, changes, source)), Path.cwd()) | dict(folders or {})
     return _anchor(config, path.resolve().parent if path else Path.cwd(), typed)

@@ -44,6 +44,11 @@ def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[s
         "updates": checkpoint.facts.get("updates", 0),
         "rollbacks": checkpoint.facts.get("rollbacks", 0),
         "rmse": checkpoint.facts.get("rmse", math.nan),
+        "trials": (trials := [row.rmse for row in checkpoint.rows if not math.isnan(row.rmse)]),
+        # With a policy to start from, the first trial is flown before any learning.
+        "kept_initial": bool(
+            config.train.initial_policy and trials and checkpoint.facts.get("rmse") == trials[0]
+        ),
         "faults": faults,
         "policy": str(out / POLICY) if (out / POLICY).exists() else None,
         "curves": str(out / CURVES) if (out / CURVES).exists() else None,

@@ -29,7 +29,7 @@ def read_onnx(path: Path) -> Network:
     try:
         import onnx
     except ImportError:
-        raise InputError("reading ONNX needs its package: pip install 'safeflie[onnx]'") from None
+        raise InputError("reading ONNX needs its package: pip install onnx") from None
     try:
         operations = _path(onnx, onnx.load(path, format="protobuf").graph)
         return _network(operations)

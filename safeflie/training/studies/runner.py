@@ -130,7 +130,7 @@ def on_ray(job: Job, runs: Sequence[Run], out: Path, address: str) -> Iterator[R
     try:
         import ray
     except ImportError:
-        raise InputError("--ray needs Ray: pip install 'safeflie[ray]'") from None
+        raise InputError("--ray needs Ray: pip install ray") from None
     fresh: dict[str, Any] = (
         {"include_dashboard": False, "num_cpus": usable_cores()} if address == "local" else {}
     )
