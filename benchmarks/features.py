@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import _tools
@@ -28,19 +29,23 @@ def fresh(suffix=""):
     return Path(f"{next(NAMES)}{suffix}").resolve()
 
 
-def until(condition):
+@cache  # Qt's application lives only as long as something holds it
+def application():
     from safeflie.app.widgets import theme
 
+    return theme.application()
+
+
+def until(condition):
     while not condition():
-        theme.application().processEvents()
+        application().processEvents()
         time.sleep(0.002)
 
 
 def operator_window(config):
-    from safeflie.app.widgets import theme
     from safeflie.app.window.operator import OperatorWindow
 
-    theme.application()
+    application()
     window = OperatorWindow(config)
     window.resize(1366, 768)
     window.show()
@@ -151,10 +156,9 @@ def compare():
     from safeflie.app.analysis.report import write_html
     from safeflie.app.viewer.exports import export
     from safeflie.app.viewer.viewer import Viewer
-    from safeflie.app.widgets import theme
 
     def view(folder):
-        app, viewer = theme.application(), Viewer()
+        app, viewer = application(), Viewer()
         viewer.resize(1366, 768)
         viewer.show()
         viewer.open_files([folder])

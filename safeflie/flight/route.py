@@ -104,8 +104,16 @@ class Route:
             self._follow(*legs.sink(position))
         elif phase == Phase.BLIND:
             # The floor may lie below where the drone took off, as when that was from a table.
-            drop = stop[2] - min(self.ground, self.room.bounds[2, 0]) + BLIND_EXTRA
-            self._follow(legs.sink(stop, BLIND_SPEED, BLIND_RAMP)[0], drop / BLIND_SPEED)
+            self.target = np.array([*stop[:2], min(self.ground, self.room.bounds[2, 0]) - BLIND_EXTRA])
+            self._follow(
+                legs.sink(stop, BLIND_SPEED, BLIND_RAMP)[0], (stop[2] - self.target[2]) / BLIND_SPEED
+            )
+
+    def without_height_error(self, state: Array) -> Array:
+        """Blind, only the rate of descent matters: catching up with the reference would double it at the floor."""
+        level = state.copy()
+        level[2, POSITION] = self.leg.samples()[0, 0, 2]
+        return level
 
     def climb_from(self, position: Array) -> None:
         top = np.array([*position[:2], max(self.target[2], self.ground + 2 * self._margins[2] + 0.05)])
@@ -114,8 +122,10 @@ class Route:
     def is_done(self, phase: Phase, state: Array, height: float, steady: bool) -> bool:
         """`height` is measured, or NaN. `steady` says that the model error has been within its bound of late."""
         leg = self.leg
-        if phase in (Phase.TASK, Phase.CLIMB, Phase.BLIND):
+        if phase in (Phase.TASK, Phase.CLIMB):
             return leg.over
+        if phase == Phase.BLIND:
+            return state[2, POSITION] < self.target[2] or self.overdue
         if phase == Phase.SPOOL:
             clear = state[2, POSITION] > self.ground + self._margins[2]
             return clear and self.safety.can_certify(state, self.airspace)

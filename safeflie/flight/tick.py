@@ -294,7 +294,10 @@ class Tick:
         along_plan = count > 1 and self.filter.config.predict == "plan"
         planned = self.filter.along_plan(self.estimator.states)[0] if along_plan else None
         leg = self._route.leg
-        situation = Situation(leg.time, self.state, leg.samples(), self.filter.region.bounds, planned)
+        state = self.state
+        if self.phase == Phase.BLIND:
+            state, planned = self._route.without_height_error(state), None
+        situation = Situation(leg.time, state, leg.samples(), self.filter.region.bounds, planned)
         if self.phase != Phase.TASK:
             proposals = self.baseline.propose(situation, count)
             if self._push is not None and self.phase == Phase.HOLD:

@@ -9,6 +9,7 @@ from safeflie.app.flying import prepare
 from safeflie.core.backend import Pose, Reading
 from safeflie.core.config import load_config, override
 from safeflie.core.errors import InputError
+from safeflie.core.model import VELOCITY
 from safeflie.core.record import RECORD, Phase
 from safeflie.flight.recording import new_row, reading_of
 from safeflie.flight.sensing import PoseScreen
@@ -200,3 +201,16 @@ def test_the_accelerometer_stops_a_drone_that_motion_capture_does_not_follow(mon
     flown = fly_into("gust+0", 5, *HARDWARE, *settings)
     assert "feels itself rise" in next(event.text for event in flown.events if event.kind == "fault")
     assert flown.records["true_z"].max() < 0.25
+
+
+def test_a_drone_that_goes_blind_while_it_climbs_does_not_dive_to_catch_up():
+    def go_blind(tick, backend):
+        tick.state[2, VELOCITY], tick.estimator.states[0, 2, VELOCITY] = (
+            0.0,
+            0.8,
+        )  # more than it expects to shed
+        tick.fail(Fault.POSE_LOST, "lost")
+
+    records = fly_into(go_blind, 2, "task.type=hover", "arena.max=[1, 0, 2]").records
+    blind = records[records["phase"] == Phase.BLIND]
+    assert blind["vz"].min() > -0.5 and blind["z"][-1] == pytest.approx(-0.35, abs=0.02)
