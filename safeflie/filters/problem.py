@@ -5,12 +5,13 @@ what must be zero at the end for the drone to be at rest. Each row is linear in 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY, AxisModel, DroneModel, discretise
 from safeflie.core.region import Region
 from safeflie.filters.objective import Objective
 from safeflie.filters.tube import NoTubeError, Tube, design_tube, measurement_margin, predictions
@@ -84,6 +85,11 @@ class Problem:
         return np.vstack([np.zeros((pinned, change.shape[1])), change])
 
 
+@lru_cache(maxsize=48)  # a training run or a study builds the same filter for every flight
+def _tube_of(axis: AxisModel, delay: int, dt: float, steps: int) -> Tube:
+    return design_tube(discretise(axis.response, dt, delay), axis.observer, axis.authority, dt, steps)
+
+
 def build_problem(model: DroneModel, speed: float, horizon: float, objective: Objective) -> Problem:
     steps = round(horizon * model.rate)
     dynamics = model.dynamics()
@@ -96,7 +102,7 @@ def build_problem(model: DroneModel, speed: float, horizon: float, objective: Ob
     tubes, from_state, from_plan = [], [], []
     for name, axis, step in zip("xyz", model.axes, dynamics, strict=True):
         try:
-            tubes.append(design_tube(step, axis.observer, axis.authority, model.dt, steps))
+            tubes.append(_tube_of(axis, model.delay, model.dt, steps))
         except NoTubeError as error:
             raise NoTubeError(f"along {name}, {error}") from None
         states = np.concatenate(predictions(step, steps), axis=2)  # in terms of the state and then the plan

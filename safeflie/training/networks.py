@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from safeflie.training.environment import NEEDS_TORCH
 try:
     import torch
     from torch import Tensor, nn
+
+    from safeflie.training.adam import Adam
 except ImportError:
     raise InputError(NEEDS_TORCH) from None
 
@@ -64,7 +65,7 @@ class Learner(nn.Module):
     """What PPO and SAC have in common: a policy, and a state to save."""
 
     actor: Actor
-    optimisers: list[torch.optim.Optimizer]
+    optimisers: list[Adam]
 
     def layers(self) -> list[Layer]:
         """The policy's. Raises a RunError if any of the networks has diverged."""
@@ -77,11 +78,9 @@ class Learner(nn.Module):
     def arrays(self) -> dict[str, Array]:
         arrays = {f"network.{name}": value.numpy().copy() for name, value in self.state_dict().items()}
         for number, optimiser in enumerate(self.optimisers):
-            for index, moments in optimiser.state_dict()["state"].items():
-                arrays |= {
-                    f"optimiser{number}.{index}.{name}": value.numpy().copy()
-                    for name, value in moments.items()
-                }
+            arrays |= {
+                f"optimiser{number}.{key}": value.numpy().copy() for key, value in optimiser.state().items()
+            }
         return arrays
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
@@ -94,8 +93,4 @@ class Learner(nn.Module):
 
         self.load_state_dict(under("network."))
         for number, optimiser in enumerate(self.optimisers):
-            state: dict[int, dict[str, Any]] = {}
-            for key, value in under(f"optimiser{number}.").items():
-                index, name = key.split(".")
-                state.setdefault(int(index), {})[name] = value
-            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+            optimiser.load_state(under(f"optimiser{number}."))

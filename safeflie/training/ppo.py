@@ -8,14 +8,7 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import PpoConfig
 from safeflie.training.environment import Experience
-from safeflie.training.networks import (
-    Actor,
-    Learner,
-    Perceptron,
-    Tensor,
-    nn,
-    torch,
-)
+from safeflie.training.networks import Actor, Adam, Learner, Perceptron, Tensor, nn, torch
 
 MAX_GRADIENT = 1.0
 RESCALING = 0.3  # how quickly the critic's units follow the returns, an update
@@ -29,10 +22,7 @@ class Ppo(Learner):
         self.actor = Actor(widths, settings.noise, rng)
         self.critic = Perceptron([*widths[:-1], 1], 0.1, rng)
         self.units = nn.Buffer(torch.tensor([0.0, 1.0]))  # value = units[0] + units[1] · critic
-        self._parameters_list = list(self.parameters())
-        self._optimiser = torch.optim.Adam(
-            self._parameters_list, settings.learning_rate, eps=1e-6, fused=True
-        )
+        self._optimiser = Adam(self.parameters(), settings.learning_rate, eps=1e-6)
         self.optimisers = [self._optimiser]
 
     def advance(self, environment: Experience, progress: float) -> None:
@@ -56,7 +46,7 @@ class Ppo(Learner):
         log_probabilities = -0.5 * np.square(draws).sum(axis=-1) - np.log(self.actor.std).sum()
         # Under less noise the same step changes an action's probability more, so steps shrink with it.
         shrunk = float(self.actor.std.mean()) / settings.noise
-        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * shrunk * max(1 - progress, 0.02)
+        self._optimiser.rate = settings.learning_rate * shrunk * max(1 - progress, 0.02)
         batch = seen, actions, log_probabilities, gains, gains + values
         self._update(*(torch.from_numpy(part).flatten(0, 1) for part in batch))
 
@@ -93,10 +83,7 @@ class Ppo(Learner):
                 clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
                 loss = nn.functional.mse_loss(self.critic(observation)[:, 0], target)
                 loss = 0.5 * loss - torch.minimum(ratio * gain, clipped * gain).mean()
-                self._optimiser.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(self._parameters_list, MAX_GRADIENT, foreach=True)
-                self._optimiser.step()
+                self._optimiser.descend(loss, MAX_GRADIENT)
 
 
 def advantages(

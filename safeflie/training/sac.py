@@ -15,7 +15,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config.training import SacConfig
 from safeflie.training.environment import Experience
 from safeflie.training.exploration import PersistentNoise
-from safeflie.training.networks import Actor, Learner, Tensor, nn, torch
+from safeflie.training.networks import Actor, Adam, Learner, Tensor, nn, torch
 from safeflie.training.replay_buffer import ReplayBuffer
 
 ROUND = 32  # steps of each plant between bursts of updates
@@ -59,10 +59,9 @@ class Sac(Learner):
         self.replay = ReplayBuffer(
             settings.memory, widths[0], widths[-1], settings.returns, settings.discount
         )
-        self._policy_parameters = [*self.actor.parameters(), self.log_temperature]
         self.optimisers = [
-            torch.optim.Adam(parameters, settings.learning_rate, fused=True)
-            for parameters in (self.critics.parameters(), self._policy_parameters)
+            Adam(self.critics.parameters(), settings.learning_rate),
+            Adam([*self.actor.parameters(), self.log_temperature], settings.policy_learning_rate),
         ]
         self._followed: Any = list(self.targets.parameters()), list(self.critics.parameters())
         self._noise: PersistentNoise | None = None
@@ -96,7 +95,7 @@ class Sac(Learner):
                 dim=0
             )
             targets = torch.addcmul(rewards * (1 - settings.discount), discounts, following)
-        _descend(self.optimisers[0], (self.critics(seen, actions) - targets).square().mean())
+        self.optimisers[0].descend((self.critics(seen, actions) - targets).square().mean())
         with torch.no_grad():
             torch._foreach_lerp_(self._followed[0], self._followed[1], TARGET_RATE)
         self.updates.add_(1)
@@ -111,8 +110,8 @@ class Sac(Learner):
         )  # past the limits, the critics have nothing to say
         temperature = self.log_temperature.exp().detach()
         loss = beyond - value - temperature * entropy + self.log_temperature * entropy.detach()
-        self.optimisers[1].param_groups[0]["lr"] = settings.policy_learning_rate * max(1 - progress, 0.1)
-        _descend(self.optimisers[1], loss, self._policy_parameters)
+        self.optimisers[1].rate = settings.policy_learning_rate * max(1 - progress, 0.1)
+        self.optimisers[1].descend(loss)
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | self.replay.arrays()
@@ -120,9 +119,3 @@ class Sac(Learner):
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
         super().load_arrays(arrays)
         self.replay.load_arrays(arrays)
-
-
-def _descend(optimiser: torch.optim.Optimizer, loss: Tensor, inputs: Sequence[Tensor] | None = None) -> None:
-    optimiser.zero_grad()
-    loss.backward(inputs=inputs)
-    optimiser.step()
