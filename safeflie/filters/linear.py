@@ -46,6 +46,7 @@ class TubeFilter:
         tracking, smoothing = self.objective.tracking, self.objective.smoothing
         self._weights = np.zeros((2, max(len(tracking), len(smoothing)) + 1))
         self._weights[0, : len(tracking)], self._weights[1, : len(smoothing)] = tracking, smoothing
+        self._regulariser = float(self.objective.weights(self._steps)[-1])
 
         # One more drone than asked for, to answer `can_certify` with.
         works = np.zeros((count + 1, 3, plans.WORK_ROWS, self._limits.shape[2]))
@@ -71,6 +72,7 @@ class TubeFilter:
             self._repairs,
             self._retreats,
             self._weights,
+            self._regulariser,
             limits,
             states,
             proposals,

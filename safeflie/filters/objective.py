@@ -5,8 +5,8 @@ For one input channel with plan v, proposals u and last applied input v_-1, the 
     Σ_j w_j (v_j - u_j)²  +  smoothing · Σ_{j<M} w_j (v_j - v_{j-1})²  +  REGULARISER · Σ_j (v_j - b_j)²
 
 The first sum runs over j < M for the multi-step objective, and is its first term alone for the others.
-The last runs over the steps that have no proposal and keeps them near the backup plan b, which makes the
-Hessian definite.
+The last runs over the steps that have no proposal and keeps them near a plan b, which makes the Hessian
+definite. The linear filter takes its retreat for b, and the nonlinear filter its backup plan.
 """
 
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Objective:
         return len(self.smoothing) == 0
 
     def weights(self, steps: int, regulariser: float = REGULARISER) -> Array:
-        """Each step's weight on its target: the proposal where there is one, then the backup plan."""
+        """Each step's weight on its target: the proposal where there is one, then the plan b."""
         return np.concatenate(
             [self.tracking, np.full(steps - self.proposals, regulariser * self.tracking.min())]
         )

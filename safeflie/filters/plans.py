@@ -19,7 +19,7 @@ from safeflie.filters.tube import TOLERANCE
 PLAN = 0  # what is flown; at the next step, the last certified plan
 # The shifted plan, and how far each row may move from it. These two put the terminal rows before the speeds.
 BACKUP, BACKUP_LOWER, BACKUP_UPPER = 1, 2, 3
-PINNED, PINNED_LOWER, PINNED_UPPER = 4, 5, 6  # the same for a plan that begins with the proposals
+PINNED, PINNED_LOWER, PINNED_UPPER = 4, 5, 6  # the same for the proposals, followed by a retreat
 GRADIENT = 7  # of the objective at the backup
 ROWS = 8  # scratch
 NOTES = 9
@@ -80,8 +80,21 @@ def bring_to_rest(
 
 
 @kernel
-def _first_input_range(limits: Array, steps: int, last: float) -> tuple[float, float]:
-    return max(limits[0, 0], last + limits[0, steps]), min(limits[1, 0], last + limits[1, steps])
+def _input_range(limits: Array, steps: int, j: int, last: float) -> tuple[float, float]:
+    return max(limits[0, j], last + limits[0, steps + j]), min(limits[1, j], last + limits[1, steps + j])
+
+
+@kernel
+def _pin(proposals: Array, limits: Array, steps: int, state: Array, plan: Array) -> bool:
+    """Begin `plan` with the proposals, clipped to the input and slew limits, and say whether none needed that."""
+    last, exact = state[LAST_COMMAND], True
+    for j in range(len(proposals)):
+        low, high = _input_range(limits, steps, j, last)
+        slack = TOLERANCE if j else 0.0
+        fits = low - slack <= proposals[j] <= high + slack
+        last = plan[j] = proposals[j] if fits else min(max(proposals[j], low), high)
+        exact &= fits
+    return exact
 
 
 @kernel
@@ -91,6 +104,7 @@ def prepare(
     repairs: Array,
     retreats: Array,
     objective: Array,
+    regulariser: float,
     limits: Array,
     states: Array,
     proposals: Array,
@@ -117,27 +131,17 @@ def prepare(
             )
 
             # Can the proposals be flown as they are? A lone one that cannot is best replaced by its clipped value.
-            low, high = _first_input_range(bounds, steps, state[LAST_COMMAND])
-            plausible, last = objective[1, 0] == 0, state[LAST_COMMAND]
-            for j in range(count):
-                work[PINNED, j] = proposals[i, j, axis]
-            work[NOTES, PINNED_IS_EXACT] = low <= work[PINNED, 0] <= high
-            if count == 1 and np.isfinite(work[PINNED, 0]):
-                work[PINNED, 0] = min(max(work[PINNED, 0], low), high)
-            else:
-                plausible &= low <= work[PINNED, 0] <= high
-            for j in range(count):
-                u = work[PINNED, j]
-                plausible &= (
-                    abs(u) <= bounds[1, j] + TOLERANCE and abs(u - last) <= bounds[1, steps + j] + TOLERANCE
-                )
-                last = u
-            if plausible:
-                retreat(dynamics[axis], retreats[axis], bounds, state, work[PINNED], count)
+            exact = work[NOTES, PINNED_IS_EXACT] = _pin(
+                proposals[i, :, axis], bounds, steps, state, work[PINNED]
+            )
+            plausible = objective[1, 0] == 0 and (
+                exact or (count == 1 and np.isfinite(proposals[i, 0, axis]))
+            )
+            retreat(dynamics[axis], retreats[axis], bounds, state, work[PINNED], count)
             if plausible and bring_to_rest(dynamics[axis], repairs[axis, 1], bounds, state, work, PINNED):
                 for j in range(steps):
                     work[PLAN, j] = work[PINNED, j]
-                outcomes[i, axis] = verdict(True, work[NOTES, PINNED_IS_EXACT] == 1, True).value
+                outcomes[i, axis] = verdict(True, exact, True).value
                 continue
 
             for j in range(objective.shape[1] - 1):
@@ -149,6 +153,11 @@ def prepare(
                     wanted = min(max(wanted, bounds[0, 0]), bounds[1, 0]) if np.isfinite(wanted) else np.nan
                     slope += objective[0, j] * (work[BACKUP, j] - wanted)
                 work[GRADIENT, j] = slope
+            # The rest of the plan is drawn to the retreat, which leans on fewer limits and so takes fewer iterations.
+            for j in range(count, steps):
+                smoothed = work[GRADIENT, j] if j < objective.shape[1] - 1 else 0.0
+                aim = min(max(work[PINNED, j], bounds[0, 0]), bounds[1, 0])
+                work[GRADIENT, j] = smoothed + regulariser * (work[BACKUP, j] - aim)
             outcomes[i, axis] = SOLVE_OR_PASS if plausible else SOLVE
             open_slots += 1
     return open_slots
@@ -184,7 +193,7 @@ def finish(
     for i in range(len(states)):
         for axis in range(3):
             state, work = states[i, axis], works[i, axis]
-            low, high = _first_input_range(limits[axis], steps, state[LAST_COMMAND])
+            low, high = _input_range(limits[axis], steps, 0, state[LAST_COMMAND])
             if outcomes[i, axis] == Status.PASSED.value:
                 work[PLAN, 0] = work[PINNED, 0]  # bit for bit
             elif outcomes[i, axis] != Status.RECOVERING.value:

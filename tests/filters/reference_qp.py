@@ -14,7 +14,7 @@ class ReferenceQP:
         dynamics, steps, dt = safety.model.dynamics()[axis], safety.problem.steps, safety.model.dt
         count = config.lookahead if config.objective == "multi-step" else 1
         self.state, self.proposals = cp.Parameter(len(dynamics)), cp.Parameter(count)
-        self.backup = cp.Parameter(steps - count)
+        self.retreat = cp.Parameter(steps - count)
         x, self.plan = cp.Variable((steps + 1, len(dynamics))), cp.Variable(steps)
         v, changes = self.plan, self.plan - x[:-1, LAST_COMMAND]
 
@@ -35,14 +35,17 @@ class ReferenceQP:
         ]
         weights = config.decay ** np.arange(config.lookahead)
         cost = weights[:count] @ cp.square(v[:count] - self.proposals)
-        cost += regulariser * weights[count - 1] * cp.sum_squares(v[count:] - self.backup)
+        cost += regulariser * weights[count - 1] * cp.sum_squares(v[count:] - self.retreat)
         if config.objective == "regularised":
             cost += weights @ cp.square(changes[: config.lookahead])
         self.problem = cp.Problem(cp.Minimize(cost), rows)
         self._limit = model.authority.acceleration
 
-    def first_input(self, state, proposals, backup, **tolerances):
-        self.state.value, self.backup.value = state, backup[len(proposals) :]
+    def first_input(self, state, proposals, retreat, **tolerances):
+        self.state.value, self.retreat.value = (
+            state,
+            np.clip(retreat[len(proposals) :], -self._limit, self._limit),
+        )
         self.proposals.value = np.clip(proposals, -self._limit, self._limit)
         self.problem.solve(cp.CLARABEL, **tolerances)
         return self.plan.value[0]

@@ -113,9 +113,9 @@ def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps
                 reference = (
                     plain if lookahead == 1 and inputs[0, axis] == work[plans.PINNED, 0] else regularised
                 )
-                backup = work[plans.BACKUP, : safety.problem.steps]
+                retreat = work[plans.PINNED, : safety.problem.steps]
                 tight = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-10}
-                expected = reference.first_input(states[0, axis], proposals[:, axis], backup, **tight)
+                expected = reference.first_input(states[0, axis], proposals[:, axis], retreat, **tight)
                 worst = max(worst, abs(inputs[0, axis] - expected))
     print(f"largest difference from Clarabel: {worst:.1e}")
     assert worst < 1e-4
