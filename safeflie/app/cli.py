@@ -4,6 +4,7 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -44,6 +45,8 @@ def _without_command(
 def main() -> None:
     # Our matrices are small: a pool of BLAS threads only takes cores from the loop.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no m/s²
     try:
         app(prog_name="safeflie")
     except (InputError, RunError) as error:

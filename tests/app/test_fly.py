@@ -99,3 +99,9 @@ def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, tmp_path):
         done = cli(*arguments)
         assert done.returncode == 2 and said in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_an_ascii_terminal_gets_the_summary_too(cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = cli("fly", "--headless", "--set", "task.duration=1", "--set", "task.size='0.3'")
+    assert done.returncode == 0 and "m/s?" in done.stdout

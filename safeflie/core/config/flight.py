@@ -1,5 +1,6 @@
 """Settings for where the drone flies, what it follows and how it is filtered."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -72,6 +73,9 @@ class TaskConfig(Section):
         data = {str(key).lower(): value for key, value in data.items()}
         if data.get("waypoints"):
             data.setdefault("type", "waypoints")
+        if isinstance(data.get("size"), str):
+            with suppress(ValueError):
+                data["size"] = float(data["size"])
         if isinstance(size := data.get("size"), int | float):
             kind = str(data.get("type", "figure-eight")).lower()
             data["size"] = [size, size / 4, size / 4] if kind.startswith("figure") else [size, size, 0]
