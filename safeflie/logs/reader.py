@@ -65,7 +65,10 @@ def is_log(path: Path) -> bool:
         return True
     check_size(path, MAX_BYTES)
     with suppress(OSError), path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+        head = file.read(512)
+        return head.startswith(_MAGIC) or (
+            b"\0" in head and path.suffix.lower() not in (".csv", ".tsv", ".txt")
+        )
     return False
 
 

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.nonlinear import IpoptFilter
 from safeflie.core.config.flight import FilterConfig
 from safeflie.core.errors import InputError
 from safeflie.core.plants import cartpole
@@ -22,6 +21,7 @@ from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.filters.nonlinear.model import successors
 from safeflie.filters.objective import Objective
 from safeflie.sim.plants import CartpoleWorld, QuadrotorWorld
+from tests.filters.nonlinear.reference_ipopt import IpoptFilter
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 BOTH = pytest.mark.parametrize("plant", [CARTPOLE, QUADROTOR])
