@@ -2,7 +2,7 @@
 
     python benchmarks/training.py [PART ...] [--seeds N]
 
-With no part named it runs launch, peer and peer_batched, which take several minutes.
+With no part named it runs launch, warm, peer and peer_batched, which take several minutes.
 """
 
 import argparse
@@ -65,6 +65,19 @@ def launch(folder, seeds):
     show("RMSE, cm", [100 * run["rmse"] for run in runs])
     for name in "steps", "steps_per_second", "violations":
         show(name, [run[name] for run in runs], ".0f")
+
+
+def warm(folder, seeds):
+    """The same from Python, with imports left out, as they are for the peer."""
+    from safeflie.training import learners, simulation  # noqa: F401
+
+    seconds = []
+    for seed in seeds:
+        config = load_config(settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"], seed=seed)
+        began = time.perf_counter()
+        simulation.train(config, Path(tempfile.mkdtemp(dir=folder)), parallel=True)
+        seconds.append(time.perf_counter() - began)
+    show("seconds, imports left out", seconds, ".1f")
 
 
 def peer(folder, seeds, batched=False):
@@ -213,7 +226,8 @@ def timing(folder, seeds):
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (launch, peer, peer_batched, best, pid, unseen, device, adapt, timing)
+        part.__name__: part
+        for part in (launch, warm, peer, peer_batched, best, pid, unseen, device, adapt, timing)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
@@ -221,6 +235,6 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in given.parts or ["launch", "peer", "peer_batched"]:
+        for chosen in given.parts or ["launch", "warm", "peer", "peer_batched"]:
             print(f"== {chosen}: {parts[chosen].__doc__}", flush=True)
             parts[chosen](scratch, range(given.first_seed, given.first_seed + given.seeds))
