@@ -18,7 +18,7 @@ class FlyUntilHeld:
         asked = {event.name for event in tick.events if event.kind == "request"}
         if "hold" in asked:
             self._task = None
-        if "land" in asked and self._task is not None:
+        if "land" in asked and self._task is not None and not self._task.done:
             tick.fail(Fault.INTERRUPTED, "landed before the task was done")
         if self._task is None:
             return tick.phase not in (Phase.LANDED, Phase.STOPPED)

@@ -20,10 +20,11 @@ class FlyTask:
     """Take off, fly the task once, and land."""
 
     def __init__(self) -> None:
-        self._flown = False
+        self._flown = self.done = False  # the task has begun; it has ended
         self._held = 0.0
 
     def step(self, tick: Tick, row: Array) -> bool:
+        self.done |= self._flown and tick.phase == Phase.HOLD
         if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
             tick.request(Signal.TAKE_OFF)
         elif tick.phase == Phase.HOLD:

@@ -30,7 +30,7 @@ class Route:
         self.arena, self.room = safety.region, room
         self.airspace = room  # the room, from the height at which the drone stood
         self._shaft = self.arena  # the arena, continued down to that height
-        self.target, self.ground = start, 0.0
+        self.target, self.ground, self._floor = start, 0.0, 0.0
         self._bottomless: dict[Region, Region] = {}
         self._limits, self._margins = safety.model.accelerations, safety.problem.margins
         self._contact = Contact(safety.model.dt)
@@ -65,10 +65,11 @@ class Route:
         low, high = self.arena.bounds.T
         self._shaft = Region.box([*low[:2], self.airspace.bounds[2, 0]], high)
         self.safety.tightened(self._shaft)
-        self._bottomless = {}
+        # The floor may lie below where the drone took off, as when that was from a table.
+        self._floor, self._bottomless = min(ground, self.room.bounds[2, 0]), {}
         for region in self.arena, self._shaft, self.airspace:
             low, high = region.bounds.T
-            self._bottomless[region] = Region.box([*low[:2], ground - BLIND_DEPTH], high)
+            self._bottomless[region] = Region.box([*low[:2], self._floor - BLIND_DEPTH], high)
             self.safety.tightened(self._bottomless[region])
 
     def enter(self, phase: Phase, previous: Phase, state: Array, task: Task) -> None:
@@ -103,8 +104,7 @@ class Route:
             self._contact = Contact(safety.model.dt)
             self._follow(*legs.sink(position))
         elif phase == Phase.BLIND:
-            # The floor may lie below where the drone took off, as when that was from a table.
-            self.target = np.array([*stop[:2], min(self.ground, self.room.bounds[2, 0]) - BLIND_EXTRA])
+            self.target = np.array([*stop[:2], self._floor - BLIND_EXTRA])
             self._follow(
                 legs.sink(stop, BLIND_SPEED, BLIND_RAMP)[0], (stop[2] - self.target[2]) / BLIND_SPEED
             )

@@ -262,7 +262,8 @@ class Tick:
         if self._spool is not None and self._spool.rises_unseen(telemetry.lift):
             return (
                 Fault.NO_LIFT,
-                "the drone feels itself rise, but is not seen to: motion capture follows another body",
+                "the drone feels itself rise, but is not seen to: motion capture follows another body, or a "
+                "damaged propeller shakes the accelerometer",
             )
         if self._spool is not None and self._spool.stalled:
             return (

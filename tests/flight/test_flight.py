@@ -132,13 +132,14 @@ def test_a_pose_that_does_not_rise_does_not_launch_the_drone(monkeypatch, noise,
     assert (records["true_z"] + np.maximum(records["true_vz"], 0) ** 2 / 19.6).max() < highest
 
 
-def test_an_operator_who_lands_before_the_task_is_done_aborts_it():
-    setup = prepare(load_config(settings=["controller=lqr"]))
+@pytest.mark.parametrize(("after", "outcome"), [(0.5, "aborted"), (1.2, "completed")])
+def test_an_operator_who_lands_before_the_task_is_done_aborts_it(after, outcome):
+    setup, began = prepare(load_config(settings=["controller=lqr", "task.duration=1"])), []
     mission = Attended(FlyUntilHeld(setup), setup.tick.config, go=True)
 
     def press_land(row):
-        if setup.tick.phase == Phase.TASK:
+        began.extend([setup.tick.t] * (setup.tick.phase == Phase.TASK))
+        if began and setup.tick.t > began[0] + after:
             mission.orders.append(lambda tick: tick.request(Signal.LAND))
 
-    result = fly(setup, mission=mission, on_row=[press_land])
-    assert result["outcome"] == "aborted" and "before the task was done" in result["faults"][0]
+    assert fly(setup, mission=mission, on_row=[press_land])["outcome"] == outcome

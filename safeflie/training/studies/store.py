@@ -116,6 +116,8 @@ def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
     plain = json.loads(json.dumps(settings))
     config, files = plain.pop("config", {}), plain.pop("file", {})
     flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
+    if str(flat.get("train.initial_policy")).endswith("/policy"):  # as 0.1.0 stored the shipped one
+        flat["train.initial_policy"] = "policy"
     return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
 
 
