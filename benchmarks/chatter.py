@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from safeflie.app.flying import fly
+from safeflie.app.session.flying import fly
 from safeflie.core.config import load_config
-from safeflie.core.record import RECORD
-from safeflie.core.summary import summarise
+from safeflie.core.records.fields import RECORD
+from safeflie.core.records.summary import summarise
 
 TRACKER = ["controller=pid", "pid.kp=16", "pid.kd=5"]
 VARIANTS = {

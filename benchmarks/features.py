@@ -43,7 +43,7 @@ def until(condition):
 
 
 def operator_window(config):
-    from safeflie.app.window.operator import OperatorWindow
+    from safeflie.app.operator.window import OperatorWindow
 
     application()
     window = OperatorWindow(config)
@@ -189,7 +189,7 @@ def compare():
 
 
 def calibrate():
-    from safeflie.app.identifying import identify_files
+    from safeflie.identification.from_files import identify_files
     from tests.recordings import recording, write
     from tests.rough import Rough, flight
 
@@ -284,7 +284,7 @@ def gym():
 def others():
     import torch
 
-    from safeflie.training.importing.convert import import_policy
+    from safeflie.controllers.importing.convert import import_policy
 
     header("Other commands", "Command", "Python")
     description = _tools.ROOT / "examples" / "description.yaml"

@@ -15,15 +15,15 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from safeflie.app.flying import prepare
-from safeflie.core.airframes import AIRFRAMES
-from safeflie.core.command import to_commands
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
 from safeflie.core.controller import Situation
-from safeflie.core.references import Ramped
-from safeflie.filters import plans
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.command import to_commands
+from safeflie.filters.tube import plans
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
+from safeflie.tasks.references import Ramped
 
 
 def closed_loop(config, steps):

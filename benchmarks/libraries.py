@@ -75,7 +75,7 @@ def tables():
     import pandas
     import polars
 
-    from safeflie.core.tables import read_table
+    from safeflie.core.files.tables import read_table
     from tests.recordings import recording, write
 
     for minutes in 5, 50:
@@ -148,7 +148,7 @@ def physics():
     from crazyflow.control import Control
     from crazyflow.sim import Sim
 
-    from safeflie.core.airframes import AIRFRAMES
+    from safeflie.core.drone.airframes import AIRFRAMES
     from safeflie.sim.batch import BatchSim
     from safeflie.sim.drone import SUBSTEP, make_drones
 

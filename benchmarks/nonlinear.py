@@ -14,7 +14,7 @@ from safeflie.core.config.flight import FilterConfig
 from safeflie.core.plants import cartpole, quadrotor
 from safeflie.core.plants.cartpole import CARTPOLE
 from safeflie.core.plants.quadrotor import QUADROTOR
-from safeflie.core.status import Status
+from safeflie.core.records.status import Status
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.filters.nonlinear.look_ahead import along_rollout
 from safeflie.sim.plants import CartpoleWorld, QuadrotorWorld
@@ -91,7 +91,7 @@ def quadrotor_calls(episodes=8):
 
 def learning(updates=10):
     """PPO with all three modifications, as `safeflie study quadrotor` runs it."""
-    from safeflie.training.studies.quadrotor import learn, quadrotor_study
+    from safeflie.studies.quadrotor import learn, quadrotor_study
 
     (run,) = quadrotor_study({"train.steps": 2048 * updates, "train.evaluations": 1}, 1, ["safe"]).runs
     with tempfile.TemporaryDirectory() as folder:

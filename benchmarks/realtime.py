@@ -13,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from safeflie.app.flight_process import FlightProcess
-from safeflie.app.headless import fly_task
-from safeflie.app.output import print_table
+from safeflie.app.cli.headless import fly_task
+from safeflie.app.cli.output import print_table
+from safeflie.app.session.flight_process import FlightProcess
 from safeflie.core.config import load_config
-from safeflie.core.consent import Consent
-from safeflie.core.record import Phase
-from safeflie.core.scheduling import Urgency, set_urgency
+from safeflie.core.config.consent import Consent
+from safeflie.core.records.fields import Phase
 from safeflie.flight import clocks
 from safeflie.hardware.client import link_status
 from safeflie.hardware.rendezvous import socket_path
 from safeflie.logs.reader import read_log
+from safeflie.runtime.scheduling import Urgency, set_urgency
 
 RATE = 100
 

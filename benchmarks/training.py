@@ -18,10 +18,10 @@ from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.config.flight import PidConfig
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
+from safeflie.identification.simulator.model import model_for
 from safeflie.logs.reader import read_log
 from safeflie.training.evaluation import evaluate
-from safeflie.training.simulated_model import model_for
 
 GOAL = 0.065  # m
 ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
@@ -87,7 +87,7 @@ def peer(folder, seeds, batched=False):
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-    from safeflie.training.importing.convert import import_policy
+    from safeflie.controllers.importing.convert import import_policy
 
     class Batched(DummyVecEnv):
         """Gives Stable-Baselines3 the speed of the vector environment."""

@@ -55,7 +55,7 @@ def frames(app, count, change):
 
 
 def live(folder, minutes):
-    from safeflie.app.window.operator import OperatorWindow
+    from safeflie.app.operator.window import OperatorWindow
     from safeflie.logs.reader import read_log
     from tests.app.playback import Playback
 
@@ -78,9 +78,9 @@ def live(folder, minutes):
 def frozen(folder):
     import numpy as np
 
-    from safeflie.app.window.operator import OperatorWindow
+    from safeflie.app.operator.window import OperatorWindow
     from safeflie.core.config import load_config
-    from safeflie.core.record import Phase
+    from safeflie.core.records.fields import Phase
     from safeflie.logs.reader import read_log
 
     log = folder / f"frozen-{os.getpid()}.mcap"

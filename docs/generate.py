@@ -8,10 +8,10 @@ from typing import Literal, get_args, get_origin
 import typer
 from pydantic import BaseModel
 
-from safeflie.app.cli import app
+from safeflie.app.cli.main import app
 from safeflie.core.config import Config, to_plain
-from safeflie.core.record import FIELDS, Phase
-from safeflie.core.status import Status
+from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.status import Status
 
 
 def table(header, rows):

@@ -1,6 +1,6 @@
 """`python -m safeflie`."""
 
-from safeflie.app.cli import main
+from safeflie.app.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import settings
 
 from safeflie.core.config import Config
-from safeflie.training.simulated_model import model_for
+from safeflie.identification.simulator.model import model_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

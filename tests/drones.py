@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safeflie.app.flying import fly, prepare
-from safeflie.app.identifying import identify_files
+from safeflie.app.session.flying import fly, prepare
 from safeflie.controllers.choice import Choice
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.config import load_config, override
-from safeflie.core.record import RECORD, columns
-from safeflie.flight.calibration import Calibration, calibration_config
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.records.fields import RECORD, columns
 from safeflie.flight.setup import set_up
-from safeflie.training.simulated_model import model_for
+from safeflie.identification.calibration.mission import Calibration, calibration_config
+from safeflie.identification.from_files import identify_files
+from safeflie.identification.simulator.model import model_for
 from tests.rough import task_of
 
 ARENA = {"min": [-1, -1, 0.5], "max": [1, 1, 1.5]}

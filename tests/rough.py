@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from safeflie.app.flying import fly
+from safeflie.app.session.flying import fly
 from safeflie.controllers.choice import Choice
 from safeflie.core.config import load_config
-from safeflie.core.record import RECORD, Phase
+from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight.setup import set_up
-from safeflie.training.simulated_model import model_for
+from safeflie.identification.simulator.model import model_for
 
 ARENAS = {
     "default": {},

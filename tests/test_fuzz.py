@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from safeflie.controllers.policy import load_policy
 from safeflie.core.config import Config, load_config, to_plain
+from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
-from safeflie.core.model import load_model
-from safeflie.core.waypoints import load_waypoints
 from safeflie.flight.setup import set_up
 from safeflie.logs.csv_import import import_csv
 from safeflie.logs.reader import read_log
+from safeflie.tasks.waypoints import load_waypoints
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FLIGHT_HEADER = "t,px,py,pz,qx,qy,qz,qw,yaw,pid_controller_roll,pid_controller_pitch,"

@@ -12,10 +12,10 @@ from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.controllers.user import UserController
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller, ControllerError, Situation
+from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import POSITION, DroneModel
-from safeflie.core.references import Sinusoid
-from safeflie.core.user_code import is_user_code, load_user_code
+from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.tasks.references import Sinusoid
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.controller import PREVIEW
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.kernels import kernel
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 
 LAYOUT = "safeflie-1"
 LEAD = PREVIEW / 3  # s

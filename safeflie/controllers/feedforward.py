@@ -4,7 +4,7 @@ import numpy as np
 
 from safeflie.controllers.features import LEAD
 from safeflie.core.arrays import Array
-from safeflie.core.model import DroneModel
+from safeflie.core.drone.model import DroneModel
 
 
 def total_lags(model: DroneModel) -> Array:

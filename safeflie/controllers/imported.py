@@ -9,9 +9,9 @@ from safeflie.controllers.interface import Interface, Term
 from safeflie.controllers.look_ahead import states_ahead
 from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
-from safeflie.core.command import to_acceleration, to_attitude
 from safeflie.core.controller import Situation
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.drone.command import to_acceleration, to_attitude
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,

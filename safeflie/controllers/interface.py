@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from safeflie.controllers import features
+from safeflie.core.config.schema import Section
 from safeflie.core.controller import PREVIEW
 from safeflie.core.errors import nearest
-from safeflie.core.schema import Section
 
 Activation = Literal["tanh", "relu", "elu", "leaky-relu", "silu", "sigmoid"]
 

@@ -7,7 +7,7 @@ from safeflie.controllers.features import linear_law
 from safeflie.controllers.feedforward import feedforward, total_lags
 from safeflie.controllers.network import NetworkController
 from safeflie.core.arrays import Array
-from safeflie.core.model import DroneModel
+from safeflie.core.drone.model import DroneModel
 
 # Bryson's rule: these errors in position (m) and velocity (m/s) cost as much as a command of 1 m/s².
 TOLERATED = (0.1, 0.5)

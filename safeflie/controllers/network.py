@@ -11,9 +11,9 @@ import numpy as np
 from safeflie.controllers.features import fill_features, preview_steps
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.controller import Situation
-from safeflie.core.dynamics import step_axis
+from safeflie.core.drone.dynamics import step_axis
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.kernels import kernel
-from safeflie.core.model import DroneModel
 
 ACTIVATIONS = ("tanh", "relu")
 

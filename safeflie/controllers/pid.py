@@ -8,7 +8,7 @@ from safeflie.controllers.network import NetworkController
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import PidConfig
 from safeflie.core.controller import Situation
-from safeflie.core.model import POSITION, DroneModel
+from safeflie.core.drone.model import POSITION, DroneModel
 
 INTEGRAL_LIMIT = 0.3  # m/s²; against a wall the error never goes away
 

@@ -16,11 +16,11 @@ from safeflie.controllers.interface import Activation, Interface
 from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
 from safeflie.core.config import Config
 from safeflie.core.config.flight import Arena, TaskConfig
+from safeflie.core.config.schema import Section, Vector, validate
 from safeflie.core.controller import Controller
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.files import check_size
-from safeflie.core.model import DroneModel
-from safeflie.core.schema import Section, Vector, validate
+from safeflie.core.files.documents import check_size
 
 SHIPPED_POLICY = Path(__file__).with_name("figure_eight.safetensors")
 FORMAT_VERSION = 1

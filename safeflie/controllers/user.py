@@ -14,9 +14,9 @@ import numpy as np
 from safeflie.controllers.look_ahead import states_ahead
 from safeflie.core.arrays import Array
 from safeflie.core.controller import ControllerError, Situation
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
-from safeflie.core.user_code import describe, numbers_from
+from safeflie.core.files.user_code import describe, numbers_from
 
 
 @dataclass(slots=True)

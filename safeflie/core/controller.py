@@ -9,7 +9,7 @@ PREVIEW = 0.6  # s of reference that a controller may see beyond the step it is 
 
 class Situation(NamedTuple):
     time: float  # s into the task
-    state: Array  # (3, n), the estimate; core/model.py names its columns
+    state: Array  # (3, n), the estimate; core/drone/model.py names its columns
     reference: Array  # (steps, 3, 3) from now on, one row a step, to PREVIEW past the last step asked about
     bounds: Array  # (3, 2), the walls in force
     planned: Array | None = None  # (count, 3, n), states to look ahead along; None to roll out on the model

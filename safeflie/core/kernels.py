@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from safeflie.core.places import cache_folder
+from safeflie.core.files.places import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +21,6 @@ _NO_KERNEL_CODE = (
     "safeflie.core.config",
     "safeflie.core.errors",
     "safeflie.core.files",
-    "safeflie.core.schema",
 )
 
 

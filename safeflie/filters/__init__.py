@@ -1,1 +1,1 @@
-"""Safety filters, their tubes and objectives, the state estimator and model identification."""
+"""Safety filters and their objectives."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numba.extending import register_jitable
 
 from safeflie.core.arrays import Array
-from safeflie.core.status import Status
+from safeflie.core.records.status import Status
 
 
 class Certificate(NamedTuple):

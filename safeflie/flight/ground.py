@@ -6,10 +6,10 @@ from collections import deque
 import numpy as np
 
 from safeflie.controllers.feedforward import total_lags
-from safeflie.core.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.arrays import Array
-from safeflie.core.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
-from safeflie.filters.estimator import Estimator
+from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.estimation.estimator import Estimator
 
 SPOOL_START = -4.0  # m/s², well short of lifting
 SPOOL_JERK = 3.0  # m/s³

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from safeflie.core.arrays import Array
-from safeflie.core.backend import Link
 from safeflie.core.config import Config, override
+from safeflie.core.drone.backend import Link
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.files import free_name
-from safeflie.core.model import DroneModel
-from safeflie.core.record import Phase
+from safeflie.core.files.documents import free_name
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.setup import set_up

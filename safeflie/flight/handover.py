@@ -1,7 +1,7 @@
 """The task flown by itself under an operator's eye."""
 
 from safeflie.core.arrays import Array
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Fault

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Array
-from safeflie.core.backend import LinkState, Telemetry
 from safeflie.core.config import Config
-from safeflie.core.dynamics import step_axis
-from safeflie.core.firmware import FirmwareState
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.backend import LinkState, Telemetry
+from safeflie.core.drone.dynamics import step_axis
+from safeflie.core.drone.firmware import FirmwareState
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.kernels import kernel
-from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.flight.supervisor import Fault
 
 RADIO_SILENCE = 0.35  # s

@@ -3,8 +3,8 @@
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.model import POSITION, VELOCITY
-from safeflie.core.references import Line, Ramped, Reference, Sinusoid, Stops
+from safeflie.core.drone.model import POSITION, VELOCITY
+from safeflie.tasks.references import Line, Ramped, Reference, Sinusoid, Stops
 
 SPEED = 0.6  # m/s
 TOUCHDOWN_SPEED = 0.15  # m/s

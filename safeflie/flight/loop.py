@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from safeflie.core.arrays import Array
-from safeflie.core.backend import Backend, Link
+from safeflie.core.drone.backend import Backend, Link
 from safeflie.core.errors import RunError
-from safeflie.core.event import Event
-from safeflie.core.record import Phase
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
 from safeflie.flight.clocks import Clock
 from safeflie.flight.missions import Mission
 from safeflie.flight.recording import AT

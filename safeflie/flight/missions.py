@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from safeflie.core.arrays import Array
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from safeflie.flight.supervisor import Signal
 from safeflie.flight.tick import Tick
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
-from safeflie.core.backend import Pose, Reading, Telemetry, Truth
 from safeflie.core.config.flight import LimitsConfig
+from safeflie.core.drone.backend import Pose, Reading, Telemetry, Truth
+from safeflie.core.drone.model import POSITION, VELOCITY
+from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
-from safeflie.core.model import POSITION, VELOCITY
-from safeflie.core.record import FIELDS
-from safeflie.core.rotations import tilt_of
+from safeflie.core.records.fields import FIELDS
 
 AT = {name: index for index, name in enumerate(FIELDS)}
 

@@ -20,11 +20,11 @@ from safeflie.controllers.choice import Choice, choose_controller
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
 from safeflie.core.controller import Controller, ControllerError, Situation
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.model import DroneModel
-from safeflie.core.record import FIELDS, RECORD, Phase
-from safeflie.core.user_code import is_user_code
+from safeflie.core.files.user_code import is_user_code
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import FIELDS, RECORD, Phase
 from safeflie.flight.recording import reading_of
 from safeflie.flight.second_opinion import SecondOpinion, check_changes
 from safeflie.flight.setup import make_filter, set_up

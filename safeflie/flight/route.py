@@ -4,15 +4,15 @@ import numpy as np
 
 from safeflie.controllers.features import preview_steps
 from safeflie.core.arrays import Array
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.errors import InputError
-from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY
-from safeflie.core.record import Phase
-from safeflie.core.references import Ramped, Reference
-from safeflie.core.region import Region
-from safeflie.core.task import Task
-from safeflie.filters.linear import TubeFilter
+from safeflie.core.geometry.region import Region
+from safeflie.core.records.fields import Phase
+from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight import legs
 from safeflie.flight.ground import Contact
+from safeflie.tasks.references import Ramped, Reference
+from safeflie.tasks.task import Task
 
 ARRIVED = 0.05, 0.1  # m and m/s
 SETTLE_TIMEOUT = 15.0  # s past the end of a move

@@ -10,9 +10,9 @@ from safeflie.controllers.choice import choose_controller
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.controller import ControllerError, Situation
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import DroneModel
-from safeflie.core.status import Status
+from safeflie.core.records.status import Status
 from safeflie.flight import recording
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import make_filter

@@ -6,11 +6,11 @@ import numpy as np
 
 from safeflie.controllers.choice import Choice, choose_controller
 from safeflie.core.config import Config
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import DroneModel
-from safeflie.core.task import make_task
-from safeflie.filters.linear import TubeFilter
+from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight.tick import Tick
+from safeflie.tasks.task import make_task
 
 BLIND_DRIFT = 0.5  # m from the arena's footprint within which a blind descent ends
 BRAKING_DELAY = 0.15  # s by which a failsafe may brake later than the filter would have

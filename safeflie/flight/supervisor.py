@@ -2,7 +2,7 @@
 
 from enum import Enum, IntEnum, auto
 
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 
 
 class Signal(Enum):

@@ -14,26 +14,34 @@ from numpy.typing import ArrayLike
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import advance
 from safeflie.core.arrays import Array
-from safeflie.core.backend import MOTORS_OFF, NOWHERE, Command, LinkState, Pose, Reading, Telemetry, Triple
-from safeflie.core.command import to_attitude
 from safeflie.core.config import Config
+from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT
 from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
-from safeflie.core.consent import UNFILTERED_NEEDS_CONSENT
 from safeflie.core.controller import Controller, ControllerError, Situation
+from safeflie.core.drone.backend import (
+    MOTORS_OFF,
+    NOWHERE,
+    Command,
+    LinkState,
+    Pose,
+    Reading,
+    Telemetry,
+    Triple,
+)
+from safeflie.core.drone.command import to_attitude
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY
-from safeflie.core.record import Phase
-from safeflie.core.status import Status
-from safeflie.core.task import Task
-from safeflie.filters.estimator import BIAS_TIME, Estimator
-from safeflie.filters.linear import TubeFilter
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
+from safeflie.core.records.status import Status
+from safeflie.estimation.estimator import BIAS_TIME, Estimator
+from safeflie.estimation.pose_gate import PoseScreen
+from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight import legs, recording
 from safeflie.flight.ground import Spool, respect_floor
 from safeflie.flight.health import Health, wall_ahead
 from safeflie.flight.recording import AT
 from safeflie.flight.route import Route
-from safeflie.flight.sensing import PoseScreen
 from safeflie.flight.supervisor import (
     CERTIFIED,
     DRY_SHORTCUTS,
@@ -43,6 +51,7 @@ from safeflie.flight.supervisor import (
     following,
     signal_for,
 )
+from safeflie.tasks.task import Task
 
 POSE_TIMEOUT = 0.15  # s without an accepted pose
 STEADY_TIME = 0.5  # s within the bound before the arena's limits take over

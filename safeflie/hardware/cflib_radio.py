@@ -15,11 +15,11 @@ from cflib.crazyflie.log import LogConfig
 from cflib.crtp.crtpstack import CRTPPort
 from cflib.crtp.radiodriver import set_retries_before_disconnect
 
-from safeflie.core.backend import Command, Triple
-from safeflie.core.checks import Check, advise, require
+from safeflie.core.drone.backend import Command, Triple
+from safeflie.core.drone.checks import Check, advise, require
+from safeflie.core.drone.firmware import FirmwareState, firmware_state
 from safeflie.core.errors import RunError
-from safeflie.core.firmware import FirmwareState, firmware_state
-from safeflie.core.places import cache_folder
+from safeflie.core.files.places import cache_folder
 from safeflie.hardware.radio import FLIGHT_MODE, Report, legacy_setpoint, wait_until
 from safeflie.hardware.usb import NO_LIBUSB
 

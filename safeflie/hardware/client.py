@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from safeflie import __version__
-from safeflie.core.checks import Check
 from safeflie.core.config import Config
+from safeflie.core.drone.checks import Check
 from safeflie.core.errors import RunError
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.port import Port

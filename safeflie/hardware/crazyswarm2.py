@@ -20,9 +20,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Empty
 
-from safeflie.core.backend import Command, Quaternion, Triple
-from safeflie.core.checks import Check, require
-from safeflie.core.rotations import roll_pitch_of
+from safeflie.core.drone.backend import Command, Quaternion, Triple
+from safeflie.core.drone.checks import Check, require
+from safeflie.core.geometry.rotations import roll_pitch_of
 from safeflie.hardware.radio import FLIGHT_MODE, Report, legacy_setpoint, wait_until
 
 DISCOVERY = 10.0  # s

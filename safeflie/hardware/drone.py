@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from safeflie.core.backend import NOWHERE, Link, LinkState, Reading, Triple
-from safeflie.core.checks import Check, refuse_on_failure
 from safeflie.core.config import Config
+from safeflie.core.drone.backend import NOWHERE, Link, LinkState, Reading, Triple
+from safeflie.core.drone.checks import Check, refuse_on_failure
+from safeflie.core.drone.firmware import FirmwareState, firmware_state
 from safeflie.core.errors import RunError
-from safeflie.core.firmware import FirmwareState, firmware_state
-from safeflie.core.rotations import yaw_of
+from safeflie.core.geometry.rotations import yaw_of
 from safeflie.hardware import preflight
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.mocap import MocapProcess, pose_of

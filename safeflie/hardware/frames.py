@@ -5,9 +5,9 @@ import statistics
 from collections import deque
 from itertools import pairwise
 
-from safeflie.core.backend import Quaternion, Triple
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.core.rotations import rotate
+from safeflie.core.drone.backend import Quaternion, Triple
+from safeflie.core.geometry.rotations import rotate
 
 
 def _product(a: Quaternion, b: Quaternion) -> Quaternion:

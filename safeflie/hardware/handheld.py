@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.backend import Pose
-from safeflie.core.checks import Check, advise, require
-from safeflie.core.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.core.drone.backend import Pose
+from safeflie.core.drone.checks import Check, advise, require
+from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.mocap import pose_of
 

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from safeflie import __version__
-from safeflie.core.backend import LinkState
 from safeflie.core.config import Config
+from safeflie.core.drone.backend import LinkState
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.scheduling import Urgency, set_urgency
 from safeflie.hardware.drone import FAREWELL, Drone, Guardian
 from safeflie.hardware.radio import Radio
 from safeflie.hardware.rendezvous import Line, Message
 from safeflie.hardware.settings import target_of
+from safeflie.runtime.scheduling import Urgency, set_urgency
 
 WATCH_PERIOD = 0.01  # s
 UNCLAIMED = 60.0  # s that a new link process waits for whoever started it

@@ -16,12 +16,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from safeflie.core.backend import NO_POSE, Pose, Quaternion, Triple
 from safeflie.core.config import Config
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.core.scheduling import Urgency, set_urgency
+from safeflie.core.drone.backend import NO_POSE, Pose, Quaternion, Triple
 from safeflie.hardware.frames import FrameClock, Mounting
 from safeflie.hardware.mailbox import Mailbox
+from safeflie.runtime.scheduling import Urgency, set_urgency
 
 CONNECT_TIMEOUT = 5  # s
 CLOSING = 0.3  # s that it is given to end tidily

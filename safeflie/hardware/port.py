@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from safeflie.core.backend import NOWHERE, Command, Reading, Telemetry, Triple
+from safeflie.core.drone.backend import NOWHERE, Command, Reading, Telemetry, Triple
 from safeflie.hardware.mailbox import Mailbox, Slot
 from safeflie.hardware.mocap import pose_of
 

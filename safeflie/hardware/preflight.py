@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Array
-from safeflie.core.checks import Check, advise, require
 from safeflie.core.config import Config
-from safeflie.core.firmware import FirmwareState, firmware_state
-from safeflie.core.rotations import roll_pitch_of, tilt_of
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.checks import Check, advise, require
+from safeflie.core.drone.firmware import FirmwareState, firmware_state
+from safeflie.core.geometry.rotations import roll_pitch_of, tilt_of
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.mocap import CONNECT_TIMEOUT, MocapProcess
 from safeflie.hardware.radio import Report, wait_until

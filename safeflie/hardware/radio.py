@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from safeflie.core.airframes import FULL_SCALE, THRUST_CAP
-from safeflie.core.backend import Command, Triple
-from safeflie.core.checks import Check
+from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
+from safeflie.core.drone.backend import Command, Triple
+from safeflie.core.drone.checks import Check
 from safeflie.core.errors import RunError
 
 MAX_ANGLE = 60.0  # degrees; the firmware limits no angle

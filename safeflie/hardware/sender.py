@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from safeflie.core.backend import MOTORS_OFF, NOWHERE, Command, Triple
+from safeflie.core.drone.backend import MOTORS_OFF, NOWHERE, Command, Triple
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.radio import Radio
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError, nearest
-from safeflie.core.files import read_yaml
+from safeflie.core.files.documents import read_yaml
 
 _ROS_PACKAGES = ("rclpy", "crazyflie_interfaces", "motion_capture_tracking_interfaces")
 

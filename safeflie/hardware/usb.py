@@ -6,7 +6,7 @@ from pathlib import Path
 
 from usb.core import NoBackendError
 
-from safeflie.core.checks import Check, require
+from safeflie.core.drone.checks import Check, require
 
 VENDOR, PRODUCT = 0x1915, 0x7777
 NO_LIBUSB = "libusb is missing. Install it with: sudo apt install libusb-1.0-0"

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from safeflie.core.airframes import FULL_SCALE
 from safeflie.core.arrays import Array
+from safeflie.core.config.schema import Section, validate
+from safeflie.core.drone.airframes import FULL_SCALE
 from safeflie.core.errors import InputError
-from safeflie.core.files import read_yaml
-from safeflie.core.schema import Section, validate
-from safeflie.core.tables import LENGTH_UNITS, TIME_UNITS
+from safeflie.core.files.documents import read_yaml
+from safeflie.core.files.tables import LENGTH_UNITS, TIME_UNITS
 
 PRESETS = Path(__file__).with_name("column_maps")
 _ANGLE_UNITS = {"": 1.0, "rad": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180}

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.record import RECORD, Phase
-from safeflie.core.tables import MissingColumnsError, read_table
+from safeflie.core.files.tables import MissingColumnsError, read_table
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import RECORD, Phase
 from safeflie.logs.column_map import ColumnMap, load_column_map, preset_names
 from safeflie.logs.reader import FlightLog
 from safeflie.logs.timestamps import mend_times, usual_step

@@ -9,9 +9,9 @@ import orjson
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import InputError
-from safeflie.core.files import create
-from safeflie.core.record import FIELDS, Phase
-from safeflie.core.status import Status
+from safeflie.core.files.documents import create
+from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.status import Status
 
 _BLOCK = 4096
 _LARGEST = sys.float_info.max  # stands in for infinity, which JSON lacks

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from safeflie.core.arrays import Records
-from safeflie.core.record import FIELDS, RECORD, Phase
-from safeflie.core.status import Status
-from safeflie.core.tables import read_table
+from safeflie.core.files.tables import read_table
+from safeflie.core.records.fields import FIELDS, RECORD, Phase
+from safeflie.core.records.status import Status
 
 _REQUIRED = ("t", "phase", "x", "y", "z", "status")
 

@@ -6,8 +6,8 @@ therefore a four-byte header and then the row as it lies in memory.
 
 import json
 
-from safeflie.core.record import FIELDS, Phase
-from safeflie.core.status import Status
+from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.status import Status
 
 FORMAT_VERSION = 1
 TICK_TOPIC, EVENT_TOPIC = "/tick", "/event"

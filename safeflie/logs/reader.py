@@ -20,12 +20,12 @@ from mcap.stream_reader import StreamReader
 
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
+from safeflie.core.config.schema import validate
+from safeflie.core.drone.model import DroneModel, parse_model
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.files import check_size
-from safeflie.core.model import DroneModel, parse_model
-from safeflie.core.record import FIELDS, RECORD
-from safeflie.core.schema import validate
+from safeflie.core.files.documents import check_size
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import FIELDS, RECORD
 from safeflie.logs import format as layout
 
 MAX_BYTES = 1 << 33  # of a file, and of its ticks once unpacked: over a day at 100 Hz

@@ -18,11 +18,11 @@ from mcap.writer import IndexType, Writer
 from safeflie import __version__
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.event import Event
-from safeflie.core.files import create
-from safeflie.core.model import DroneModel
-from safeflie.core.places import log_folder
-from safeflie.core.record import RECORD
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.files.documents import create
+from safeflie.core.files.places import log_folder
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import RECORD
 from safeflie.logs import format as layout
 
 CHUNK_TIME = 0.2  # s of ticks in a chunk, in real time: about the most that a crash can lose

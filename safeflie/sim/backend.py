@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Array, Records
-from safeflie.core.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
 from safeflie.core.config import Config
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
+from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import tilt_of
 from safeflie.sim.drone import make_drones
 from safeflie.sim.lab import measure, send_setpoints
 from safeflie.sim.world import World

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.core.airframes import GRAVITY
 from safeflie.core.arrays import Array, Records
+from safeflie.core.drone.airframes import GRAVITY
+from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import yaw_of
 from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep, measure, send_setpoints

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.core.airframes import Airframe
 from safeflie.core.arrays import Records
 from safeflie.core.config.sim import SimConfig
+from safeflie.core.drone.airframes import Airframe
 
 SUBSTEP = 0.002  # s; the firmware's attitude loop runs at 500 Hz
 DELAY_SLOTS = 64  # substeps that a delay line can hold

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from safeflie.core.airframes import FULL_SCALE, THRUST_CAP
+from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
+from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.sim.drone import SUBSTEP
 
 THRUST_DEADBAND = 1000 / FULL_SCALE

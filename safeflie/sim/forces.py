@@ -5,10 +5,10 @@ Pybullet and the batched integrator both call `wrench`, so they fly the same dro
 
 from typing import Any
 
-from safeflie.core.airframes import MOTOR_THRESHOLD
-from safeflie.core.backend import Triple
+from safeflie.core.drone.airframes import MOTOR_THRESHOLD
+from safeflie.core.drone.backend import Triple
+from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import rotate
 from safeflie.sim.firmware import motor_commands
 from safeflie.sim.lab import receive_setpoint
 

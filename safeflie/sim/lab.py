@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
+from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import yaw_of
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 

@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.geometry.rotations import rotate
 from safeflie.core.plants import cartpole, quadrotor
-from safeflie.core.rotations import rotate
 from safeflie.sim.world import bullet
 
 CARTPOLE_SUBSTEPS = 50  # 750 Hz

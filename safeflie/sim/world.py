@@ -4,11 +4,11 @@ import math
 import os
 from types import ModuleType
 
-from safeflie.core.airframes import GRAVITY
 from safeflie.core.arrays import Records
-from safeflie.core.backend import Triple
+from safeflie.core.drone.airframes import GRAVITY
+from safeflie.core.drone.backend import Triple
+from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import kernel
-from safeflie.core.rotations import rotate
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep

@@ -13,7 +13,7 @@ from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import layers_from, tensors_of
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.files import check_size, replace_atomically
+from safeflie.core.files.documents import check_size, replace_atomically
 from safeflie.training.progress import Progress
 
 FORMAT_VERSION = 1

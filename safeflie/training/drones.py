@@ -10,18 +10,18 @@ from safeflie.controllers.features import fill_features
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer, NetworkController, advance
 from safeflie.controllers.user import observation_of
-from safeflie.core.airframes import AIRFRAMES
 from safeflie.core.arrays import Array, Integers, Records
-from safeflie.core.command import to_commands
 from safeflie.core.config import Config
 from safeflie.core.controller import Situation
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.command import to_commands
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.files.user_code import is_user_code
+from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
-from safeflie.core.metrics import tracking_reward
-from safeflie.core.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
-from safeflie.core.rotations import tilt_of
-from safeflie.core.user_code import is_user_code
-from safeflie.filters.estimator import BIAS_TIME, Estimator
-from safeflie.filters.linear import TubeFilter
+from safeflie.core.records.metrics import tracking_reward
+from safeflie.estimation.estimator import BIAS_TIME, Estimator
+from safeflie.filters.tube.filter import TubeFilter
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import SUBSTEP, make_drones, set_lags
 from safeflie.training.environment import Outcome

@@ -11,11 +11,11 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import DroneModel
-from safeflie.core.references import Ramped, Reference, Sinusoid
-from safeflie.core.task import DEFAULT_DURATION, Task, make_task
-from safeflie.core.user_code import load_user_code
+from safeflie.core.files.user_code import load_user_code
+from safeflie.tasks.references import Ramped, Reference, Sinusoid
+from safeflie.tasks.task import DEFAULT_DURATION, Task, make_task
 from safeflie.training.user_parts import call_user_code
 
 SHORTEST_PERIOD, LONGEST_PERIOD = 1.8, 10.0  # s, of a random reference

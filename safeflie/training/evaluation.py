@@ -10,17 +10,17 @@ from safeflie.controllers.policy import Policy
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller
-from safeflie.core.metrics import tracking_metrics
-from safeflie.core.model import DroneModel
-from safeflie.core.record import RECORD, Phase, columns
-from safeflie.core.summary import positions_of, summarise
-from safeflie.core.task import Task
-from safeflie.filters.authority import restrict
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.records.fields import RECORD, Phase, columns
+from safeflie.core.records.metrics import tracking_metrics
+from safeflie.core.records.summary import positions_of, summarise
+from safeflie.filters.tube.authority import restrict
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
+from safeflie.tasks.task import Task
 from safeflie.training.episodes import scored_from
 
 

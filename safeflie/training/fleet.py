@@ -15,9 +15,9 @@ import numpy as np
 from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.model import DroneModel
-from safeflie.training.child import start_child
+from safeflie.runtime.child import start_child
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, Rollout, SafeEnvironment, Tally
 

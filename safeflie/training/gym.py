@@ -17,9 +17,9 @@ from gymnasium.vector.utils import batch_space
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
+from safeflie.identification.simulator.model import model_for
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, SafeEnvironment
-from safeflie.training.simulated_model import model_for
 from safeflie.training.wrappers import FilterActions, PenaliseCorrections, PenaliseViolations, SafeReset
 
 LARGEST_OBSERVATION = 1e3

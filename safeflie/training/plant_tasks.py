@@ -7,9 +7,9 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.metrics import tracking_reward
 from safeflie.core.plants import cartpole, quadrotor
 from safeflie.core.plants.plant import Plant
+from safeflie.core.records.metrics import tracking_reward
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.sim.plants import CartpoleWorld, PlantWorld, QuadrotorWorld
 from safeflie.training.environment import Outcome

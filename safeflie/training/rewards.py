@@ -7,9 +7,9 @@ import numpy as np
 from safeflie.controllers.user import observation_of
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
-from safeflie.core.metrics import tracking_reward
-from safeflie.core.model import LAST_COMMAND
-from safeflie.core.user_code import is_user_code, load_user_code
+from safeflie.core.drone.model import LAST_COMMAND
+from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.core.records.metrics import tracking_reward
 from safeflie.training.user_parts import call_user_code
 
 # The paper's reward is all but flat over the centimetres that tell good policies apart. The precise one is

@@ -19,8 +19,8 @@ from safeflie.controllers.policy import Policy, PolicyInfo
 from safeflie.core.config import Config, to_plain
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.files import free_name, replace_atomically
-from safeflie.core.user_code import is_user_code
+from safeflie.core.files.documents import free_name, replace_atomically
+from safeflie.core.files.user_code import is_user_code
 from safeflie.training import progress
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint, save_checkpoint
 from safeflie.training.environment import NEEDS_TORCH

@@ -14,15 +14,15 @@ from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
 from safeflie.core.config import Config
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.model import DroneModel
 from safeflie.flight.setup import set_up
+from safeflie.identification.simulator.model import model_for
 from safeflie.training.evaluation import evaluate
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
 from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, check_installed, open_run
 from safeflie.training.scaling import unscale
-from safeflie.training.simulated_model import model_for
 
 ROWS = 200  # of the learning curve, at most about
 SAVE_EVERY = 10.0  # s

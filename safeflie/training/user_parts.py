@@ -10,7 +10,7 @@ import numpy as np
 from safeflie.controllers.user import Observation
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.user_code import describe, load_user_code, numbers_from
+from safeflie.core.files.user_code import describe, load_user_code, numbers_from
 
 
 def call_user_code(name: str, shape: tuple[int, ...] | None, function: Callable[..., Any], *args: Any) -> Any:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from safeflie.app.window.session import Session
+from safeflie.app.operator.session import Session
 from safeflie.core.config import override
-from safeflie.core.record import Phase, columns
+from safeflie.core.records.fields import Phase, columns
 from safeflie.logs.reader import read_log
 from safeflie.logs.writer import LogWriter
 from tests.rough import flight, task_of

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import safeflie
-from safeflie.app.backends import open_backend
-from safeflie.core.backend import Command
+from safeflie.app.session.backends import open_backend
+from safeflie.core.drone.backend import Command
 from safeflie.flight.replay import replay
 
 EXAMPLE = f"{Path(__file__).parents[2]}/examples/my_backend.py:PointMass"

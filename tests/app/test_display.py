@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from safeflie.app import display
+from safeflie.app.widgets import display
 from safeflie.core.errors import InputError, RunError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems bring what Qt needs")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from safeflie.core.config import Config
-from safeflie.core.record import columns
+from safeflie.core.records.fields import columns
 from tests.rough import flight, task_of
 
 SHORT = ("--set", "task.duration=2")

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from safeflie.app import gamepad
+from safeflie.app.session import gamepad
 from safeflie.core.config.hardware import OperatorConfig
 from safeflie.core.errors import InputError
 

@@ -6,12 +6,12 @@ import pytest
 from scipy.signal import lsim, savgol_filter
 from scipy.spatial.transform import Rotation
 
-from safeflie.app.flying import prepare
-from safeflie.app.identify_text import identify_rows
-from safeflie.app.identifying import identify_files
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
+from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
-from safeflie.core.model import load_model
+from safeflie.identification.from_files import identify_files
+from safeflie.identification.text import identify_rows
 from safeflie.logs.export import export_csv
 from safeflie.logs.reader import read_log
 from tests import recordings

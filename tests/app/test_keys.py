@@ -6,7 +6,7 @@ import termios
 
 PROGRAM = """
 import fcntl, queue, termios
-from safeflie.app.keys import keys
+from safeflie.app.session.keys import keys
 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 typed = queue.Queue()
 with keys(typed.put):

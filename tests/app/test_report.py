@@ -7,7 +7,7 @@ import pytest
 from safeflie.app.analysis.comparison import METRICS, Comparison, differing_keys, group_key
 from safeflie.app.analysis.figures import paths_figure
 from safeflie.app.analysis.flights import open_flight, open_flights
-from safeflie.app.output import print_table
+from safeflie.app.cli.output import print_table
 from safeflie.core.errors import InputError
 from safeflie.logs.export import export_csv
 from tests.app.playback import short_log, write_long_log

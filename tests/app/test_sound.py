@@ -3,7 +3,7 @@ import wave
 
 import numpy as np
 
-from safeflie.app.sound import sound
+from safeflie.app.session.sound import sound
 
 
 def test_an_alarm_is_a_tone_handed_to_the_first_player_that_works(tmp_path, monkeypatch):

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from safeflie.app import studies
-from safeflie.app.flying import fly
-from safeflie.training.studies import runner
+from safeflie.app.cli import studies
+from safeflie.app.session.flying import fly
+from safeflie.studies import runner
 from tests.hardware.rig import virtual_drone, wait_for
 
 STUDY = [sys.executable, "-m", "safeflie", "study"]

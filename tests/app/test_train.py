@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from safeflie.app import training
+from safeflie.app.cli import training
 from safeflie.core.config import Config
 
 
@@ -24,7 +24,7 @@ def test_after_a_battery_swap_it_resumes_but_needs_a_new_go(monkeypatch, tmp_pat
         return {"outcome": "completed" if resume else "low battery"}
 
     monkeypatch.setattr("safeflie.training.device.flights.train_on_device", train_on_device)
-    monkeypatch.setattr("safeflie.app.keys.has_keyboard", lambda: keyboard)
+    monkeypatch.setattr("safeflie.app.session.keys.has_keyboard", lambda: keyboard)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     training.on_device(Config(), tmp_path, resume=False, arm=True)
     assert flown == flights

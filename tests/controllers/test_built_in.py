@@ -10,7 +10,7 @@ from safeflie.controllers.network import NetworkController
 from safeflie.controllers.pid import Pid
 from safeflie.core.config import Config
 from safeflie.core.controller import Situation
-from safeflie.core.task import make_task
+from safeflie.tasks.task import make_task
 
 CONFIG = Config()
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from safeflie.core.command import to_acceleration, to_attitude
-from safeflie.core.rotations import roll_pitch_of, rotate, tilt_of, yaw_of
+from safeflie.core.drone.command import to_acceleration, to_attitude
+from safeflie.core.geometry.rotations import roll_pitch_of, rotate, tilt_of, yaw_of
 
 vectors = st.tuples(*[st.floats(-5, 5)] * 3).map(np.array)
 yaws = st.floats(-3.1, 3.1)

@@ -4,7 +4,7 @@ import sys
 
 CODE = """
 import numpy as np
-from safeflie.core.dynamics import step_axis
+from safeflie.core.drone.dynamics import step_axis
 step_axis(np.ones((1, 2)), np.ones(1), 2.0, out := np.zeros(1))
 print(out[0], step_axis.stats.cache_path)
 """

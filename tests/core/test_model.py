@@ -6,8 +6,8 @@ from scipy.signal import lsim
 
 from safeflie.core.config import load_config
 from safeflie.core.config.root import SIMULATOR
+from safeflie.core.drone.model import Response, configured_model, discretise, load_model, save_model
 from safeflie.core.errors import InputError
-from safeflie.core.model import Response, configured_model, discretise, load_model, save_model
 
 STORED = Path(__file__).parents[1] / "fixtures" / "model-1.yaml"
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from safeflie.core.errors import InputError
-from safeflie.core.files import read_yaml
-from safeflie.core.tables import read_table, spreadsheet_text
-from safeflie.core.waypoints import load_waypoints
+from safeflie.core.files.documents import read_yaml
+from safeflie.core.files.tables import read_table, spreadsheet_text
+from safeflie.tasks.waypoints import load_waypoints
 
 
 def saved(folder, text):

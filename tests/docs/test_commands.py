@@ -20,7 +20,7 @@ SHORTER = {
 }
 WITH_A_TIMER = """
 from PyQt6.QtCore import QTimer
-from safeflie.app.cli import main
+from safeflie.app.cli.main import main
 from safeflie.app.widgets import theme
 
 def run(app, window, run=theme.run):
@@ -43,7 +43,7 @@ def reader_s_files(page, folder, stack):
     if "actor.pt" in page.read_text():
         import torch
 
-        from tests.training.importing.test_convert import perceptron
+        from tests.controllers.importing.test_convert import perceptron
 
         torch.save(perceptron(inputs=8).state_dict(), folder / "actor.pt")
 

@@ -8,7 +8,7 @@ import pytest
 import typer
 
 import safeflie
-from safeflie.app.cli import app
+from safeflie.app.cli.main import app
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
 from tests.docs.pages import PAGES, ROOT, blocks, commands, run

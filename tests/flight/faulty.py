@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from safeflie.app.flying import prepare
-from safeflie.core.backend import MOTORS_OFF, NO_POSE, Pose, Reading, Telemetry, Truth
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
-from safeflie.core.record import RECORD, Phase
-from safeflie.core.rotations import tilt_of
+from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Pose, Reading, Telemetry, Truth
+from safeflie.core.geometry.rotations import tilt_of
+from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from safeflie.app.flying import prepare
-from safeflie.core.backend import Pose, Reading
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config, override
+from safeflie.core.drone.backend import Pose, Reading
+from safeflie.core.drone.model import VELOCITY
 from safeflie.core.errors import InputError
-from safeflie.core.model import VELOCITY
-from safeflie.core.record import RECORD, Phase
+from safeflie.core.records.fields import RECORD, Phase
+from safeflie.estimation.pose_gate import PoseScreen
 from safeflie.flight.recording import new_row, reading_of
-from safeflie.flight.sensing import PoseScreen
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.sim.virtual.drone import VirtualDrone

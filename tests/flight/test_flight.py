@@ -5,13 +5,13 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from safeflie.app.desk import Attended
-from safeflie.app.flying import fly, prepare
-from safeflie.core.backend import Pose
+from safeflie.app.session.desk import Attended
+from safeflie.app.session.flying import fly, prepare
 from safeflie.core.config import load_config
+from safeflie.core.drone.backend import Pose
 from safeflie.core.errors import InputError
-from safeflie.core.record import FIELDS, Phase, columns
-from safeflie.core.status import Status
+from safeflie.core.records.fields import FIELDS, Phase, columns
+from safeflie.core.records.status import Status
 from safeflie.flight.handover import FlyUntilHeld
 from safeflie.flight.supervisor import Signal
 from safeflie.logs.reader import read_log

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from safeflie.app.desk import Attended
-from safeflie.app.flying import prepare
+from safeflie.app.session.desk import Attended
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
 from safeflie.core.errors import RunError
 from safeflie.flight import clocks

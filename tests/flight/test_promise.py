@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from safeflie.core.config import Config
-from safeflie.core.record import columns
+from safeflie.core.records.fields import columns
 from tests.rough import ARENAS, Rough, flight, task_of
 
 CASES = list(itertools.product(["ram", "bang-bang", "random"], [1, 2, 5, 10], ARENAS))

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.record import Phase, columns
-from safeflie.core.status import Status
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.status import Status
 from safeflie.flight.replay import replay
 from safeflie.logs.reader import read_log
 from tests.app.playback import short_log

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from safeflie.core.airframes import AIRFRAMES
+from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.errors import InputError
-from safeflie.core.record import Phase
-from safeflie.core.status import Status
+from safeflie.core.records.fields import Phase
+from safeflie.core.records.status import Status
 from tests.flight.faulty import fly_into
 from tests.rough import Rough, flight
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from safeflie.flight.supervisor import (
     ACTIONS,
     CERTIFIED,

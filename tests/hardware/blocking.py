@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 
-from safeflie.app.link_process import prepare_guardian, serve
+from safeflie.app.session.link_process import prepare_guardian, serve
 from safeflie.hardware.link import LinkServer, open_radio
 
 

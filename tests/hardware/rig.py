@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from safeflie.core.config import load_config
-from safeflie.core.record import Phase, columns
+from safeflie.core.records.fields import Phase, columns
 from safeflie.hardware.rendezvous import socket_path
 from safeflie.logs.reader import read_log
 

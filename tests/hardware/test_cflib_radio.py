@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from safeflie.core.backend import NOWHERE, Command
+from safeflie.core.drone.backend import NOWHERE, Command
 from safeflie.core.errors import RunError
 from safeflie.hardware import cflib_radio, sender
 from safeflie.hardware.cflib_radio import CflibRadio

@@ -6,9 +6,9 @@ import time
 import numpy as np
 import pytest
 
-from safeflie.app.flying import fly
+from safeflie.app.session.flying import fly
 from safeflie.core.config import override
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from tests.hardware.rig import finish, judge, virtual_drone
 
 CLOSE = 0.01  # m between the RMSEs

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from safeflie.core.backend import Pose
+from safeflie.core.drone.backend import Pose
 from safeflie.hardware import handheld
 from safeflie.hardware.mailbox import Mailbox
 

@@ -3,7 +3,7 @@
 import socket
 from contextlib import closing
 
-from safeflie.app.rehearsal import rehearsal_config
+from safeflie.app.session.rehearsal import rehearsal_config
 from safeflie.core.config import Config, override
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.mocap import MocapProcess

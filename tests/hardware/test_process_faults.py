@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from safeflie.app import backends
-from safeflie.app.flying import fly
-from safeflie.core.consent import Consent
+from safeflie.app.session import backends
+from safeflie.app.session.flying import fly
+from safeflie.core.config.consent import Consent
 from safeflie.core.errors import RunError
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from safeflie.flight.recording import AT
 from safeflie.hardware.client import HardwareBackend, link_status
 from safeflie.hardware.rendezvous import socket_path

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from safeflie.core.errors import InputError
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 from safeflie.logs.column_map import load_column_map, preset_names
 from safeflie.logs.csv_import import import_csv
 from safeflie.logs.timestamps import mend_times

@@ -14,8 +14,8 @@ from mcap_ros2.decoder import DecoderFactory
 
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.record import FIELDS, RECORD
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import FIELDS, RECORD
 from safeflie.logs.export import export_csv
 from safeflie.logs.exported import read_exported
 from safeflie.logs.reader import read_log

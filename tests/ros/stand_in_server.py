@@ -28,7 +28,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
 from std_srvs.srv import Empty
 
-from safeflie.core.scheduling import Urgency, set_urgency
+from safeflie.runtime.scheduling import Urgency, set_urgency
 
 NAME = "cf"
 

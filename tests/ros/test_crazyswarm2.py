@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from safeflie.core.config import override, save_config
-from safeflie.core.model import load_model, save_model
+from safeflie.core.drone.model import load_model, save_model
 from tests.hardware import test_process_faults as faults
 from tests.hardware.rig import finish, virtual_drone
 from tests.hardware.test_flights import assert_flies_as_in_simulation

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from safeflie.core.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
-from safeflie.core.backend import Command
 from safeflie.core.config import load_config
 from safeflie.core.config.sim import SimConfig
+from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
+from safeflie.core.drone.backend import Command
 from safeflie.sim.backend import SimBackend
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones

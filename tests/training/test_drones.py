@@ -6,16 +6,16 @@ import pytest
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
-from safeflie.core.record import Phase
-from safeflie.core.references import Ramped
-from safeflie.core.rotations import yaw_of
-from safeflie.core.task import make_task
+from safeflie.core.geometry.rotations import yaw_of
+from safeflie.core.records.fields import Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
+from safeflie.tasks.references import Ramped
+from safeflie.tasks.task import make_task
 from safeflie.training.drones import Drones, randomised_drones
 from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.episodes import Episodes, Start, UserReference, random_reference

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from safeflie.controllers.importing.convert import import_policy
 from safeflie.core.config import load_config
 from safeflie.training.evaluation import evaluate
 from safeflie.training.gym import DroneEnv
-from safeflie.training.importing.convert import import_policy
 from safeflie.training.wrappers import FilterActions, PenaliseCorrections, PenaliseViolations, SafeReset
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from safeflie.app.analysis import palette
 from safeflie.core.arrays import Array, Records
-from safeflie.core.record import FIELDS
+from safeflie.core.records.fields import FIELDS
 
 Drawn = TypeVar("Drawn")
 

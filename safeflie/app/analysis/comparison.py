@@ -12,8 +12,8 @@ import numpy as np
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.flights import Flight
 from safeflie.core.config import Config, to_plain
+from safeflie.core.config.schema import keys_of, meant
 from safeflie.core.errors import InputError
-from safeflie.core.schema import keys_of, meant
 
 NONE = "(none)"
 

@@ -17,7 +17,7 @@ from safeflie.app.analysis.charts import Chart, envelope, traces_of
 from safeflie.app.analysis.comparison import METRICS, Comparison
 from safeflie.app.analysis.flights import Flight, time_label, whole_span
 from safeflie.app.analysis.stage import path_of
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 
 WIDTH = 9.0  # inches
 BINS = 1200

@@ -13,11 +13,11 @@ from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.record import Phase, columns
-from safeflie.core.status import Status
-from safeflie.core.summary import Summary
-from safeflie.core.tables import MissingColumnsError
+from safeflie.core.files.tables import MissingColumnsError
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.status import Status
+from safeflie.core.records.summary import Summary
 from safeflie.logs.exported import read_exported
 from safeflie.logs.reader import FlightLog, is_log, read_log
 

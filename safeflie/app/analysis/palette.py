@@ -1,6 +1,6 @@
 """Colours that stay distinct under colour blindness: Okabe and Ito's set, and viridis for sizes."""
 
-from safeflie.core.record import Phase
+from safeflie.core.records.fields import Phase
 
 ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
 BLUE, VERMILION, PURPLE, GREY = "#0072B2", "#D55E00", "#CC79A7", "#8B95A3"

@@ -13,8 +13,8 @@ from safeflie import __version__
 from safeflie.app.analysis import charts
 from safeflie.app.analysis.comparison import HEADINGS, METRICS, Comparison, differing_keys, settings_of
 from safeflie.app.analysis.flights import Flight
-from safeflie.core.files import create
-from safeflie.core.tables import spreadsheet_text
+from safeflie.core.files.documents import create
+from safeflie.core.files.tables import spreadsheet_text
 
 _STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; color: #1c222b; max-width: 1120px; margin: 2em auto; padding: 0 1em }

@@ -10,8 +10,8 @@ from safeflie.app.analysis.flights import Flight
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
-from safeflie.core.record import Phase, columns
-from safeflie.core.task import make_task
+from safeflie.core.records.fields import Phase, columns
+from safeflie.tasks.task import make_task
 
 PATH_POINTS = 24_000  # shared among the flights, each of which gets at least an eighth
 

@@ -13,7 +13,7 @@ from safeflie.app.analysis.comparison import Comparison
 from safeflie.app.analysis.flights import Flight
 from safeflie.app.widgets.parts import file_to_write
 from safeflie.core.errors import InputError
-from safeflie.core.files import create
+from safeflie.core.files.documents import create
 
 _PICTURES = ("png", "svg", "pdf")
 # What can be exported, its title in the menu, and its formats.

@@ -23,8 +23,8 @@ from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
 from safeflie.app.widgets.scene import Scenes, Trail
 from safeflie.core.errors import InputError
-from safeflie.core.places import log_folder
-from safeflie.core.record import columns
+from safeflie.core.files.places import log_folder
+from safeflie.core.records.fields import columns
 
 TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
 SETTLE_MS = 120  # after a zoom, before the paths follow it

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from safeflie.core.region import Region
-from safeflie.core.schema import Section, Vector
+from safeflie.core.config.schema import Section, Vector
+from safeflie.core.geometry.region import Region
 
 MAX_DURATION = 86_400.0
 

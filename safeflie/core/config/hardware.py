@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from safeflie.core.schema import Section, Vector
+from safeflie.core.config.schema import Section, Vector
 
 _URI = re.compile(
     r"radio://\w+/(\d{1,3})/(250K|1M|2M)(/[0-9A-F]{1,10})?(\?[\w=&]+)?|udp://[\w.-]+:(\d{1,5})", re.I

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from safeflie.core.config.root import BUILT_IN_CONTROLLERS, Config
+from safeflie.core.config.schema import validate
 from safeflie.core.errors import InputError
-from safeflie.core.files import parse_yaml, read_yaml, write_yaml
-from safeflie.core.schema import validate
+from safeflie.core.files.documents import parse_yaml, read_yaml, write_yaml
 
 Settings = TypeVar("Settings", bound=BaseModel)
 

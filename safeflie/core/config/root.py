@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pydantic import Field, field_validator, model_validator
 
-from safeflie.core.airframes import AirframeName
 from safeflie.core.config.flight import (
     Arena,
     Box,
@@ -22,10 +21,11 @@ from safeflie.core.config.hardware import (
     RadioConfig,
     VirtualConfig,
 )
+from safeflie.core.config.schema import Section, built_in_or_code
 from safeflie.core.config.sim import SimConfig
 from safeflie.core.config.training import TrainConfig
+from safeflie.core.drone.airframes import AirframeName
 from safeflie.core.errors import InputError
-from safeflie.core.schema import Section, built_in_or_code
 
 HARDWARE_BACKENDS = ("cflib", "crazyswarm2")
 BUILT_IN_BACKENDS = ("sim", *HARDWARE_BACKENDS)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from safeflie.core.schema import Section, Vector
+from safeflie.core.config.schema import Section, Vector
 
 
 class SimConfig(Section):

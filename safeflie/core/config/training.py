@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from safeflie.core.schema import Section, built_in_or_code
+from safeflie.core.config.schema import Section, built_in_or_code
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(min_length=1, max_length=6)]
 

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import Arena, TaskConfig
 from safeflie.core.plants.plant import Plant
-from safeflie.core.task import make_task
+from safeflie.tasks.task import make_task
 
 MASS = 0.027  # kg
 INERTIA = (1.4e-5, 1.4e-5, 2.17e-5)  # kg m²

@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from safeflie.core.arrays import Array
-from safeflie.core.files import replace_atomically
-from safeflie.core.places import cache_folder
+from safeflie.core.files.documents import replace_atomically
+from safeflie.core.files.places import cache_folder
 from safeflie.core.plants.plant import Plant
 from safeflie.filters.nonlinear.model import Model, successors
 

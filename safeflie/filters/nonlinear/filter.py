@@ -7,7 +7,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig
 from safeflie.core.errors import InputError
 from safeflie.core.plants.plant import Plant
-from safeflie.core.status import Status
+from safeflie.core.records.status import Status
 from safeflie.filters.certificate import Certificate, verdict
 from safeflie.filters.nonlinear.cost import Wish
 from safeflie.filters.nonlinear.design import load_design

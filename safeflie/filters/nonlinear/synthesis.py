@@ -17,7 +17,7 @@ from safeflie.core.plants.plant import Plant
 from safeflie.filters.nonlinear.design import Design
 from safeflie.filters.nonlinear.ellipsoids import Ellipsoid, largest, thinnest
 from safeflie.filters.nonlinear.model import Model, jacobians, successors
-from safeflie.filters.tube import NoTubeError
+from safeflie.filters.tube.design import NoTubeError
 
 SAMPLES = 4000
 TUBE_GROWTHS = (30.0, 8.0, 2.0, 0.6, 0.2, 0.05)  # rate ** horizon, tried in turn

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from safeflie.core.airframes import AIRFRAMES, GRAVITY
-from safeflie.core.backend import MOTORS_OFF, Quaternion, Triple
 from safeflie.core.config import Config
-from safeflie.core.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
+from safeflie.core.drone.backend import MOTORS_OFF, Quaternion, Triple
+from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.sim.backend import make_world, start_of
 from safeflie.sim.drone import HALF_HEIGHT
 from safeflie.sim.lab import send_setpoints

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from safeflie.core.backend import NOWHERE, Quaternion, Triple
+from safeflie.core.drone.backend import NOWHERE, Quaternion, Triple
 from safeflie.core.errors import InputError, nearest
 
 # Kind: (default duration in seconds, what happens).

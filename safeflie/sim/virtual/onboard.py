@@ -4,8 +4,8 @@ import cmath
 import math
 from collections import deque
 
-from safeflie.core.airframes import GRAVITY
-from safeflie.core.backend import Triple
+from safeflie.core.drone.airframes import GRAVITY
+from safeflie.core.drone.backend import Triple
 
 BANDWIDTH = 3.0  # rad/s of the onboard filter's correction; an estimate
 HOVER_SAG = 0.5  # V

@@ -10,7 +10,7 @@ from typing import IO
 
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
-from safeflie.core.rotations import tilt_of
+from safeflie.core.geometry.rotations import tilt_of
 from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.virtual.crtp import Firmware
 from safeflie.sim.virtual.drone import VirtualDrone

@@ -2,7 +2,7 @@
 
 import math
 
-from safeflie.core.backend import MOTORS_OFF, Command
+from safeflie.core.drone.backend import MOTORS_OFF, Command
 
 LEVEL_OUT = 0.5  # s without a setpoint
 SHUT_DOWN = 2.0  # s without a setpoint

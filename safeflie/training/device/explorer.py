@@ -8,7 +8,7 @@ from safeflie.controllers import features
 from safeflie.controllers.network import NetworkController
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
-from safeflie.core.model import DroneModel
+from safeflie.core.drone.model import DroneModel
 from safeflie.training.exploration import PersistentNoise
 
 LARGEST_WEIGHT = 1e6  # so that no sum in the network can overflow

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config, override
-from safeflie.core.files import free_name
+from safeflie.core.files.documents import free_name
 from safeflie.flight.missions import Mission
 from safeflie.flight.setup import Setup
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint

@@ -16,10 +16,10 @@ from safeflie.controllers import features
 from safeflie.controllers.network import Layer, pack
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
+from safeflie.core.config.schema import validate
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, DroneModel
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.metrics import tracking_metrics
-from safeflie.core.model import LAST_COMMAND, POSITION, DroneModel
-from safeflie.core.schema import validate
+from safeflie.core.records.metrics import tracking_metrics
 from safeflie.training.checkpoint import ON_DEVICE
 from safeflie.training.device.exchange import Exchange, Kind, step_type
 from safeflie.training.environment import penalised

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config, to_plain
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
-from safeflie.core.model import DroneModel
-from safeflie.training.child import start_child
+from safeflie.runtime.child import start_child
 from safeflie.training.device.exchange import Exchange
 
 PATIENCE = 120.0  # s that a simulation in lockstep, or the end of a flight, waits for the learner

@@ -12,17 +12,17 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
+from safeflie.core.drone.model import POSITION
 from safeflie.core.errors import InputError
-from safeflie.core.event import Event
-from safeflie.core.model import POSITION
-from safeflie.core.record import Phase
-from safeflie.core.task import Task
-from safeflie.core.user_code import is_user_code
+from safeflie.core.files.user_code import is_user_code
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
 from safeflie.flight.missions import LOOK_TIME
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
+from safeflie.tasks.task import Task
 from safeflie.training.device.exchange import Kind
 from safeflie.training.device.explorer import Explorer
 from safeflie.training.device.link import LearnerLink

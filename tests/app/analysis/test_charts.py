@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safeflie.app.analysis import charts
-from safeflie.core.record import FIELDS
+from safeflie.core.records.fields import FIELDS
 
 
 @given(st.integers(0, 999), st.integers(1, 5000), st.integers(1, 300), st.floats(0, 1), st.floats(0, 1))

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QApplication, QFileDialog
 from safeflie.app.viewer.exports import EXPORTS
 from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
-from safeflie.core.record import FIELDS, Phase
+from safeflie.core.records.fields import FIELDS, Phase
 from tests.app.playback import short_log
 from tests.rough import Rough
 

@@ -15,7 +15,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.plants import cartpole
 from safeflie.core.plants.cartpole import CARTPOLE
 from safeflie.core.plants.quadrotor import HOVER_THRUST, QUADROTOR
-from safeflie.core.status import Status
+from safeflie.core.records.status import Status
 from safeflie.filters.nonlinear.cost import Cost, Wish
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.filters.nonlinear.model import successors

@@ -11,7 +11,7 @@ from safeflie.core.plants.quadrotor import QUADROTOR
 from safeflie.filters.nonlinear import synthesis
 from safeflie.filters.nonlinear.design import load_design
 from safeflie.filters.nonlinear.model import compile_model, successors
-from safeflie.filters.tube import NoTubeError
+from safeflie.filters.tube.design import NoTubeError
 
 BOTH = pytest.mark.parametrize("plant", [CARTPOLE, QUADROTOR])
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from safeflie.core.config import load_config
-from safeflie.core.rotations import yaw_of
+from safeflie.core.geometry.rotations import yaw_of
 from safeflie.sim.virtual.crtp import Firmware
 from safeflie.sim.virtual.drone import VirtualDrone
 from safeflie.sim.virtual.faults import parse_fault

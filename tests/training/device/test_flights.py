@@ -6,11 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from safeflie.app.flying import fly, prepare
+from safeflie.app.session.flying import fly, prepare
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
-from safeflie.core.record import Phase, columns
-from safeflie.core.status import Status
+from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.status import Status
 from safeflie.flight.recording import AT
 from safeflie.logs.reader import read_log
 from safeflie.training.device.flights import train_on_device

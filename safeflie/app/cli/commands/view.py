@@ -1,0 +1,39 @@
+"""`safeflie view`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+GroupBy = Annotated[
+    str | None,
+    typer.Option("--group-by", metavar="KEY", help="tag, or a config key such as filter.lookahead."),
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns", metavar="nanobench|MAP.yaml", help="How to read another program's CSV flights."
+    ),
+]
+
+
+def command(
+    logs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[LOG...]", help="Logs, CSV flights, or folders of logs.")
+    ] = None,
+    group_by: GroupBy = None,
+    columns: Columns = None,
+) -> None:
+    """Open flights in the viewer. More can be dropped on its window."""
+    from safeflie.app.analysis.comparison import group_key
+    from safeflie.app.analysis.flights import open_flights
+    from safeflie.app.widgets.display import require_qt
+
+    key = None if group_by is None else group_key(group_by)
+    flights = open_flights(logs or [], columns)
+    require_qt()
+    from safeflie.app.viewer.viewer import Viewer
+    from safeflie.app.widgets import theme
+
+    app = theme.application()
+    theme.run(app, Viewer(flights, key, columns))

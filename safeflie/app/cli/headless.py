@@ -1,0 +1,105 @@
+"""A flight with no window: progress and events on stderr, and the keyboard for the operator."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich.progress import Progress
+
+from safeflie.app.cli.output import progress_bar
+from safeflie.app.session import desk
+from safeflie.app.session.flying import check_consent, fly, prepare
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.config.consent import Consent
+from safeflie.core.errors import RunError
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
+from safeflie.flight.missions import FlyTask, Mission
+from safeflie.flight.recording import AT
+from safeflie.flight.setup import Setup
+
+MakeMission = Callable[[Setup], Mission]
+
+
+def fly_task(setup: Setup) -> Mission:
+    return FlyTask()
+
+
+def fly_headless(
+    config: Config, log: Path, make_mission: MakeMission | None = None, consent: Consent | None = None
+) -> dict[str, Any]:
+    """A simulation runs here, in lockstep. A real flight has its own process, so `make_mission` must be picklable."""
+    progress = progress_bar()
+    progress.start()
+    try:
+        screen = _Screen(progress)
+        if not config.on_hardware:
+            return _simulate(config, log, make_mission or fly_task, screen)
+        return _attend(config, log, make_mission or fly_task, consent or Consent(), screen)
+    finally:
+        with suppress(OSError):  # the terminal may have hung up
+            progress.stop()
+
+
+class _Screen:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._bar = progress.add_task("preparing (the first run compiles)", total=None)
+
+    def status(self, text: str) -> None:
+        self._progress.update(self._bar, description=text)
+
+    def task_time(self, seconds: float, duration: float) -> None:
+        self._progress.update(self._bar, completed=seconds, total=duration)
+
+    def event(self, event: Event) -> None:
+        if event.kind == "phase":
+            self.status(event.name)
+        elif event.kind in ("fault", "notice"):
+            desk.say(f"{event.kind}: {event.text}")
+
+
+def _simulate(config: Config, log: Path, make_mission: MakeMission, screen: _Screen) -> dict[str, Any]:
+    setup = prepare(config)
+    mission = desk.Attended(make_mission(setup), config, go=True)
+
+    def on_row(row: Array) -> None:
+        if row[AT["phase"]] == Phase.TASK and row[AT["task_t"]] % 0.5 < setup.model.dt:
+            screen.task_time(row[AT["task_t"]], setup.tick.task.duration)
+
+    with desk.signals_land(mission):
+        return fly(setup, log, mission, on_row=[on_row], on_event=[screen.event])
+
+
+def _attend(
+    config: Config, log: Path, make_mission: MakeMission, consent: Consent, screen: _Screen
+) -> dict[str, Any]:
+    """This process only watches, so its emergency stop works whatever the controller does."""
+    from safeflie.app.session.flight_process import FlightProcess
+
+    check_consent(config, consent)
+    flight = FlightProcess(config, log, make_mission, consent, ask_first=True)
+    result, duration, running = None, 1.0, True
+    with desk.terminal(flight):
+        while running:
+            running = flight.alive
+            for kind, value in flight.messages():
+                if kind == "ready":
+                    duration = value["task_duration"]
+                    screen.status("connecting")
+                elif kind == "checks":
+                    desk.greet(config, value, consent.armed, flight.gamepad)
+                    screen.status("on the ground")
+                elif kind == "event":
+                    screen.event(value)
+                elif kind == "result":
+                    result = value
+            if len(records := flight.new_records()) and records["phase"][-1] == Phase.TASK:
+                screen.task_time(records["task_t"][-1], duration)
+            time.sleep(0.03)
+    if result is None:
+        raise flight.error or RunError("the control process ended without a result")
+    return dict(result)

@@ -1,0 +1,54 @@
+"""The `safeflie` command. Each module of `commands/` defines one subcommand as its function `command`."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+
+from safeflie import __version__
+from safeflie.app.cli import commands
+from safeflie.core.errors import InputError, RunError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name.replace("_", "-"))(import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+@app.callback(invoke_without_command=True)
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Fly a learned controller on a Crazyflie behind a safety filter.
+
+    With no command, opens the operator window on the simulator.
+    """
+    if version:
+        print(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from safeflie.app.widgets.display import has_display
+        from safeflie.core.config import Config
+
+        if not has_display():
+            raise InputError("there is no display for the window; `safeflie fly` flies without one")
+        from safeflie.app.operator.launch import open_operator_window
+
+        raise typer.Exit(open_operator_window(Config()))
+
+
+def main() -> None:
+    # Our matrices are small: a pool of BLAS threads only takes cores from the loop.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no m/s²
+    try:
+        app(prog_name="safeflie")
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

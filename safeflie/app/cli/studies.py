@@ -1,0 +1,204 @@
+"""From the `study` command's options to a study, where it runs, and its report."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from safeflie.app.cli.output import notices, progress_bar
+from safeflie.core.config import Config
+from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
+from safeflie.core.config.loading import config_from, dotted
+from safeflie.core.config.root import HARDWARE_BACKENDS
+from safeflie.core.errors import InputError, nearest
+from safeflie.core.files.documents import read_yaml
+from safeflie.studies import runner, store
+from safeflie.studies.study import Job, Metrics, Result, Run, Study, choose
+from safeflie.studies.summary import group, summarise, write_tables
+
+NAMES = ("cartpole", "chatter", "policies", "training", "penalties", "quadrotor")
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str  # or the path of a grid
+    config_file: Path | None = None
+    changes: dict[str, Any] = field(default_factory=dict)  # dotted config keys
+    repeats: int | None = None
+    only: Sequence[str] = ()
+    starts: Path | None = None
+    policies: Sequence[str] = ()
+    consent: Consent = field(default_factory=Consent)
+
+    def from_file(self) -> dict[str, Any]:
+        return dotted(read_yaml(self.config_file)) if self.config_file else {}
+
+    def config(self, presets: dict[str, Any] | None = None) -> Config:
+        """The study's `presets` fill in only what the user has not set."""
+        given = [*self.from_file(), *self.changes]
+        given += ["task.type"] if "task.waypoints" in given else []
+        unset = {key: value for key, value in (presets or {}).items() if key not in given}
+        return config_from(self.config_file, unset | self.changes)
+
+
+def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | None = None) -> dict[str, Any]:
+    began = time.perf_counter()
+    study = plan(request)
+    executor: runner.Executor = _on_drone
+    hardware = any(run.settings.get("config", {}).get("backend") in HARDWARE_BACKENDS for run in study.runs)
+    if hardware and (ray or (jobs or 1) > 1):
+        raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
+    if hardware:
+        from safeflie.hardware.settings import target_of
+
+        target_of(Config(**study.runs[0].settings["config"]))
+    if ray:
+        executor = partial(runner.on_ray, address=ray)
+    elif not hardware:
+        executor = partial(runner.on_cores, workers=jobs or runner.usable_cores())
+
+    progress = progress_bar()  # on hardware each flight shows its own
+    with store.open_folder(out, study.name), nullcontext() if hardware else progress:
+        bar = progress.add_task(study.name, total=len(study.runs))
+
+        def report(result: Result) -> None:
+            progress.advance(bar)
+            if result.error:
+                notices.print(f"failed: {' '.join(result.run.key)}: {result.error}")
+
+        results = runner.run_study(study, out.absolute(), executor, report)
+        rows = _write_up(study, results, out)
+    if results and all(result.bad_input for result in results):
+        raise InputError(f"no run could start: {results[0].error}")
+    failed = [
+        {"name": one.run.variant, "repeat": one.run.repeat, "error": one.error}
+        for one in results
+        if one.error
+    ]
+    not_run = len(study.runs) - len(results)
+    notices.print(f"{len(results) - len(failed)} of {len(study.runs)} runs are in {out}")
+    if failed or not_run:
+        notices.print("the same command again does the rest")
+    return {
+        "study": study.name,
+        "results": rows,
+        "failed": failed,
+        "not_run": not_run,
+        "shown": study.shown,
+        "seconds": time.perf_counter() - began,
+        "out": str(out),
+    }
+
+
+def _on_drone(job: Job, runs: Sequence[Run], out: Path) -> Iterator[Result]:
+    def announced(settings: dict[str, Any], folder: Path) -> Metrics:
+        notices.print(f"next: {folder.parent.name} {folder.name}")
+        return job(settings, folder)
+
+    def carry_on(_: Result) -> bool:
+        if not sys.stdin.isatty():
+            return False
+        notices.print(
+            "Check the drone, and swap its battery if need be. Type go to carry on, or Enter to stop."
+        )
+        return sys.stdin.readline().strip().lower() == "go"
+
+    return runner.in_turn(announced, runs, out, carry_on)
+
+
+def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
+    from safeflie.app.cli.headless import fly_headless
+    from safeflie.app.session.flying import fly
+
+    return fly_headless(config, log, consent=consent) if config.on_hardware else fly(config, log)
+
+
+def _write_up(study: Study, results: list[Result], out: Path) -> list[dict[str, Any]]:
+    from safeflie.studies.figures import draw_metrics
+
+    groups = group(study, results)
+    cut_short: dict[str, list[Metrics]] = {name: [] for name in groups}
+    for run in study.runs:
+        cut_short.get(run.variant, []).extend(store.cut_short(out, run))
+    rows = summarise(groups, cut_short)
+    write_tables(rows, results, out)
+    if groups:
+        draw_metrics(groups, study.shown, out / "metrics.png")
+        if study.draw:
+            study.draw(groups, out)
+    return rows
+
+
+def plan(request: Request) -> Study:
+    """Each study imports only what it needs: most do without torch."""
+    name = request.name.strip().lower()
+    if name not in NAMES and not name.endswith((".yaml", ".yml")):
+        raise InputError(
+            f"unknown study '{request.name}' (did you mean '{nearest(name, NAMES)}'?); "
+            f"there are {', '.join(NAMES)}, or give a GRID.yaml"
+        )
+    for option, value, owner in (
+        ("--starts", request.starts, "cartpole"),
+        ("--policy", request.policies, "policies"),
+    ):
+        if value and name != owner:
+            raise InputError(f"{option} is for `study {owner}` only")
+    if name in ("cartpole", "quadrotor"):
+        return _plant_study(name, request)
+    study = _drone_study(name, request)
+    for run in study.runs:
+        config = run.settings["config"]
+        if config["dry_run"]:
+            raise InputError("a study cannot be a dry run; try the set-up with `safeflie fly --dry-run`")
+        if config["backend"] in HARDWARE_BACKENDS and not (
+            config["filter"]["enabled"] or request.consent.unfiltered
+        ):
+            raise InputError(f"{run.variant}: {UNFILTERED_NEEDS_CONSENT}")
+    return study
+
+
+def _plant_study(name: str, request: Request) -> Study:
+    changes, repeats = request.from_file() | request.changes, request.repeats
+    if changes.pop("backend", "sim") != "sim":
+        raise InputError(f"`study {name}` is a simulation, so it takes no backend")
+    if name == "quadrotor":
+        from safeflie.studies.quadrotor import quadrotor_study
+
+        return quadrotor_study(changes, repeats or 3, request.only)
+    from safeflie.studies import cartpole
+
+    starts = cartpole.read_starts(request.starts) if request.starts else cartpole.STARTS
+    if repeats and repeats > len(starts):
+        raise InputError(f"--repeats is {repeats}, but there are only {len(starts)} starts")
+    changes.pop("seed", None)  # nothing in it is random
+    return cartpole.cartpole_study(changes, starts[:repeats], request.only)
+
+
+def _drone_study(name: str, request: Request) -> Study:
+    from safeflie.studies import flights, learning
+    from safeflie.studies.grid import grid_configs, read_grid
+
+    fly, repeats, only = partial(_fly, request.consent), request.repeats or 5, request.only
+    if name == "chatter":
+        config = request.config(flights.PLANAR_TASK)
+        if config.on_hardware and not (only or request.consent.unfiltered):
+            notices.print(
+                "notice: `none` is left out, because it flies unfiltered; --confirm-unfiltered adds it"
+            )
+            only = [variant for variant in flights.CHATTER_VARIANTS if variant != "none"]
+        return flights.chatter_study(config, request.changes, repeats, only, fly)
+    if name == "policies":
+        if "controller" in request.changes:
+            raise InputError("`study policies` takes each controller as a --policy")
+        return flights.policies_study(request.config(), request.policies, repeats, only, fly)
+    if name in ("training", "penalties"):
+        make = learning.training_study if name == "training" else learning.penalties_study
+        return make(request.config(learning.PRESETS), request.changes, repeats, only, fly)
+    grid = read_grid(path := Path(request.name))
+    configs = choose(grid_configs(path, grid, request.config_file, request.changes), only)
+    over = learning.learning_study if grid.run == "train" else flights.flight_study
+    return over(f"grid ({grid.run})", configs, request.repeats or grid.repeats, fly)

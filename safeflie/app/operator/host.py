@@ -1,0 +1,32 @@
+"""What the training and calibration panels may ask of the window."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from safeflie.app.operator.session import Session
+from safeflie.app.operator.setup_panel import SetupPanel
+from safeflie.core.config import Config
+from safeflie.flight.missions import Mission
+from safeflie.flight.setup import Setup
+
+MakeMission = Callable[[Setup], Mission]
+
+
+class Host(Protocol):
+    @property
+    def setup(self) -> SetupPanel: ...
+
+    @property
+    def live(self) -> Session | None: ...
+
+    def begin(
+        self,
+        config: Config,
+        purpose: str,
+        make_mission: MakeMission | None = None,
+        *,
+        log: Path | None = None,
+    ) -> Session | None: ...
+
+    def fly_task(self) -> None: ...

@@ -1,0 +1,122 @@
+"""What the window knows of one flight, from connecting to the summary. No Qt."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.app.session.flight_process import FlightProcess
+from safeflie.core.arrays import Records
+from safeflie.core.config import Config
+from safeflie.core.drone.checks import Check
+from safeflie.core.errors import InputError
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import RECORD, Phase
+from safeflie.flight.supervisor import ON_GROUND, Signal, following
+
+HISTORY = 10.0  # s of ticks that are kept, so that memory stays flat
+STALE = 0.5  # s without a tick
+ARMED_FOR = 15.0  # s; an armed drone that nobody launches is disarmed again
+
+
+class Session:
+    """`purpose` is "manual", "task" (flown by itself until the operator holds), "training" or "calibration"."""
+
+    def __init__(
+        self,
+        process: FlightProcess,
+        config: Config,
+        log: Path,
+        purpose: str,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.process, self.config, self.log, self.purpose = process, config, log, purpose
+        self.recent: Records = np.empty(0, RECORD)
+        self.ready: dict[str, Any] | None = None
+        self.checks: list[Check] = []
+        self.result: dict[str, Any] | None = None
+        self.error: str | None = None
+        self.flown = False
+        self._clock = clock
+        self._heard = self._armed_until = -np.inf
+
+    def poll(self) -> list[Event]:
+        """Take in what the flight has sent, and return its new events."""
+        events = []
+        for kind, value in self.process.messages():
+            if kind == "event":
+                events.append(value)
+            elif kind in ("ready", "checks", "result", "error"):
+                setattr(self, kind, value)
+        if len(records := self.process.new_records()):
+            kept = np.concatenate([self.recent.view(float), records.view(float)]).view(RECORD)
+            self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
+            self._heard = self._clock()
+            self.flown |= not np.isin(records["phase"], ON_GROUND).all()
+        if self.purpose == "task" and any(event[1:3] == ("request", "hold") for event in events):
+            self.purpose = "manual"
+        return events
+
+    @property
+    def over(self) -> bool:
+        return self.result is not None or self.error is not None
+
+    @property
+    def phase(self) -> Phase | None:
+        return Phase(int(self.recent["phase"][-1])) if len(self.recent) else None
+
+    @property
+    def flying(self) -> bool:
+        return not self.over and self.phase is not None and self.phase not in ON_GROUND
+
+    @property
+    def silence(self) -> float:
+        """How long the loop has sent nothing, s; zero while it is not overdue."""
+        age = self._clock() - self._heard
+        return age if len(self.recent) and not self.over and age > STALE else 0.0
+
+    @property
+    def can_arm(self) -> bool:
+        """A simulated mission needs no go. A real drone always does."""
+        real = self.config.on_hardware and not self.config.dry_run
+        waits = self.purpose == "manual" or real
+        blocked = real and any(check.verdict == "failed" for check in self.checks)
+        return waits and self.phase == Phase.IDLE and not (blocked or self.over or self.silence)
+
+    @property
+    def armed(self) -> bool:
+        return self.can_arm and self._clock() < self._armed_until
+
+    def arm(self, armed: bool = True) -> None:
+        self._armed_until = self._clock() + ARMED_FOR if armed and self.can_arm else -np.inf
+
+    def allows(self, signal: Signal) -> bool:
+        if self.over or signal == Signal.STOP:
+            return not self.over
+        if self.phase is None or following(self.phase, signal) is None:
+            return False
+        if signal == Signal.TAKE_OFF:
+            return self.armed
+        return (
+            signal == Signal.LAND
+            or self.purpose == "manual"
+            or (self.purpose, signal) == ("task", Signal.HOLD)
+        )
+
+    def request(self, signal: Signal) -> None:
+        if self.allows(signal):
+            self.process.request(signal)
+            self.arm(False)
+
+    @property
+    def hovering(self) -> bool:
+        """Holding at the operator's word, when the controller and M may be changed."""
+        return self.phase == Phase.HOLD and self.purpose == "manual" and not self.over
+
+    @property
+    def exit_status(self) -> int:
+        if self.error is not None:
+            return 2 if isinstance(self.process.error, InputError) else 1
+        return 0 if self.result is None or self.result["outcome"] == "completed" else 1

@@ -1,0 +1,168 @@
+"""Train a policy in simulation or on the drone, watch it learn, and fly the result."""
+
+from pathlib import Path
+
+import numpy as np
+from PyQt6.QtCore import QTimer
+from PyQt6.QtWidgets import QComboBox, QFileDialog, QProgressBar, QWidget
+
+from safeflie.app.analysis import palette
+from safeflie.app.analysis.charts import Chart, Trace
+from safeflie.app.operator.host import Host
+from safeflie.app.operator.training_run import TrainingRun
+from safeflie.app.widgets.drawing import round_range
+from safeflie.app.widgets.parts import button, column, label, row, tooltip
+from safeflie.app.widgets.plots import PlotStack
+from safeflie.core.arrays import Records
+from safeflie.core.config import load_config
+from safeflie.core.config.root import CONNECTION
+from safeflie.core.errors import InputError
+from safeflie.logs.writer import new_log_path
+from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
+from safeflie.training.progress import ROW, read_progress
+from safeflie.training.run_folder import CHECKPOINT, POLICY, SETTINGS
+
+POLL_MS = 400
+CHARTS = (
+    Chart("Return of an episode", "", (Trace("return"),)),
+    Chart("Mean correction", "% of range", (Trace("correction"),), 100),
+    Chart("Resets so far", "", (Trace("resets"),)),
+    Chart("RMSE without noise", "cm", (Trace("rmse"),), 100),
+)
+_WORDS = {
+    "completed": "Finished.",
+    "interrupted": "Paused and saved.",
+    "low battery": "Landed and saved. Swap the battery, put the drone back, and resume.",
+}
+_INTRODUCTION = "Trains for the task of the Fly tab. Its settings are the train.* keys under All settings."
+
+
+class TrainingPanel(QWidget):
+    def __init__(self, host: Host) -> None:
+        super().__init__()
+        self.run: TrainingRun | None = None
+        self.rows: Records = np.empty(0, ROW)
+        self._host, self._swapping, self._watching = host, False, False
+        self.place = QComboBox()
+        self.place.addItems(["in simulation", "on the drone"])
+        self.start = button("Start", self._start, "Begin a new run", "primary")
+        self.load = button("Open…", self._ask_for_run, "Go on with an earlier run")
+        self.pause = button("Pause", self._pause, "Save and stop. A drone lands first.")
+        self.swap = button("Swap battery", lambda: self._pause(swapping=True), "Land and save")
+        self.resume = button("Resume", self._resume)
+        self.fly = button("Fly the result", self._fly, "Fly the task under the best policy so far", "primary")
+        self.progress, self.status = QProgressBar(), label(_INTRODUCTION, "hint", wrap=True)
+        self.progress.setFixedHeight(14)
+        self.plots = PlotStack()
+        controls = row((self.place, 1), self.start, self.load), row(self.pause, self.swap, self.resume)
+        self.setLayout(column(*controls, self.progress, self.status, (self.plots, 1), self.fly, margin=8))
+        self._show_run(None)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self.refresh)
+        self._timer.start(POLL_MS)
+
+    def open_run(self, folder: Path) -> None:
+        try:
+            config, kind = load_config(folder / SETTINGS), load_checkpoint(folder / CHECKPOINT).kind
+        except InputError as error:
+            self._show_run(None)
+            self.status.setText(f"That is no training run: {error}")
+            return
+        shown = self._host.setup.config
+        if kind == ON_DEVICE and shown.backend == config.backend:  # the drone may have another address by now
+            config = config.model_copy(update={name: getattr(shown, name) for name in CONNECTION})
+        self._show_run(TrainingRun(self._host, folder, config, kind == ON_DEVICE))
+
+    def end(self) -> None:
+        self._timer.stop()
+        if self.run:
+            self.run.end()
+
+    def refresh(self) -> None:
+        run, free = self.run, self._host.live is None
+        running = bool(run and run.running)
+        for each in self.place, self.start, self.load:
+            each.setEnabled(free and not running)
+        self.pause.setEnabled(bool(run and running and not run.pausing))
+        self.swap.setEnabled(bool(run and run.on_device and self.pause.isEnabled()))
+        self.resume.setEnabled(bool(run and free and not running and run.outcome != "completed"))
+        self.fly.setEnabled(bool(run and free and not running and (run.folder / POLICY).exists()))
+        if run:
+            run.poll()
+            if (running or self._watching) and len(rows := read_progress(run.folder)) != len(self.rows):
+                self._plot(rows, run.on_device)
+            self._watching = running  # one more look after it ends
+            done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
+            self.progress.setValue(round(100 * done))
+            self.status.setText(self._words(run))
+
+    def _words(self, run: TrainingRun) -> str:
+        if not run.running:
+            outcome = "low battery" if self._swapping and run.outcome == "interrupted" else run.outcome
+            state = _WORDS.get(outcome) or f"{outcome.capitalize()}: {run.error[:400]}."
+        elif run.pausing:
+            state = "Landing and saving…" if run.on_device else "Saving…"
+        elif (live := self._host.live) and live.can_arm:
+            state = "Arm and take off to begin."
+        else:
+            state = "Training." if len(self.rows) else "Preparing…"
+        if not len(self.rows):
+            return state
+        where = "" if run.running else f" It is {run.folder.name} in {run.folder.parent.name}/."
+        last = self.rows[-1]
+        so_far = (
+            f"{last['steps']:,.0f} steps in {last['seconds']:.0f} s, {last['violations']:,.0f} violations"
+        )
+        return f"{state} {so_far}.{where}"
+
+    def _show_run(self, run: TrainingRun | None) -> None:
+        self.run, self._watching = run, True
+        self.plots.lay_out(CHARTS, "episode" if run and run.on_device else "steps [thousands]")
+        self._curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
+        self._plot(np.empty(0, ROW), False)
+        self.progress.setValue(0)
+        if run:
+            self.place.setCurrentIndex(run.on_device)
+            self.status.setToolTip(tooltip(str(run.folder)))
+        self.refresh()
+
+    def _plot(self, rows: Records, on_device: bool) -> None:
+        self.rows = rows
+        along = rows["resets"] if on_device else rows["steps"] / 1e3  # a reset begins each episode
+        for chart, plot, curve in zip(CHARTS, self.plots.plots, self._curves, strict=True):
+            values = chart.values(rows, chart.traces[0])
+            times, values = along[np.isfinite(values)], values[np.isfinite(values)]
+            if len(values) == 1:  # a curve needs two points to be seen
+                times, values = times[0] + along[-1] * np.array([-0.02, 0.02]), np.repeat(values, 2)
+            curve.setData(times, values)
+            plot.setMouseEnabled(False, False)
+            plot.setXRange(0, max(1.03 * along.max(initial=0), 4), padding=0)
+            self.plots.set_height_range(plot, *round_range(values.min(initial=0), values.max(initial=1)))
+
+    def _start(self) -> None:
+        folder = new_log_path("training").with_suffix("")
+        self._show_run(
+            TrainingRun(self._host, folder, self._host.setup.config, self.place.currentIndex() == 1)
+        )
+        self._resume()
+
+    def _resume(self) -> None:
+        if self.run:
+            self._swapping = False
+            self.run.start()
+            self.refresh()
+
+    def _pause(self, swapping: bool = False) -> None:
+        if self.run:
+            self._swapping = swapping
+            self.run.pause()
+            self.refresh()
+
+    def _fly(self) -> None:
+        if self.run:
+            self._host.setup.set({"controller": str(self.run.folder / POLICY)})
+            self._host.fly_task()
+
+    def _ask_for_run(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a training run", str(new_log_path().parent)):
+            self.open_run(Path(name))

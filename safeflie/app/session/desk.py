@@ -1,0 +1,170 @@
+"""The operator's part in a flight: the go, the landing, the emergency stop and the alarms. No Qt."""
+
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Protocol
+
+from safeflie.app.cli.output import notices
+from safeflie.app.session.gamepad import Gamepad
+from safeflie.app.session.keys import has_keyboard, keys
+from safeflie.app.session.sound import sound
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.drone.checks import Check
+from safeflie.core.errors import InputError
+from safeflie.core.records.event import Event
+from safeflie.flight.missions import Mission
+from safeflie.flight.supervisor import ON_GROUND, Fault, Signal, following
+from safeflie.flight.tick import Tick
+from safeflie.hardware.client import emergency_stop
+from safeflie.hardware.rendezvous import socket_path
+
+ASK_FOR_GO = "Ready. Stand clear, and press A to arm."
+KEYS = "SPACE: emergency stop.  L or Ctrl-C: land."
+_SIGNALS: dict[int, str] = {
+    signal.SIGINT: "interrupted from the terminal",
+    signal.SIGTERM: "told to end",
+    signal.SIGHUP: "the terminal hung up",
+}
+
+
+class Controls(Protocol):
+    """Any thread may call these."""
+
+    def arm(self) -> None: ...
+
+    def interrupt(self, why: str) -> None:
+        """Land, and end the flight."""
+
+    def stop(self) -> None: ...
+
+
+class Attended:
+    """A mission under an operator, whose orders are carried out between ticks. It does not begin without the go."""
+
+    def __init__(self, mission: Mission, config: Config, go: bool) -> None:
+        self.mission = mission
+        self.orders: deque[Callable[[Tick], object]] = deque()
+        self.go = go or not config.on_hardware or config.dry_run
+        self._link = socket_path(config) if config.on_hardware else None
+        self._looping, self._wanted = False, True
+        self._interruption = self._left = ""
+
+    def arm(self) -> None:
+        self.go |= self._looping  # a go from before preflight was shown does not count
+
+    def interrupt(self, why: str) -> None:
+        self._interruption = self._interruption or why
+
+    def leave(self, why: str) -> None:
+        """As `interrupt`, but no fault if the drone is down or landing anyway."""
+        self._left = self._left or why
+
+    def stop(self) -> None:
+        if self._link:
+            emergency_stop(self._link)
+        self.orders.append(lambda tick: tick.request(Signal.STOP))
+
+    def step(self, tick: Tick, row: Array) -> bool:
+        self._looping = True
+        while self.orders:
+            try:
+                self.orders.popleft()(tick)
+            except InputError as error:
+                tick.events.append(Event(tick.t, "notice", "refused", str(error)))
+        if self._interruption or (self._left and following(tick.phase, Signal.LAND)):
+            tick.fail(Fault.INTERRUPTED, self._interruption or self._left)
+            self._wanted = False
+        self._wanted = self._wanted and (self.mission.step(tick, row) if self.go else not tick.faults)
+        if self._wanted and not self._left:
+            return True
+        self._wanted = False
+        tick.request(Signal.LAND)
+        return tick.phase not in ON_GROUND  # so that a stop is still heard while landing
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        notices.print(line)
+
+
+def show_checks(checks: list[Check], write: Callable[[str], object] = say) -> None:
+    for check in checks:
+        write(f"{check.verdict:8}{check.name}: {check.detail}")
+
+
+def alarm(config: Config, event: Event) -> None:
+    if config.operator.sound and (event.kind == "fault" or event.name == "battery"):
+        sound("battery" if "battery" in event.name else "fault")
+
+
+@contextmanager
+def signals_land(controls: Controls) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = {
+        number: signal.signal(number, lambda got, _: controls.interrupt(_SIGNALS[got])) for number in _SIGNALS
+    }
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+def open_gamepad(config: Config, controls: Controls, tell: Callable[[str], object]) -> Gamepad:
+    return Gamepad(
+        config.operator,
+        controls.arm,
+        lambda: controls.interrupt("landed from the gamepad"),
+        controls.stop,
+        tell,
+    )
+
+
+def require_operator(config: Config, go: bool, gamepad: Gamepad) -> None:
+    if not (go or config.dry_run or has_keyboard() or gamepad.device):
+        raise InputError(
+            "a real drone needs the operator's go, and there is no terminal to ask on: pass --arm"
+        )
+
+
+@contextmanager
+def terminal(controls: Controls) -> Iterator[None]:
+    """Keys and signals, for as long as the flight lasts."""
+    actions = {
+        " ": controls.stop,
+        "a": controls.arm,
+        "l": lambda: controls.interrupt("landed from the terminal"),
+    }
+    with signals_land(controls), keys(lambda key: actions.get(key, lambda: None)()):
+        yield
+
+
+@contextmanager
+def attend(config: Config, controls: Controls, go: bool) -> Iterator[Gamepad]:
+    """The terminal and the gamepad, for a flight in this process."""
+    with ExitStack() as stack:
+        gamepad = stack.enter_context(closing(open_gamepad(config, controls, say)))
+        require_operator(config, go, gamepad)
+        stack.enter_context(terminal(controls))
+        yield gamepad
+
+
+def greet(config: Config, checks: list[Check], go: bool, gamepad: Gamepad) -> None:
+    """Show preflight's findings and, if it passed, what the operator can do."""
+    show_checks(checks)
+    if config.dry_run:
+        say("Dry run: the motors stay off. Carry the drone through the arena.")
+    elif any(check.verdict == "failed" for check in checks):
+        return
+    if has_keyboard():
+        say(KEYS)
+    if gamepad.device:
+        say(gamepad.help)
+    if not (go or config.dry_run):
+        say(ASK_FOR_GO)

@@ -1,0 +1,180 @@
+"""One flight from config to summary: set up, connect, run the loop, and log. The CLI and the window share it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from time import monotonic, perf_counter
+from typing import Any
+
+from safeflie.app.session import desk
+from safeflie.app.session.backends import open_backend
+from safeflie.app.session.warm_up import warm_up
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
+from safeflie.core.drone.backend import Link
+from safeflie.core.drone.checks import Check, refuse_on_failure
+from safeflie.core.errors import InputError
+from safeflie.core.files.documents import refuse_existing
+from safeflie.core.records.event import Event
+from safeflie.core.records.fields import Phase
+from safeflie.core.records.summary import Summary
+from safeflie.flight import clocks
+from safeflie.flight.hang import hang_guard
+from safeflie.flight.loop import run_loop
+from safeflie.flight.missions import FlyTask, Mission
+from safeflie.flight.setup import Setup, set_up
+from safeflie.flight.tick import Tick
+from safeflie.hardware.client import HardwareBackend
+from safeflie.hardware.settings import target_of
+from safeflie.identification.simulator.model import model_for
+from safeflie.logs.writer import LogWriter
+from safeflie.runtime.scheduling import Urgency, urgently
+
+
+def prepare(config: Config) -> Setup:
+    """Everything that can be checked without the drone."""
+    if config.on_hardware:
+        target_of(config)
+    return set_up(config, model_for(config))
+
+
+def check_consent(config: Config, consent: Consent) -> None:
+    if config.on_hardware and not (config.filter.enabled or consent.unfiltered or config.dry_run):
+        raise InputError(UNFILTERED_NEEDS_CONSENT)
+
+
+def fly(
+    config: Config | Setup,
+    log: Path | str | None = None,
+    mission: Mission | None = None,
+    real_time: bool = False,
+    on_row: Sequence[Callable[[Array], None]] = (),
+    on_event: Sequence[Callable[[Event], None]] = (),
+    consent: Consent | None = None,
+    on_checks: Callable[[list[Check]], None] = lambda checks: None,
+) -> dict[str, Any]:
+    """Fly `mission`, by default the config's task once, and return the summary.
+
+    Hardware flies in real time, after preflight and the operator's go. Unless the mission comes `Attended`, the
+    operator is at this process's terminal.
+    """
+    if not isinstance(config, Config | Setup):
+        raise InputError(f"fly takes a Config, as load_config({config!r}) gives")
+    setup = prepare(config) if isinstance(config, Config) else config
+    config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
+    hardware = config.on_hardware
+    check_consent(config, consent)
+    setup.tick.may_unfilter = consent.unfiltered or not hardware or config.dry_run
+    path = None if log is None else Path(log)
+    if path:
+        refuse_existing(path)
+
+    with ExitStack() as stack:
+        if hardware and not isinstance(mission, desk.Attended):
+            mission = desk.Attended(mission, config, consent.armed)
+            gamepad = stack.enter_context(desk.attend(config, mission, consent.armed))
+            on_checks = partial(desk.greet, config, go=consent.armed, gamepad=gamepad)
+            on_event = [*on_event, partial(desk.alarm, config)]
+        if real_time or hardware:
+            warm_up(config, setup.model)
+            stack.enter_context(hang_guard(setup.tick))
+        backend = stack.enter_context(closing(open_backend(config, setup.model, path)))
+        link = backend if isinstance(backend, HardwareBackend) else None
+        checks = _preflight(link, setup.tick) if link else []
+        if link:
+            on_checks(checks)
+            if not config.dry_run:
+                refuse_on_failure(checks)
+
+        dt = setup.model.dt
+        if link:
+            clock = clocks.real_time(dt, link.await_pose, setup.tick.rehearse)
+        else:
+            clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
+        record = _Record(setup, path, real_time or hardware, checks)
+        stack.callback(record.close)
+        stack.callback(clock.close)
+        if real_time or hardware:
+            stack.enter_context(urgently(Urgency.LOOP))
+        began = perf_counter()
+        run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
+        result = record.conclude(perf_counter() - began)
+    if link and link.landing:
+        result["guardian_log"] = link.landing["guardian_log"]
+        result["faults"] += [
+            f"guardian: {fault}" for fault in link.landing["faults"][1:]
+        ]  # the first is the loop's
+    return result
+
+
+def _preflight(link: Link, tick: Tick) -> list[Check]:
+    checks = link.checks()
+    try:
+        tick.check_start(link.read(monotonic()).pose.position)
+    except InputError as error:
+        checks.append(Check("start", "failed", str(error)))
+    return checks
+
+
+class _Record:
+    """The log and the summary of one flight."""
+
+    def __init__(self, setup: Setup, log: Path | None, real_time: bool, checks: list[Check]) -> None:
+        self._setup, self._log, self._checks = setup, log, checks
+        self._tick: Tick = setup.tick
+        config = self._tick.config
+        self._summary = Summary(setup.model.dt)
+        self._faults: list[str] = []
+        self._result: dict[str, Any] | None = None
+        self._told: str | None = None
+        self._writer = None
+        self._begun = False
+        self._tick.events += [Event(0.0, "notice", "setup", text) for text in setup.notices]
+        if log is not None:
+            resolved = config.model_copy(update={"room": config.resolved_room()})
+            self._writer = LogWriter(log, resolved, setup.model, setup.files, real_time)
+            for check in checks:
+                self._writer.write_event(Event(0.0, "notice", "preflight", "{}, {}: {}".format(*check)))
+
+    def row(self, row: Array) -> None:
+        self._summary.add_row(row)
+        if (writer := self._writer) is None:
+            return
+        writer.write_row(row)
+        while self._setup.later_files:
+            writer.attach(*self._setup.later_files.pop(0))
+        if writer.trouble != self._told and writer.trouble:
+            self._told = writer.trouble
+            self._tick.events.append(Event(self._tick.t, "notice", "log", writer.trouble))
+
+    def event(self, event: Event) -> None:
+        self._begun |= event.kind == "phase"
+        if event.kind == "fault":
+            self._faults.append(f"{event.name}: {event.text}")
+        if self._writer is not None:
+            self._writer.write_event(event)
+
+    def conclude(self, seconds: float) -> dict[str, Any]:
+        stopped = self._tick.phase == Phase.STOPPED
+        self._result = {
+            "outcome": "stopped" if stopped else "aborted" if self._faults else "completed",
+            **self._summary.result(),
+            "faults": self._faults,
+            "notices": list(self._setup.notices),
+            "flight_seconds": self._tick.t,
+            "loop_seconds": seconds,
+            "log": None if self._log is None else str(self._log),
+        }
+        if self._checks:
+            self._result["preflight"] = [check._asdict() for check in self._checks]
+        return self._result
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close(self._result)
+            if self._result is not None and self._writer.trouble:
+                self._result["notices"].append(self._writer.trouble)
+            if self._result is None and not self._begun and self._log:
+                self._log.unlink(missing_ok=True)  # refused on the ground: the same name serves the next try

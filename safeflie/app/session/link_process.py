@@ -1,0 +1,44 @@
+"""Runs a drone's link process, with flight/'s guardian in it. `hardware.rendezvous` starts it."""
+
+import os
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from safeflie.core.config import Config
+from safeflie.hardware.drone import Guardian
+from safeflie.hardware.link import LinkServer
+from safeflie.hardware.rendezvous import Message
+
+
+def prepare_guardian(config: Config, flight: Message) -> Callable[[], Guardian]:
+    from safeflie.app.session.warm_up import warm_up
+    from safeflie.core.drone.model import DroneModel
+    from safeflie.flight import guardian
+
+    model = DroneModel.model_validate_json(flight["model"])
+    warm_up(config, model)
+    return partial(guardian.Guardian, config, model, flight["log"] and Path(flight["log"]))
+
+
+def serve(make_server: Callable[[socket.socket], LinkServer]) -> None:
+    for number in signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_IGN)
+    sys.setswitchinterval(0.0002)
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    listener.set_inheritable(False)
+    server = make_server(listener)
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "ending", True))
+    try:
+        server.run()
+    except BaseException:
+        traceback.print_exc()
+    os._exit(0)  # the libraries leave threads that would never end
+
+
+if __name__ == "__main__":
+    serve(lambda listener: LinkServer(listener, prepare_guardian))

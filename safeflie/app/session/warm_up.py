@@ -1,0 +1,27 @@
+"""Flies briefly in simulation, so that no kernel is compiled or loaded while a real flight is in the air."""
+
+from contextlib import closing
+
+import numpy as np
+
+from safeflie.core.config import Config, override
+from safeflie.core.drone.model import DroneModel
+from safeflie.flight import clocks
+from safeflie.flight.guardian import baseline_only
+from safeflie.flight.health import wall_ahead
+from safeflie.flight.loop import run_loop
+from safeflie.flight.missions import FlyTask
+from safeflie.flight.setup import set_up
+from safeflie.sim.backend import SimBackend
+
+
+def warm_up(config: Config, model: DroneModel) -> None:
+    room = config.resolved_room().model_dump()
+    short = override(baseline_only(config), {"backend": "sim", "room": room, "sim.start": None})
+    tick = set_up(short, model).tick
+    with closing(SimBackend(short)) as backend:
+        run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
+    tick.filter.planned_path(tick.state[None])
+    if config.on_hardware:
+        tick.rehearse()
+        wall_ahead(tick.estimator.dynamics, tick.state, tick.room.bounds, np.ones(3), np.ones(3))

@@ -1,0 +1,105 @@
+"""What stands between the tick and a drone, simulated or real.
+
+SI units and radians; x forward, y left, z up. Positive roll accelerates to -y, positive pitch to +x.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from math import nan
+from typing import NamedTuple, Protocol
+
+from safeflie.core.drone.checks import Check
+
+Triple = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]  # x, y, z, w
+
+NOWHERE: Triple = (nan, nan, nan)
+
+
+class Command(NamedTuple):
+    roll: float
+    pitch: float
+    yaw_rate: float
+    thrust: float  # fraction of full scale; 0 stops the motors
+
+
+MOTORS_OFF = Command(0.0, 0.0, 0.0, 0.0)
+
+
+class Pose(NamedTuple):
+    time: float  # when it arrived, on the loop's clock; a repeated time marks a repeated pose
+    position: Triple
+    orientation: Quaternion
+
+
+NO_POSE = Pose(nan, NOWHERE, (nan, nan, nan, nan))
+
+
+class LinkState(IntEnum):
+    """Who commands a real drone. The numbers are stored in logs and never change."""
+
+    NORMAL = 0
+    GUARDIAN_FLYING = 1
+    GUARDIAN_DONE = 2
+    STOPPED = 3
+
+
+class Telemetry(NamedTuple):
+    """What the drone and its link report. NaN where a backend does not know."""
+
+    battery: float = nan  # V
+    firmware_state: float = nan  # the firmware's supervisor.info bits
+    link_latency: float = nan  # s, round trip
+    link_age: float = nan  # s since the drone was last heard
+    link_state: float = nan  # a LinkState
+    handover: float = nan  # s from the last tick's pose arriving until the radio library had its command
+    lift: float = nan  # g, the accelerometer along the thrust axis
+
+
+class Truth(NamedTuple):
+    """The simulator's own state. It goes to the log and the metrics, never to the controller."""
+
+    position: Triple = NOWHERE
+    velocity: Triple = NOWHERE
+    tilt: float = nan
+
+
+class Reading(NamedTuple):
+    pose: Pose
+    telemetry: Telemetry = Telemetry()
+    truth: Truth = Truth()
+
+
+class Backend(Protocol):
+    """A connected drone. `read`, `send` and `stop` never block."""
+
+    def read(self, time: float) -> Reading:
+        """The newest pose and telemetry at `time`, in seconds. A simulator first advances to `time`."""
+
+    def send(self, command: Command) -> None:
+        """Replace the drone's setpoint."""
+
+    def stop(self) -> None:
+        """Cut the motors now, and keep them off."""
+
+    def close(self) -> None:
+        """Release the drone. Called on the ground."""
+
+
+class Link(Backend, Protocol):
+    """A real drone: it must be armed, and a guardian stands by to land it."""
+
+    def checks(self) -> list[Check]:
+        """Preflight. Takes a moment."""
+
+    def arm(self) -> None:
+        """Run preflight and ready the motors, or raise a RunError that says why not. Takes seconds."""
+
+    def disarm(self) -> None:
+        """Called on the ground. No thrust is sent until the next `arm`."""
+
+    def await_pose(self, after: float, until: float) -> float:
+        """Wait, at most until `until`, for a pose newer than `after`. Returns the time of the newest."""
+
+    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
+        """Before each `send`: the gated position (NaN if none), and what the guardian needs to take over."""

@@ -1,0 +1,239 @@
+"""Numeric columns from a CSV file as people save or type it.
+
+Any of comma, semicolon, tab, bar or spaces may separate; names may be in any case; a title may stand above
+the header and units below it; empty rows and rows that start with # are skipped.
+"""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError
+from safeflie.core.files.documents import read_text
+
+MAX_BYTES = 1 << 29
+MAX_TITLE_LINES = 100
+MAX_HEADER_BYTES = 1 << 18  # with the title
+LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
+TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_SEPARATORS = ",;\t| "
+_BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
+_SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")  # as accountants write them
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
+    for mark, decimal in ((",", "."), (".", ","), (" ", ".,"))
+}
+
+Words = Mapping[str, Mapping[str, float]]
+
+
+class MissingColumnsError(InputError):
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Array]  # by the names asked for; NaN for an empty cell
+    units: dict[str, str]  # as in a header "x [mm]"; empty if none is given
+    lines: Sequence[int]  # each row's line in the file
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    limit: int = MAX_BYTES,
+    words: Words | None = None,
+) -> Table:
+    """`words` gives, for some columns, the number that each lower-case word stands for."""
+    lines = read_text(path, limit).split("\n")
+    try:
+        start, separator, header = _find_header(path, lines, required)
+        places = {name: _place(path, header, name) for name in (*required, *optional)}
+        wanted = {name: place for name, place in places.items() if place is not None}
+        units = {name: header[place][1] for name, place in wanted.items()}
+        if plain := _plain_rows(lines, start + 1, separator, len(header), wanted, words or {}):
+            return Table(plain[0], units, plain[1])
+        cells: list[list[str]] = []
+        numbers: list[int] = []
+        for number, row in _rows(lines[start + 1 :], separator, start + 1):
+            if len(row) != len(header):
+                row = _fit_row(path, number, row, len(header), max(wanted.values()))
+            cells.append([row[place] for place in wanted.values()])
+            numbers.append(number)
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error})") from None
+    if cells and all(_is_unit(cell) for cell in cells[0]) and any(cell.strip() for cell in cells[0]):
+        numbers.pop(0)
+        below = (cell.strip(" ()[]").lower() for cell in cells.pop(0))
+        units = {name: units[name] or unit.strip("-") for name, unit in zip(wanted, below, strict=True)}
+    if not cells:
+        raise InputError(f"{path}: no rows below the header")
+    columns = {}
+    for name, texts in zip(wanted, zip(*cells, strict=True), strict=True):
+        if known := (words or {}).get(name):
+            texts = tuple(
+                str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
+            )
+        columns[name] = _numbers(path, name, texts, numbers)
+    return Table(columns, units, numbers)
+
+
+def _plain_rows(
+    lines: list[str], first: int, separator: str, width: int, wanted: dict[str, int], words: Words
+) -> tuple[dict[str, Array], Sequence[int]] | None:
+    """Columns and line numbers, by numpy's own parser, if the rows are as a program writes them."""
+    body = lines[first : len(lines) - (not lines[-1])]
+    if separator == " " or set(map(str.count, body, repeat(separator))) != {width - 1}:
+        return None
+    text, gap = "\n".join(body), 2 * separator
+    if '"' in text or "#" in text or "`" in text or f"\n{separator}" in f"\n{text}":
+        return None
+    if gap in text or f"{separator}\n" in text or text.endswith(separator):  # empty cells
+        text = text.replace(gap, f"{separator}nan{separator}").replace(gap, f"{separator}nan{separator}")
+        body = f"{text}\n".replace(f"{separator}\n", f"{separator}nan\n").split("\n")[:-1]
+    converters: Any = {
+        wanted[name]: {"nan": np.nan, **known}.__getitem__ for name, known in words.items() if name in wanted
+    }
+    try:
+        values = np.loadtxt(body, float, None, separator, converters, usecols=list(wanted.values()), ndmin=2)
+    except ValueError:
+        return None
+    if len(values) < len(body):
+        return None
+    return dict(zip(wanted, values.T.copy(), strict=True)), range(first + 1, first + 1 + len(body))
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader, taken = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    for row in reader:
+        if reader.line_num > taken + 1:  # a cell of several lines, unless a stray quote has swallowed rows
+            try:
+                next(csv.reader(lines[taken : reader.line_num], reader.dialect, strict=True))
+            except csv.Error:
+                raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
+        taken = reader.line_num
+        if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
+            yield skipped + reader.line_num, row
+
+
+def _is_remark(row: list[str]) -> bool:
+    return len(row) == 1 or not _SHEET_ERROR.fullmatch(row[0].strip())
+
+
+def _is_unit(cell: str) -> bool:
+    text = cell.strip(" ()[]").lower()
+    return text in ("", "-") or (
+        text not in (*_BLANKS, "inf", "-inf") and re.fullmatch(r"[^\d#]+[23]?", text) is not None
+    )
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    name, unit = cell.strip().lower(), ""
+    if name.endswith((")", "]")) and len(parts := re.split(r"[(\[]", name[:-1], maxsplit=1)) == 2:
+        name, unit = parts
+    return re.sub(r"[\s_]+", "_", name.strip()), unit.strip()
+
+
+def _find_header(
+    path: Path, lines: list[str], required: Sequence[str]
+) -> tuple[int, str, list[tuple[str, str]]]:
+    fewest = list(required)
+    size = 0
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        if (size := size + len(line)) > MAX_HEADER_BYTES:
+            raise InputError(f"{path}: no header within the first {MAX_HEADER_BYTES:,} bytes")
+        for separator in _SEPARATORS:
+            for _, row in _rows([line.lstrip("# ")], separator, 0):
+                header = [_name_and_unit(cell) for cell in row]
+                missing = [name for name in required if not _places(header, name)]
+                if not missing:
+                    return index, separator, header
+                fewest = min(fewest, missing, key=len)
+    raise MissingColumnsError(
+        f"{path}: needs a header row that names the columns; not found: {', '.join(fewest)}", fewest
+    )
+
+
+def _places(header: list[tuple[str, str]], column: str) -> list[int]:
+    name, unit = _name_and_unit(column)
+    return [place for place, cell in enumerate(header) if cell[0] == name and unit in ("", cell[1])]
+
+
+def _place(path: Path, header: list[tuple[str, str]], name: str) -> int | None:
+    places = _places(header, name)
+    if len(places) > 1:
+        raise InputError(f"{path}: {len(places)} columns are named '{name}'")
+    return places[0] if places else None
+
+
+def _fit_row(path: Path, number: int, row: list[str], width: int, last_needed: int) -> list[str]:
+    """Forgive trailing separators and missing unused cells, but nothing that could shift a column."""
+    if len(row) <= last_needed or any(cell.strip() for cell in row[width:]):
+        raise InputError(f"{path}, line {number}: {len(row)} values, but the header names {width}")
+    return row
+
+
+def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> Array:
+    try:
+        return np.array(texts, float)
+    except ValueError:
+        pass
+    cleaned = [_plain(text) for text in texts]
+    grouping = _thousands_mark(path, name, cleaned, lines)
+    values = np.empty(len(texts))
+    for row, text in enumerate(cleaned):
+        if grouping and _GROUPED[grouping].fullmatch(text):
+            text = text.replace(grouping, "")
+        try:
+            values[row] = np.nan if text in _BLANKS else float(text.replace(",", "."))
+        except ValueError:
+            raise InputError(
+                f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' is not a number"
+            ) from None
+    return values
+
+
+def _plain(text: str) -> str:
+    """A cell with ordinary digits and signs, and no spaces between its thousands. Empty for a spreadsheet's error."""
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).strip().lower()
+    if _SHEET_ERROR.fullmatch(text):
+        return ""
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    return text.replace(" ", "") if " " in text and _GROUPED[" "].fullmatch(text) else text
+
+
+def _thousands_mark(path: Path, name: str, texts: list[str], lines: list[int]) -> str:
+    """The comma or point that groups a column's thousands, or nothing if they only mark decimals."""
+    for mark, other in ",.", ".,":
+        if any((other in text or text.count(mark) > 1) and _GROUPED[mark].fullmatch(text) for text in texts):
+            return mark
+    commas = [text for text in texts if "," in text]
+    # 1,250 is a decimal beside 0,5. Beside 0,5, it is 1.250 that is in doubt.
+    mark = "," if all(_GROUPED[","].fullmatch(text) for text in commas) else "."
+    for line, text in zip(lines, texts, strict=True):
+        if commas and _GROUPED[mark].fullmatch(text):
+            raise InputError(
+                f"{path}, line {line}: the '{mark}' in {name} = '{text}' could mark decimals or thousands; "
+                "write the column with decimal points and no other marks"
+            )
+    return ""

@@ -1,0 +1,1 @@
+"""What a flight records, and its figures."""

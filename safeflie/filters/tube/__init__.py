@@ -1,0 +1,1 @@
+"""The linear tube filter. docs/guarantee.md states and proves its promise."""

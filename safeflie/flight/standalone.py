@@ -1,0 +1,83 @@
+"""The filter and its estimator for one drone, for use in a loop of your own."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safeflie.core.arrays import Array
+from safeflie.core.config.flight import FilterConfig, LimitsConfig
+from safeflie.core.drone.backend import Command
+from safeflie.core.drone.command import to_attitude
+from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.errors import InputError
+from safeflie.core.geometry.region import Region
+from safeflie.core.records.status import Status
+from safeflie.estimation.estimator import Estimator
+from safeflie.filters.certificate import Certificate
+from safeflie.filters.tube.filter import TubeFilter
+
+
+class SafetyFilter:
+    """Once every 1 / model.rate seconds, call `observe` and then `certify`, and apply what that returns."""
+
+    def __init__(
+        self,
+        model: DroneModel,
+        region: Region,
+        config: FilterConfig | None = None,
+        limits: LimitsConfig | None = None,
+    ) -> None:
+        self.filter = TubeFilter(model, region, config, limits)
+        self.estimator = Estimator(self.filter.model)
+        self._bounds = np.array([axis.bound.innovation for axis in model.axes])
+        self._applied: Array = np.zeros((1, 3))
+        self._started = self._observed = False
+
+    def start(self, position: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> None:
+        """Begin in level flight. Without this call, the first position observed is taken to be at rest."""
+        self.estimator.reset(_three(position, "position"), _three(velocity, "velocity"))
+        self.filter.reset()
+        self._started, self._observed = self.filter.can_certify(self.estimator.states[0]), False
+        if not self._started:
+            raise InputError(
+                f"the start cannot be certified: from {position!r} at {velocity!r} m/s no plan stays within "
+                f"{self.filter.region.bounds.tolist()}, less margins of up to {self.filter.problem.margins.round(3)} m"
+            )
+
+    def observe(self, position: ArrayLike, age: float = 0.0) -> tuple[Array, Array]:
+        """Take the newest position, which arrived `age` seconds ago, or NaN for none. Returns position and velocity."""
+        if not self._started:
+            self.start(position)
+        state = self.estimator.correct(_three(position, "position")[None], np.array([age], float))[0]
+        self._observed = True
+        return state[:, POSITION].copy(), state[:, VELOCITY].copy()
+
+    def certify(self, proposals: ArrayLike) -> Certificate:
+        """Take one acceleration, or those of this and the next steps. The last is held over the look-ahead."""
+        if not self._observed:
+            raise InputError("call observe(position) before each certify()")
+        rows = np.array(proposals, float, ndmin=2)
+        if rows.ndim != 2 or rows.shape[1] != 3 or not len(rows):
+            raise InputError(f"proposals must have shape (3,) or (steps, 3), not {np.shape(proposals)}")
+        held = rows[np.minimum(np.arange(self.filter.lookahead), len(rows) - 1)]
+        self._applied, statuses = self.filter.certify(self.estimator.states, held[None])
+        self.estimator.predict(self._applied)
+        self._observed = False
+        return Certificate(self._applied[0].copy(), Status(statuses[0]))
+
+    def command(self, yaw: float = 0.0) -> Command:
+        """The last certified acceleration as roll, pitch and thrust, with the learnt bias cancelled."""
+        hover = self.filter.model.hover_thrust
+        roll, pitch, thrust = to_attitude(self._applied[0], self.estimator.biases[0], float(yaw), hover)
+        return Command(roll, pitch, 0.0, thrust)
+
+    @property
+    def bound_use(self) -> float:
+        """The last innovation over its bound. The promise needs at most 1; NaN means that no pose was accepted."""
+        return float(np.max(np.abs(self.estimator.innovations[0]) / self._bounds))
+
+
+def _three(values: ArrayLike, name: str) -> Array:
+    array = np.array(values, float)
+    if array.shape != (3,):
+        raise InputError(f"{name} must be three numbers, not shape {array.shape}")
+    return array

@@ -1,0 +1,1 @@
+"""The flights that measure a drone."""

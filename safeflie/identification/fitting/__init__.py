@@ -1,0 +1,1 @@
+"""Fit a response to stretches of flight, and bound its errors."""

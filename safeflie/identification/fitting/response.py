@@ -1,0 +1,94 @@
+"""Fit each axis's gain, lags and drag, and the delay, to stretches of flight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.signal import lfilter, ss2tf
+
+from safeflie.core.arrays import Array
+from safeflie.core.drone.model import POSITION, Response, discretise
+from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
+
+SMOOTHING_TIME = 0.07  # s; accelerations are compared below this scale, where noise does not drown them
+MAX_DELAY = 0.16  # s
+MAX_FIT_STEPS = 20_000  # five numbers an axis need no more
+
+# Gain, lag, 1 / frequency, damping, drag. Thrust has no resonance, so z keeps a critically damped
+# second lag, which takes up the part of the delay that is less than a step.
+_START = np.array([[1, 0.15, 0.03, 0.4, 0.4], [1, 0.07, 0.005, 1, 0.4]])
+_LOW = np.array([[0.2, 0.01, 0.002, 0.05, 0], [0.2, 0.01, 0.0005, 0.999, 0]])
+_HIGH = np.array([[3, 1, 0.3, 2, 3], [3, 1, 0.1, 1.001, 3]])
+
+
+class Motion:
+    """One axis of some stretches, end to end: the commands, and the smoothed motion once each has settled."""
+
+    def __init__(
+        self, stretches: Sequence[Stretch], axis: int, dt: float, smoothing: float = SMOOTHING_TIME
+    ) -> None:
+        self.dt = dt
+        self._pole = np.exp(-dt / smoothing)
+        steps = np.concatenate([np.arange(len(stretch)) for stretch in stretches])
+        self.settled = steps >= round(SETTLING_TIME / dt)
+        self.times = np.concatenate([s.start + dt * np.arange(len(s)) for s in stretches])[self.settled]
+        self.commands = np.concatenate([stretch.accelerations[:, axis] for stretch in stretches])
+        paths = [stretch.on_time(axis, dt) for stretch in stretches]
+        velocity = np.concatenate([np.diff(path, prepend=2 * path[0] - path[1]) for path in paths]) / dt
+        self.acceleration = self.smoothed(np.array([1, -1]) / dt, [1], velocity)
+        self.velocity = self.smoothed([0.5, 0.5], [1], velocity)
+
+    def smoothed(self, above: Array | list, below: Array | list, signal: Array) -> Array:
+        """`signal` through the filter above / below and the smoothing, at the settled steps."""
+        below = np.convolve(below, np.poly([self._pole, self._pole]))
+        result: Array = lfilter((1 - self._pole) ** 2 * np.asarray(above), below, signal)[self.settled]
+        return result
+
+    def predicted(self, response: Response, delay: int) -> Array:
+        """What `acceleration` would be on the model, with drag acting on the measured velocity."""
+        step = discretise(response.model_copy(update={"drag": 0.0}), self.dt, delay)
+        above, below = ss2tf(step[:, :-1], step[:, -1:], np.eye(len(step))[[POSITION]], [[0]])
+        lags = np.polydiv(below, [1, -2, 1])[0]  # the second difference undoes both integrations
+        return self.smoothed(above[0] / self.dt**2, lags, self.commands) - response.drag * self.velocity
+
+
+def fit_responses(stretches: Sequence[Stretch], dt: float) -> tuple[list[Response], int]:
+    """The three responses, and the delay in whole steps.
+
+    x and y share one: they are the same drone at another heading.
+    """
+    stretches = stretches[:: 1 + sum(map(len, stretches)) // MAX_FIT_STEPS]
+    sideways, vertical = [Motion(stretches, axis, dt) for axis in (0, 1)], [Motion(stretches, 2, dt)]
+    best: tuple[float, list[Response], int] | None = None
+    for delay in range(int(MAX_DELAY / dt) + 1):
+        fits = [*2 * [_fit(sideways, False, delay)], _fit(vertical, True, delay)]
+        cost = float(np.cbrt(np.prod([cost for cost, _ in fits])))  # an axis that fits badly has no more say
+        if best is not None and cost > 1.02 * best[0]:
+            break
+        # Of equal fits, keep the one whose lags stand in for less delay.
+        if best is None or cost < 1.005 * best[0]:
+            best = cost, [response for _, response in fits], delay
+    assert best is not None
+    return best[1], best[2]
+
+
+def _response(numbers: Array) -> Response:
+    gain, lag, period, damping, drag = (float(f"{number:.4g}") for number in numbers)
+    frequency = float(f"{1 / period:.4g}")
+    return Response(gain=gain, lag=lag, frequency=frequency, damping=damping, drag=round(drag, 4))
+
+
+def _fit(motions: list[Motion], vertical: bool, delay: int) -> tuple[float, Response]:
+    def residuals(numbers: Array) -> Array:
+        gain, lag, period, damping, drag = numbers
+        response = Response.model_construct(
+            gain=gain, lag=lag, frequency=1 / period, damping=damping, drag=drag
+        )
+        errors = [motion.predicted(response, delay) - motion.acceleration for motion in motions]
+        return np.concatenate([error - error.mean() for error in errors])
+
+    start, low, high = (table[int(vertical)] for table in (_START, _LOW, _HIGH))
+    fit = least_squares(
+        residuals, start, bounds=(low, high), x_scale=start, ftol=1e-4, diff_step=1e-4, max_nfev=40
+    )
+    return float(fit.cost), _response(fit.x)

@@ -1,0 +1,1 @@
+"""From recorded flights to clean stretches at the loop's rate."""

@@ -1,0 +1,1 @@
+"""Processes, their scheduling, and the memory that they share."""

@@ -1,0 +1,197 @@
+"""Studies whose runs are flights, on any backend: `chatter`, `policies`, and grids."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.config import Config, override
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.metrics import input_rate_norm
+from safeflie.core.records.summary import positions_of
+from safeflie.flight.setup import set_up
+from safeflie.identification.simulator.model import model_for
+from safeflie.logs.reader import read_log
+from safeflie.studies.study import (
+    CutShortError,
+    Groups,
+    Metrics,
+    Run,
+    Study,
+    choose,
+    interleave,
+    save_traces,
+)
+from safeflie.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, seeded
+
+Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
+
+# Under the default tilt limit, the filter commands at most the papers' 0.25 rad of roll and of pitch.
+PLANAR_TASK = {
+    "rate": 25,
+    "controller": "lqr",  # the shipped policy is for 50 Hz
+    "arena.min": (-0.95, -0.95, 0.5),
+    "arena.max": (0.95, 0.95, 1.5),
+    "task.type": "planar-eight",
+    "task.duration": 15,
+}
+BEST = {"filter.objective": "multi-step", "filter.lookahead": 10, "filter.smoothing": 1.0}
+CHATTER_VARIANTS = {**FILTER_VARIANTS, "best": BEST}
+FLIGHT_METRICS = ("return", "rmse", "input_rate_norm", "correction_norm", "violations")
+BEYOND_WALL = 0.25  # m, where the reference waits in a flight at the wall
+WALL_TIME = 8.0  # s; chatter is measured over the second half
+
+
+def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, Any]]:
+    """One flight's metrics, and the traces of its task."""
+    summary = fly(config, folder / "flight.mcap")
+    # Without the filter, being stopped at a wall is the result. After any other early end it is flown again.
+    at_wall = not config.filter.enabled and any(fault.startswith("near_wall") for fault in summary["faults"])
+    if summary["outcome"] != "completed" and not at_wall:
+        known = {key: summary[key] for key in ("outcome", "violations")}
+        why = "; ".join(summary["faults"])
+        raise CutShortError(
+            f"the flight was {known['outcome']}, with {known['violations']} violations: {why}", known
+        )
+    records = read_log(folder / "flight.mcap").records
+    task = records[records["phase"] == Phase.TASK]
+    if not len(task):
+        raise RunError("the flight ended before its task began")
+    metrics = {key: value for key, value in summary.items() if isinstance(value, int | float)}
+    del metrics["loop_seconds"]
+    traces = {"t": task["task_t"], "position": positions_of(task), "reference": columns(task, "ref_")}
+    traces |= {"input": columns(task, "certified_a"), "arena": [config.arena.min, config.arena.max]}
+    return metrics | summary["statuses"] | {"outcome": summary["outcome"]}, traces
+
+
+def flight(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
+    config = Config(**settings["config"])
+    metrics, traces = flown(fly, config, folder)
+    save_traces(folder, **traces)
+    if not settings.get("at_wall"):
+        return metrics
+    late = traces["t"] >= WALL_TIME / 2
+    return {
+        "wall_chatter": float(np.ptp(traces["position"][late, 0])),
+        "wall_input_rate": input_rate_norm(traces["input"][late, 0], 1 / config.rate),
+        "wall_distance": float(config.arena.max[0] - traces["position"][late, 0].mean()),
+        "wall_violations": metrics["violations"],
+        "outcome": metrics["outcome"],
+    }
+
+
+def check_on_ground(configs: Mapping[str, Config]) -> None:
+    """Refuse the study before its first run if any variant could not fly. This also fills the caches."""
+    for name, config in configs.items():
+        try:
+            set_up(config, model_for(config))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+
+def flight_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
+    runs = interleave(configs, repeats, seeded)
+    return Study(
+        name, partial(flight, fly), runs, FLIGHT_METRICS, draw_paths, partial(check_on_ground, configs)
+    )
+
+
+def chatter_study(
+    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+) -> Study:
+    """Each variant flies the task, and then leans on a wall. They share one model, and so one slew limit."""
+    variants = choose(CHATTER_VARIANTS, only)
+    configs = {name: laid_over(config, variant, changes) for name, variant in variants.items()}
+    study = flight_study("chatter", configs, repeats, fly)
+    _, y, z = config.arena.centre
+    wall = {"type": "hover", "centre": (config.arena.max[0] + BEYOND_WALL, y, z), "duration": WALL_TIME}
+    at_wall = [
+        Run(
+            name,
+            repeat,
+            seeded(override(one, {"task": wall, "task.waypoints": None}), repeat) | {"at_wall": True},
+            "wall",
+        )
+        for repeat in range(repeats)
+        for name, one in configs.items()
+        if one.filter.enabled
+    ]
+    runs = sorted([*study.runs, *at_wall], key=lambda run: run.repeat)
+    return replace(
+        study, runs=runs, shown=(*CHATTER_METRICS, "wall_chatter", "wall_input_rate"), draw=_draw_chatter
+    )
+
+
+def policies_study(
+    config: Config, policies: Sequence[str], repeats: int, only: Sequence[str], fly: Fly
+) -> Study:
+    """A policy is anything that `--controller` takes, or the folder that trained it, optionally as NAME=POLICY."""
+    if not policies:
+        raise InputError("name the policies to compare, as in --policy safe=runs/a --policy standard=runs/b")
+    configs: dict[str, Config] = {}
+    for given in policies:
+        name, equals, source = given.partition("=")
+        if not equals or os.path.exists(given):
+            name = source = given
+        if name in configs or not name:
+            raise InputError(f"--policy {given}: each policy needs a name of its own")
+        for inside in "policy.safetensors", "training/policy.safetensors":
+            if os.path.isfile(trained := Path(source, inside)):
+                source = str(trained)
+        configs[name] = override(config, {"controller": source})
+    return flight_study("policies", choose(configs, only), repeats, fly)
+
+
+def draw_paths(groups: Groups, out: Path) -> None:
+    """Each variant's flown paths from above, with the reference and the arena."""
+    from safeflie.studies.figures import LIMIT, REFERENCE, figure
+
+    shown = {name: [one.traces() for one in groups[name] if not one.run.part] for name in list(groups)[:12]}
+    if not (shown := {name: flights for name, flights in shown.items() if flights}):
+        return
+    (x0, y0, _), (x1, y1, _) = next(iter(shown.values()))[0]["arena"]
+    tall = min((y1 - y0) / (x1 - x0), 1.5)
+    across = min(len(shown), 3 if tall > 0.6 else 2)
+    down = -(-len(shown) // across)
+    width = 3.3 if tall > 0.6 else 5.5
+    with figure(
+        out / "paths.png",
+        down,
+        across,
+        (width * across, (width * tall + (0.1 if tall > 0.6 else 0.9)) * down),
+    ) as panels:
+        for panel, (name, flights) in zip(panels, shown.items(), strict=False):
+            (x0, y0, _), (x1, y1, _) = flights[0]["arena"]
+            panel.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], **LIMIT)
+            panel.plot(*flights[0]["reference"][:, :2].T, **REFERENCE)
+            for traces in flights:
+                panel.plot(*traces["position"][:, :2].T, color="tab:blue", linewidth=0.8, alpha=0.6)
+            panel.set(title=name[-48:], xlabel="x (m)", ylabel="y (m)", aspect="equal")
+        for panel in panels[len(shown) :]:
+            panel.set_visible(False)
+
+
+def _draw_chatter(groups: Groups, out: Path) -> None:
+    from safeflie.studies.figures import LIMIT, figure
+
+    draw_paths(groups, out)
+    leaning = {name: one for name, results in groups.items() for one in reversed(results) if one.run.part}
+    if not leaning:
+        return
+    with figure(out / "wall.png", rows=2, sharex=True) as (position, command):
+        for name in [name for name in ("one-step", "M10", "best") if name in leaning] or list(leaning)[:3]:
+            traces, chatter = leaning[name].traces(), leaning[name].metrics["wall_chatter"]
+            position.plot(
+                traces["t"], traces["position"][:, 0], label=f"{name}: {100 * chatter:.2f} cm peak to peak"
+            )
+            command.step(traces["t"], traces["input"][:, 0], where="post", linewidth=1)
+        wall = traces["arena"][1, 0]
+        position.axhline(wall, **LIMIT, label="wall")
+        position.set(ylabel="x (m)", title="With the reference beyond the wall")
+        position.legend(loc="lower right")
+        command.set(xlabel="time (s)", ylabel="certified acceleration (m/s²)")

@@ -1,0 +1,109 @@
+"""Studies that train Crazyflie policies and then fly them behind the filter: `training`, `penalties`, and grids."""
+
+import itertools
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.config import Config, override
+from safeflie.core.errors import InputError
+from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_converge
+from safeflie.studies.flights import Fly, check_on_ground, draw_paths, flown
+from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
+from safeflie.studies.variants import SAFE, STANDARD, laid_over, seeded
+
+# As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
+PRESETS = {
+    "train.reward": "paper",
+    "train.correction_penalty": 1,
+    "train.keep": "last",
+    "train.start.around": "arena",
+    "train.start.speed": 1.0,
+    "train.start.at_rest": 0.0,
+    "train.steps": 250_000,
+    "train.evaluations": 10,
+    "train.smoothness": 0,
+    "train.ppo.environments": 64,
+    "train.ppo.rollout": 16,
+    "train.ppo.noise": 0.4,
+    "train.ppo.final_noise": 0.4,
+    "task.duration": 15,
+}
+CONVERGED = 0.16  # m of RMSE, which earns 95 % of a perfect return
+
+
+def training_study(
+    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+) -> Study:
+    """Every combination of filtered actions (FA), penalised corrections (PC) and safe reset (SR)."""
+    variants = {}
+    for used in (names for count in range(4) for names in itertools.combinations(("FA", "PC", "SR"), count)):
+        variants["+".join(used) or "standard"] = {
+            "train.filter_actions": "FA" in used,
+            "train.safe_reset": "SR" in used,
+            **({} if "PC" in used else {"train.correction_penalty": 0}),
+        }
+    mine = {key: value for key, value in changes.items() if key != "train.correction_penalty"}  # α is PC's
+    configs = {name: laid_over(config, variant, mine) for name, variant in choose(variants, only).items()}
+    return learning_study("training", configs, repeats, fly)
+
+
+def penalties_study(
+    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+) -> Study:
+    variants = {
+        **{
+            f"safe-alpha-{alpha}": SAFE | {"train.correction_penalty": alpha, "train.violation_penalty": 0}
+            for alpha in (0.1, 1, 10, 100)
+        },
+        **{
+            f"standard-beta-{beta}": STANDARD | {"train.violation_penalty": beta}
+            for beta in (0, 0.01, 0.1, 1)
+        },
+    }
+    configs = {name: laid_over(config, variant, changes) for name, variant in choose(variants, only).items()}
+    return learning_study("penalties", configs, repeats, fly)
+
+
+def learning_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
+    if any(config.backend != "sim" for config in configs.values()):
+        raise InputError(
+            f"`study {name}` trains in simulation. To fly its policies on a drone, use `study policies`"
+        )
+    prepare = partial(
+        check_on_ground, {key: override(one, {"controller": "pid"}) for key, one in configs.items()}
+    )
+    return Study(
+        name, partial(learn, fly), interleave(configs, repeats, seeded), LEARNING_METRICS, _draw, prepare
+    )
+
+
+def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
+    from safeflie.training.simulation import train
+
+    config = Config(**settings["config"])
+    began = time.process_time()
+    trained = train(config, folder / "training")
+    policy = {"controller": str(folder / "training" / "policy.safetensors"), "filter.enabled": True}
+    metrics, traces = flown(fly, override(config, policy), folder)
+    steps, returns, rmse, violations = np.array(
+        [[row[key] for row in trained["curve"]] for key in ("steps", "return", "rmse", "violations")], float
+    )
+    save_traces(folder, steps=steps, returns=returns, violations=violations, **traces)
+    converged = steps_to_converge(steps, rmse <= CONVERGED)
+    return metrics | {
+        "steps": trained["steps"],
+        "steps_to_converge": converged,
+        "converged": int(converged is not None),
+        "training_violations": trained["violations"],
+        "training_seconds": time.process_time() - began,
+    }
+
+
+def _draw(groups: Groups, out: Path) -> None:
+    draw_curves(groups, out)
+    draw_paths(groups, out)

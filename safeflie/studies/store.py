@@ -1,0 +1,136 @@
+"""A study's folder: which runs are finished, so that a killed study goes on where it stopped.
+
+    study.json                      the format's version and the study's name
+    runs/VARIANT/REPEAT/            the run's own files, and last of all result.json
+
+Nothing is deleted: the folder of a run that failed or was cut short is renamed before the next attempt.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safeflie import __version__
+from safeflie.core.config.loading import dotted
+from safeflie.core.config.root import CONNECTION
+from safeflie.core.errors import InputError
+from safeflie.core.files.documents import free_name, read_text, replace_atomically
+from safeflie.studies.study import Metrics, Result, Run
+
+VERSION = 1
+_MAX_BYTES = 1 << 22
+# How the drone is reached and how its logs are labelled may change between sittings.
+_INCIDENTAL = (*CONNECTION, "log")
+
+
+@contextmanager
+def open_folder(out: Path, name: str) -> Iterator[None]:
+    """Make the folder, or check that it holds this study, and keep other studies out meanwhile."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        handle = os.open(out, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"cannot use {out} as a folder: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another study is running in {out}") from None
+        marker = out / "study.json"
+        if marker.exists():
+            stored = _read(marker)
+            if stored.get("version") != VERSION:
+                raise InputError(
+                    f"{marker}: format {stored.get('version')} is not the one read here, {VERSION}"
+                )
+            if stored.get("name") != name:
+                raise InputError(f"{out} holds the study '{stored.get('name')}'; choose another --out")
+        elif any(not entry.name.startswith(".") for entry in out.iterdir()):
+            raise InputError(f"{out} is not empty and holds no study; choose another --out")
+        else:
+            _write(marker, {"version": VERSION, "name": name})
+        yield
+    finally:
+        os.close(handle)
+
+
+def folder_of(out: Path, run: Run) -> Path:
+    safe = re.sub(r"[^A-Za-z0-9_+=.-]", "_", run.variant).lstrip(".")[:80]
+    if safe != run.variant:  # users' text must neither leave the folder nor collide
+        safe += "-" + hashlib.sha256(run.variant.encode()).hexdigest()[:8]
+    return out / "runs" / safe / run.key[1]
+
+
+def finished(out: Path, run: Run) -> Result | None:
+    folder = folder_of(out, run)
+    if not (folder / "result.json").exists():
+        return None
+    stored = _read(folder / "result.json")
+    if stored.get("error") is not None:
+        return None
+    if not all(isinstance(stored.get(part), dict) for part in ("metrics", "settings")):
+        raise InputError(f"{folder / 'result.json'} is damaged; remove it to repeat the run")
+    old, new = _comparable(stored["settings"]), _comparable(run.settings)
+    # Keys that only one has were added or dropped by another release.
+    if changed := next((key for key in new if key in old and old[key] != new[key]), None):
+        raise InputError(
+            f"{out} holds runs of '{run.variant}' made with a different {changed}; "
+            "choose another --out, or repeat the first command to resume"
+        )
+    return Result(run, folder, stored["metrics"])
+
+
+def attempts(out: Path, run: Run) -> list[Path]:
+    folder = folder_of(out, run)
+    return [*folder.parent.glob(f"{folder.name}-attempt-*"), *([folder] if folder.exists() else [])]
+
+
+def cut_short(out: Path, run: Run) -> list[Metrics]:
+    """What is known of each attempt at this run that flew and did not complete."""
+    stored = [_read(file) for folder in attempts(out, run) if (file := folder / "result.json").exists()]
+    return [one["metrics"] for one in stored if one.get("error") and one.get("metrics")]
+
+
+def begin(out: Path, run: Run) -> Path:
+    folder = folder_of(out, run)
+    if folder.exists() and any(folder.iterdir()):
+        folder.rename(free_name(lambda number: folder.with_name(f"{folder.name}-attempt-{number}")))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def record(result: Result) -> None:
+    run = result.run
+    stored = {"version": VERSION, "safeflie": __version__, "variant": run.variant, "repeat": run.repeat}
+    stored |= {"error": result.error, "metrics": result.metrics, "settings": run.settings}
+    _write(result.folder / "result.json", stored)
+
+
+def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
+    plain = json.loads(json.dumps(settings))
+    config, files = plain.pop("config", {}), plain.pop("file", {})
+    flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
+    if str(flat.get("train.initial_policy")).endswith("/policy"):  # as 0.1.0 stored the shipped one
+        flat["train.initial_policy"] = "policy"
+    return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(read_text(path, _MAX_BYTES))
+    except (json.JSONDecodeError, RecursionError):
+        stored = None
+    if not isinstance(stored, dict):
+        raise InputError(f"{path} is damaged; remove it to repeat what it recorded")
+    return stored
+
+
+def _write(path: Path, data: dict[str, Any]) -> None:
+    with replace_atomically(path) as file:
+        file.write(json.dumps(data, indent=1, default=lambda value: value.tolist()).encode())

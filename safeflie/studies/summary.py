@@ -1,0 +1,137 @@
+"""From a study's results to its tables: medians, with the spread over seeds or starts."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.files.documents import replace_atomically
+from safeflie.core.files.tables import spreadsheet_text
+from safeflie.studies.study import Groups, Metrics, Result, Study
+
+_VIOLATIONS = ("violations", "wall_violations")
+TITLES = {
+    "input_rate_norm": "rate of change",
+    "correction_norm": "magnitude of corrections",
+    "correction_max": "maximum correction",
+    "rmse": "RMSE (m)",
+    "wall_chatter": "peak to peak (m)",
+    "wall_input_rate": "rate at the wall",
+    "steps_per_second": "steps a second",
+    "steps_to_converge": "steps to converge",
+    "training_violations": "violations in training",
+}
+
+
+def group(study: Study, results: Iterable[Result]) -> Groups:
+    groups: Groups = {run.variant: [] for run in study.runs}
+    for result in results:
+        if result.error is None:
+            groups[result.run.variant].append(result)
+    return {name: members for name, members in groups.items() if members}
+
+
+def values_of(results: Iterable[Result], metric: str) -> Array:
+    values = np.array([result.metrics.get(metric) for result in results], float)
+    return values[np.isfinite(values)]
+
+
+def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> list[dict[str, Any]]:
+    """Each variant's medians, with their ranges under `spread`, and under `counts` how many runs have each.
+
+    Flights that were `cut_short` are in no median, but they are the likeliest to have crossed a limit.
+    """
+    rows = []
+    for name, results in groups.items():
+        found = {metric: values_of(results, metric) for metric in _numeric(results)}
+        outcomes = sorted({str(result.metrics.get("outcome")) for result in results})
+        lost = cut_short.get(name, ())
+        lost_violations = sum(metrics["violations"] for metrics in lost)
+        if lost:
+            outcomes.append(f"{len(lost)} cut short with {lost_violations} violations")
+        rows.append(
+            {
+                "name": name,
+                "runs": len({result.run.repeat for result in results}),
+                **{
+                    metric: float(np.median(values)) if len(values) else None
+                    for metric, values in found.items()
+                },
+                "violations_total": lost_violations  # a median could hide one
+                + int(sum(values_of(results, key).sum() for key in _VIOLATIONS)),
+                "cut_short": len(lost),
+                "outcome": ", ".join(outcomes),
+                "counts": {metric: len(values) for metric, values in found.items()},
+                "spread": {
+                    metric: [float(values.min()), float(values.max())]
+                    for metric, values in found.items()
+                    if len(values)
+                },
+            }
+        )
+    return rows
+
+
+def readable(rows: Sequence[dict[str, Any]], shown: Sequence[str]) -> list[tuple[str, ...]]:
+    """A header, then each variant's medians with their ranges."""
+
+    def cell(row: dict[str, Any], metric: str) -> str:
+        if row.get(metric) is None:
+            return "-"
+        middle, low, high = (_rounded(value) for value in (row[metric], *row["spread"][metric]))
+        text = middle if low == high else f"{middle} ({low} to {high})"
+        lacking = row["runs"] - row["counts"][metric]
+        return f"{text}; none in {lacking}" if lacking > 0 else text
+
+    header = ("variant", "runs", *(TITLES.get(metric, metric) for metric in shown), "outcome")
+    body = [
+        (row["name"], str(row["runs"]), *(cell(row, metric) for metric in shown), row["outcome"])
+        for row in rows
+    ]
+    return [header, *body]
+
+
+def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out: Path) -> None:
+    """table.csv has a row for each variant, and runs.csv one for each run."""
+    flat = []
+    for row in rows:
+        ends = {
+            f"{metric}_{end}": value
+            for metric, pair in row["spread"].items()
+            for end, value in zip(("least", "greatest"), pair, strict=True)
+        }
+        flat.append({**{key: value for key, value in row.items() if not isinstance(value, dict)}, **ends})
+    _write_csv(out / "table.csv", flat)
+    _write_csv(
+        out / "runs.csv",
+        [
+            {"name": one.run.variant, "repeat": one.run.key[1], "error": one.error}
+            | {key: value for key, value in one.metrics.items() if not isinstance(value, list | dict)}
+            for one in results
+        ],
+    )
+
+
+def _numeric(results: Sequence[Result]) -> list[str]:
+    pairs = [pair for result in results for pair in result.metrics.items()]
+    return list(dict.fromkeys(key for key, value in pairs if isinstance(value, int | float)))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def _write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(
+        {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}
+        for row in rows
+    )
+    with replace_atomically(path) as file:
+        file.write(text.getvalue().encode())

@@ -1,0 +1,64 @@
+"""Variants as changes to a config, and those that the papers compare."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from safeflie.core.config import Config
+from safeflie.core.config.loading import dotted, override, to_plain
+from safeflie.core.errors import InputError
+from safeflie.core.files.documents import check_size
+
+MAX_FILE_BYTES = 1 << 29
+
+FILTER_VARIANTS: dict[str, dict[str, Any]] = {
+    "none": {"filter.enabled": False},
+    "one-step": {"filter.objective": "one-step", "filter.lookahead": 1},
+    **{f"regularised-M{m}": {"filter.objective": "regularised", "filter.lookahead": m} for m in (2, 5, 10)},
+    **{f"M{m}": {"filter.objective": "multi-step", "filter.lookahead": m} for m in (2, 5, 10)},
+}
+
+STANDARD: dict[str, Any] = {
+    "train.filter_actions": False,
+    "train.correction_penalty": 0,
+    "train.safe_reset": False,
+}
+SAFE: dict[str, Any] = {"train.filter_actions": True, "train.safe_reset": True}
+
+CHATTER_METRICS = ("input_rate_norm", "correction_norm", "correction_max", "violations", "rmse")
+
+
+def stored(config: Config) -> dict[str, Any]:
+    """A run's settings. Files are known by their content, so that resuming notices an edit but not a move."""
+    plain, digests = to_plain(config), {}
+    for key, value in dotted(plain).items():
+        path, _, name = str(value).partition(".py:")
+        path += ".py" if name else ""
+        if os.path.isabs(path) and os.path.isfile(path) and not key.startswith("log."):
+            check_size(Path(path), MAX_FILE_BYTES)
+            digests[key] = hashlib.sha256(Path(path).read_bytes() + name.encode()).hexdigest()
+    return {"config": plain, "file": digests}
+
+
+def seeded(config: Config, repeat: int) -> dict[str, Any]:
+    return stored(override(config, {"seed": config.seed + repeat}))
+
+
+def refuse_others(changes: Mapping[str, Any], usable: Sequence[str], subject: str) -> None:
+    """For studies that read only some of the config."""
+    override(Config(), changes)
+    for key in changes:
+        if not any(key == name or key.startswith(f"{name}.") for name in usable):
+            raise InputError(f"{key} means nothing to {subject}; it takes {', '.join(usable)}")
+
+
+def laid_over(config: Config, variant: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
+    """The variant's config. A key that the user set is never overruled in silence."""
+    for key, value in variant.items():
+        if changes.get(key, value) != value:
+            raise InputError(
+                f"this study sets {key} itself. Leave it out, choose other --variants, or write a grid"
+            )
+    return override(config, variant)

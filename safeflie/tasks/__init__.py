@@ -1,0 +1,1 @@
+"""What a controller is asked to do: references, and the tasks made of them."""

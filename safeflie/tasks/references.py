@@ -1,0 +1,96 @@
+"""References: where the drone should be at each time."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safeflie.core.arrays import Array
+from safeflie.core.drone.backend import Triple
+
+
+class Reference(Protocol):
+    def sample(self, times: Array) -> Array:
+        """(times, 3, 3): position, velocity and acceleration, each as x, y, z."""
+
+
+def smoothstep(times: Array, duration: Array | float) -> Array:
+    """(times, 3, 1): the minimum-jerk rise from 0 to 1 over `duration`, and its two derivatives."""
+    s = np.clip(times / duration, 0, 1)
+    rise = s**3 * (10 - 15 * s + 6 * s**2)
+    rate = 30 * s**2 * (1 - s) ** 2 / duration
+    change = 60 * s * (1 - s) * (1 - 2 * s) / np.square(duration)
+    return np.stack([rise, rate, change], axis=1)[:, :, None]
+
+
+@dataclass(frozen=True)
+class Sinusoid:
+    """centre + amplitude · sin(frequency · t + phase), on each axis. With no amplitude, a hover."""
+
+    centre: ArrayLike
+    amplitude: ArrayLike = 0.0
+    frequency: ArrayLike = 0.0  # rad/s
+    phase: ArrayLike = 0.0
+
+    def sample(self, times: Array) -> Array:
+        size, w = np.asarray(self.amplitude), np.broadcast_to(self.frequency, 3)
+        angle = times[:, None] * w + self.phase
+        offset = size * np.sin(angle)
+        return np.stack([self.centre + offset, size * w * np.cos(angle), -w * w * offset], axis=1)
+
+
+@dataclass(frozen=True)
+class Stops:
+    """Straight minimum-jerk moves that come to rest at each point, and stay at the last."""
+
+    times: Array  # (points,), increasing
+    points: Array  # (points, 3)
+
+    @staticmethod
+    def through(points: ArrayLike, speed: float, acceleration: float) -> "Stops":
+        """Timed so that no move exceeds `speed` or `acceleration`."""
+        points = np.asarray(points, float)
+        lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        # A minimum-jerk move peaks at 1.875 L / T in speed and 5.78 L / T² in acceleration.
+        durations = np.maximum(1.875 * lengths / speed, np.sqrt(5.78 * lengths / acceleration))
+        return Stops(np.concatenate([[0], np.cumsum(np.maximum(durations, 0.1))]), points)
+
+    def sample(self, times: Array) -> Array:
+        leg = np.clip(np.searchsorted(self.times, times, "right") - 1, 0, len(self.times) - 2)
+        rise = smoothstep(times - self.times[leg], self.times[leg + 1] - self.times[leg])
+        samples = rise * (self.points[leg + 1] - self.points[leg])[:, None]
+        samples[:, 0] += self.points[leg]
+        return samples
+
+
+@dataclass(frozen=True)
+class Line:
+    start: Array
+    velocity: Triple
+
+    def sample(self, times: Array) -> Array:
+        samples = np.zeros((len(times), 3, 3))
+        samples[:, 0], samples[:, 1] = self.start + times[:, None] * np.array(self.velocity), self.velocity
+        return samples
+
+
+@dataclass(frozen=True)
+class Ramped:
+    """Blends from rest at `start` into `reference` over `duration`."""
+
+    reference: Reference
+    start: ArrayLike
+    duration: float
+
+    def sample(self, times: Array) -> Array:
+        samples = self.reference.sample(times)
+        early = times < self.duration
+        if early.any():
+            s, ds, dds = smoothstep(times[early], self.duration).transpose(1, 0, 2)
+            p, v, a = samples[early].transpose(1, 0, 2)
+            p = p - self.start
+            samples[early] = np.stack(
+                [self.start + s * p, ds * p + s * v, dds * p + 2 * ds * v + s * a], axis=1
+            )
+        return samples

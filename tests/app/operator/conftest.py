@@ -1,0 +1,49 @@
+import pytest
+
+from safeflie.app.operator.window import OperatorWindow
+from safeflie.app.widgets import theme
+from safeflie.core.config import load_config
+from tests.app.playback import Playback, short_log
+
+
+@pytest.fixture(scope="session")
+def log(tmp_path_factory):
+    return short_log(tmp_path_factory.mktemp("window") / "flight.mcap")
+
+
+@pytest.fixture
+def open_window(qtbot):
+    """Opens a window on a config, and at the end lands whatever it still flies."""
+    windows = []
+
+    def open_(*settings, config=None, log=None):
+        theme.application()
+        window = OperatorWindow(
+            config or load_config(None, ["controller=pid", "operator.sound=false", *settings]), log
+        )
+        windows.append(window)
+        window.resize(1366, 728)
+        window.show()
+        return window
+
+    yield open_
+    for window in windows:
+        window.close()
+        window.close()
+        if window.session and not isinstance(window.session.process, Playback):
+            window.session.process.join(60)
+        window.deleteLater()
+
+
+@pytest.fixture
+def watching(open_window, log):
+    """A window on recorded ticks. Nothing moves unless the test calls `refresh`."""
+
+    def watch(purpose="manual", **settings):
+        playback = Playback(log, purpose, **settings)
+        window = open_window(config=playback.session.config)
+        window.timer.stop()
+        window.watch(playback.session)
+        return window, playback
+
+    return watch

@@ -1,0 +1,138 @@
+"""Whole flights in real time, clicked through as an operator would."""
+
+import time
+
+import numpy as np
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QInputDialog
+
+from safeflie.core.records.fields import Phase
+from safeflie.flight.replay import replay
+from safeflie.flight.supervisor import Signal
+from safeflie.logs.reader import read_log
+from tests.hardware.rig import virtual_drone
+
+PATIENCE = 240_000  # ms; a first run compiles
+LEFT = Qt.MouseButton.LeftButton
+
+
+def click(qtbot, button):
+    qtbot.waitUntil(button.isEnabled, timeout=PATIENCE)
+    qtbot.mouseClick(button, LEFT)
+
+
+def arm(qtbot, window):
+    qtbot.waitUntil(window.bar.arm.isEnabled, timeout=PATIENCE)
+    qtbot.mousePress(window.bar.arm, LEFT)
+    qtbot.waitUntil(lambda: window.session.armed, timeout=PATIENCE)
+    qtbot.mouseRelease(window.bar.arm, LEFT)
+
+
+def until_phase(qtbot, window, phase):
+    qtbot.waitUntil(lambda: window.session.phase == phase or window.session.over, timeout=PATIENCE)
+    assert window.session.phase == phase, window.news.toPlainText()
+
+
+def until_over(qtbot, window):
+    qtbot.waitUntil(lambda: window.session.over, timeout=PATIENCE)
+    return window.session.result
+
+
+def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
+    window = open_window(log=tmp_path / "flight.mcap")
+    requests = window.bar.requests
+    click(qtbot, window.bar.connection)
+    arm(qtbot, window)
+    click(qtbot, requests[Signal.TAKE_OFF])
+    until_phase(qtbot, window, Phase.HOLD)
+
+    window.setup.lookahead.setValue(2)
+    qtbot.waitUntil(lambda: window.setup.config.filter.lookahead == 2, timeout=PATIENCE)
+    window.setup.controller.activated.emit(window.setup.controller.findData("policy"))
+    qtbot.waitUntil(lambda: window.setup.config.controller == "policy", timeout=PATIENCE)
+
+    qtbot.keyPress(window, Qt.Key.Key_Up)
+    qtbot.waitUntil(lambda: window.session.recent["y"][-1] > -0.06, timeout=PATIENCE)
+    qtbot.wait(500)
+    assert window.session.recent["correction"][-1] > 1  # the push goes on, and the filter holds it
+    qtbot.keyRelease(window, Qt.Key.Key_Up)
+
+    click(qtbot, requests[Signal.START])
+    until_phase(qtbot, window, Phase.TASK)
+    qtbot.wait(500)
+    assert len(window.session.process.plan()) > 10
+    click(qtbot, requests[Signal.HOLD])
+    until_phase(qtbot, window, Phase.HOLD)
+    qtbot.keyClick(window, Qt.Key.Key_L)
+    result = until_over(qtbot, window)
+
+    assert (result["outcome"], result["violations"], window.exit_status) == ("completed", 0, 0)
+    assert "RMSE" in window.findings.toPlainText()
+    click(qtbot, window.view)
+    [flight] = window.viewers[-1].shown
+    assert flight.log.path == tmp_path / "flight.mcap"
+    assert (flight.config.controller, flight.config.filter.lookahead) == ("policy", 2)
+    assert flight.records["true_y"].max() < 0
+    assert replay(flight.log).reproduced
+
+
+def test_the_task_flies_itself_and_a_frozen_window_does_not_hold_it_up(qtbot, open_window):
+    window = open_window("task.duration=2")
+    click(qtbot, window.fly)
+    until_phase(qtbot, window, Phase.CLIMB)
+    froze = time.monotonic()
+    time.sleep(5)
+    result = until_over(qtbot, window)
+    assert (result["outcome"], result["violations"]) == ("completed", 0)
+    records = read_log(window.session.log).records
+    meanwhile = records[(records["clock"] > froze) & (records["clock"] < froze + 5)]
+    assert Phase.TASK in meanwhile["phase"]  # it went on to its task with nobody listening
+
+
+def test_the_stop_key_cuts_the_motors_from_inside_a_dialog(qtbot, open_window):
+    window = open_window()
+    click(qtbot, window.fly)
+    until_phase(qtbot, window, Phase.CLIMB)
+    dialog = QInputDialog(window)
+    dialog.open()
+    qtbot.waitUntil(lambda: dialog.focusWidget() is not None)
+    qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Space)
+    result = until_over(qtbot, window)
+
+    assert (result["outcome"], window.exit_status, dialog.textValue()) == ("stopped", 1, "")
+    assert window.tiles[0].indicator == ("STOPPED", "bad")
+    last = read_log(window.session.log).records[-1]
+    assert (last["phase"], last["thrust_command"]) == (Phase.STOPPED, 0)
+    qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Space)
+    assert dialog.textValue() == " "  # with nothing connected, it is a key like any other
+
+
+def test_what_blocks_a_flight_is_on_the_checklist(qtbot, open_window):
+    window = open_window("arena.max=[0.95, -0.44, 0.95]")
+    click(qtbot, window.bar.connection)
+    until_over(qtbot, window)
+    assert window.findings.toPlainText().startswith("✕ set-up  the arena is too small for the tube")
+    assert not window.bar.arm.isEnabled() and window.exit_status == 2
+
+
+@pytest.mark.acceptance
+def test_a_flight_through_cflib_waits_for_the_go_and_lands_when_the_window_closes(
+    qtbot, open_window, tmp_path
+):
+    with virtual_drone(tmp_path / "drone", "task.duration=30") as rig:
+        window = open_window(config=rig.config)
+        click(qtbot, window.fly)
+        qtbot.waitUntil(window.bar.arm.isEnabled, timeout=PATIENCE)
+        qtbot.wait(1000)
+        assert window.session.phase == Phase.IDLE and "battery" in window.findings.toPlainText()
+        arm(qtbot, window)
+        click(qtbot, window.bar.requests[Signal.TAKE_OFF])
+        until_phase(qtbot, window, Phase.TASK)
+        assert window.tiles[4].indicator.text.endswith(" V")
+        assert not window.close() and window.isVisible()
+        result = until_over(qtbot, window)
+        assert not window.isVisible() and window.session.phase == Phase.LANDED
+        assert result["faults"] == ["interrupted: the window was closed"]
+        assert np.all(rig.truth()["z"][-5:] < 0.05)
+        assert replay(read_log(window.session.log)).reproduced

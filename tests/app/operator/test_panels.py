@@ -1,0 +1,90 @@
+"""Training and calibration, through the real commands and missions."""
+
+import pytest
+
+from safeflie.core.records.fields import Phase
+from safeflie.logs.reader import read_log
+from tests.app.operator.test_flying import PATIENCE, click, until_over, until_phase
+
+
+def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
+    pytest.importorskip("torch")
+    window = open_window("train.steps=12000", "train.evaluations=1", "task.duration=1")
+    panel = window.training
+    window.tabs.setCurrentWidget(panel)
+    click(qtbot, panel.start)
+    qtbot.waitUntil(lambda: len(panel.rows) > 0 or not panel.run.running, timeout=PATIENCE)
+    panel.pause.click()
+    qtbot.waitUntil(lambda: not panel.run.running, timeout=PATIENCE)
+    if panel.run.outcome != "completed":  # a quick machine may finish before the pause arrives
+        assert panel.run.outcome == "interrupted", panel.run.error
+        click(qtbot, panel.resume)
+    qtbot.waitUntil(lambda: panel.status.text().startswith("Finished"), timeout=PATIENCE)
+    assert panel.rows["steps"][-1] >= 12_000 and panel.rows["violations"][-1] == 0
+    assert panel.progress.value() == 100 and not panel.resume.isEnabled()
+
+    click(qtbot, panel.fly)
+    until_phase(qtbot, window, Phase.SPOOL)
+    window.stop.click()
+    until_over(qtbot, window)
+    flown = read_log(window.session.log).files["policy.safetensors"]
+    assert len(flown) == (panel.run.folder / "policy.safetensors").stat().st_size
+    assert window.session.config.controller == str(panel.run.folder / "policy.safetensors")
+
+    folder = panel.run.folder
+    panel.open_run(folder.parent)
+    assert panel.run is None and "no training run" in panel.status.text()
+    panel.open_run(folder)
+    assert panel.rows["steps"][-1] >= 12_000 and panel.fly.isEnabled()
+
+
+def test_training_that_is_refused_says_why(qtbot, open_window):
+    panel = open_window("filter.enabled=false").training
+    panel.place.setCurrentIndex(1)
+    panel.start.click()
+    qtbot.waitUntil(lambda: panel.status.text().startswith("Failed"), timeout=PATIENCE)
+    assert "behind the tube filter" in panel.status.text() or "torch" in panel.status.text()
+    assert panel.start.isEnabled() and not panel.fly.isEnabled()
+
+
+def test_a_file_that_is_no_flight_makes_no_model(qtbot, open_window, tmp_path):
+    panel = open_window().calibration
+    (tmp_path / "notes.mcap").write_text("hello")
+    panel.identify([tmp_path / "notes.mcap"])
+    qtbot.waitUntil(panel.start.isEnabled, timeout=PATIENCE)
+    assert "notes.mcap" in panel.findings.toPlainText() and not panel.use.isEnabled()
+
+
+@pytest.mark.acceptance
+@pytest.mark.timeout(900)
+def test_training_on_the_drone_goes_on_after_a_battery_swap(qtbot, open_window):
+    window = open_window("train.device.minutes=1", "train.device.episode=3", "task.duration=3")
+    panel = window.training
+    panel.place.setCurrentIndex(1)
+    click(qtbot, panel.start)
+    qtbot.waitUntil(lambda: len(panel.rows) >= 2 or not panel.run.running, timeout=PATIENCE)
+    click(qtbot, panel.swap)
+    qtbot.waitUntil(panel.resume.isEnabled, timeout=PATIENCE)
+    assert window.session.phase == Phase.LANDED and "Swap the battery" in panel.status.text()
+    episodes = len(panel.rows)
+    click(qtbot, panel.resume)
+    qtbot.waitUntil(lambda: not panel.run.running, timeout=PATIENCE)
+    panel.refresh()
+    assert panel.run.outcome == "completed" and len(panel.rows) > episodes and panel.fly.isEnabled()
+    assert panel.rows["violations"][-1] == 0 and len(list(panel.run.folder.glob("*.mcap"))) == 2
+
+
+@pytest.mark.acceptance
+@pytest.mark.timeout(900)
+def test_calibration_gives_a_model_that_the_next_flight_uses(qtbot, open_window):
+    window = open_window("task.duration=2", "arena.min=[-1, -1, 0.5]", "arena.max=[1, 1, 1.5]")
+    panel = window.calibration
+    click(qtbot, panel.start)
+    qtbot.waitUntil(lambda: bool(panel.findings.toPlainText()), timeout=2 * PATIENCE)
+    assert "can be flown" in panel.findings.toPlainText()
+    click(qtbot, panel.picture)
+    click(qtbot, panel.use)
+    assert window.setup.config.filter.objective == "multi-step"
+    click(qtbot, window.fly)
+    assert until_over(qtbot, window)["outcome"] == "completed"
+    assert any("calibration" in source for source in read_log(window.session.log).model.sources)

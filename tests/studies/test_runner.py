@@ -1,0 +1,119 @@
+import csv
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from safeflie.core.config import Config, override
+from safeflie.core.errors import InputError
+from safeflie.studies import runner, store
+from safeflie.studies.curves import steps_to_converge
+from safeflie.studies.study import Run, Study, interleave
+from safeflie.studies.summary import group, readable, summarise, write_tables
+from safeflie.studies.variants import stored
+from tests.studies.toy import job
+
+STOP_AT_FAILURE = partial(runner.in_turn, carry_on=lambda _: False)
+
+
+def toy(repeats, **variants):
+    return Study("toy", job, interleave(variants, repeats, lambda do, n: {"do": do, "number": n}), ["value"])
+
+
+def conduct(study, out, executor=STOP_AT_FAILURE):
+    with store.open_folder(out, study.name):
+        return runner.run_study(study, out, executor)
+
+
+def test_a_run_that_raises_or_dies_loses_no_other(tmp_path):
+    results = conduct(
+        toy(2, a="work", b="raise", c="die", d="work"), tmp_path, partial(runner.on_cores, workers=2)
+    )
+    assert [one.run.variant for one in results] == list("abcdabcd")
+    assert [one.metrics.get("value") for one in results] == [0, None, None, 0, 1, None, None, 1]
+    assert "KeyError" in results[1].error and "oops" in (results[1].folder / "traceback.txt").read_text()
+    assert "died with status -9" in results[2].error
+
+
+def test_a_folder_of_format_1_resumes_and_grows(tmp_path):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "study-v1", tmp_path / "out")
+    assert [one.metrics["value"] for one in conduct(toy(3, a="work"), out)] == [41, 1, 4]
+
+
+def test_on_a_drone_a_failure_stops_the_sitting_keeps_its_files_and_at_last_gives_way(tmp_path):
+    study = toy(1, a="work", b="raise", c="work")
+    for expected in "ab", "ab", "abc":
+        assert "".join(one.run.variant for one in conduct(study, tmp_path)) == expected
+    assert sorted(path.parent.name for path in tmp_path.glob("runs/b/*/began")) == [
+        "0",
+        "0-attempt-1",
+        "0-attempt-2",
+    ]
+
+
+def test_results_of_other_settings_are_never_mixed_in(tmp_path):
+    conduct(toy(1, a="work"), tmp_path)
+    with pytest.raises(InputError, match="'a' made with a different do"):
+        conduct(toy(1, a="other"), tmp_path)
+
+
+def test_a_folder_that_is_not_this_studys_is_refused(tmp_path):
+    with (
+        store.open_folder(tmp_path / "a", "first"),
+        pytest.raises(InputError, match="another study is running"),
+    ):
+        conduct(toy(1, a="work"), tmp_path / "a")
+    with pytest.raises(InputError, match="holds the study 'first'"):
+        conduct(toy(1, a="work"), tmp_path / "a")
+    with pytest.raises(InputError, match="not empty"):
+        conduct(toy(1, a="work"), tmp_path)
+    (tmp_path / "a" / "study.json").write_text('{"version": 2, "name": "toy"}')
+    with pytest.raises(InputError, match="format 2"):
+        conduct(toy(1, a="work"), tmp_path / "a")
+
+
+def test_names_stay_inside_the_folder_and_stay_text(tmp_path):
+    names = ["..", "../../up", "=cmd()", "a/b", "a_b", "x" * 500]
+    assert len({store.folder_of(tmp_path, Run(name, 0, {})).resolve().parent for name in names}) == len(names)
+    study = toy(1, **dict.fromkeys(names, "work"))
+    results = conduct(study, tmp_path)
+    assert all(one.folder.resolve().parents[1] == tmp_path / "runs" for one in results)
+    write_tables(summarise(group(study, results), {}), results, tmp_path)
+    assert list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))[2]["name"] == "'=cmd()"
+
+
+def test_the_table_has_medians_and_ranges_and_shows_what_is_missing(tmp_path):
+    study = toy(4, a="work")
+    results = conduct(study, tmp_path)
+    results[0].metrics.update(value=None, violations=3)
+    (row,) = rows = summarise(group(study, results), {})
+    assert (row["value"], row["spread"]["value"], row["violations_total"]) == (4, [1, 9], 3)
+    assert readable(rows, ["value"])[1] == ("a", "4", "4 (1 to 9); none in 1", "completed")
+
+
+def test_convergence_must_last():
+    assert steps_to_converge([1, 2, 3, 4], [True, False, True, True]) == 3
+    assert steps_to_converge([1, 2], [True, False]) is None
+
+
+def test_resuming_notices_an_edited_file_but_not_a_moved_one_or_a_new_address(tmp_path):
+    def study(name, source, uri):
+        (tmp_path / name).write_text(source)
+        config = override(Config(), {"controller": f"{tmp_path / name}:go", "radio.uri": uri})
+        return Study("toy", job, [Run("a", 0, stored(config) | {"do": "work", "number": 3})], [])
+
+    conduct(study("a.py", "one", "udp://127.0.0.1:1"), tmp_path / "out")
+    moved = study("b.py", "one", "udp://127.0.0.1:2")
+    assert store.finished(tmp_path / "out", moved.runs[0]).metrics["value"] == 9
+    with pytest.raises(InputError, match="different controller"):
+        conduct(study("a.py", "two", "udp://127.0.0.1:1"), tmp_path / "out")
+
+
+def test_a_study_of_0_1_0_that_began_from_the_shipped_policy_resumes(tmp_path):
+    def study(initial):
+        settings = {"do": "work", "number": 2, "config": {"train": {"initial_policy": initial}}}
+        return Study("toy", job, [Run("a", 0, settings)], ["value"])
+
+    conduct(study("/home/lab/policy"), tmp_path)
+    assert store.finished(tmp_path, study("policy").runs[0]).metrics["value"] == 4
