@@ -22,7 +22,7 @@ from safeflie.core.files.documents import read_yaml, replace_atomically, write_y
 # One axis's state. Two more lag states follow ACCELERATION; earlier commands follow LAST_COMMAND.
 POSITION, VELOCITY, ACCELERATION, LAST_COMMAND = 0, 1, 2, 5
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no shaping, proof, or limits on the sideways sum, climb and yaw
 
 
 class Response(Section):
@@ -77,6 +77,26 @@ class AxisModel(Section):
     authority: Authority
 
 
+class Shaping(Section):
+    """The lags and the resonance that `Shaper` takes out of the commands. The bound holds only through them."""
+
+    attitude_lag: float = Field(ge=0.02, le=1)
+    """s."""
+    thrust_lag: float = Field(ge=0.005, le=1)
+    """s."""
+    frequency: float = Field(ge=5, le=200)
+    """Of the attitude loop's resonance, rad/s."""
+    damping: float = Field(ge=0.02, le=1)
+
+
+class Proof(Section):
+    """The flight that attacked the filter on this model, at its full limits."""
+
+    seconds: float = Field(gt=0)
+    bound_use: float = Field(ge=0)
+    """The most of the bound, as it now stands, that the attack used."""
+
+
 class Coverage(Section):
     """What the source flights did, along x, y and z."""
 
@@ -106,6 +126,16 @@ class DroneModel(Section):
     """The largest tilt reached, over the largest commanded."""
     speed: float = Field(gt=0, le=20)
     """The speed along each axis that the bound was measured up to, m/s."""
+    vertical_speed: float | None = Field(None, gt=0, le=20)
+    """The same along z, m/s, where it is less."""
+    sideways: float | None = Field(None, gt=0, le=30)
+    """The longest command in the horizontal plane that the bound was measured under, m/s²."""
+    yaw_rate: float = Field(0.0, ge=0, le=10)
+    """The fastest turn that the bound was measured under, rad/s."""
+    shaping: Shaping | None = None
+    onboard: Literal["poses", "drag", "positions"] | None = None
+    """What kept the drone's own attitude true in those flights, where that is known."""
+    proof: Proof | None = None
     horizon: float = Field(0.0, ge=0, le=3)
     """The shortest `filter.horizon` that suits its tube and slew limits, s. A shorter one is raised to it."""
     x: AxisModel
@@ -146,6 +176,11 @@ class DroneModel(Section):
         """The limit on each axis's command, m/s²."""
         return np.array([axis.authority.acceleration for axis in self.axes])
 
+    @property
+    def speeds(self) -> Array:
+        """The speed that the bound covers along each axis, m/s."""
+        return np.array([self.speed, self.speed, min(self.speed, self.vertical_speed or self.speed)])
+
     def dynamics(self) -> Array:
         """[A | B] of each axis, (3, n, n + 1)."""
         return np.array([discretise(axis.response, self.dt, self.delay) for axis in self.axes])
@@ -180,11 +215,11 @@ def cache_model(model: DroneModel, path: Path) -> None:
 def parse_model(data: dict, source: str) -> DroneModel:
     if data.get("format") != "safeflie-model":
         raise InputError(f"{source}: not a safeflie model; `safeflie identify` makes one")
-    if data.get("version") != FORMAT_VERSION:
+    if data.get("version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"{source}: model format {data.get('version')!r} is unknown to this release; upgrade safeflie"
         )
-    return validate(DroneModel, data, source)
+    return validate(DroneModel, {**data, "version": FORMAT_VERSION}, source)
 
 
 def load_model(path: Path | str) -> DroneModel:
