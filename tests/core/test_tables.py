@@ -18,10 +18,10 @@ def saved(folder, text):
     "text",
     [
         "a,b\n0.5,-2\n1234.5,4\n",
-        "\ufeffA ; B\r\n0,5;-2\r\n1.234,5;4\r\n;\r\n",
-        "My flight\n\nb\ta\tnote\n−2\t.5\thello\n# a remark\n4\t1 234,5\t\n",
-        '```csv\n"a","b",\n"0.5","(2)",\n"1,234.5","\uff14",\n```',
-        "# a b\n  5e-1   2-\n  1234.5 +4",
+        "\ufeffA ; B\r\n0,5;-2\r\n1234,5;4\r\n;\r\n",
+        "My flight\n\nb\ta\tnote\n−2\t.5\thello\n# a remark\n4\t1234,5\t\n",
+        '"a","b",\n"0.5","-2",\n"1234.5","4",\n',
+        "# a b\n  5e-1   -2\n  1234.5 +4",
         "a [m],b\nm,(s)\n0.5,-2\n1234.5,4\n",
     ],
 )
@@ -47,6 +47,15 @@ def test_a_spreadsheet_error_is_a_missing_value_not_a_comment(tmp_path):
     np.testing.assert_equal(table.columns, {"a": [np.nan, 2], "b": [1, np.nan]})
 
 
+@pytest.mark.parametrize(
+    "text", ["0.5,-2\n1,4\n", "# lap\n\n0,5;-2;\n1;4;\n", "0.5 -2\n1 4", "P A,b\n.5,-2\n1,4"]
+)
+def test_columns_are_found_by_an_alias_or_without_a_header(tmp_path, text):
+    table = read_table(saved(tmp_path, text), "ab", aliases={"a": ["p_a"]}, unnamed=["tab", "ab"])
+    assert {name: values.tolist() for name, values in table.columns.items()} == {"a": [0.5, 1], "b": [-2, 4]}
+    assert table.lines[-1] == len(text.splitlines())
+
+
 def test_words_stand_for_numbers(tmp_path):
     table = read_table(saved(tmp_path, "a,b\n Task ,1\n3,2\n"), "ab", words={"a": {"task": 5}})
     assert table.columns["a"].tolist() == [5, 3]
@@ -57,6 +66,7 @@ def test_words_stand_for_numbers(tmp_path):
     [
         ("a;b\n1,234;0\n", "line 2.*decimals or thousands"),
         ("a;b\n0,5;0\n1.234;0\n", "line 3.*decimals or thousands"),
+        ('a,b\n"1,234.5",0\n', "line 2.*not a number"),
         ("a,b\n0,5,1\n", "line 2: 3 values"),
         ("a,b\n1,2\nabout 1,2\n", "line 3.*not a number"),
         ("a,b,A\n1,2,3\n", "2 columns are named"),

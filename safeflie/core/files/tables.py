@@ -6,10 +6,10 @@ the header and units below it; empty rows and rows that start with # are skipped
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,11 @@ TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6
 _SEPARATORS = ",;\t| "
 _BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
 _SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
-_NEGATIVE = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")  # as accountants write them
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
-    for mark, decimal in ((",", "."), (".", ","), (" ", ".,"))
-}
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three decimals
 
 Words = Mapping[str, Mapping[str, float]]
+Aliases = Mapping[str, Sequence[str]]
+Header = list[tuple[str, str]]  # each column's name and unit
 
 
 class MissingColumnsError(InputError):
@@ -55,11 +53,17 @@ def read_table(
     optional: Sequence[str] = (),
     limit: int = MAX_BYTES,
     words: Words | None = None,
+    aliases: Aliases | None = None,
+    unnamed: Sequence[Sequence[str]] = (),
 ) -> Table:
-    """`words` gives, for some columns, the number that each lower-case word stands for."""
+    """`words` gives, for some columns, the number that each lower-case word stands for, and `aliases` other names.
+
+    A file of numbers with no header takes its names from the entry of `unnamed` that has as many.
+    """
     lines = read_text(path, limit).split("\n")
     try:
-        start, separator, header = _find_header(path, lines, required)
+        found = _without_header(lines, unnamed) or _find_header(path, lines, required, aliases or {})
+        start, separator, header = found
         places = {name: _place(path, header, name) for name in (*required, *optional)}
         wanted = {name: place for name, place in places.items() if place is not None}
         units = {name: header[place][1] for name, place in wanted.items()}
@@ -98,7 +102,7 @@ def _plain_rows(
     if separator == " " or set(map(str.count, body, repeat(separator))) != {width - 1}:
         return None
     text, gap = "\n".join(body), 2 * separator
-    if '"' in text or "#" in text or "`" in text or f"\n{separator}" in f"\n{text}":
+    if '"' in text or "#" in text or f"\n{separator}" in f"\n{text}":
         return None
     if gap in text or f"{separator}\n" in text or text.endswith(separator):  # empty cells
         text = text.replace(gap, f"{separator}nan{separator}").replace(gap, f"{separator}nan{separator}")
@@ -131,7 +135,7 @@ def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int,
             except csv.Error:
                 raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
         taken = reader.line_num
-        if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
+        if any(cell.strip() for cell in row) and not (row[0].startswith("#") and _is_remark(row)):
             yield skipped + reader.line_num, row
 
 
@@ -153,9 +157,24 @@ def _name_and_unit(cell: str) -> tuple[str, str]:
     return re.sub(r"[\s_]+", "_", name.strip()), unit.strip()
 
 
+def _without_header(lines: list[str], layouts: Sequence[Sequence[str]]) -> tuple[int, str, Header] | None:
+    """As `_find_header`, if the file begins with a row of numbers that one of the layouts fits."""
+    for separator in ";\t|, " if layouts else "":  # a comma may be a decimal mark, so it is tried late
+        for number, row in islice(_rows(lines[:MAX_TITLE_LINES], separator, 0), 1):
+            with suppress(ValueError, StopIteration):
+                width = len([float(cell.replace(",", ".").replace("−", "-")) for cell in row if cell.strip()])
+                names = next(layout for layout in layouts if len(layout) == width)
+                return number - 2, separator, [_name_and_unit(name) for name in names]
+    return None
+
+
 def _find_header(
-    path: Path, lines: list[str], required: Sequence[str]
-) -> tuple[int, str, list[tuple[str, str]]]:
+    path: Path, lines: list[str], required: Sequence[str], aliases: Aliases
+) -> tuple[int, str, Header]:
+    """The header's index among the lines, the separator, and the header with each alias replaced."""
+    proper = {
+        _name_and_unit(alias)[0]: _name_and_unit(name)[0] for name in aliases for alias in aliases[name]
+    }
     fewest = list(required)
     size = 0
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
@@ -163,7 +182,7 @@ def _find_header(
             raise InputError(f"{path}: no header within the first {MAX_HEADER_BYTES:,} bytes")
         for separator in _SEPARATORS:
             for _, row in _rows([line.lstrip("# ")], separator, 0):
-                header = [_name_and_unit(cell) for cell in row]
+                header = [(proper.get(name, name), unit) for name, unit in map(_name_and_unit, row)]
                 missing = [name for name in required if not _places(header, name)]
                 if not missing:
                     return index, separator, header
@@ -173,12 +192,12 @@ def _find_header(
     )
 
 
-def _places(header: list[tuple[str, str]], column: str) -> list[int]:
+def _places(header: Header, column: str) -> list[int]:
     name, unit = _name_and_unit(column)
     return [place for place, cell in enumerate(header) if cell[0] == name and unit in ("", cell[1])]
 
 
-def _place(path: Path, header: list[tuple[str, str]], name: str) -> int | None:
+def _place(path: Path, header: Header, name: str) -> int | None:
     places = _places(header, name)
     if len(places) > 1:
         raise InputError(f"{path}: {len(places)} columns are named '{name}'")
@@ -193,47 +212,26 @@ def _fit_row(path: Path, number: int, row: list[str], width: int, last_needed: i
 
 
 def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> Array:
-    try:
+    with suppress(ValueError):
         return np.array(texts, float)
-    except ValueError:
-        pass
-    cleaned = [_plain(text) for text in texts]
-    grouping = _thousands_mark(path, name, cleaned, lines)
-    values = np.empty(len(texts))
-    for row, text in enumerate(cleaned):
-        if grouping and _GROUPED[grouping].fullmatch(text):
-            text = text.replace(grouping, "")
-        try:
-            values[row] = np.nan if text in _BLANKS else float(text.replace(",", "."))
-        except ValueError:
-            raise InputError(
-                f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' is not a number"
-            ) from None
+    cells = [text.strip().lower().replace("−", "-") for text in texts]
+    # 1,250 is a decimal beside 0,5. Beside 0,5, it is 1.250 that is in doubt.
+    commas = [cell for cell in cells if "," in cell]
+    doubtful = "," if all(map(_THOUSANDS.fullmatch, commas)) else "."
+    values = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        problem = "is not a number"
+        if commas and doubtful in cell and _THOUSANDS.fullmatch(cell):
+            problem = f"has a '{doubtful}' that could mark decimals or thousands"
+        else:
+            with suppress(ValueError):
+                values[row] = np.nan if _is_blank(cell) else float(cell.replace(",", "."))
+                continue
+        raise InputError(
+            f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' {problem}; write numbers as in -1234.5"
+        )
     return values
 
 
-def _plain(text: str) -> str:
-    """A cell with ordinary digits and signs, and no spaces between its thousands. Empty for a spreadsheet's error."""
-    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).strip().lower()
-    if _SHEET_ERROR.fullmatch(text):
-        return ""
-    if negative := _NEGATIVE.fullmatch(text):
-        text = f"-{negative[1] or negative[2]}"
-    return text.replace(" ", "") if " " in text and _GROUPED[" "].fullmatch(text) else text
-
-
-def _thousands_mark(path: Path, name: str, texts: list[str], lines: list[int]) -> str:
-    """The comma or point that groups a column's thousands, or nothing if they only mark decimals."""
-    for mark, other in ",.", ".,":
-        if any((other in text or text.count(mark) > 1) and _GROUPED[mark].fullmatch(text) for text in texts):
-            return mark
-    commas = [text for text in texts if "," in text]
-    # 1,250 is a decimal beside 0,5. Beside 0,5, it is 1.250 that is in doubt.
-    mark = "," if all(_GROUPED[","].fullmatch(text) for text in commas) else "."
-    for line, text in zip(lines, texts, strict=True):
-        if commas and _GROUPED[mark].fullmatch(text):
-            raise InputError(
-                f"{path}, line {line}: the '{mark}' in {name} = '{text}' could mark decimals or thousands; "
-                "write the column with decimal points and no other marks"
-            )
-    return ""
+def _is_blank(cell: str) -> bool:
+    return cell in _BLANKS or _SHEET_ERROR.fullmatch(cell) is not None
