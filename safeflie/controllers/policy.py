@@ -16,6 +16,7 @@ from safeflie.controllers.interface import Activation, Interface
 from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
 from safeflie.core.config import Config
 from safeflie.core.config.flight import Arena, TaskConfig
+from safeflie.core.config.migrations import migrate
 from safeflie.core.config.schema import Section, Vector, validate
 from safeflie.core.controller import Controller
 from safeflie.core.drone.model import DroneModel
@@ -112,7 +113,7 @@ def load_policy(path: Path) -> Policy:
         raise InputError(
             f"{path}: policy format {described.get('version')!r} is unknown to this release; upgrade safeflie"
         )
-    info = validate(PolicyInfo, described, str(path))
+    info = validate(PolicyInfo, migrate(described, described.keys() & {"arena", "task"}), str(path))
     if info.observation != (features.LAYOUT if info.interface is None else DESCRIBED):
         raise InputError(
             f"{path} was made for observation layout '{info.observation}'; flights give '{features.LAYOUT}'"

@@ -20,6 +20,7 @@ from mcap.stream_reader import StreamReader
 
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
+from safeflie.core.config.migrations import migrate
 from safeflie.core.config.schema import validate
 from safeflie.core.drone.model import DroneModel, parse_model
 from safeflie.core.errors import InputError
@@ -102,7 +103,7 @@ def read_log(path: Path | str) -> FlightLog:
             f"{path}: log format {flight.get('format_version')!r} is unknown to this release; upgrade safeflie"
         )
     try:
-        config = validate(Config, json.loads(flight.pop("config")), f"{path}, config")
+        config = validate(Config, migrate(dict(json.loads(flight.pop("config")))), f"{path}, config")
         model = parse_model(dict(json.loads(flight.pop("model"))), f"{path}, model")
         summary = json.loads(contents.metadata.get(layout.SUMMARY_METADATA, {}).get("json", "null"))
     except InputError:

@@ -18,6 +18,7 @@ from typing import Any
 
 from safeflie import __version__
 from safeflie.core.config.loading import dotted
+from safeflie.core.config.migrations import migrate
 from safeflie.core.config.root import CONNECTION
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import free_name, read_text, replace_atomically
@@ -77,7 +78,7 @@ def finished(out: Path, run: Run) -> Result | None:
     if not all(isinstance(stored.get(part), dict) for part in ("metrics", "settings")):
         raise InputError(f"{folder / 'result.json'} is damaged; remove it to repeat the run")
     old, new = _comparable(stored["settings"]), _comparable(run.settings)
-    # Keys that only one has were added or dropped by another release.
+    # A key that only one has was added by a later release, with a default that changes nothing.
     if changed := next((key for key in new if key in old and old[key] != new[key]), None):
         raise InputError(
             f"{out} holds runs of '{run.variant}' made with a different {changed}; "
@@ -115,9 +116,8 @@ def record(result: Result) -> None:
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
     plain = json.loads(json.dumps(settings))
     config, files = plain.pop("config", {}), plain.pop("file", {})
+    config, plain = migrate(config, config), migrate(plain, plain)
     flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
-    if str(flat.get("train.initial_policy")).endswith("/policy"):  # as 0.1.0 stored the shipped one
-        flat["train.initial_policy"] = "policy"
     return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
 
 

@@ -17,6 +17,7 @@ import yaml
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy, PolicyInfo
 from safeflie.core.config import Config, to_plain
+from safeflie.core.config.migrations import migrate
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, replace_atomically
@@ -78,6 +79,13 @@ def locked(folder: Path, wait: float = LOCK_WAIT) -> Iterator[None]:
         yield
 
 
+def _as_judged(stored: dict[str, Any]) -> dict[str, Any] | None:
+    """With the keys that were added since it was stored."""
+    with suppress(ValueError):
+        return Config.model_validate(stored).model_dump(mode="json", include=_JUDGED_ON)
+    return None
+
+
 class RunFolder:
     """Made by `open_run`. Nothing is written before `begin`, so bad input leaves the folder as it was."""
 
@@ -87,7 +95,8 @@ class RunFolder:
         self._board: Any = None
         judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
         # Whether the policy so far was chosen for another flight, so that its RMSE says nothing about this one.
-        self.outdated = bool(checkpoint.kept) and checkpoint.facts.get("judged_on") != judged_on
+        before = migrate(checkpoint.facts.get("judged_on", {}), _JUDGED_ON)
+        self.outdated = bool(checkpoint.kept) and _as_judged(before) != judged_on
         checkpoint.facts["judged_on"] = judged_on
         if self.outdated:
             checkpoint.facts.pop("rmse", None)
@@ -98,9 +107,7 @@ class RunFolder:
 
         rows = self.checkpoint.rows
         self._write(progress.FILE, "".join([progress.HEADER, *map(progress.to_line, rows)]).encode())
-        self._write(
-            SETTINGS, yaml.safe_dump(to_plain(self._config, only_changes=True), sort_keys=False).encode()
-        )
+        self._write(SETTINGS, yaml.safe_dump(to_plain(self._config), sort_keys=False).encode())
         for old in (self.folder / TENSORBOARD).glob("events.out.tfevents.*"):
             old.unlink()
         self._board = Writer(str(self.folder / TENSORBOARD))

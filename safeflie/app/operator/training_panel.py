@@ -63,7 +63,10 @@ class TrainingPanel(QWidget):
 
     def open_run(self, folder: Path) -> None:
         try:
-            config, kind = load_config(folder / SETTINGS), load_checkpoint(folder / CHECKPOINT).kind
+            config, kind = (
+                load_config(folder / SETTINGS, stored=True),
+                load_checkpoint(folder / CHECKPOINT).kind,
+            )
         except InputError as error:
             self._show_run(None)
             self.status.setText(f"That is no training run: {error}")

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from safeflie.core.config.migrations import in_todays_keys, migrate
 from safeflie.core.config.root import BUILT_IN_CONTROLLERS, Config
 from safeflie.core.config.schema import validate
 from safeflie.core.errors import InputError
@@ -19,25 +20,33 @@ Settings = TypeVar("Settings", bound=BaseModel)
 _NOT_FILES = {"controller": BUILT_IN_CONTROLLERS, "train.initial_policy": ("policy",)}
 
 
-def load_config(path: Path | str | None = None, settings: Iterable[str] = (), **values: Any) -> Config:
+def load_config(
+    path: Path | str | None = None, settings: Iterable[str] = (), *, stored: bool = False, **values: Any
+) -> Config:
     """The file's config, overridden by `settings` such as "filter.lookahead=5", then by `values`.
 
     Values of None are left out. Paths in the file are relative to the file, others to the working folder.
+    A file that is `stored`, by a training run, means what it did when it was written.
     """
     given = {key: value for key, value in values.items() if value is not None}
-    return config_from(None if path is None else Path(path), parse_settings(settings) | given)
+    return config_from(None if path is None else Path(path), parse_settings(settings) | given, stored=stored)
 
 
 def config_from(
-    path: Path | None, changes: Mapping[str, Any], folders: Mapping[str, Path] | None = None
+    path: Path | None,
+    changes: Mapping[str, Any],
+    folders: Mapping[str, Path] | None = None,
+    stored: bool = False,
 ) -> Config:
     """The file's config with `changes`. A path among those starts at its key's entry in `folders`, or here."""
     source = str(path or "settings")
     from_file = _merge({}, dotted(read_yaml(path), source), source) if path else {}
     if from_file.get("format") == "safeflie-model":
         raise InputError(f"{path} is a drone's model, not a config; name it with --set model={path}")
+    from_file = migrate(from_file) if stored else in_todays_keys(from_file, source)
+    changes = in_todays_keys(_merge({}, changes, source), source)
     config = validate(Config, _merge(from_file, changes, source), source)
-    typed = dict.fromkeys(dotted(_merge({}, changes, source)), Path.cwd()) | dict(folders or {})
+    typed = dict.fromkeys(dotted(changes), Path.cwd()) | dict(folders or {})
     return _anchor(config, path.resolve().parent if path else Path.cwd(), typed)
 
 
@@ -76,7 +85,8 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 def override(config: Config, values: Mapping[str, Any]) -> Config:
     """A validated copy with dotted keys changed, as in {"filter.lookahead": 5}."""
-    data = _merge(config.model_dump(exclude_defaults=True), values, "settings")
+    changes = in_todays_keys(_merge({}, values, "settings"), "settings")
+    data = _merge(config.model_dump(exclude_defaults=True), changes, "settings")
     return _anchor(validate(Config, data, "settings"), Path.cwd(), {})
 
 

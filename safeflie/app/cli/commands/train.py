@@ -45,10 +45,10 @@ def command(
         notices.print(f"notice: {out} holds no checkpoint, so this is a new run")
     elif resume and initial:
         notices.print(f"notice: going on from the checkpoint in {out}, and not from {initial}")
-    if resume and config_file is None and (out / SETTINGS).exists():
+    if stored := resume and config_file is None and (out / SETTINGS).exists():
         config_file = out / SETTINGS
     given = {"backend": backend, "seed": seed, "train.initial_policy": initial}
-    config = load_config(config_file, settings or (), **given)
+    config = load_config(config_file, settings or (), stored=stored, **given)
     with stdout_reserved():
         if on_device:
             result = training.on_device(config, out, resume, arm)

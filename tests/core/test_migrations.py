@@ -1,0 +1,89 @@
+"""What 0.2.0 stored keeps its meaning. Its calibration was thinned to poses and commands by its own writer."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from safeflie.app.analysis.flights import open_flights
+from safeflie.controllers.policy import load_policy
+from safeflie.core.config import Config, load_config, migrations, override, to_plain
+from safeflie.core.config.loading import dotted
+from safeflie.core.config.migrations import migrate
+from safeflie.core.errors import InputError
+from safeflie.core.records.fields import FIELDS
+from safeflie.identification.from_files import identify_files
+from safeflie.logs.export import export_csv
+from safeflie.logs.reader import read_log
+
+OLD = Path(__file__).parents[1] / "fixtures" / "0.2.0"
+DEFAULTS = json.loads((OLD / "defaults.json").read_text())
+
+
+@pytest.fixture
+def changed(monkeypatch):
+    """As if pid.kp had been gains.p, pid.kd had been 7 by default, and pid.kf had gone."""
+    monkeypatch.setitem(migrations.RENAMED, "gains.p", "pid.kp")
+    monkeypatch.setitem(migrations.REMOVED, "pid.kf", "use the lqr")
+    monkeypatch.setitem(migrations.FORMERLY, "pid.kd", 7.0)
+
+
+def test_a_stored_config_keeps_its_meaning(changed, tmp_path):
+    (tmp_path / "settings.yaml").write_text("gains: {p: 3}\npid: {kf: 1}")
+    pid = load_config(tmp_path / "settings.yaml", stored=True).pid
+    assert (pid.kp, pid.kd) == (3, 7)
+    assert migrate({"pid": {"kd": 2}}, ["pid"]) == {"pid": {"kd": 2}}
+    assert migrate({"seed": 1}, ["seed"]) == {"seed": 1}
+
+
+def test_a_users_config_may_use_old_names_and_gets_todays_defaults(changed, tmp_path):
+    (tmp_path / "mine.yaml").write_text("gains: {p: 3}")
+    assert load_config(tmp_path / "mine.yaml").pid == Config(pid={"kp": 3}).pid
+    assert load_config(tmp_path / "mine.yaml", ["pid.kp=4"]).pid.kp == 4
+    assert override(Config(pid={"kp": 2}), {"gains.p": 5}).pid.kp == 5
+    with pytest.raises(InputError, match="no longer a setting; use the lqr"):
+        load_config(None, ["pid.kf=1"])
+
+
+def test_no_key_or_default_has_changed_without_a_migration(tmp_path):
+    """A run of 0.2.0 stored only what differed from its defaults. If this fails, add a line to migrations.py."""
+    (tmp_path / "settings.yaml").write_text("{}")
+    today = dotted(to_plain(load_config(tmp_path / "settings.yaml", stored=True)))
+    then = dotted(migrate(DEFAULTS))
+    assert {key: today.get(key, "gone") for key in then} == then
+
+
+def test_a_flight_opens_whole_and_exports(tmp_path):
+    log = read_log(OLD / "flight.mcap")
+    assert (log.config.filter.lookahead, log.config.sim.motor_lag, log.damage) == (3, 0.07, None)
+    (flight,) = open_flights([log.path])
+    for name in "rmse", "return", "input_rate_norm", "correction_norm", "min_clearance", "violations":
+        assert flight.metrics[name] == pytest.approx(log.summary[name])
+    export_csv(log.records, tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert list(rows[0]) == list(FIELDS) and [float(row["z"]) for row in rows] == log.records["z"].tolist()
+    younger = [name for name in FIELDS if f"float64 {name} ".encode() not in _schema(log.path)]
+    assert all(np.isnan(log.records[name]).all() for name in younger)
+
+
+def _schema(path):
+    from mcap.reader import make_reader
+
+    with path.open("rb") as file:
+        return b"".join(schema.data for schema in make_reader(file).get_summary().schemas.values())
+
+
+def test_a_calibration_identifies(tmp_path):
+    found = identify_files([OLD / "calibration.mcap"], tmp_path / "model.yaml")
+    assert found["flyable"] and found["hover_thrust"] == pytest.approx(0.646, abs=0.005)
+    assert max(found["margin"]) < 0.04  # 0.2.0 found 2.1 to 2.5 cm
+
+
+def test_a_policys_task_is_migrated(monkeypatch):
+    monkeypatch.setitem(migrations.FORMERLY, "limits.speed", 1.0)  # a policy's `limits` are not the config's
+    monkeypatch.setitem(migrations.REMOVED, "task.ramp", "")
+    monkeypatch.setitem(migrations.FORMERLY, "task.ramp", 9.0)
+    shipped = Path(migrations.__file__).parents[2] / "controllers" / "figure_eight.safetensors"
+    assert load_policy(shipped).info.task.ramp == 9
