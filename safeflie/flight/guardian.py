@@ -1,13 +1,13 @@
 """Lands the drone when the control loop falls silent. It runs in the link process, on a tick of its own."""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.drone.backend import Link
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import free_name
@@ -36,10 +36,10 @@ class Guardian:
         self._rows: list[Array] = []
         self._events: list[Event] = []
 
-    def land(self, link: Link, briefing: Sequence[float], why: str) -> None:
-        tick, start = self._setup.tick, briefing[0]
+    def land(self, link: Link, hand_over: HandOver, why: str) -> None:
+        tick, start = self._setup.tick, hand_over.time
         dt = tick.model.dt
-        tick.resume(briefing, start + (time.monotonic() - start) // dt * dt, Fault.LOOP_SILENT, why)
+        tick.resume(hand_over, start + (time.monotonic() - start) // dt * dt, Fault.LOOP_SILENT, why)
         clock = clocks.real_time(dt, link.await_pose, start=start)
         run_loop(tick, link, self, clock, [self._rows.append], [self._events.append], link)
 

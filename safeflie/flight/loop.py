@@ -35,7 +35,7 @@ def run_loop(
         began = perf_counter()
         command, row = tick.step(deadline, reading)
         if link is not None:
-            link.brief(tick.position, tick.briefing(deadline))
+            link.brief(tick.pose, tick.hand_over(deadline))
         backend.send(command)
         took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)
         row[AT["lateness_us"]] = 1e6 * lateness

@@ -8,9 +8,11 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.config.flight import LimitsConfig
 from safeflie.core.drone.backend import Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
+from safeflie.core.geometry.region import Region
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
 from safeflie.core.records.fields import FIELDS
+from safeflie.flight.judge import judge
 
 AT = {name: index for index, name in enumerate(FIELDS)}
 
@@ -68,23 +70,13 @@ def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, l
     row[_CORRECTION] = math.sqrt(squared)
 
 
-def judge(row: Array, walls: Array, accelerations: Array, limits: LimitsConfig) -> None:
-    """Note the clearance, and whether a limit is broken: by the true state if there is one, else by the measured."""
-    _judge(row, walls, accelerations, limits.speed, limits.tilt)
-
-
-@kernel
-def _judge(row: Array, walls: Array, accelerations: Array, speed: float, tilt_limit: float) -> None:
+def note_verdict(row: Array, space: Region, accelerations: Array, limits: LimitsConfig) -> None:
+    """The clearance, and whether a limit is broken: by the true state if there is one, else by the measured."""
     position, velocity, tilt = _TRUE_POSITION, _TRUE_VELOCITY, row[_TRUE_TILT]
-    if np.isnan(tilt):
-        accepted = not np.isnan(row[_BOUND_USE])
+    if math.isnan(tilt):
+        accepted = not math.isnan(row[_BOUND_USE])
         position, velocity = (_POSE if accepted else _POSITION), _VELOCITY
-        q = row[_ORIENTATION:]
-        tilt = tilt_of(q[0], q[1], q[2], q[3]) if accepted else 0.0
-    clearance, broken = np.inf, tilt > tilt_limit
-    for axis in range(3):
-        clearance = min(
-            clearance, row[position + axis] - walls[axis, 0], walls[axis, 1] - row[position + axis]
-        )
-        broken |= abs(row[velocity + axis]) > speed or abs(row[_CERTIFIED + axis]) > accelerations[axis]
-    row[_CLEARANCE], row[_VIOLATION] = clearance, broken or clearance < 0
+        tilt = tilt_of(*row[_ORIENTATION : _ORIENTATION + 4]) if accepted else 0.0
+    positions, velocities, applied = (row[None, at : at + 3] for at in (position, velocity, _CERTIFIED))
+    verdicts = judge(space, accelerations, limits, positions, velocities, np.array([tilt]), applied)
+    row[_CLEARANCE], row[_VIOLATION] = verdicts.clearances[0], verdicts.violated[0]

@@ -129,7 +129,7 @@ class _Run:
         if math.isfinite(
             sum(sent := (record["certified_ax"], record["certified_ay"], record["certified_az"]))
         ):
-            tick.applied[0] = sent
+            tick.control.applied[0] = sent
         while self._events and self._events[0].t <= record["t"]:
             event = self._events.popleft()
             try:

@@ -12,8 +12,8 @@ from safeflie.core.config import Config
 from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.records.status import Status
 from safeflie.flight import recording
+from safeflie.flight.control import ControlStep
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import make_filter
 
@@ -33,29 +33,25 @@ class SecondOpinion:
 
     def __init__(self, config: Config, model: DroneModel) -> None:
         self._enabled = config.filter.enabled
-        self._filter = make_filter(config, model)
-        self._controller = choose_controller(config, self._filter.model).controller
-        self._limits = self._filter.model.accelerations
+        self._control = ControlStep(make_filter(config, model), config.limits.tilt)
+        self._controller = choose_controller(config, self._control.model).controller
         self._time = math.inf
 
     def answer(self, situation: Situation, row: Array) -> None:
         """Write its proposal, certified input and status over those in `row`."""
-        safety, states = self._filter, situation.state[None].copy()
-        count = safety.lookahead if self._enabled else 1
+        control = self._control
+        control.states[0] = situation.state
         try:
             if situation.time <= self._time:  # a task begins
                 self._controller.reset()
-                safety.reset()
+                control.filter.reset()
             self._time = situation.time
-            planned = safety.along_plan(states)[0] if count > 1 and safety.config.predict == "plan" else None
-            asked = situation._replace(bounds=safety.region.bounds, planned=planned)
-            proposals = self._controller.propose(asked, count)
+            proposals = control.propose(self._controller, situation.time, situation.reference, self._enabled)
         except ControllerError as error:
             raise InputError(f"{situation.time:.2f} s into the task, {error}") from None
-        if self._enabled:
-            certified, statuses = safety.certify(states, proposals[None])
-            applied, row[AT["status"]] = certified[0], statuses[0]
-        else:
-            applied, row[AT["status"]] = np.clip(proposals[0], -self._limits, self._limits), Status.UNFILTERED
-        recording.note_inputs(row, situation.reference[0], proposals[0], applied, self._limits)
+        row[AT["status"]] = (
+            control.certify(proposals[None])[0] if self._enabled else control.bypass(proposals[:1])
+        )
+        limits = control.model.accelerations
+        recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], limits)
         row[AT["roll_command"] : AT["thrust_command"] + 1] = np.nan  # none was sent

@@ -31,8 +31,8 @@ def make_filter(config: Config, model: DroneModel, count: int = 1) -> TubeFilter
     return TubeFilter(model, config.arena.region, config.filter, config.limits, count)
 
 
-def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> Setup:
-    """`choice` stands in for the controller that the config names."""
+def check_space(config: Config) -> None:
+    """Raise an InputError unless the arena fits in the room, with space to brake. It needs no model."""
     arena, room = config.arena, config.resolved_room()
     for axis, name in enumerate("xyz"):
         if arena.min[axis] < room.min[axis] or arena.max[axis] > room.max[axis]:
@@ -42,6 +42,12 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
             )
     if config.on_hardware:
         _check_braking_room(config)
+
+
+def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> Setup:
+    """`choice` stands in for the controller that the config names."""
+    check_space(config)
+    arena = config.arena
     task = make_task(config.task, arena)
     safety = make_filter(config, model)
     choice = choice or choose_controller(config, safety.model)

@@ -6,14 +6,13 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.backend import Command
-from safeflie.core.drone.command import to_attitude
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.status import Status
-from safeflie.estimation.estimator import Estimator
 from safeflie.filters.certificate import Certificate
 from safeflie.filters.tube.filter import TubeFilter
+from safeflie.flight.control import ControlStep
 
 
 class SafetyFilter:
@@ -27,15 +26,15 @@ class SafetyFilter:
         limits: LimitsConfig | None = None,
     ) -> None:
         self.filter = TubeFilter(model, region, config, limits)
-        self.estimator = Estimator(self.filter.model)
+        self._control = ControlStep(self.filter, (limits or LimitsConfig()).tilt)
+        self.estimator = self._control.estimator
         self._bounds = np.array([axis.bound.innovation for axis in model.axes])
-        self._applied: Array = np.zeros((1, 3))
+        self._command: Command | None = None  # of the last certified acceleration
         self._started = self._observed = False
 
     def start(self, position: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> None:
         """Begin in level flight. Without this call, the first position observed is taken to be at rest."""
-        self.estimator.reset(_three(position, "position"), _three(velocity, "velocity"))
-        self.filter.reset()
+        self._control.start(_three(position, "position"), _three(velocity, "velocity"))
         self._started, self._observed = self.filter.can_certify(self.estimator.states[0]), False
         if not self._started:
             raise InputError(
@@ -47,7 +46,8 @@ class SafetyFilter:
         """Take the newest position, which arrived `age` seconds ago, or NaN for none. Returns position and velocity."""
         if not self._started:
             self.start(position)
-        state = self.estimator.correct(_three(position, "position")[None], np.array([age], float))[0]
+        control = self._control
+        state = control.observe(_three(position, "position")[None], np.array([age], float), control.yaws)[0]
         self._observed = True
         return state[:, POSITION].copy(), state[:, VELOCITY].copy()
 
@@ -59,16 +59,20 @@ class SafetyFilter:
         if rows.ndim != 2 or rows.shape[1] != 3 or not len(rows):
             raise InputError(f"proposals must have shape (3,) or (steps, 3), not {np.shape(proposals)}")
         held = rows[np.minimum(np.arange(self.filter.lookahead), len(rows) - 1)]
-        self._applied, statuses = self.filter.certify(self.estimator.states, held[None])
-        self.estimator.predict(self._applied)
-        self._observed = False
-        return Certificate(self._applied[0].copy(), Status(statuses[0]))
+        statuses = self._control.certify(held[None])
+        self._control.predict()
+        self._observed, self._command = False, None
+        return Certificate(self._control.applied[0].copy(), Status(statuses[0]))
 
     def command(self, yaw: float = 0.0) -> Command:
-        """The last certified acceleration as roll, pitch and thrust, with the learnt bias cancelled."""
-        hover = self.filter.model.hover_thrust
-        roll, pitch, thrust = to_attitude(self._applied[0], self.estimator.biases[0], float(yaw), hover)
-        return Command(roll, pitch, 0.0, thrust)
+        """The last certified acceleration as roll, pitch and thrust. Call it after every `certify`, or never.
+
+        The learnt bias is cancelled, and the command is shaped as it was when the model's bound was measured.
+        """
+        if self._command is None:
+            self._control.yaws[0] = yaw
+            self._command = Command(*self._control.command()[0].tolist())
+        return self._command
 
     @property
     def bound_use(self) -> float:

@@ -5,7 +5,6 @@ It does no I/O and takes time as an argument. Simulation, hardware, on-device tr
 
 import json
 import math
-from collections.abc import Sequence
 from time import perf_counter
 
 import numpy as np
@@ -20,24 +19,26 @@ from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
 from safeflie.core.controller import Controller, ControllerError, Situation
 from safeflie.core.drone.backend import (
     MOTORS_OFF,
-    NOWHERE,
+    NO_POSE,
     Command,
     LinkState,
     Pose,
     Reading,
     Telemetry,
-    Triple,
 )
 from safeflie.core.drone.command import to_attitude
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
-from safeflie.estimation.estimator import BIAS_TIME, Estimator
+from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.estimation.pose_gate import PoseScreen
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight import legs, recording
+from safeflie.flight.control import ControlStep
 from safeflie.flight.ground import Spool, respect_floor
 from safeflie.flight.health import Health, wall_ahead
 from safeflie.flight.recording import AT
@@ -66,18 +67,18 @@ class Tick:
     """Call `step` once a period. Between steps, a mission or the operator may call the other public methods."""
 
     def __init__(self, config: Config, safety: TubeFilter, controller: Controller, task: Task) -> None:
-        self.config, self.filter, self.controller, self.task = config, safety, controller, task
+        self.config, self.controller, self.task = config, controller, task
+        self.control = ControlStep(safety, config.limits.tilt)
         self.model = safety.model
         self.arena, self.room = safety.region, config.resolved_room().region
-        self.estimator = Estimator(self.model)
+        self.estimator = self.control.estimator
         self.baseline = make_lqr(self.model)
         self.phase = Phase.IDLE
         self.faults: list[Fault] = []  # of this flight, in order
         self.events: list[Event] = []  # the loop takes them out
         self.t = 0.0  # s since the first tick
         self.state = self.estimator.states[0].copy()  # (3, n), the estimate that this tick acted on
-        self.position: Triple = NOWHERE  # the measured one, if this tick accepted it
-        self.applied: Array = np.zeros((1, 3))  # the acceleration that the drone is taken to be flying
+        self.pose = NO_POSE  # the measured one, if this tick accepted it
         self.may_unfilter = True  # whether `use` may switch the filter off
         self.asking = False  # the chosen controller is running
 
@@ -96,6 +97,10 @@ class Tick:
         self._steady = 0.0  # s for which the innovations have been within their bound
         self._spool: Spool | None = None
 
+    @property
+    def filter(self) -> TubeFilter:
+        return self.control.filter
+
     def step(self, time: float, reading: Reading) -> tuple[Command, Array]:
         """The command to send, and the record as a row of core.record.FIELDS. `time` is the tick's deadline."""
         row = recording.new_row(reading)
@@ -104,18 +109,21 @@ class Tick:
         self._supervise(reading.telemetry)
 
         command, status, self._certified = MOTORS_OFF, Status.UNFILTERED, None
-        self.applied = np.zeros((1, 3))
+        self.control.applied = np.zeros((1, 3))
         if self._spool is not None:
-            self.applied[0] = self._spool.next_acceleration()
-            command = self._command(np.zeros(3))
+            self.control.applied[0] = self._spool.next_acceleration()
+            roll, pitch, thrust = to_attitude(
+                self.control.applied[0], np.zeros(3), self._screen.yaw, self.model.hover_thrust
+            )
+            command = Command(roll, pitch, 0.0, thrust)
         elif self.phase not in _PASSIVE:
             began = perf_counter()
             proposals = self._propose()
             status = self._certify(proposals)
             row[AT["filter_us"]] = 1e6 * (perf_counter() - began)
-            command = self._command(self.estimator.biases[0])
+            command = Command(*self.control.command()[0].tolist())
             reference = self._route.leg.samples()[0]
-            recording.note_inputs(row, reference, proposals[0], self.applied[0], self._limits)
+            recording.note_inputs(row, reference, proposals[0], self.control.applied[0], self._limits)
         self._record(row, time, command, status)
         return (MOTORS_OFF if self.config.dry_run else command), row
 
@@ -123,7 +131,7 @@ class Tick:
         """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
         proposals = self._certified
         if proposals is not None and len(proposals) == self.filter.lookahead:
-            state = advance(self.estimator.dynamics, self._limits, self.state, self.applied[0])
+            state = advance(self.estimator.dynamics, self._limits, self.state, self.control.applied[0])
             beyond = 2 * proposals[-1:] - proposals[-2:][:1]
             self.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
 
@@ -166,7 +174,7 @@ class Tick:
         self._note("request", "use", config.model_dump_json(include={"controller", "filter", "pid"}))
         safety.take_over(self.filter)
         self.config, self.controller = config, controller
-        self.filter = self._route.safety = safety
+        self.control.filter = self._route.safety = safety
         return True
 
     def fail(self, fault: Fault, why: str) -> None:
@@ -182,25 +190,34 @@ class Tick:
 
     # Handing over to the guardian, which runs a tick of its own.
 
-    def briefing(self, time: float) -> list[float]:
+    def hand_over(self, time: float) -> HandOver:
         """All that `resume` needs, after the step at `time`."""
-        phase = Phase.IDLE if self._spool is not None else self.phase
-        parts = self.applied, self.estimator.biases, self.estimator.states
-        return [time, phase, self._route.ground, self._screen.yaw, *np.concatenate(parts, axis=None).tolist()]
+        phase, control = Phase.IDLE if self._spool is not None else self.phase, self.control
+        return HandOver(
+            time,
+            phase,
+            self._route.ground,
+            self._screen.yaw,
+            control.applied[0],
+            self.estimator.biases[0],
+            control.shaper.states[0],
+            control.states[0],
+        )
 
-    def resume(self, briefing: Sequence[float], time: float, fault: Fault, why: str) -> None:
+    def resume(self, given: HandOver, time: float, fault: Fault, why: str) -> None:
         """Land a drone that has held another tick's last command until `time`."""
-        self._began, phase, ground, self._screen.yaw = briefing[:4]
-        self.applied[0], self.estimator.biases[0] = briefing[4:7], briefing[7:10]
-        self.estimator.states.flat[:] = briefing[10:]
+        control, self._began = self.control, given.time
+        self._screen.yaw = control.yaws[0] = given.yaw
+        control.applied[0], self.estimator.biases[0] = given.applied, given.bias
+        control.states[0], control.shaper.states[0] = given.state, given.shaper
         self._keep_time(time)
         self.state = self.estimator.states[0].copy()
-        self._route.stand_at(ground)
+        self._route.stand_at(given.ground)
         self.filter.set_region(self._route.airspace)
         self.faults.append(fault)
         self._note("fault", fault.name.lower(), why)
         landings = {**dict.fromkeys(CERTIFIED, Phase.DESCENT), Phase.SPOOL: Phase.TOUCHDOWN}
-        self._enter(landings.get(Phase(int(phase)), Phase(int(phase))))
+        self._enter(landings.get(given.phase, given.phase))
 
     # The parts of a step, in order.
 
@@ -209,7 +226,7 @@ class Tick:
         if self._began is None:
             self._began = time
         for _ in range(min(round((time - self._began - self.t) / self._dt), 1000)):
-            self.estimator.predict(self.applied)
+            self.control.predict()
             self._route.leg.step += 1
         self.t = time - self._began
 
@@ -225,6 +242,7 @@ class Tick:
             estimator.reset(position if fresh else self.state[:, POSITION])
             if self._spool is not None and self._spool.lifted(position[0]):
                 self._spool.hand_over(estimator, position)
+                self.control.shaper.reset(estimator.biases, estimator.states[:, :, LAST_COMMAND])
                 self._spool = None
                 self._route.climb_from(position[0])
         elif dry:  # the commands move nothing, so the model must not either
@@ -234,14 +252,17 @@ class Tick:
         else:
             if self.phase == Phase.TOUCHDOWN:
                 respect_floor(estimator.states[0, 2], position[0, 2])
-            estimator.correct(position, np.array([time - pose.time]))
+            self.control.observe(
+                position, np.array([time - pose.time]), np.array([yaw_of(*pose.orientation)])
+            )
         if standing or dry:
             estimator.missed[0] = 0 if fresh else missed + 1
         self.state = estimator.states[0].copy()
-        self.position = NOWHERE if estimator.missed[0] else pose.position
+        self.pose = NO_POSE if estimator.missed[0] else pose
         if not estimator.missed[0]:
             self._seen = True
             self._screen.accept(pose)
+            self.control.yaws[0] = self._screen.yaw
 
     def _supervise(self, telemetry: Telemetry) -> None:
         for fault, why in self._health.faults(telemetry, self.phase not in ON_GROUND):
@@ -257,7 +278,7 @@ class Tick:
         if found := self._fault_in_flight(telemetry):
             self.fail(*found)
         steady = self._steady >= STEADY_TIME
-        if self._spool is None and self._route.is_done(self.phase, self.state, self.position[2], steady):
+        if self._spool is None and self._route.is_done(self.phase, self.state, self.pose.position[2], steady):
             self._signal(Signal.DONE)
 
     def _fault_in_flight(self, telemetry: Telemetry) -> tuple[Fault, str] | None:
@@ -299,17 +320,15 @@ class Tick:
         return None
 
     def _propose(self) -> Array:
-        filtering = self._filtering
-        count = self.filter.lookahead if filtering else 1
-        along_plan = count > 1 and self.filter.config.predict == "plan"
-        planned = self.filter.along_plan(self.estimator.states)[0] if along_plan else None
-        leg = self._route.leg
-        state = self.state
-        if self.phase == Phase.BLIND:
-            state, planned = self._route.without_height_error(state), None
-        situation = Situation(leg.time, state, leg.samples(), self.filter.region.bounds, planned)
+        control, leg, filtering = self.control, self._route.leg, self._filtering
         if self.phase != Phase.TASK:
-            proposals = self.baseline.propose(situation, count)
+            control.yaw_rates[:] = 0
+        if self.phase == Phase.BLIND:
+            state = self._route.without_height_error(self.state)
+            situation = Situation(leg.time, state, leg.samples(), self.filter.region.bounds)
+            return self.baseline.propose(situation, self.filter.lookahead)
+        if self.phase != Phase.TASK:
+            proposals = control.propose(self.baseline, leg.time, leg.samples(), filtering)
             if self._push is not None and self.phase == Phase.HOLD:
                 return np.where(self._push, self._push, proposals)
             return proposals
@@ -318,10 +337,8 @@ class Tick:
             if self._starting:
                 self._starting = False
                 self.controller.reset()
-            proposals = self.controller.propose(situation, count)
+            proposals = control.propose(self.controller, leg.time, leg.samples(), filtering)
             self.asking = False
-            if not math.isfinite(proposals.sum()):
-                raise ControllerError(f"the controller proposed {proposals[0]}")
         except ControllerError as error:
             self.asking = False
             self.fail(Fault.CONTROLLER_FAILED, str(error))
@@ -337,20 +354,10 @@ class Tick:
     def _certify(self, proposals: Array) -> Status:
         if self._filtering:
             self._certified = proposals
-            self.applied, statuses = self.filter.certify(self.estimator.states, proposals[None])
+            statuses = self.control.certify(proposals[None])
             # Without poses the plan holds for the model alone, which is no certificate.
             return Status.RECOVERING if self.phase == Phase.BLIND else Status(statuses[0])
-        wanted = proposals[0]
-        if self.phase != Phase.TASK:
-            wanted = np.clip(
-                wanted, self.state[:, LAST_COMMAND] - self._slews, self.state[:, LAST_COMMAND] + self._slews
-            )
-        self.applied[0] = np.clip(wanted, -self._limits, self._limits)
-        return Status.UNFILTERED
-
-    def _command(self, bias: Array) -> Command:
-        roll, pitch, thrust = to_attitude(self.applied[0], bias, self._screen.yaw, self.model.hover_thrust)
-        return Command(roll, pitch, 0.0, thrust)
+        return self.control.bypass(proposals[:1], smoothly=self.phase != Phase.TASK)
 
     def _record(self, row: Array, time: float, command: Command, status: int) -> None:
         estimator = self.estimator
@@ -363,7 +370,7 @@ class Tick:
             row[AT["task_t"]] = self._route.leg.time
         if self.phase in CERTIFIED and not self.config.dry_run:
             row[AT["in_arena"]] = self.filter.region is self.arena
-            recording.judge(row, self.filter.region.bounds, self._limits, self.config.limits)
+            recording.note_verdict(row, self.filter.region, self._limits, self.config.limits)
 
     # Changing phase.
 

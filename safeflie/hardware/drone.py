@@ -4,13 +4,14 @@ import gc
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from safeflie.core.config import Config
-from safeflie.core.drone.backend import NOWHERE, Link, LinkState, Reading, Triple
+from safeflie.core.drone.backend import NOWHERE, Link, LinkState, Pose, Reading
 from safeflie.core.drone.checks import Check, refuse_on_failure
 from safeflie.core.drone.firmware import FirmwareState, firmware_state
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.errors import RunError
 from safeflie.core.geometry.rotations import yaw_of
 from safeflie.hardware import preflight
@@ -29,7 +30,7 @@ GONE = 1.5  # s without a word from the drone
 
 
 class Guardian(Protocol):
-    def land(self, link: Link, briefing: Sequence[float], why: str) -> None: ...
+    def land(self, link: Link, hand_over: HandOver, why: str) -> None: ...
 
     def report(self) -> dict[str, Any]: ...
 
@@ -47,8 +48,8 @@ class _GuardianPort(Port):
             return reading
         return reading._replace(telemetry=reading.telemetry._replace(link_state=LinkState.NORMAL))
 
-    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
-        self._position = position
+    def brief(self, pose: Pose, hand_over: HandOver) -> None:
+        self._position = pose.position
 
 
 class Drone:
@@ -164,7 +165,7 @@ class Drone:
             self.sender.source = self.mailbox.guardian_command.get
             try:
                 link: Any = _GuardianPort(self.mailbox, self.sender)
-                guardian.land(link, self.mailbox.briefing.get(), why)
+                guardian.land(link, HandOver.from_bytes(self.mailbox.briefing.get_bytes()), why)
             except BaseException:
                 self.sender.stop()  # nobody is left to fly it
                 raise

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
 
-from safeflie.core.drone.backend import NOWHERE, Command, Reading, Telemetry, Triple
+from safeflie.core.drone.backend import NOWHERE, Command, Pose, Reading, Telemetry
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.hardware.mailbox import Mailbox, Slot
 from safeflie.hardware.mocap import pose_of
 
@@ -36,9 +36,9 @@ class Port:
             if time.monotonic() > spin_until:
                 self.mailbox.pose_bell.wait(min(left, NAP))
 
-    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
-        self._position = position
-        self.mailbox.briefing.put(briefing)
+    def brief(self, pose: Pose, hand_over: HandOver) -> None:
+        self._position = pose.position
+        self.mailbox.briefing.put_bytes(hand_over.to_bytes())
 
     def send(self, command: Command) -> None:
         self.commands.put((self._time, *command, *self._position))

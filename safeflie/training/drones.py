@@ -1,7 +1,6 @@
 """A batch of simulated drones to train on. Estimator, features, filter and commands are those of a flight."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,14 @@ from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.config import Config
 from safeflie.core.controller import Situation
 from safeflie.core.drone.airframes import AIRFRAMES
-from safeflie.core.drone.command import to_commands
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.files.user_code import is_user_code
-from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
 from safeflie.core.records.metrics import tracking_reward
-from safeflie.estimation.estimator import BIAS_TIME, Estimator
+from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.filters.tube.filter import TubeFilter
+from safeflie.flight.control import ControlStep
+from safeflie.flight.judge import judge, tilts_of
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import SUBSTEP, make_drones, set_lags
 from safeflie.training.environment import Outcome
@@ -46,7 +45,7 @@ class Drones:
         self.filter = _make_filter(config, model, train.lookahead, count)
         self.model = model = self.filter.model
         self.limits = model.accelerations
-        self.estimator = Estimator(model, count)
+        self.control = ControlStep(self.filter, config.limits.tilt, count)
         self.sim = BatchSim(randomised_drones(config, count, rng), rng)
         self.episodes = Episodes(config, model)
         self.commands: Array = np.zeros((count, 4))  # the last sent
@@ -58,14 +57,13 @@ class Drones:
         self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
         self._references = np.zeros((count, len(self._times), 3, 3))
         self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
-        self._yaws: Array = np.zeros(count)
         self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
         self._policy: NetworkController | None = None
         self._settle()
 
     def rehearse(self) -> None:
         """Ask a user's reward and filter once, so that a mistake in them shows before anything is written."""
-        states, references = self.estimator.states, self._references[:, 0]
+        states, references = self.control.states, self._references[:, 0]
         self.reward(self._times[:1], states[:1], states[:1, :, POSITION], references[:1], np.zeros((1, 3)))
         if self._own_filter is not None:
             self._own_filter.certify(0, observation_of(0.0, states[0], references[0]), np.zeros(3))
@@ -79,7 +77,7 @@ class Drones:
         return self.episodes.start(rng)
 
     def can_certify(self, start: Start) -> bool:
-        state = np.zeros(self.estimator.states.shape[1:])
+        state = np.zeros(self.control.states.shape[1:])
         state[:, POSITION], state[:, VELOCITY] = start.position, start.velocity
         if self._own_filter is None:
             return self.filter.can_certify(state)
@@ -91,8 +89,7 @@ class Drones:
         # The start is what the loop sees, and motion capture shows it where the drone was a moment ago.
         ahead = start.velocity * self.sim.drones["mocap_delay"][index] * SUBSTEP
         self.sim.place([index], (start.position + ahead)[None], start.velocity[None])
-        self.estimator.reset(start.position, start.velocity, index)
-        self.filter.reset(index)
+        self.control.start(start.position, start.velocity, index)
         if self._own_filter is not None:
             self._own_filter.reset(index)
         self._references[index], self._steps[index] = start.reference.sample(self._times), 0
@@ -100,7 +97,7 @@ class Drones:
         self._leashes[index] = missed + (self.config.train.stray or np.inf)
 
     def observe(self) -> Array:
-        states = self.estimator.states
+        states = self.control.states
         return scale_features(_features(states, self._references, self._steps, self._preview, self._bounds))
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
@@ -108,18 +105,23 @@ class Drones:
         if self._own_filter is not None:
             certified = self._ask_own_filter(self._own_filter, proposals)
         else:
-            certified, _ = self.filter.certify(self.estimator.states, self._look_ahead(proposals))
+            self.control.certify(self._look_ahead(proposals))
+            certified = self.control.applied
         return certified / self.limits, correction_size(proposals, certified, self.limits)
 
     def step(self, actions: Array) -> Outcome:
-        earlier = self.estimator.states[:, :, LAST_COMMAND].copy()
-        self._fly(np.minimum(np.maximum(actions, -1.0), 1.0) * self.limits)
+        earlier = self.control.states[:, :, LAST_COMMAND].copy()
+        self._fly(actions * self.limits)
         self._steps += 1
-        limits, drones = self.config.limits, self.sim.drones
-        violated, lost = _judge(drones, self._bounds, limits.speed, limits.tilt)
+        drones, applied = self.sim.drones, self.control.applied
         positions, references = drones["position"], self._references[self._each, self._steps]
+        tilts = tilts_of(drones["orientation"])
+        clearances, violated = judge(
+            self.filter.region, self.limits, self.config.limits, positions, drones["velocity"], tilts, applied
+        )
+        lost = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
         rewards = self.reward(
-            self._steps * self.model.dt, self.estimator.states, positions, references, earlier
+            self._steps * self.model.dt, self.control.states, positions, references, earlier
         )
         scores = tracking_reward(positions, references[:, 0])
         strayed = self._miss(positions, references[:, 0]) > self._leashes
@@ -131,32 +133,35 @@ class Drones:
         return np.abs(positions - reachable).max(axis=-1)
 
     def _fly(self, accelerations: Array) -> None:
-        self.commands = to_commands(accelerations, self.estimator.biases, self._yaws, self.model.hover_thrust)
+        control = self.control
+        control.bypass(accelerations)  # whether they were certified first is the training mode's choice
+        self.commands = control.command()
         self.sim.step(self.commands, self.model.dt)
-        self.estimator.predict(accelerations)
-        positions, self._yaws, ages = self.sim.sense()
-        self.estimator.correct(positions, ages)
+        control.predict()
+        positions, yaws, ages = self.sim.sense()
+        control.observe(positions, ages, yaws)
 
     def _settle(self) -> None:
-        baseline, estimator = make_lqr(self.model), self.estimator
+        baseline, estimator = make_lqr(self.model), self.control.estimator
         law = baseline.weights[: 3 * features.SIZE].reshape(features.SIZE, 3)
         self.sim.place(self._each, np.zeros((self.count, 3)), np.zeros((self.count, 3)))
+        self.control.start(0.0)
         estimator.bias_time = SETTLE_BIAS_TIME
         for _ in range(round(SETTLE_TIME * self.model.rate)):
             seen = _features(estimator.states, self._references, self._steps, self._preview, self._bounds)
-            self._fly(np.clip(seen @ law, -self.limits, self.limits))
+            self._fly(seen @ law)
         estimator.bias_time = BIAS_TIME
 
     def _look_ahead(self, firsts: Array) -> Array:
         """(count, M, 3). With no network to ask, each action is taken to be held."""
-        count, states = self.filter.lookahead, self.estimator.states
+        count, states = self.filter.lookahead, self.control.states
         proposals = np.repeat(firsts[:, None], count, axis=1)
         if self._policy is not None:
-            planned = self.filter.along_plan(states) if self.filter.config.predict == "plan" else None
+            planned = self.control.planned()
             for i, step in enumerate(self._steps.tolist()):
                 plan = None if planned is None else planned[i, 1:]
                 state = (
-                    advance(self.estimator.dynamics, self.limits, states[i], firsts[i])
+                    advance(self.control.estimator.dynamics, self.limits, states[i], firsts[i])
                     if plan is None
                     else plan[0]
                 )
@@ -166,7 +171,7 @@ class Drones:
 
     def _ask_own_filter(self, own: UserFilter, proposals: Array) -> Array:
         certified = np.empty_like(proposals)
-        for i, (step, state) in enumerate(zip(self._steps.tolist(), self.estimator.states, strict=True)):
+        for i, (step, state) in enumerate(zip(self._steps.tolist(), self.control.states, strict=True)):
             seen = observation_of(step * self.model.dt, state, self._references[i, step])
             answer = own.certify(i, seen, np.clip(proposals[i], -self.limits, self.limits))
             certified[i] = -3 * state[:, VELOCITY] if answer is None else answer  # with no answer, brake
@@ -208,21 +213,3 @@ def _features(states: Array, references: Array, steps: Integers, preview: int, b
     for i in range(len(states)):
         fill_features(states[i], references[i], steps[i], preview, bounds, out[i])
     return out
-
-
-@kernel
-def _judge(drones: Records, bounds: Array, speed: float, tilt_limit: float) -> tuple[Any, Any]:
-    """On the true state: which drones break a limit, and which are beyond saving."""
-    violated, lost = np.empty(len(drones), np.bool_), np.empty(len(drones), np.bool_)
-    for i in range(len(drones)):
-        drone = drones[i]
-        tilt = tilt_of(drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3])
-        outside = fastest = -np.inf
-        for axis in range(3):
-            outside = max(
-                outside, bounds[axis, 0] - drone.position[axis], drone.position[axis] - bounds[axis, 1]
-            )
-            fastest = max(fastest, abs(drone.velocity[axis]))
-        violated[i] = not (outside <= 0 and fastest <= speed and tilt <= tilt_limit)
-        lost[i] = not (outside <= LOST_DISTANCE and tilt <= LOST_TILT)
-    return violated, lost

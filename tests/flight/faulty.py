@@ -9,6 +9,7 @@ import numpy as np
 from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Pose, Reading, Telemetry, Truth
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight import clocks
@@ -60,8 +61,8 @@ class FaultyBackend:
             drone.take_position(self._position)
         self._command = self._position = None
 
-    def brief(self, position, briefing):
-        self._position, self.briefing = position, briefing
+    def brief(self, pose, hand_over):
+        self._position, self.hand_over = pose.position, HandOver.from_bytes(hand_over.to_bytes())
 
     def send(self, command):
         self._command = command

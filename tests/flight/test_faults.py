@@ -106,12 +106,12 @@ def test_a_lost_radio_is_reported_in_half_a_second_and_the_flight_ends(moments):
         assert flown.locked == "watchdog"
 
 
-def test_a_tick_resumed_from_a_briefing_lands_a_drone_left_alone_for_120_ms(moments):
+def test_a_tick_resumed_from_a_hand_over_lands_a_drone_left_alone_for_120_ms(moments):
     def relieve(tick, backend):
         """The loop goes on with the guardian's tick in the first one's place."""
         guardian = prepare(override(tick.config, {"controller": "lqr"})).tick
         now = backend.drone.time
-        guardian.resume(backend.briefing, now + 0.1, Fault.LOOP_SILENT, "silent")
+        guardian.resume(backend.hand_over, now + 0.1, Fault.LOOP_SILENT, "silent")
         for step in range(6, 1000):
             backend.send(guardian.step(now + step * 0.02, backend.read(now + step * 0.02))[0])
             states.append((*backend.drone.body["position"], *backend.drone.body["velocity"]))

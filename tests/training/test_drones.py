@@ -42,7 +42,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     drones = Drones(config, model, 3, np.random.default_rng(0))
     layers = rescale(load_policy(SHIPPED_POLICY).layers, drones.limits)
     drones.look_ahead_with(layers)
-    sense, compared, rows = drones.sim.sense, [], []
+    sense, compared, rows, shaper = drones.sim.sense, [], [], drones.control.shaper.states[0].copy()
 
     def flights_pose():
         positions, yaws, ages = sense()
@@ -54,7 +54,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     def follow(row):
         rows.append(row)
         if row[AT["phase"]] == Phase.HOLD:
-            plans[:] = tick.filter._works[0]
+            plans[:], shaper[:] = tick.filter._works[0], tick.control.shaper.states[0]
         if row[AT["phase"]] != Phase.TASK:
             return
         if row[AT["task_t"]] == 0:
@@ -63,8 +63,12 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
                 drones.start(
                     index, Start(Ramped(tick.task.reference, hover, tick.task.ramp), hover, np.zeros(3))
                 )
-            drones.estimator.states[1], drones.estimator.biases[1] = tick.state, tick.estimator.biases[0]
-            drones.filter._works[1], drones._yaws[1] = plans, flights_pose()[1][1]
+            drones.control.estimator.states[1], drones.control.estimator.biases[1] = (
+                tick.state,
+                tick.estimator.biases[0],
+            )
+            drones.control.shaper.states[1] = shaper
+            drones.filter._works[1], drones.control.yaws[1] = plans, flights_pose()[1][1]
             return
         certified, corrections = drones.certify(act(layers, drones.observe()))
         # Played back, poses do not answer a command, so rounding would grow without the flight's own input.
@@ -80,7 +84,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
         assert drones.commands[1] == pytest.approx(
             before[AT["roll_command"] : AT["thrust_command"] + 1], abs=1e-9
         )
-        assert drones.estimator.states[1] == pytest.approx(tick.state, abs=1e-9)
+        assert drones.control.estimator.states[1] == pytest.approx(tick.state, abs=1e-9)
 
     plans, drones.sim.sense = np.zeros_like(tick.filter._works[0]), flights_pose
     run_loop(tick, SimBackend(config), FlyTask(), clocks.lockstep(model.dt), [follow])
@@ -183,7 +187,7 @@ def test_a_users_reward_reference_and_filter_are_the_ones_used(model, mine):
         "train.correction_penalty=0",
         "train.episode=1",
     )
-    states = own.plants.estimator.states
+    states = own.plants.control.estimator.states
     assert (states[:, 0, 0] >= 0).all()
     for _ in range(45):
         step = own.step(np.ones((8, 3)))

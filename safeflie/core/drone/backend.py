@@ -3,12 +3,12 @@
 SI units and radians; x forward, y left, z up. Positive roll accelerates to -y, positive pitch to +x.
 """
 
-from collections.abc import Sequence
 from enum import IntEnum
 from math import nan
 from typing import NamedTuple, Protocol
 
 from safeflie.core.drone.checks import Check
+from safeflie.core.drone.hand_over import HandOver
 
 Triple = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
@@ -101,5 +101,5 @@ class Link(Backend, Protocol):
     def await_pose(self, after: float, until: float) -> float:
         """Wait, at most until `until`, for a pose newer than `after`. Returns the time of the newest."""
 
-    def brief(self, position: Triple, briefing: Sequence[float]) -> None:
-        """Before each `send`: the gated position (NaN if none), and what the guardian needs to take over."""
+    def brief(self, pose: Pose, hand_over: HandOver) -> None:
+        """Before each `send`: the gated pose (NO_POSE if none), and what the guardian needs to take over."""
