@@ -9,3 +9,8 @@ class Event(NamedTuple):
     kind: Literal["phase", "request", "fault", "notice"]
     name: str
     text: str = ""
+
+    @property
+    def warns(self) -> bool:
+        """Whether it is a notice that the operator should heed, rather than plain news."""
+        return self.kind == "notice" and self.name in ("battery", "caution", "log", "refused", "setup")
