@@ -38,7 +38,7 @@ class Session:
         self.checks: list[Check] = []
         self.result: dict[str, Any] | None = None
         self.error: str | None = None
-        self.flown = False
+        self.flown = self._launched = False
         self._clock = clock
         self._heard = self._armed_until = -np.inf
 
@@ -55,6 +55,8 @@ class Session:
             self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
             self._heard = self._clock()
             self.flown |= not np.isin(records["phase"], ON_GROUND).all()
+        if any(event.name == "refused" for event in events):
+            self._launched = False
         if self.purpose == "task" and any(event[1:3] == ("request", "hold") for event in events):
             self.purpose = "manual"
         return events
@@ -72,6 +74,16 @@ class Session:
         return not self.over and self.phase is not None and self.phase not in ON_GROUND
 
     @property
+    def real(self) -> bool:
+        """Whether real motors can turn."""
+        return self.config.on_hardware and not self.config.dry_run
+
+    @property
+    def hot(self) -> bool:
+        """From arming until the drone is down."""
+        return self.armed or self.flying or (self._launched and self.phase == Phase.IDLE and not self.over)
+
+    @property
     def silence(self) -> float:
         """How long the loop has sent nothing, s; zero while it is not overdue."""
         age = self._clock() - self._heard
@@ -80,9 +92,8 @@ class Session:
     @property
     def can_arm(self) -> bool:
         """A simulated mission needs no go. A real drone always does."""
-        real = self.config.on_hardware and not self.config.dry_run
-        waits = self.purpose == "manual" or real
-        blocked = real and any(check.verdict == "failed" for check in self.checks)
+        waits = self.purpose == "manual" or self.real
+        blocked = self.real and any(check.verdict == "failed" for check in self.checks)
         return waits and self.phase == Phase.IDLE and not (blocked or self.over or self.silence)
 
     @property
@@ -108,6 +119,7 @@ class Session:
     def request(self, signal: Signal) -> None:
         if self.allows(signal):
             self.process.request(signal)
+            self._launched |= signal == Signal.TAKE_OFF  # the drone takes seconds to ready its motors
             self.arm(False)
 
     @property

@@ -20,6 +20,7 @@ from safeflie.app.operator.live_plots import LivePlots
 from safeflie.app.operator.preflight import config_checks, session_checks
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.setup_panel import SetupPanel
+from safeflie.app.operator.stop_guard import StopGuard
 from safeflie.app.operator.training_panel import TrainingPanel
 from safeflie.app.session.flight_process import FlightProcess
 from safeflie.app.session.flying import check_consent
@@ -54,9 +55,8 @@ class OperatorWindow(QWidget):
         self._drawn: object = None
 
         self.tiles = [tiles.Tile(title) for title in TITLES]
-        self.stop = button(
-            "EMERGENCY STOP\nSpace", lambda: self.request(Signal.STOP), "Cut the motors at once"
-        )
+        self.stop = button("EMERGENCY STOP\nSpace", lambda: self.request(Signal.STOP))
+        self.guard = StopGuard(self, self.stop)
         self.stop.setObjectName("stop")
         self.stop.setFixedSize(230, tiles.HEIGHT)
         self.scenes, self.plots = Scenes(), LivePlots()
@@ -179,6 +179,7 @@ class OperatorWindow(QWidget):
         self.training.end()
         self.calibration.end()
         self.keyboard.listen(False)
+        self.guard.keep(False, False)
         for other in *self.viewers, *self.findChildren(QDialog):
             other.close()
 
@@ -228,6 +229,7 @@ class OperatorWindow(QWidget):
         for tile, indicator in zip(self.tiles, indicators(self.session), strict=True):
             tile.indicate(indicator)
         self.bar.follow(self.session)
+        self.guard.keep(bool(self.live and self.live.hot), bool(self.live and self.live.real))
         hovering = bool(self.live and self.live.hovering)
         self.setup.lock(bool(self.live), hovering)
         self.keyboard.pushing_allowed = hovering and not self.setup.config.on_hardware
