@@ -16,6 +16,8 @@ _HOMES = {
     "InputError": "core.errors",
     "RunError": "core.errors",
     "Region": "core.geometry.region",
+    "Obstacle": "core.geometry.obstacles",
+    "Cause": "core.records.cause",
     "Status": "core.records.status",
     "Phase": "core.records.fields",
     "load_model": "core.drone.model",

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from safeflie.core.config.schema import Section, Vector
-from safeflie.core.geometry.region import Region
+
+if TYPE_CHECKING:
+    from safeflie.core.geometry.region import Region
 
 MAX_DURATION = 86_400.0
 
@@ -26,7 +28,10 @@ class Box(Section):
         return self
 
     @property
-    def region(self) -> Region:
+    def region(self) -> "Region":
+        """The bare box. `Config.free_space` has the obstacles too."""
+        from safeflie.core.geometry.region import Region  # numba is slow to import
+
         return Region.box(self.min, self.max)
 
     @property
@@ -114,6 +119,11 @@ class FilterConfig(Section):
         if slew != slew:
             raise ValueError("needs a number")
         return slew
+
+    def looking(self, lookahead: int) -> "FilterConfig":
+        """The same but for M. Weights that are given are cut to it, or their last is repeated."""
+        weights = self.weights and (*self.weights, *self.weights[-1:] * lookahead)[:lookahead]
+        return self.model_copy(update={"lookahead": lookahead, "weights": weights})
 
 
 class PidConfig(Section):

@@ -1,6 +1,8 @@
 """The whole config: one validated, frozen tree."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator, model_validator
 
@@ -21,11 +23,15 @@ from safeflie.core.config.hardware import (
     RadioConfig,
     VirtualConfig,
 )
+from safeflie.core.config.obstacles import MAX_OBSTACLES, ObstacleConfig
 from safeflie.core.config.schema import Section, built_in_or_code
 from safeflie.core.config.sim import SimConfig
 from safeflie.core.config.training import TrainConfig
-from safeflie.core.drone.airframes import AirframeName
+from safeflie.core.drone.airframes import AIRFRAMES, AirframeName
 from safeflie.core.errors import InputError
+
+if TYPE_CHECKING:
+    from safeflie.core.geometry.region import Region
 
 HARDWARE_BACKENDS = ("cflib", "crazyswarm2")
 BUILT_IN_BACKENDS = ("sim", *HARDWARE_BACKENDS)
@@ -54,6 +60,10 @@ class Config(Section):
     """The experiment's limits."""
     room: Box | None = None
     """The physical limits. In simulation, by default the arena plus a metre, down to the floor."""
+    drone_radius: float | None = Field(None, ge=0, le=1)
+    """m. It counts against obstacles and the room, not the arena. By default the airframe's, with its propellers."""
+    obstacles: tuple[ObstacleConfig, ...] = ()
+    """Up to 32 cylinders, spheres, boxes, gates and walls; see [obstacles](obstacles.md)."""
     limits: LimitsConfig = LimitsConfig()
     task: TaskConfig = TaskConfig()
     filter: FilterConfig = FilterConfig()
@@ -72,6 +82,15 @@ class Config(Section):
     @classmethod
     def _empty_room_is_unset(cls, data: object) -> object:
         return {**data, "room": None} if isinstance(data, dict) and data.get("room") == {} else data
+
+    @field_validator("obstacles", mode="before")
+    @classmethod
+    def _a_short_list(cls, value: object) -> object:
+        if not isinstance(value, list | tuple | None):
+            raise ValueError("needs a list, as in [{type: cylinder, centre: [0.5, 0], radius: 0.1}]")
+        if value and len(value) > MAX_OBSTACLES:
+            raise ValueError(f"there are {len(value)}, and the filter takes at most {MAX_OBSTACLES}")
+        return value or ()
 
     @field_validator("backend")
     @classmethod
@@ -101,3 +120,39 @@ class Config(Section):
         if z0 < 0:
             raise InputError(f"the arena starts at z = {z0:g} m, below the floor; raise it or set the room")
         return Box.model_construct(min=(x0 - 1, y0 - 1, 0.0), max=(x1 + 1, y1 + 1, z1 + 1))
+
+    @property
+    def resolved_radius(self) -> float:
+        """`drone_radius`, m."""
+        own = 0.08 if AIRFRAMES[self.airframe].brushless else 0.07
+        return own if self.drone_radius is None else self.drone_radius
+
+    def free_space(self, placed_only: bool = False) -> "Region":
+        """Where the task may take the drone: the arena, less what is within its radius of an obstacle or the room.
+
+        An obstacle that motion capture has yet to place is an InputError, or with `placed_only` is left out.
+        """
+        region = self.arena.region
+        if self.room is not None:
+            room = self.room_space(placed_only).bounds
+            region = region.with_walls(*region.bounds.clip(room[:, :1], room[:, 1:]).T)
+        listed = [
+            (number, each) for number, each in enumerate(self.obstacles, 1) if not (placed_only and each.body)
+        ]
+        return region.among([each.build(number) for number, each in listed], self.resolved_radius)
+
+    def room_space(self, placed_only: bool = False) -> "Region":
+        """The same for the room, whose walls and ceiling are moved in by the drone's radius."""
+        room, radius = self.resolved_room(), self.resolved_radius
+        (x, y, floor), high = room.min, [side - radius for side in room.max]
+        obstacles = self.model_copy(update={"room": None}).free_space(placed_only)
+        return obstacles.with_walls([x + radius, y + radius, floor], high)
+
+    @property
+    def tracked_bodies(self) -> tuple[str, ...]:
+        """The bodies of motion capture that place obstacles."""
+        return tuple(dict.fromkeys(each.body for each in self.obstacles if each.body))
+
+    def with_obstacles_placed(self, poses: Mapping[str, tuple[Sequence[float], float]]) -> "Config":
+        """`poses` has the position and yaw of each of `tracked_bodies`. A missing one is an InputError."""
+        return self.model_copy(update={"obstacles": tuple(each.placed(poses) for each in self.obstacles)})

@@ -1,38 +1,138 @@
-"""Where the drone may be, as half-spaces."""
+"""Free space: where the drone's tracked point may be."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.obstacles import Obstacle
+from safeflie.core.geometry.outline import Outline, outlines_of
+from safeflie.core.geometry.solids import NO_SPREAD, SOLID, Point, separation
+from safeflie.core.kernels import kernel
+
+
+class Space(NamedTuple):
+    """A Region as kernels take it."""
+
+    bounds: Array
+    solids: Records
+    drone_radius: float
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The points p with normals @ p <= offsets."""
+    """A box of walls, less the obstacles and `drone_radius` round each of them."""
 
-    normals: Array  # (walls, 3), unit length, pointing out
-    offsets: Array  # (walls,), m
+    bounds: Array  # (3, 2), low and high on each axis: the box that encloses it
+    obstacles: tuple[Obstacle, ...] = ()
+    drone_radius: float = 0.0  # m
 
     @staticmethod
     def box(low: ArrayLike, high: ArrayLike) -> "Region":
-        offsets = np.concatenate([np.asarray(high, float), -np.asarray(low, float)])
-        if offsets.shape != (6,) or not np.isfinite(offsets).all():
+        corners = [np.asarray(corner, float) for corner in (low, high)]
+        if any(corner.shape != (3,) or not np.isfinite(corner).all() for corner in corners):
             raise InputError("a box needs two corners of three finite numbers each")
-        return Region(np.vstack([np.eye(3), -np.eye(3)]), offsets)
+        return Region(np.column_stack(corners))
 
-    def clearance(self, points: ArrayLike) -> Array:
-        """Distance from each point to the nearest wall; negative outside."""
-        return np.min(self.offsets - np.asarray(points) @ self.normals.T, axis=-1)
+    def among(self, obstacles: Iterable[Obstacle], drone_radius: float) -> "Region":
+        """The same walls round these obstacles."""
+        if not 0 <= drone_radius < np.inf:
+            raise InputError(f"the drone's radius must be 0 m or more, not {drone_radius}")
+        return Region(self.bounds, tuple(obstacles), float(drone_radius))
+
+    def with_walls(self, low: ArrayLike, high: ArrayLike) -> "Region":
+        """The same obstacles between other walls."""
+        return replace(self, bounds=Region.box(low, high).bounds)
+
+    def with_floor(self, height: float) -> "Region":
+        low, high = self.bounds.T
+        return self.with_walls([*low[:2], height], high)
 
     @cached_property
-    def bounds(self) -> Array:
-        """(3, 2): low and high on each axis, for the filter, which solves each axis on its own."""
-        faces = [[self.offsets[self.normals[:, axis] == sign] for sign in (-1, 1)] for axis in range(3)]
-        counts = [len(face) for pair in faces for face in pair]
-        if sum(counts) != len(self.offsets) or not all(counts):
-            raise InputError("the filter needs walls that face along x, y or z, on all six sides")
-        return np.array([[-low.min(), high.min()] for low, high in faces])
+    def space(self) -> Space:
+        solids = np.concatenate([np.zeros(0, SOLID), *(each.solids for each in self.obstacles)], dtype=SOLID)
+        return Space(self.bounds, solids, self.drone_radius)
+
+    def clearance(self, points: ArrayLike) -> Array:
+        """From each point to the nearest wall, or from the drone's rim to the nearest obstacle. Negative past it."""
+        points = np.asarray(points, float)
+        return _clearances(self.space, np.array(points.reshape(-1, 3), order="C")).reshape(points.shape[:-1])[
+            ()
+        ]
+
+    def distances(self, point: ArrayLike) -> tuple[Array, Array]:
+        """For each of `space.solids`: the clearance of one point, and the direction in which it grows."""
+        return _distances(self.space, tuple(np.asarray(point, float)))
+
+    def nearest_obstacle(self, point: ArrayLike) -> tuple[Obstacle, float]:
+        """Which it is, and the point's clearance from it. There must be one."""
+        distances = self.distances(point)[0]
+        owners = [each for each in self.obstacles for _ in each.solids]
+        return owners[distances.argmin()], float(distances.min())
+
+    def is_clear(self, start: ArrayLike, end: ArrayLike, margins: ArrayLike = 0.0) -> bool:
+        """Whether a straight flight touches no obstacle, though it strays by `margins` along each axis."""
+        vectors = (tuple(np.broadcast_to(vector, 3).astype(float)) for vector in (start, end, margins))
+        return line_is_clear(self.space, *vectors)
+
+    def outlines(self) -> list[Outline]:
+        """The obstacles at their true size, for drawing. What has no end is cut off at the walls."""
+        return [outline for each in self.obstacles for outline in outlines_of(each, self.bounds)]
+
+
+@kernel
+def clearance_at(space: Space, point: Point) -> float:
+    """`Region.clearance` of one point. NaN for a point that is not a number."""
+    if np.isnan(point[0] + point[1] + point[2]):
+        return np.nan
+    least = obstacle_clearance(space, point, NO_SPREAD)
+    for axis in range(3):
+        least = min(least, point[axis] - space.bounds[axis, 0], space.bounds[axis, 1] - point[axis])
+    return least
+
+
+@kernel
+def obstacle_clearance(space: Space, point: Point, spread: Point) -> float:
+    """The least over the box `point` ± `spread`, with the walls left out."""
+    least = np.inf
+    for solid in space.solids:
+        least = min(least, separation(solid, point, spread)[0] - space.drone_radius)
+    return least
+
+
+@kernel
+def line_is_clear(space: Space, start: Point, end: Point, spread: Point) -> bool:
+    """Strides along the line by the clearance itself, which cannot step over anything. A graze of 1 mm is a touch."""
+    x, y, z = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+    length, share = np.sqrt(x * x + y * y + z * z), 0.0
+    while share <= 1:
+        point = start[0] + share * x, start[1] + share * y, start[2] + share * z
+        clearance = obstacle_clearance(space, point, spread)
+        if not clearance > 1e-3:
+            return False
+        share += clearance / length
+    return np.isfinite(length)
+
+
+@kernel
+def _clearances(space: Space, points: Array) -> Array:
+    clearances = np.empty(len(points))
+    for i in range(len(points)):
+        clearances[i] = clearance_at(space, (points[i, 0], points[i, 1], points[i, 2]))
+    return clearances
+
+
+@kernel
+def _distances(space: Space, point: Point) -> tuple[Array, Array]:
+    distances, normals = np.empty(len(space.solids)), np.empty((len(space.solids), 3))
+    for i in range(len(distances)):
+        distance, (normals[i, 0], normals[i, 1], normals[i, 2]) = separation(
+            space.solids[i], point, NO_SPREAD
+        )
+        distances[i] = distance - space.drone_radius
+    return distances, normals

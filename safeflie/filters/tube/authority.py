@@ -65,9 +65,9 @@ def restrict(model: DroneModel, tilt: float, slew: float | None) -> DroneModel:
     """The model with its authority cut to a flight's limits. It is never widened: the bound would not hold."""
     refuse_grounded(model)
     bias_limits = [axis.observer.bias_limit for axis in model.axes]
-    accelerations = fit_accelerations(
-        model.accelerations, bias_limits, model.hover_thrust, tilt / model.overshoot
-    )
+    wanted = model.accelerations
+    wanted[:2] *= min(1, (model.sideways or math.inf) / math.hypot(*wanted[:2]))
+    accelerations = fit_accelerations(wanted, bias_limits, model.hover_thrust, tilt / model.overshoot)
     axes = {}
     for name, axis, acceleration in zip("xyz", model.axes, accelerations, strict=True):
         authority = Authority(acceleration=acceleration, slew=min(axis.authority.slew, slew or math.inf))

@@ -7,8 +7,10 @@ import numpy as np
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
 from safeflie.filters.objective import Objective
+from safeflie.filters.protocol import Observe
 from safeflie.filters.tube import plans
 from safeflie.filters.tube.authority import restrict
 from safeflie.filters.tube.axis_solver import AxisQPs, Slot
@@ -33,7 +35,11 @@ class TubeFilter:
         horizon = max(self.config.horizon, model.horizon)
         self.problem = problem = build_problem(self.model, limits.speed, horizon, self.objective)
         self.lookahead = self.objective.proposals  # how many proposals `certify` takes
-        self.region = region
+        self.region, self.inputs = region, InputSet.box(self.model.accelerations)
+        self.margins = self.obstacle_margins = problem.margins
+        self.speed_limits = self.speeds = np.full(3, problem.speed)
+        self.along_plans = self.lookahead > 1 and self.config.predict == "plan"
+        self.causes, self.user_inputs = np.zeros(count, np.int64), np.full((count, 3), np.nan)
         self._tightened = {region: problem.limits(region, "arena")}
         self._limits = self._tightened[region].copy()
         self._dynamics = self.model.dynamics()
@@ -54,7 +60,9 @@ class TubeFilter:
         self._slots = [Slot(axes[axis], works[i, axis]) for i in range(count + 1) for axis in range(3)]
         self.reset()
 
-    def certify(self, states: Array, proposals: Array) -> tuple[Array, Integers]:
+    def certify(
+        self, states: Array, proposals: Array, observe: Observe | None = None
+    ) -> tuple[Array, Integers]:
         """Inputs (count, 3) and Statuses (count,) for states (count, 3, n) and proposals (count, lookahead, 3)."""
         works, outcomes = self._works, self._outcomes
         if proposals.shape != (len(works), self.lookahead, 3) or states.shape != (
@@ -93,7 +101,7 @@ class TubeFilter:
         self.certify(states, proposals)
         self._works[:] = saved
 
-    def can_certify(self, state: Array, region: Region | None = None) -> bool:
+    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
         """Whether one drone's state, (3, n), is within the limits and has a plan. Changes nothing."""
         limits = self._limits if region is None else self.tightened(region)
         low, high = (region or self.region).bounds.T
@@ -105,6 +113,9 @@ class TubeFilter:
         return bool(inside.all()) and all(
             self._slots[axis - 3].has_plan(state[axis], limits[axis]) for axis in range(3)
         )
+
+    def check_region(self, region: Region, name: str = "region") -> None:
+        self.tightened(region, name)
 
     def tightened(self, region: Region, name: str = "region") -> Array:
         """The rows' limits in `region`. Raises an InputError, with the numbers, if it is too small."""
@@ -122,7 +133,7 @@ class TubeFilter:
         self._works[which] = 0
         self._works[which, :, plans.NOTES, plans.EXPECTED_VELOCITY] = np.nan
 
-    def take_over(self, other: "TubeFilter") -> None:
+    def take_over(self, other: Any) -> None:
         """Continue from the walls and plans of a filter on the same model, so that the promise carries over."""
         self.set_region(other.region)
         if self._works.shape == other._works.shape:

@@ -39,6 +39,8 @@ class Problem:
 
     def limits(self, region: Region, name: str = "region") -> Array:
         """The tightened lower and upper limit of every row, (3, 2, rows)."""
+        if region.obstacles:
+            raise InputError("the tube filter cannot avoid obstacles")
         limits = np.zeros((3, 2, self.from_plan.shape[1]))
         for axis, (model, tube) in enumerate(zip(self.model.axes, self.tubes, strict=True)):
             low, high = region.bounds[axis]

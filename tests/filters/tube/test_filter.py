@@ -202,6 +202,3 @@ def test_limits_that_cannot_be_kept_are_refused_with_the_numbers(model):
         TubeFilter(model, ARENA.region, FilterConfig(lookahead=40, horizon=0.8))
     with pytest.raises(InputError, match="no tube exists"):
         TubeFilter(model, ARENA.region, FilterConfig(slew=1))
-    slanted = Region(np.vstack([ARENA.region.normals, [0.6, 0.8, 0]]), np.append(ARENA.region.offsets, 0.2))
-    with pytest.raises(InputError, match="walls that face along"):
-        TubeFilter(model, slanted)

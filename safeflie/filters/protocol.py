@@ -1,0 +1,71 @@
+"""What flights, replays and training ask of a safety filter. Nothing outside a filter reads more of it."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from safeflie.core.arrays import Array, Integers
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.geometry.input_set import InputSet
+from safeflie.core.geometry.region import Region
+
+Observe = Callable[[int], Any]  # from an index in the batch to the `obs` that a user's code is shown
+EVERY = slice(None)
+
+
+class Filter(Protocol):
+    """For a batch of `count` plants of any kind. A drone's state is an Estimator's, (3, n)."""
+
+    lookahead: int  # how many proposals `certify` takes: for now, and for the next steps
+
+    def certify(
+        self, states: Array, proposals: Array, observe: Observe | None = None
+    ) -> tuple[Array, Integers]:
+        """Once a step: inputs (count, inputs) and Statuses (count,) for proposals (count, lookahead, inputs).
+
+        Only a user's filter calls `observe`. It raises a FilterError if the user's code fails.
+        """
+
+    def can_certify(self, state: Array) -> bool:
+        """Whether it could take over one plant in this state. Changes nothing."""
+
+    def reset(self, which: Any = EVERY) -> None:
+        """Forget the plans of the plants at `which`, as before a new flight or episode."""
+
+
+class DroneFilter(Filter, Protocol):
+    """A filter of a drone's accelerations."""
+
+    model: DroneModel  # with its authority cut to the flight's limits
+    inputs: InputSet  # every answer lies in it
+    region: Region  # the free space in force
+    margins: Array  # (3,), m: how far from each wall the drone can rest
+    obstacle_margins: Array  # (3,), m: the same from obstacles, as `Region.is_clear` takes them
+    speed_limits: Array  # (3,), m/s: what it keeps the true speed along each axis within
+    speeds: Array  # (3,), m/s: the fastest cruise along each axis that it lets through
+    along_plans: bool  # whether controllers are to look ahead `along_plan`, not along their own rollout
+
+    # Of the last `certify`:
+    causes: Integers  # (count,), the Cause bits of each correction
+    user_inputs: Array  # (count, 3), what a user's filter made of each proposal; NaN without one
+
+    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
+        """The same, in `region` if one is given. A user's filter is asked too if `observe(0)` is given."""
+
+    def check_region(self, region: Region, name: str = "region") -> None:
+        """Raise an InputError, with the numbers, if the drone has no room to fly there."""
+
+    def set_region(self, region: Region) -> None:
+        """The promise carries over if free space only grows, or if `can_certify` says so."""
+
+    def take_over(self, other: "DroneFilter") -> None:
+        """Continue from the region and plans of a filter on the same model, so that the promise carries over."""
+
+    def along_plan(self, states: Array) -> Array:
+        """(count, lookahead, 3, n): the present states, and where the last certified plans lead from them."""
+
+    def planned_path(self, states: Array) -> Array:
+        """(count, steps, 3): the positions of the plans that `certify` has just made for `states`."""
+
+
+class FilterError(Exception):
+    """A user's filter raised, or returned something other than three finite numbers or None."""
