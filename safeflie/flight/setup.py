@@ -10,7 +10,7 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight.tick import Tick
-from safeflie.tasks.task import make_task
+from safeflie.tasks.task import task_for
 
 BLIND_DRIFT = 0.5  # m from the arena's footprint within which a blind descent ends
 BRAKING_DELAY = 0.15  # s by which a failsafe may brake later than the filter would have
@@ -48,12 +48,10 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     """`choice` stands in for the controller that the config names."""
     check_space(config)
     arena = config.arena
-    task = make_task(config.task, arena)
+    task = task_for(config)
     safety = make_filter(config, model)
     choice = choice or choose_controller(config, safety.model)
-    files, notices = dict(choice.files), [*choice.notices, *model.caveats]
-    if config.task.waypoints is not None:
-        files["waypoints.csv"] = config.task.waypoints.read_bytes()
+    files, notices = choice.files | task.files, [*choice.notices, *model.caveats]
     outside = -arena.region.clearance(task.reference.sample(np.linspace(0, task.duration, 1009))[:, 0]).min()
     if outside > 0.1:
         notices.append(

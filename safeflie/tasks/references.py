@@ -1,13 +1,15 @@
 """References: where the drone should be at each time."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.backend import Triple
+
+AT_REST = 0.01  # m/s
 
 
 class Reference(Protocol):
@@ -76,8 +78,55 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Piecewise:
+    """A SciPy piecewise polynomial that begins at time zero. Past its end the reference rests."""
+
+    spline: Any
+
+    @staticmethod
+    def through(times: Array, points: Array) -> "Piecewise":
+        """Passes each point at its time without overshooting any, starting and ending at rest."""
+        from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
+
+        slopes = PchipInterpolator(times, points)(times, 1)
+        slopes[[0, -1]] = 0
+        return Piecewise(CubicHermiteSpline(times, points, slopes))
+
+    def sample(self, times: Array) -> Array:
+        end = self.spline.x[-1]
+        samples = np.stack([self.spline(np.clip(times, 0, end), order) for order in range(3)], axis=1)
+        samples[times >= end, 1:] = 0
+        return samples
+
+
+@dataclass(frozen=True)
+class Slowed:
+    """The same path in `factor` times the time."""
+
+    reference: Reference
+    factor: float
+
+    def sample(self, times: Array) -> Array:
+        return self.reference.sample(times / self.factor) / self.factor ** np.arange(3)[:, None]
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A reference known at the loop's steps only. It stays at its last."""
+
+    samples: Array
+    dt: float
+
+    def sample(self, times: Array) -> Array:
+        return self.samples[np.clip(np.rint(times / self.dt).astype(int), 0, len(self.samples) - 1)]
+
+
+@dataclass(frozen=True)
 class Ramped:
-    """Blends from rest at `start` into `reference` over `duration`."""
+    """Blends from rest at `start` into `reference` over `duration`.
+
+    A reference that itself begins at rest keeps its shape and its timing: only its offset from `start` fades.
+    """
 
     reference: Reference
     start: ArrayLike
@@ -86,11 +135,16 @@ class Ramped:
     def sample(self, times: Array) -> Array:
         samples = self.reference.sample(times)
         early = times < self.duration
-        if early.any():
-            s, ds, dds = smoothstep(times[early], self.duration).transpose(1, 0, 2)
-            p, v, a = samples[early].transpose(1, 0, 2)
-            p = p - self.start
-            samples[early] = np.stack(
-                [self.start + s * p, ds * p + s * v, dds * p + 2 * ds * v + s * a], axis=1
-            )
+        if not early.any():
+            return samples
+        rise = smoothstep(times[early], self.duration)
+        origin, speed, _ = self.reference.sample(np.zeros(1))[0]
+        if np.abs(speed).max() < AT_REST:
+            rise[:, 0] -= 1
+            samples[early] += rise * (origin - self.start)
+            return samples
+        s, ds, dds = rise.transpose(1, 0, 2)
+        p, v, a = samples[early].transpose(1, 0, 2)
+        p = p - self.start
+        samples[early] = np.stack([self.start + s * p, ds * p + s * v, dds * p + 2 * ds * v + s * a], axis=1)
         return samples

@@ -1,16 +1,25 @@
-"""A task: the reference that the chosen controller follows, and for how long."""
+"""A task: the reference and heading that the chosen controller follows, for how long, and how it is judged."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.config import Config
 from safeflie.core.config.flight import MAX_DURATION, Box, TaskConfig
 from safeflie.core.errors import InputError
-from safeflie.tasks.references import Reference, Sinusoid
+from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.tasks.headings import ANY_HEADING, Fixed, Forward, Heading, split
+from safeflie.tasks.references import Reference, Sinusoid, Slowed, Tabulated
+from safeflie.tasks.user import Rules, read_task
 from safeflie.tasks.waypoints import load_waypoints
 
 DEFAULT_DURATION = 30.0  # s
+LONGEST_WRITTEN = 3600.0  # s of a task in Python, whose reference is worked out before take-off
+BEYOND = 4.0  # s past a task's end that a controller's preview and look-ahead may reach
 FIGURE_EIGHT_CENTRE = (0.0, -0.25, 0.75)
 
 
@@ -19,22 +28,71 @@ class Task:
     reference: Reference
     duration: float  # s
     ramp: float = 0.0  # s over which the reference blends in from where the drone hovers
+    heading: Heading = ANY_HEADING
+    rules: Rules = field(default_factory=Rules)
+    origin: Array | None = None  # where the drone hovers before it, if not where the reference begins
+    files: dict[str, bytes] = field(default_factory=dict)  # what it was made from, for the log
 
     @property
     def start(self) -> Array:
-        position: Array = self.reference.sample(np.zeros(1))[0, 0]
+        position: Array = self.reference.sample(np.zeros(1))[0, 0] if self.origin is None else self.origin
         return position
+
+    @property
+    def first_heading(self) -> Heading:
+        """The first that the task names. The drone turns to it beforehand."""
+        yaws = self.heading.sample(np.arange(0, min(self.duration, 5.0), 0.05))[:, 0]
+        return Fixed(float(yaws[np.isfinite(yaws).argmax()]))
+
+
+def task_for(config: Config) -> Task:
+    """The task of a flight. No user's code runs in the air to give its reference."""
+    return task_maker(config, 1 / config.rate)(np.random.default_rng(config.seed))
+
+
+def task_maker(config: Config, dt: float | None = None) -> Callable[[np.random.Generator], Task]:
+    """Draws tasks, which differ if a class in Python uses its `rng`. Given `dt`, such a reference is tabulated."""
+    settings = config.task
+    if not is_user_code(settings.type):
+        task = make_task(settings, config.arena)
+        return lambda _: task
+    code, source = load_user_code(settings.type)
+    files = {"task.py": source.encode()}
+    return lambda rng: replace(_written(code, Path(settings.type).name, config, rng, dt), files=files)
 
 
 def make_task(task: TaskConfig, arena: Box) -> Task:
+    """A shape, or a file's path."""
     if task.waypoints is None:
-        return Task(_shape(task, arena), task.duration or DEFAULT_DURATION, task.ramp)
-    reference, end = load_waypoints(task.waypoints)
+        return _following(_shape(task, arena), task.duration or DEFAULT_DURATION, task)
+    path, end = load_waypoints(task.waypoints, task.drone, task.centre, arena.centre)
+    end *= task.time_scale
     if task.duration is None and end > MAX_DURATION:
         raise InputError(
             f"{task.waypoints}: the waypoints take {end:.0f} s, over the limit of {MAX_DURATION:.0f}"
         )
-    return Task(reference, task.duration or end + 1, task.ramp)
+    made = _following(Slowed(path, task.time_scale), task.duration or end + 1, task)
+    return replace(made, files={"waypoints.csv": task.waypoints.read_bytes()})
+
+
+def _written(code: Any, name: str, config: Config, rng: np.random.Generator, dt: float | None) -> Task:
+    settings = config.task
+    written = read_task(code, name, rng=rng, config=config)
+    duration = settings.duration or (written.duration or DEFAULT_DURATION) * settings.time_scale
+    if duration > LONGEST_WRITTEN:
+        raise InputError(f"{name} would last {duration:g} s; a task in Python may last {LONGEST_WRITTEN:g}")
+    path: Reference = Slowed(written.path, settings.time_scale)
+    if dt is not None:
+        path = Tabulated(path.sample(np.arange(0, duration + BEYOND, dt)), dt)
+    task = replace(_following(path, duration, settings), rules=written.rules, origin=written.start)
+    return task if written.start is None else replace(task, ramp=0.0)  # getting there is the task
+
+
+def _following(path: Reference, duration: float, task: TaskConfig) -> Task:
+    reference, heading = split(path)
+    if task.yaw is not None:
+        heading = Forward(reference) if task.yaw == "forward" else Fixed(task.yaw)
+    return Task(reference, duration, task.ramp, heading)
 
 
 def _shape(task: TaskConfig, arena: Box) -> Sinusoid:

@@ -1,61 +1,140 @@
-"""A reference from a CSV of waypoints: x, y and z in metres, and optionally t in seconds."""
+"""A path from a trajectory file: waypoints with or without times and yaw, or Crazyswarm's polynomials."""
 
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.files.tables import LENGTH_UNITS, TIME_UNITS, Table, read_table
-from safeflie.tasks.references import Reference, Stops
+from safeflie.core.files.tables import LENGTH_UNITS, TIME_UNITS, MissingColumnsError, Table, read_table
+from safeflie.tasks.references import Piecewise, Reference, Stops
 
 MAX_BYTES = 1 << 25
 SPEED, ACCELERATION = 0.8, 1.0  # m/s and m/s², between waypoints that have no times
-_TIME_NAMES = ("t", "time")
+ANGLE_UNITS = {"": 1.0, "rad": 1.0, "deg": np.pi / 180, "°": np.pi / 180}
+ON_THE_FLOOR = 0.01  # m; polynomials that begin this low are meant relative to a hover point
+
+_PREFIXES = ("p_", "p", "pos_", "pos.", "position_", "position.", "ref_")
+_ALIASES = {
+    **{axis: [prefix + axis for prefix in _PREFIXES] for axis in "xyz"},
+    "t": ["time", "timestamp", "time_from_start"],
+    "yaw": ["psi", "heading", "ref_yaw"],
+    "id": ["drone", "drone_id", "robot", "cf"],
+}
+_QUATERNION = {"qz": ["q_z"], "qw": ["q_w"], "qx": ["q_x"], "qy": ["q_y"]}
+_COEFFICIENTS = [f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in range(8)]
 
 
-class Timed:
-    """Passes each point at its time without overshooting any, starting and ending at rest."""
+def load_waypoints(
+    path: Path, drone: int | None = None, centre: ArrayLike | None = None, hover: ArrayLike = (0, 0, 0)
+) -> tuple[Reference, float]:
+    """The path, with yaw as a fourth coordinate if the file gives one, and the time at which it ends.
 
-    def __init__(self, times: Array, points: Array) -> None:
-        from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
+    `drone` picks one of several. Polynomials begin at `centre`, or, if they begin on the floor, at `hover`.
+    """
+    optional = ("t", "yaw", "id", *_QUATERNION)
+    try:
+        table = read_table(path, "xyz", optional, MAX_BYTES, None, _ALIASES | _QUATERNION, ["xyz"])
+    except MissingColumnsError as no_waypoints:
+        names = ["duration", *_COEFFICIENTS]
+        try:
+            table = read_table(path, names, limit=MAX_BYTES, unnamed=[names])
+        except MissingColumnsError as no_polynomials:
+            raise (no_polynomials if len(no_polynomials.names) < 8 else no_waypoints) from None
+        return _polynomials(path, _rows_of(path, table, drone), centre, hover)
+    return _waypoints(path, _rows_of(path, table, drone))
 
-        slopes = PchipInterpolator(times, points)(times, 1)
-        slopes[[0, -1]] = 0
-        self._spline, self._end = CubicHermiteSpline(times, points, slopes), times[-1]
 
-    def sample(self, times: Array) -> Array:
-        samples = np.stack([self._spline(np.clip(times, 0, self._end), order) for order in range(3)], axis=1)
-        samples[times >= self._end, 1:] = 0
-        return samples
+def _rows_of(path: Path, table: Table, drone: int | None) -> Table:
+    """One drone's rows. An id that is new on every row numbers the points, unless their times say otherwise."""
+    ids = table.columns.get("id", np.empty(0))
+    known = np.unique(ids[np.isfinite(ids)])
+    listed = ", ".join(f"{one:g}" for one in known[:10])
+    if drone is None:
+        numbered = len(known) == len(ids) and (np.diff(table.columns.get("t", [])) > 0).all()
+        if len(known) > 1 and not numbered:
+            raise InputError(
+                f"{path} holds {len(known)} drones ({listed}); pick one, as with --set task.drone={known[0]:g}"
+            )
+        return table
+    if drone not in known:
+        raise InputError(f"{path} has no drone {drone}: it has {listed or 'no column id'}")
+    mine = _column(path, table, "id", {"": 1.0}) == drone
+    columns = {name: values[mine] for name, values in table.columns.items()}
+    return Table(columns, table.units, np.array(table.lines)[mine].tolist())
 
 
-def load_waypoints(path: Path) -> tuple[Reference, float]:
-    """The reference and the time at which it reaches the last point. Time counts from the first row."""
-    table = read_table(path, "xyz", _TIME_NAMES, MAX_BYTES)
+def _waypoints(path: Path, table: Table) -> tuple[Reference, float]:
     points = np.stack([_column(path, table, axis, LENGTH_UNITS) for axis in "xyz"], axis=1)
-    if (far := np.abs(points).max(axis=1) > 100).any():
+    _check_near(path, table, points)
+    if (yaws := _yaws(path, table)) is not None:
+        points = np.column_stack([points, np.unwrap(yaws)])  # the short way round
+    if "t" not in table.columns or len(points) == 1:
+        stops = Stops.through(np.vstack([points, points[-1]]), SPEED, ACCELERATION)
+        return stops, float(stops.times[-1])
+    times = _column(path, table, "t", TIME_UNITS)
+    if (stalled := np.diff(times) < 1e-6).any():
+        raise InputError(
+            f"{path}, line {table.lines[int(stalled.argmax()) + 1]}: t must increase from row to row"
+        )
+    return Piecewise.through(times - times[0], points), float(times[-1] - times[0])
+
+
+def _yaws(path: Path, table: Table) -> Array | None:
+    if "yaw" in table.columns:
+        yaws = _column(path, table, "yaw", ANGLE_UNITS)
+        if not table.units["yaw"] and (large := np.abs(yaws) > 4 * np.pi).any():
+            raise InputError(
+                f"{path}, line {table.lines[int(large.argmax())]}: a yaw of {yaws[large][0]:g} may be degrees; "
+                "name the column 'yaw [deg]' or 'yaw [rad]'"
+            )
+        return yaws
+    if _QUATERNION.keys() <= table.columns.keys():
+        z, w, x, y = (_column(path, table, name, {"": 1.0}) for name in _QUATERNION)
+        return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    return None
+
+
+def _polynomials(
+    path: Path, table: Table, centre: ArrayLike | None, hover: ArrayLike
+) -> tuple[Reference, float]:
+    """A row is a duration, then ascending coefficients for x, y, z and yaw in the time since that piece began."""
+    from scipy.interpolate import PPoly
+
+    durations = _column(path, table, "duration", TIME_UNITS)
+    if (empty := durations < 1e-6).any():
+        raise InputError(f"{path}, line {table.lines[int(empty.argmax())]}: the duration must be positive")
+    ascending = np.reshape([_column(path, table, name, {"": 1.0}) for name in _COEFFICIENTS], (4, 8, -1))
+    coefficients = ascending[:, ::-1].transpose(1, 2, 0)  # power, piece, axis
+    starts = coefficients[-1, :, :3]
+    with np.errstate(all="ignore"):
+        ends = np.polyval(coefficients, durations[:, None])[:, :3]
+    _check_near(path, table, np.hstack([starts, ends]))
+    if (gaps := np.abs(starts[1:] - ends[:-1]).max(axis=1, initial=0) > 0.02).any():
+        raise InputError(
+            f"{path}, line {table.lines[int(gaps.argmax()) + 1]}: this piece does not begin where the last ends; "
+            "coefficients must ascend, in the time since their piece began"
+        )
+    if centre is not None or starts[0, 2] < ON_THE_FLOOR:
+        starts += np.subtract(hover if centre is None else centre, starts[0])
+    if not coefficients[:, :, 3].any():  # the planners write zeros when they were given no yaw
+        coefficients = coefficients[:, :, :3]
+    return Piecewise(PPoly(coefficients, np.append(0, durations.cumsum()))), float(durations.sum())
+
+
+def _check_near(path: Path, table: Table, points: Array) -> None:
+    if (far := ~(np.abs(points).max(axis=1) <= 100)).any():
         raise InputError(
             f"{path}, line {table.lines[far.argmax()]}: over 100 m from the origin; are these metres?"
         )
-    timed = [name for name in _TIME_NAMES if name in table.columns]
-    if len(timed) > 1:
-        raise InputError(f"{path}: both 't' and 'time' are given; keep one")
-    if not timed or len(points) == 1:
-        stops = Stops.through(np.vstack([points, points[-1]]), SPEED, ACCELERATION)
-        return stops, float(stops.times[-1])
-    times = _column(path, table, timed[0], TIME_UNITS)
-    if (stalled := np.diff(times) < 1e-6).any():
-        raise InputError(
-            f"{path}, line {table.lines[int(stalled.argmax()) + 1]}: {timed[0]} must increase from row to row"
-        )
-    return Timed(times - times[0], points), float(times[-1] - times[0])
 
 
 def _column(path: Path, table: Table, name: str, units: dict[str, float]) -> Array:
     values, unit = table.columns[name], table.units[name]
     if unit not in units:
-        raise InputError(f"{path}: column {name} is in '{unit}'; use one of {', '.join(filter(None, units))}")
+        allowed = ", ".join(filter(None, units)) or "no unit"
+        raise InputError(f"{path}: column {name} is in '{unit}'; use one of {allowed}")
     if (missing := ~np.isfinite(values)).any():
         raise InputError(f"{path}, line {table.lines[int(missing.argmax())]}: {name} needs a number")
     return values * units[unit]

@@ -20,7 +20,7 @@ from PyQt6.QtWidgets import (
 from safeflie.app.operator.settings_dialog import SettingsDialog
 from safeflie.app.widgets.parts import Problem, button, column, file_to_open, file_to_write, row, tooltip
 from safeflie.core.config import Config, load_config, override, save_config
-from safeflie.core.config.flight import MAX_DURATION, FilterConfig, TaskConfig
+from safeflie.core.config.flight import BUILT_IN_TASKS, MAX_DURATION, FilterConfig
 from safeflie.core.config.root import BUILT_IN_BACKENDS, BUILT_IN_CONTROLLERS
 from safeflie.core.errors import InputError
 
@@ -38,7 +38,7 @@ class SetupPanel(QWidget):
         self.config, self._connected = config, False
         self.backend = _choices(BUILT_IN_BACKENDS, self._setter("backend"))
         self.controller = _choices((*BUILT_IN_CONTROLLERS, _FROM_FILE), self._choose_controller)
-        self.task = _choices(get_args(TaskConfig.model_fields["type"].annotation), self._choose_task)
+        self.task = _choices(BUILT_IN_TASKS, self._choose_task)
         objectives = get_args(FilterConfig.model_fields["objective"].annotation)
         self.objective = _choices(objectives, self._setter("filter.objective"))
 
@@ -90,6 +90,7 @@ class SetupPanel(QWidget):
         for choices, file, place in (
             (self.backend, config.backend, len(BUILT_IN_BACKENDS)),
             (self.controller, config.controller, len(BUILT_IN_CONTROLLERS)),
+            (self.task, config.task.type, len(BUILT_IN_TASKS)),
         ):
             if choices.findData(file) < 0:
                 choices.insertItem(place, Path(file).name, file)

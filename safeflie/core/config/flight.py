@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from safeflie.core.config.schema import Section, Vector
+from safeflie.core.config.schema import Section, Vector, built_in_or_code
 
 if TYPE_CHECKING:
     from safeflie.core.geometry.region import Region
 
 MAX_DURATION = 86_400.0
+BUILT_IN_TASKS = ("figure-eight", "planar-eight", "circle", "hover", "waypoints")
 
 
 class Box(Section):
@@ -55,18 +56,24 @@ class LimitsConfig(Section):
 
 
 class TaskConfig(Section):
-    type: Literal["figure-eight", "planar-eight", "circle", "hover", "waypoints"] = "figure-eight"
-    """The reference to follow."""
+    type: str = Field("figure-eight", max_length=4096)
+    """figure-eight, planar-eight, circle, hover, waypoints, goal, gates, or your own as FILE.py:NAME."""
     duration: float | None = Field(None, gt=0, le=MAX_DURATION)
     """How long the chosen controller flies, s. By default 30, or as long as the waypoints take."""
     centre: Vector | None = None
-    """m. By default (0, -0.25, 0.75) for the figure-eight, and the arena's centre for the others."""
+    """m. Of a shape, by default the arena's or (0, -0.25, 0.75). Also the goal, and where polynomials begin."""
     size: Vector | None = None
     """Amplitude along each axis, m; one number scales the default shape to that amplitude in x."""
     period: float | None = Field(None, ge=0.5, le=MAX_DURATION)
     """One lap, s. By default 5, and 7.5 for the planar eight."""
     waypoints: Path | None = None
-    """A CSV with columns x, y, z and optionally t."""
+    """A CSV with columns x, y, z and optionally t and yaw, or Crazyswarm's polynomials."""
+    drone: int | None = None
+    """Which id to fly, from a file that holds several drones."""
+    time_scale: float = Field(1.0, ge=0.1, le=100)
+    """A file's path, or a function's, takes this many times as long."""
+    yaw: Annotated[float, Field(ge=-7, le=7)] | Literal["forward"] | None = None
+    """The heading in rad, or forward. By default the path's own, and if it has none the drone does not turn."""
     ramp: float = Field(2.0, ge=0, le=60)
     """The reference blends in from the hover point over this time, s."""
 
@@ -85,6 +92,19 @@ class TaskConfig(Section):
             kind = str(data.get("type", "figure-eight")).lower()
             data["size"] = [size, size / 4, size / 4] if kind.startswith("figure") else [size, size, 0]
         return data
+
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, value: str) -> str:
+        return built_in_or_code(value if ".py:" in value else value.replace("_", "-"), BUILT_IN_TASKS)
+
+    @field_validator("yaw", mode="wrap")
+    @classmethod
+    def _an_angle(cls, value: Any, validate: Any) -> Any:
+        with suppress(ValueError):
+            if not isinstance(value, bool):
+                return validate(value.strip().lower() if isinstance(value, str) else value)
+        raise ValueError("must be forward, or an angle in radians between -7 and 7")
 
     @model_validator(mode="after")
     def _waypoints_match_type(self) -> "TaskConfig":

@@ -1,0 +1,136 @@
+"""Trajectory files as labs keep them, and tasks written in Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from safeflie.core.config import load_config
+from safeflie.core.errors import InputError
+from safeflie.tasks.references import Ramped
+from safeflie.tasks.task import task_for
+
+PUBLIC = Path(__file__).parents[3] / "shared" / "public"
+NAMES = ",".join(["duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in range(8))])
+HALF_METRE = "2,0,0,0,0,1.09375,-1.3125,0.546875,-0.078125" + ",0" * 24
+
+
+@pytest.fixture
+def task(tmp_path):
+    def make(text, *settings):
+        python = "def " in text
+        (path := tmp_path / ("mine.py" if python else "path.csv")).write_text(text)
+        key = f"task.type={path}:mine" if python else f"task.waypoints={path}"
+        return task_for(load_config(settings=[key, *settings]))
+
+    return make
+
+
+def at(reference, *times):
+    return reference.sample(np.array(times, float))[:, 0]
+
+
+@pytest.mark.parametrize("header", ["", "x,y,z\n", "p_x,p_y,p_z\n", "pos.x,pos.y,pos.z\n"])
+def test_waypoints_under_any_usual_header_or_none(task, header):
+    made = task(f"{header}0,-0.2,0.7\n0.4,-0.2,0.8\n")
+    np.testing.assert_allclose(at(made.reference, 0, 99), [[0, -0.2, 0.7], [0.4, -0.2, 0.8]])
+    assert np.isnan(at(made.heading, 0))
+
+
+@pytest.mark.parametrize("text", [f"{NAMES},\n{HALF_METRE},\n", f"# {NAMES}\n{HALF_METRE}\n", HALF_METRE])
+def test_polynomials_fly_from_the_hover_point_at_their_time_scale(task, text):
+    made = task(text, "task.centre=[0, -0.2, 0.7]", "task.time_scale=2")
+    np.testing.assert_allclose(at(made.reference, 0, 2, 4)[:, 0], [0, 0.25, 0.5])
+    assert made.reference.sample(np.array([2.0]))[0, 1, 0] == pytest.approx(0.5 * 35 / 16 / 4)
+    assert made.duration == 5
+    assert task(text).start == pytest.approx(load_config().arena.centre)
+
+
+@pytest.mark.skipif(not PUBLIC.exists(), reason="no public data")
+def test_crazyswarms_own_figure_eight(task):
+    path = PUBLIC / "crazyswarm2" / "figure8.csv"
+    rows = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(33))
+    made = task(path.read_text(), "task.centre=[0, 0, 1]")
+    wanted = [np.polynomial.polynomial.polyval(0.3, rows[3, 1 + 8 * k : 9 + 8 * k]) for k in range(3)]
+    np.testing.assert_allclose(at(made.reference, rows[:3, 0].sum() + 0.3)[0], np.add(wanted, [0, 0, 1]))
+
+
+def test_timed_points_are_passed_on_time_from_the_first_second(task):
+    made = task("t,x,y,z\n0,0,-0.25,0.75\n1,0.4,-0.25,0.75\n2,0,-0.25,0.75\n")
+    assert at(Ramped(made.reference, made.start, made.ramp), 1)[0, 0] == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("yaw", 3.0, -3.0),
+        ("Yaw [deg]", 171.887, -171.887),
+        ("qx,qy,qz,qw", "0,0,.997495,.070737", "0,0,-.997495,.070737"),
+    ],
+)
+def test_a_yaw_column_turns_the_short_way(task, name, first, second):
+    text = f"t,x,y,z,{name}\n0,0,0,1,{first}\n2,0,0,1,{second}\n"
+    assert at(task(text).heading, 0, 1, 2) == pytest.approx([3, np.pi, 2 * np.pi - 3], abs=1e-4)
+    assert at(task(text, "task.yaw=0.5").heading, 1) == 0.5
+
+
+def test_one_of_two_drones_is_picked(task):
+    text = "id,x[m],y[m],z[m],t[s]\n4,0,-0.2,0.7,0\n4,0.4,-0.2,0.8,3\n7,-0.5,-0.3,0.7,0\n"
+    with pytest.raises(InputError, match=r"2 drones \(4, 7\).*task.drone=4"):
+        task(text)
+    assert task(text, "task.drone=7").start == pytest.approx([-0.5, -0.3, 0.7])
+    assert task("id,x,y,z\n1,0,0,1\n2,1,0,1\n").duration > 2  # these ids number the points
+
+
+def test_forward_is_along_the_path():
+    made = task_for(load_config(settings=["task.type=circle", "task.period=4", "task.yaw=Forward"]))
+    np.testing.assert_allclose(made.heading.sample(np.array([0.5])), [[3 * np.pi / 4, np.pi / 2]])
+
+
+def test_a_function_gives_position_and_yaw_with_their_derivatives(task):
+    made = task("from math import *\ndef mine(t): return sin(t), 0, 1 + (t >= 1), (2 * t + pi) % tau - pi")
+    np.testing.assert_allclose(
+        made.reference.sample(np.array([1.0]))[0].T,
+        [[np.sin(1), np.cos(1), -np.sin(1)], [0, 0, 0], [2, 0, 0]],
+        atol=1e-5,
+    )
+    np.testing.assert_allclose(made.heading.sample(np.arange(0, 9, 0.02))[:, 1], 2)
+
+
+def test_a_class_brings_its_rules_and_follows_the_seed(task):
+    text = """
+class mine:
+    duration, start, observation, action = 4, (0, 0, 1), ["position"], "attitude"
+    def __init__(self, rng, config): self.goal = rng.uniform(config.arena.min, config.arena.max)
+    def reference(self, t): return self.goal
+    def reward(self, obs): return 1 / obs
+    def done(self, obs): return obs > 1
+"""
+    made = task(text)
+    assert (made.duration, made.start.tolist(), made.rules.reward(4), made.rules.done(2)) == (
+        4,
+        [0, 0, 1],
+        0.25,
+        True,
+    )
+    assert (at(made.reference, 0) == at(task(text).reference, 3)).all()
+    assert (at(made.reference, 0) != at(task(text, "seed=1").reference, 0)).all()
+    with pytest.raises(InputError, match=r"mine.reward raised ZeroDivisionError.*line 6"):
+        made.rules.reward(0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0,0,0,1\n1,0,0,1\n", "header"),
+        ("x,y,z,yaw\n0,0,1,90\n", "line 2.*degrees"),
+        (f"{HALF_METRE}\n{HALF_METRE}\n", "line 2.*does not begin where"),
+        (f"{NAMES.replace('y^3', 'y3')}\n{HALF_METRE}\n", r"y\^3"),
+        ("def mine(t): return 0, 0", "three finite numbers"),
+        ("def mine(t): return 0, 0, 1 / (t < 9)", "ZeroDivisionError"),
+        ("def mine(t): return 0, 0, float('nan') if t >= 9 else 1", "at t = 9"),
+    ],
+)
+def test_what_is_in_doubt_is_refused_on_the_ground(task, text, cause):
+    with pytest.raises(InputError, match=cause):
+        task(text)
