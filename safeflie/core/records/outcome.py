@@ -1,9 +1,9 @@
 """How a flight ended. The words are stored in logs and never change."""
 
-from enum import StrEnum
+from enum import Enum
 
 
-class Outcome(StrEnum):
+class Outcome(str, Enum):
     COMPLETED = "completed"  # it flew, finished every task that it began, and landed with no fault
     DRY_RUN = "dry run"  # no fault, and the motors stayed off
     NEVER_FLEW = "never flew"  # no fault, and no take-off
