@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def scratch_logs(tmp_path, monkeypatch):
     monkeypatch.setenv("SAFEFLIE_LOGS", str(tmp_path / "logs"))
+    monkeypatch.setenv("SAFEFLIE_SETTINGS", str(tmp_path / "settings"))
 
 
 @pytest.fixture(scope="session")

@@ -103,7 +103,9 @@ def identify_files(
 
 def _open(path: Path, columns: str | None) -> FlightLog:
     if not is_log(path):
-        return import_csv(path, columns)
+        if (log := import_csv(path, columns)).unfit:
+            raise InputError(log.unfit)
+        return log
     log = read_log(path)
     if log.config.dry_run:
         raise InputError(f"{path}: a dry run, in which no command moved the drone")

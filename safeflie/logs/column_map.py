@@ -64,10 +64,10 @@ class ColumnMap(Section):
     x: Column
     y: Column
     z: Column
-    roll: Column
-    """Commanded, as are pitch and thrust."""
-    pitch: Column
-    thrust: Column
+    roll: Column | None = None
+    """Commanded, as are pitch and thrust. Without them a flight can be viewed, but gives no model."""
+    pitch: Column | None = None
+    thrust: Column | None = None
     yaw: Column | None = None
     """Measured, as are the rest."""
     measured_roll: Column | None = None

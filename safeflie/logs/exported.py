@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from safeflie.core.arrays import Records
+from safeflie.core.config import Config
 from safeflie.core.files.tables import read_table
 from safeflie.core.records.fields import FIELDS, RECORD, Phase
 from safeflie.core.records.status import Status
+from safeflie.logs.reader import FlightLog
 
 _REQUIRED = ("t", "phase", "x", "y", "z", "status")
 
@@ -22,3 +24,9 @@ def read_exported(path: Path) -> Records:
     for name, values in table.columns.items():
         records[name] = values
     return records
+
+
+def read_export(path: Path) -> FlightLog:
+    records = read_exported(path)
+    simulated = str(np.isfinite(records["true_x"]).any()).lower()
+    return FlightLog(path, records, [], Config(), metadata={"imported": "export", "simulated": simulated})

@@ -12,6 +12,7 @@ from safeflie.core.records.status import Status
 FORMAT_VERSION = 1
 TICK_TOPIC, EVENT_TOPIC = "/tick", "/event"
 FLIGHT_METADATA, SUMMARY_METADATA = "safeflie", "summary"
+SD_MAGIC = b"\xbc"  # begins a log of the micro-SD deck, and none of ours
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
 
 TICK_SCHEMA = "".join(

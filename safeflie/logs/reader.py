@@ -18,7 +18,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.stream_reader import StreamReader
 
-from safeflie.core.arrays import Records
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.config.migrations import migrate
 from safeflie.core.config.schema import validate
@@ -50,7 +50,7 @@ _DAMAGE = (
 @dataclass(frozen=True)
 class FlightLog:
     path: Path
-    records: Records  # of core.record.RECORD; a field that the log lacks is NaN
+    records: Records  # of RECORD; a field that the log lacks is NaN
     events: list[Event]
     config: Config
     model: DroneModel | None = None
@@ -58,6 +58,24 @@ class FlightLog:
     metadata: dict[str, str] = field(default_factory=dict)  # package_version, started
     summary: dict[str, Any] | None = None  # as the flight ended; None if it was cut off
     damage: str | None = None
+    signals: dict[str, Array] = field(default_factory=dict)  # another program's own variables, at each record
+    parts: tuple[Path, ...] = ()  # every file, if it was joined from several
+    unfit: str | None = None  # why no model can be identified from it, though it can be viewed
+
+    @property
+    def files_read(self) -> tuple[Path, ...]:
+        return self.parts or (self.path,)
+
+    @property
+    def imported(self) -> bool:
+        """Whether it came from a table or another program, so that its config is only the default."""
+        return "imported" in self.metadata
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should hear about how it was read. Each names the file."""
+        notes = [f"{self.path.name}: {event.text}" for event in self.events if event.name == "import"]
+        return [self.damage, *notes] if self.damage else notes
 
 
 def is_log(path: Path) -> bool:
@@ -67,9 +85,8 @@ def is_log(path: Path) -> bool:
     check_size(path, MAX_BYTES)
     with suppress(OSError), path.open("rb") as file:
         head = file.read(512)
-        return head.startswith(_MAGIC) or (
-            b"\0" in head and path.suffix.lower() not in (".csv", ".tsv", ".txt")
-        )
+        binary = b"\0" in head and path.suffix.lower() not in (".csv", ".tsv", ".txt")
+        return head.startswith(_MAGIC) or (binary and not head.startswith(layout.SD_MAGIC))
     return False
 
 

@@ -1,4 +1,4 @@
-"""The per-user folders for logs and caches."""
+"""The per-user folders for logs, caches and settings."""
 
 import os
 from pathlib import Path
@@ -13,3 +13,8 @@ def cache_folder() -> Path:
 
 def log_folder() -> Path:
     return Path(os.environ.get("SAFEFLIE_LOGS") or platformdirs.user_data_path("safeflie") / "logs")
+
+
+def settings_folder() -> Path:
+    """What the windows remember from one sitting to the next."""
+    return Path(os.environ.get("SAFEFLIE_SETTINGS") or platformdirs.user_config_dir("safeflie"))

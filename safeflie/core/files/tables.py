@@ -17,7 +17,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import read_text
+from safeflie.core.files.documents import check_size, read_text
 
 MAX_BYTES = 1 << 29
 MAX_TITLE_LINES = 100
@@ -92,6 +92,18 @@ def read_table(
             )
         columns[name] = _numbers(path, name, texts, numbers)
     return Table(columns, units, numbers)
+
+
+def column_names(path: Path, required: Sequence[str], aliases: Aliases | None = None) -> list[str]:
+    """The cells of the header that has the `required` names, from the head of the file alone."""
+    check_size(path, MAX_BYTES)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = file.read(MAX_HEADER_BYTES + 1).split("\n")
+    try:
+        start, separator, _ = _find_header(path, lines, required, aliases or {})
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error})") from None
+    return [cell.strip() for _, row in _rows([lines[start].lstrip("# ")], separator, 0) for cell in row]
 
 
 def _plain_rows(
