@@ -4,12 +4,14 @@ import hashlib
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 from safeflie.core.files.places import cache_folder
 
@@ -36,13 +38,21 @@ def kernel(function: Function) -> Function:
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
     try:
-        compile_ = numba.njit(
-            cache=_can_cache(), nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
-        )
+        compile_ = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
         compiled: Any = compile_(function)
+        if _can_cache():
+            compiled._cache = _ForgivingCache(function)  # as cache=True would set numba's own
     finally:
         settings.CACHE_DIR = usual
     return compiled
+
+
+class _ForgivingCache(FunctionCache):
+    """A full disk costs the next run a compilation, and this one nothing."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 @cache

@@ -19,7 +19,7 @@ from safeflie import __version__
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.files.documents import create
+from safeflie.core.files.documents import open_new
 from safeflie.core.files.places import log_folder
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD
@@ -49,7 +49,7 @@ class LogWriter:
         real_time: bool = False,
     ) -> None:
         self.trouble: str | None = None
-        self._file = create(target) if isinstance(target, Path) else target
+        self._file = open_new(target) if isinstance(target, Path) else target
         self._epoch = time.time_ns()
         self._broken = False
         self._sequence = count()

@@ -119,7 +119,7 @@ def write_signals_csv(
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with TextIOWrapper(create(path), "utf-8-sig", "replace", newline="") as file:
+    with create(path) as raw, TextIOWrapper(raw, "utf-8-sig", "replace", newline="") as file:
         csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 

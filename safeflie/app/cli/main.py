@@ -1,5 +1,6 @@
 """The `safeflie` command. Each module of `commands/` defines one subcommand as its function `command`."""
 
+import errno
 import os
 import pkgutil
 import sys
@@ -11,7 +12,7 @@ import typer
 
 from safeflie import __version__
 from safeflie.app.cli import commands
-from safeflie.core.errors import InputError, RunError
+from safeflie.core.errors import InputError, RunError, message_of
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -42,13 +43,27 @@ def _without_command(
         raise typer.Exit(open_operator_window(Config()))
 
 
+def _flush_output() -> None:
+    """Output sent to a full disk must fail here, where it gets a message, and not again as Python exits."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno not in (errno.EPIPE, errno.EIO):  # nobody is reading any more
+            raise RunError(f"the output could not be written: {error.strerror}") from None
+
+
 def main() -> None:
     # Our matrices are small: a pool of BLAS threads only takes cores from the loop.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no m/s²
     try:
-        app(prog_name="safeflie")
-    except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        try:
+            app(prog_name="safeflie")
+        finally:
+            _flush_output()
+    except (InputError, RunError, OSError) as error:
+        print(f"error: {message_of(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -14,7 +14,7 @@ from safeflie.core.config import Config, load_config, override, save_config, to_
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.drone.model import load_model, save_model
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import create, refuse_existing
+from safeflie.core.files.documents import open_new, refuse_existing
 from safeflie.identification.simulator.model import simulated_model
 from safeflie.runtime.scheduling import Urgency, set_urgency
 from safeflie.sim.virtual.faults import parse_fault
@@ -51,7 +51,7 @@ def serve_virtual_drone(
     model = simulated_model(config).model_copy(update={"drones": (SIMULATOR,)}) if out else None
 
     with ExitStack() as stack:
-        record = stack.enter_context(create(truth)) if truth else None
+        record = stack.enter_context(open_new(truth)) if truth else None
         lab = VirtualLab(config, port, mocap_port, _tell, record)
         stack.callback(lab.close)
         done = threading.Event()

@@ -159,8 +159,8 @@ def free_name(candidate: Callable[[int], Path]) -> Path:
     return next(path for number in count(1) if not os.path.lexists(path := candidate(number)))
 
 
-def create(path: Path) -> IO[bytes]:
-    """Open a new file, making its folder. An existing file is never overwritten."""
+def open_new(path: Path) -> IO[bytes]:
+    """Open a new file, making its folder, for a record of which any part is worth keeping. Nothing is overwritten."""
     refuse_existing(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -170,12 +170,34 @@ def create(path: Path) -> IO[bytes]:
 
 
 @contextmanager
+def create(path: Path) -> Iterator[IO[bytes]]:
+    """Write a new file whole, or leave none. An existing file is never overwritten."""
+    file = open_new(path)
+    try:
+        with _naming(path), file:
+            yield file
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write does not say which file it was for."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+@contextmanager
 def replace_atomically(path: Path) -> Iterator[IO[bytes]]:
     """Write a file of our own, such as a cache or checkpoint, so that it is always whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("wb") as file:
+        with _naming(path), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -35,7 +35,7 @@ def command(
     from safeflie.core.files.documents import create, free_name, refuse_existing
 
     def write_json(comparison: Comparison, path: Path) -> None:
-        with TextIOWrapper(create(path)) as file, redirect_stdout(file):
+        with create(path) as raw, TextIOWrapper(raw) as file, redirect_stdout(file):
             print_json(comparison.as_data())
 
     writers = {".html": write_html, ".htm": write_html, ".json": write_json, ".csv": write_table_csv}
