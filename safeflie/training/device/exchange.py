@@ -1,21 +1,16 @@
-"""The memory that the flight and the learner share. Neither ever waits for the other, or takes a lock.
+"""What the flight and the learner share: steps go one way, and weights come back."""
 
-Steps go one way through a ring. Weights come back through one slot, with a checksum that tells a whole set
-from one that is being written.
-"""
-
-import mmap
-import os
-import zlib
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.controllers import features
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Array
+from safeflie.runtime.channel import Channel
 
 RING_ROWS = 1 << 13
-MAX_WEIGHTS = 1 << 23  # pages that are never written take no memory
+WEIGHT_BYTES = 1 << 25
 
 
 class Kind(IntEnum):
@@ -46,70 +41,38 @@ def step_type(state_size: int) -> np.dtype:
     )
 
 
-_HEADER = np.dtype([(name, "i8") for name in ("sent", "read", "digested", "version", "count", "checksum")])
+class Weights(NamedTuple):
+    version: int
+    values: Array
 
 
 class Exchange:
-    def __init__(self, descriptor: int, state_size: int) -> None:
-        """Both ends map one file, which starts empty."""
-        step = step_type(state_size)
-        ring_bytes = RING_ROWS * step.itemsize
-        os.ftruncate(descriptor, _HEADER.itemsize + ring_bytes + 4 * MAX_WEIGHTS)
-        memory = mmap.mmap(descriptor, 0)
-        self._header = np.frombuffer(memory, _HEADER, 1)[0]
-        self._ring = np.frombuffer(memory, step, RING_ROWS, _HEADER.itemsize)
-        self._weights = np.frombuffer(memory, np.float32, MAX_WEIGHTS, _HEADER.itemsize + ring_bytes)
-        self._written = 0
+    def __init__(self, channel: Channel, state_size: int) -> None:
+        self.steps = channel.ring(step_type(state_size), RING_ROWS)
+        self._digested = channel.latest(0)
+        self._weights = channel.latest(Weights(0, np.empty(0, np.float32)), WEIGHT_BYTES)
 
     # The flight's end.
 
-    def next_step(self) -> Records:
-        """A blank step to fill in. The learner sees it after the next `send`."""
-        self._ring[self._written % RING_ROWS] = 0
-        self._written += 1
-        return self._ring[(self._written - 1) % RING_ROWS]
-
-    def send(self) -> None:
-        self._header["sent"] = self._written
-
     @property
     def unread(self) -> int:
-        return int(self._header["sent"] - self._header["read"])
+        return self.steps.sent - self.steps.read
 
     @property
     def digested(self) -> bool:
         """The learner has made every update that the steps sent allow."""
-        return bool(self._header["digested"] == self._header["sent"])
+        return self._digested.get() == self.steps.sent
 
-    def newer_weights(self, version: int) -> tuple[int, Array] | None:
-        newest = int(self._header["version"])
-        if newest == version:
-            return None
-        values = self._weights[: self._header["count"]].copy()
-        return (newest, values) if _checksum(newest, values) == self._header["checksum"] else None
+    def newer_weights(self, version: int) -> Weights | None:
+        return newest if (newest := self._weights.get()).version != version else None
 
     # The learner's end.
 
-    def receive(self) -> Records:
-        sent = int(self._header["sent"])
-        steps = self._ring[np.arange(self._header["read"], sent) % RING_ROWS]
-        self._header["read"] = sent
-        return steps
-
     def mark_digested(self) -> None:
-        self._header["digested"] = self._header["read"]
+        self._digested.put(self.steps.read)
 
     def publish(self, values: Array) -> int:
         """Returns their version."""
-        version = int(self._header["version"]) + 1
-        self._weights[: len(values)] = values
-        self._header["count"], self._header["checksum"] = (
-            len(values),
-            _checksum(version, self._weights[: len(values)]),
-        )
-        self._header["version"] = version
+        version = self._weights.get().version + 1
+        self._weights.put(Weights(version, values.astype(np.float32)))
         return version
-
-
-def _checksum(version: int, values: Array) -> int:
-    return zlib.crc32(values.data, version)

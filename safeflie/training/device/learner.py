@@ -20,6 +20,7 @@ from safeflie.core.config.schema import validate
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.metrics import tracking_metrics
+from safeflie.runtime.channel import Channel
 from safeflie.training.checkpoint import ON_DEVICE
 from safeflie.training.device.exchange import Exchange, Kind, step_type
 from safeflie.training.environment import penalised
@@ -65,7 +66,7 @@ class Learning:
 
     def work(self) -> bool:
         """Take the new steps and make some updates. False if there was nothing to do."""
-        steps = self._exchange.receive()
+        steps = self._exchange.steps.receive()
         for index in range(len(steps)):
             self._take(steps[index])
         self._spare_time += len(steps) * self._dt
@@ -82,7 +83,7 @@ class Learning:
         return count > 0
 
     def finish(self) -> None:
-        for step in self._exchange.receive():
+        for step in self._exchange.steps.receive():
             self._take(step)
         if self._episode:
             self._end_episode()
@@ -179,7 +180,7 @@ def main(shared: int) -> None:
             validate(DroneModel, order["model"], "model"),
         )
         with open_run(Path(order["out"]), config, ON_DEVICE, model.accelerations, order["resume"]) as run:
-            learning = Learning(config, model, run, Exchange(shared, model.dynamics().shape[1]))
+            learning = Learning(config, model, run, Exchange(Channel(shared), model.dynamics().shape[1]))
             run.begin()
             print(json.dumps(learning.ready()), file=answers, flush=True)
             while not select.select([sys.stdin], [], [], 0 if learning.work() else 0.002)[0]:

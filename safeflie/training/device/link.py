@@ -5,15 +5,15 @@ The learner saves and ends when its standard input closes, so it does so however
 
 import json
 import subprocess
-import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config, to_plain
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
+from safeflie.runtime.channel import Channel
 from safeflie.runtime.child import start_child
 from safeflie.training.device.exchange import Exchange
 
@@ -24,10 +24,10 @@ class LearnerLink:
     """Waits until the learner is ready, so make it on the ground."""
 
     def __init__(self, config: Config, model: DroneModel, out: Path, resume: bool) -> None:
-        with tempfile.TemporaryFile() as shared:
-            self.exchange = Exchange(shared.fileno(), model.dynamics().shape[1])
+        with closing(Channel()) as shared:
+            self.exchange = Exchange(shared, model.dynamics().shape[1])
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-            self.process = start_child("safeflie.training.device.learner", shared.fileno(), **pipes)
+            self.process = start_child("safeflie.training.device.learner", shared.descriptor, **pipes)
             order = {"config": to_plain(config), "model": to_plain(model), "out": str(out), "resume": resume}
             assert self.process.stdin is not None
             with suppress(BrokenPipeError):

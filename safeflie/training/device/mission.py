@@ -158,7 +158,7 @@ class DeviceMission:
         return Episode(kind, start, Task(task.reference, min(task.duration, spare), task.ramp))
 
     def _record(self, tick: Tick, row: Array) -> None:
-        step = self.link.exchange.next_step()
+        step = self.link.exchange.steps.blank()
         step["air_time"], step["version"] = self._air_time, self._version
         step["violation"], step["final"] = row[AT["violation"]] == 1, self._final
         if row[AT["phase"]] == Phase.TASK and self._episode is not None and tick.controller is self._explorer:
@@ -172,7 +172,7 @@ class DeviceMission:
 
     def _exchange(self, tick: Tick, lockstep: bool) -> None:
         exchange = self.link.exchange
-        exchange.send()
+        exchange.steps.send()
         if self._lost:
             return
         if lockstep:  # simulated time stands still while the learner uses its share of it
@@ -189,8 +189,8 @@ class DeviceMission:
     def _swap_weights(self, tick: Tick) -> None:
         if (newer := self.link.exchange.newer_weights(self._version)) is None:
             return
-        if self._explorer.adopt(newer[1]):
-            self._version = newer[0]
+        if self._explorer.adopt(newer.values):
+            self._version = newer.version
         else:
             self._give_up(tick, "the learner sent weights that are not fit to fly")
 

@@ -1,41 +1,40 @@
 """What passes between the flight and the learner, and what the flight refuses to fly."""
 
-import tempfile
-
 import numpy as np
 import pytest
 
+from safeflie.runtime.channel import Channel
 from safeflie.training.device.exchange import RING_ROWS, Exchange
 from safeflie.training.device.explorer import Explorer
 
 
 @pytest.fixture
 def ends():
-    with tempfile.TemporaryFile() as file:
-        return Exchange(file.fileno(), 6), Exchange(file.fileno(), 6)
+    channel = Channel()
+    yield Exchange(channel, 6), Exchange(Channel(channel.descriptor), 6)
+    channel.close()
 
 
 def test_steps_arrive_once_and_in_order_round_the_ring(ends):
     flight, learner = ends
     received = []
     for number in range(RING_ROWS + 1000):
-        flight.next_step()["version"] = number
+        flight.steps.blank()["version"] = number
         if number % 700 == 0:
-            flight.send()
+            flight.steps.send()
             assert not flight.digested
-            received += learner.receive()["version"].tolist()
+            received += learner.steps.receive()["version"].tolist()
             learner.mark_digested()
             assert flight.digested
     assert received == list(range(9101))
 
 
-def test_weights_that_are_being_written_are_not_taken(ends):
+def test_each_set_of_weights_is_taken_once(ends):
     flight, learner = ends
     version = learner.publish(np.arange(5.0))
     assert flight.newer_weights(0)[1].tolist() == [0, 1, 2, 3, 4]
     assert flight.newer_weights(version) is None
-    learner._weights[0] = 9  # the next set has begun
-    assert flight.newer_weights(0) is None
+    assert learner.publish(np.arange(5.0)) == flight.newer_weights(version).version == version + 1
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])

@@ -1,6 +1,6 @@
 """The learner's side, fed by hand."""
 
-import tempfile
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ import pytest
 from safeflie.controllers.policy import load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import RunError
+from safeflie.runtime.channel import Channel
 from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
 from safeflie.training.device.exchange import Exchange, Kind
 from safeflie.training.device.learner import Learning
@@ -15,9 +16,9 @@ from safeflie.training.run_folder import open_run
 
 
 class Bench:
-    def __init__(self, config, model, run, file):
-        self.flight, self.run = Exchange(file.fileno(), 6), run
-        self.learning = Learning(config, model, run, Exchange(file.fileno(), 6))
+    def __init__(self, config, model, run, channel):
+        self.flight, self.run = Exchange(channel, 6), run
+        self.learning = Learning(config, model, run, Exchange(Channel(channel.descriptor), 6))
         run.begin()
 
     @property
@@ -27,12 +28,12 @@ class Bench:
     def fly(self, kind, error, steps=20, whole=True):
         version = self.weights[0]
         for number in range(steps):
-            step = self.flight.next_step()
+            step = self.flight.steps.blank()
             step["kind"], step["version"], step["scored"] = kind, version, True
             step["last"], step["features"] = whole and number == steps - 1, np.sin(number + np.arange(33))
             step["reference"][0, 0] = error
-        self.flight.next_step()
-        self.flight.send()
+        self.flight.steps.blank()
+        self.flight.steps.send()
         while self.learning.work():
             pass
 
@@ -41,10 +42,10 @@ class Bench:
 def bench(model, tmp_path):
     config = load_config(settings=["train.sac.warm_up=0", "train.device.updates=0.5"])
     with (
-        tempfile.TemporaryFile() as file,
+        closing(Channel()) as channel,
         open_run(tmp_path, config, ON_DEVICE, model.accelerations, False) as run,
     ):
-        yield Bench(config, model, run, file)
+        yield Bench(config, model, run, channel)
 
 
 def test_it_keeps_the_best_policy_and_rolls_back_from_a_collapse(bench, tmp_path):
