@@ -16,6 +16,7 @@ import numpy as np
 from safeflie.app.cli.headless import fly_task
 from safeflie.app.cli.output import print_table
 from safeflie.app.session.flight_process import FlightProcess
+from safeflie.app.session.messages import Result
 from safeflie.core.config import load_config
 from safeflie.core.config.consent import Consent
 from safeflie.core.records.fields import Phase
@@ -54,15 +55,16 @@ def measure(config, log, seconds):
     memory, idle = [], None
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         while flight.alive:
-            time.sleep(2)
+            time.sleep(1)
+            flight.beat()
             records = flight.new_records()
             if len(records) and records["phase"][-1] == Phase.TASK:
                 idle = idle or pool.apply_async(empty_loop, [seconds])
                 memory.append([megabytes(flight.pid), megabytes(link_status(socket_path(config))["pid"])])
-        result = dict(flight.messages())
-        if idle is None or "result" not in result:
-            sys.exit(f"the flight failed: {result.get('error') or result['result']['faults']}")
-        return result["result"], np.array(memory), idle.get()
+        end = flight.messages()[-1]
+        if idle is None or not isinstance(end, Result):
+            sys.exit(f"the flight failed: {end}")
+        return end.summary, np.array(memory), idle.get()
 
 
 def main(seconds=120.0):

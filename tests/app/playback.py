@@ -3,6 +3,7 @@
 import numpy as np
 
 from safeflie.app.operator.session import Session
+from safeflie.app.session.messages import Ready
 from safeflie.core.config import override
 from safeflie.core.records.fields import Phase, columns
 from safeflie.logs.reader import read_log
@@ -41,17 +42,18 @@ def write_long_log(path, log, seconds, **settings):
 class Playback:
     """Stands in for a FlightProcess. `now` is the session's clock; `serve` and `say` queue what it will find."""
 
-    error = None
-
     def __init__(self, log, purpose="manual", **settings):
         self.now, self.sent, self._records, self._messages = 0.0, [], [], []
         self._log, self._served = log, 0
         self._task = task_of(log.records)
         self.session = Session(self, override(log.config, settings), log.path, purpose, lambda: self.now)
-        self.say("ready", {"model": log.model, "margins": np.full(3, 0.04), "task_duration": 30})
+        self.say(Ready(log.model, np.full(3, 0.04), 30))
 
-    def say(self, kind, value):
-        self._messages.append((kind, value))
+    def say(self, news):
+        self._messages.append(news)
+
+    def beat(self):
+        self.beaten_at = self.now
 
     def serve(self, count=1, phase=Phase.TASK, **fields):
         records = repeated(self._task, self._served, count, self._log.model.dt)

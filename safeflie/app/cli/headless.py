@@ -10,7 +10,9 @@ from rich.progress import Progress
 
 from safeflie.app.cli.output import progress_bar
 from safeflie.app.session import desk
+from safeflie.app.session.ending import signals_land
 from safeflie.app.session.flying import check_consent, fly, prepare
+from safeflie.app.session.messages import Failure, Preflight, Ready, Result
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.config.consent import Consent
@@ -70,7 +72,7 @@ def _simulate(config: Config, log: Path, make_mission: MakeMission, screen: _Scr
         if row[AT["phase"]] == Phase.TASK and row[AT["task_t"]] % 0.5 < setup.model.dt:
             screen.task_time(row[AT["task_t"]], setup.tick.task.duration)
 
-    with desk.signals_land(mission):
+    with signals_land(mission, mission.patience):
         return fly(setup, log, mission, on_row=[on_row], on_event=[screen.event])
 
 
@@ -82,24 +84,26 @@ def _attend(
 
     check_consent(config, consent)
     flight = FlightProcess(config, log, make_mission, consent, ask_first=True)
-    result, duration, running = None, 1.0, True
+    end: Result | Failure = Failure(RunError("the control process ended without a result"))
+    duration, running = 1.0, True
     with desk.terminal(flight):
         while running:
             running = flight.alive
-            for kind, value in flight.messages():
-                if kind == "ready":
-                    duration = value["task_duration"]
-                    screen.status("connecting")
-                elif kind == "checks":
-                    desk.greet(config, value, consent.armed, flight.gamepad)
-                    screen.status("on the ground")
-                elif kind == "event":
-                    screen.event(value)
-                elif kind == "result":
-                    result = value
+            flight.beat()
+            for news in flight.messages():
+                match news:
+                    case Ready(task_duration=duration):
+                        screen.status("connecting")
+                    case Preflight(checks):
+                        desk.greet(config, checks, consent.armed, flight.gamepad)
+                        screen.status("on the ground")
+                    case Event():
+                        screen.event(news)
+                    case Result() | Failure():
+                        end = news
             if len(records := flight.new_records()) and records["phase"][-1] == Phase.TASK:
                 screen.task_time(records["task_t"][-1], duration)
             time.sleep(0.03)
-    if result is None:
-        raise flight.error or RunError("the control process ended without a result")
-    return dict(result)
+    if isinstance(end, Failure):
+        raise end.error
+    return end.summary

@@ -31,7 +31,7 @@ def config_checks(config: Config) -> list[Check]:
 def session_checks(session: Session) -> list[Check]:
     checks = config_checks(session.config)
     if session.ready is not None:
-        margins = ", ".join(f"{100 * margin:.1f}" for margin in session.ready["margins"])
+        margins = ", ".join(f"{100 * margin:.1f}" for margin in session.ready.margins)
         checks += [Check("controller", "ok", "loaded"), Check("margins", "ok", f"{margins} cm")]
     checks += session.checks
     if session.error is not None and not len(session.recent) and all(c.verdict != "failed" for c in checks):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.app.session.flight_process import FlightProcess
+from safeflie.app.session.messages import Failure, Preflight, Ready, Result
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.drone.checks import Check
@@ -34,22 +35,31 @@ class Session:
     ) -> None:
         self.process, self.config, self.log, self.purpose = process, config, log, purpose
         self.recent: Records = np.empty(0, RECORD)
-        self.ready: dict[str, Any] | None = None
+        self.ready: Ready | None = None
         self.checks: list[Check] = []
         self.result: dict[str, Any] | None = None
         self.error: str | None = None
         self.flown = self._launched = False
+        self._bad_input = False
         self._clock = clock
         self._heard = self._armed_until = -np.inf
 
     def poll(self) -> list[Event]:
         """Take in what the flight has sent, and return its new events."""
         events = []
-        for kind, value in self.process.messages():
-            if kind == "event":
-                events.append(value)
-            elif kind in ("ready", "checks", "result", "error"):
-                setattr(self, kind, value)
+        self.process.beat()
+        for news in self.process.messages():
+            match news:
+                case Event():
+                    events.append(news)
+                case Ready():
+                    self.ready = news
+                case Preflight(checks):
+                    self.checks = checks
+                case Result(summary):
+                    self.result = summary
+                case Failure(error):
+                    self.error, self._bad_input = str(error), isinstance(error, InputError)
         if len(records := self.process.new_records()):
             kept = np.concatenate([self.recent.view(float), records.view(float)]).view(RECORD)
             self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
@@ -130,5 +140,5 @@ class Session:
     @property
     def exit_status(self) -> int:
         if self.error is not None:
-            return 2 if isinstance(self.process.error, InputError) else 1
+            return 2 if self._bad_input else 1
         return 0 if self.result is None or self.result["outcome"] == "completed" else 1

@@ -195,7 +195,7 @@ class OperatorWindow(QWidget):
 
     def _push(self, direction: Array) -> None:
         if self.live and self.live.ready:
-            self.live.process.push(direction * self.live.ready["model"].accelerations)
+            self.live.process.push(direction * self.live.ready.model.accelerations)
 
     def _change_in_flight(self, changes: dict[str, Any]) -> None:
         if self.live:
@@ -220,7 +220,7 @@ class OperatorWindow(QWidget):
             for event in session.poll():
                 self._tell(session, event)
             if session.ready and not known[0]:
-                self.scenes.set_stage(planned_stage(session.config, session.ready["margins"]))
+                self.scenes.set_stage(planned_stage(session.config, session.ready.margins))
             if (session.ready, session.checks) != known:
                 self._list_checks()
             self._draw(session)

@@ -4,38 +4,41 @@ import queue
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from safeflie.app.session.desk import Attended
 from safeflie.app.session.flying import fly, prepare
+from safeflie.app.session.messages import (
+    Change,
+    Failure,
+    Interrupt,
+    Leave,
+    News,
+    Order,
+    Preflight,
+    Push,
+    Ready,
+    Result,
+    Shared,
+)
 from safeflie.controllers.choice import choose_controller
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
-from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight.missions import Mission
 from safeflie.flight.setup import Setup, make_filter
-from safeflie.flight.supervisor import CERTIFIED, Signal
+from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Signal
 from safeflie.flight.tick import Tick
+from safeflie.runtime.channel import Channel
 
-RING_ROWS = 4096  # ticks that the window may fall behind by without losing any
-PLAN_ROWS = 300  # the longest horizon
-SHARED_SIZE = 1 + 3 * PLAN_ROWS + RING_ROWS * len(FIELDS)
-
-
-class Shared:
-    def __init__(self, memory: Any) -> None:
-        values = np.frombuffer(memory)
-        self.written, self.plan = values[:1], values[1 : 1 + 3 * PLAN_ROWS].reshape(-1, 3)
-        self.ring = values[1 + 3 * PLAN_ROWS :].reshape(RING_ROWS, -1)
-        self.plan[:] = np.nan
+NO_STOP = 2.0  # s for which a real drone may fly with no working emergency stop
 
 
 class _Manual:
@@ -45,7 +48,7 @@ class _Manual:
         return tick.phase not in (Phase.LANDED, Phase.STOPPED)
 
 
-class _Remote(Attended):
+class Remote(Attended):
     """An operator at the other end of a pipe. Threads carry the messages, so a frozen window cannot stall the loop."""
 
     def __init__(
@@ -56,30 +59,39 @@ class _Remote(Attended):
         self._changes = 0
         threading.Thread(target=self._listen, daemon=True).start()
 
+    def step(self, tick: Tick, row: Array) -> bool:
+        powered = tick.config.on_hardware and not tick.config.dry_run and tick.phase not in ON_GROUND
+        if powered and time.monotonic() - self._shared.heartbeat.get() > NO_STOP:
+            self.interrupt(f"no emergency stop has worked for {NO_STOP:g} s, and there is no gamepad")
+        return super().step(tick, row)
+
     def show(self, row: Array) -> None:
-        shared, tick = self._shared, self._setup.tick
-        shared.ring[int(shared.written[0]) % RING_ROWS] = row
-        shared.written[0] += 1
-        path = tick.filter.planned_path(tick.state[None])[0]
-        shared.plan[: len(path)] = path if tick.phase in CERTIFIED else np.nan
+        tick = self._setup.tick
+        self._shared.ticks.send(row.view(RECORD)[0])
+        self._shared.plan.put(
+            tick.filter.planned_path(tick.state[None])[0] if tick.phase in CERTIFIED else None
+        )
 
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                self._take(*self._pipe.recv())
+                self._take(self._pipe.recv())
         self.leave("the window or terminal is gone")
 
-    def _take(self, kind: str, value: Any) -> None:
-        if kind == "close":
-            self.leave("the window was closed")
-        elif kind == "interrupt":
-            self.interrupt(value)
-        elif kind == "change":  # loading takes a while, and an emergency stop must not wait behind it
-            threading.Thread(target=self._change, args=(value,), daemon=True).start()
-        elif kind == "request" and value == Signal.TAKE_OFF and not isinstance(self.mission, _Manual):
-            self.go = True  # only ever the go: a second press must not arm again after a refusal
-        else:
-            self.orders.append(lambda tick: getattr(tick, kind)(value))
+    def _take(self, order: Order) -> None:
+        match order:
+            case Leave(why):
+                self.leave(why)
+            case Interrupt(why):
+                self.interrupt(why)
+            case Change(settings):  # loading takes a while, and an emergency stop must not wait behind it
+                threading.Thread(target=self._change, args=(settings,), daemon=True).start()
+            case Push(acceleration):
+                self.orders.append(lambda tick: tick.push(acceleration))
+            case Signal.TAKE_OFF if not isinstance(self.mission, _Manual):
+                self.go = True  # only ever the go: a second press must not arm again after a refusal
+            case Signal() as request:
+                self.orders.append(lambda tick: tick.request(request))
 
     def _change(self, settings: Mapping[str, Any]) -> None:
         def use(tick: Tick) -> None:
@@ -97,7 +109,7 @@ class _Remote(Attended):
             choice = choose_controller(config, safety.model)
             self.orders.append(use)
         except InputError as error:
-            self._outbox.put(("event", Event(self._setup.tick.t, "notice", "refused", str(error))))
+            self._outbox.put(Event(self._setup.tick.t, "notice", "refused", str(error)))
 
 
 def serve(
@@ -105,16 +117,14 @@ def serve(
     log: Path | None,
     make_mission: Callable[[Setup], Mission] | None,
     consent: Consent,
-    memory: Any,
+    channel: Channel,
     pipe: Any,
 ) -> None:
-    for number in (
-        signal.SIGINT,
-        signal.SIGHUP,
-    ):  # these reach the operator's process too, which asks us to land
+    # These reach the operator's process too, which acts on them.
+    for number in signal.SIGINT, signal.SIGHUP, signal.SIGQUIT:
         signal.signal(number, signal.SIG_IGN)
     sys.setswitchinterval(0.0002)
-    outbox: queue.SimpleQueue[tuple[str, Any] | None] = queue.SimpleQueue()
+    outbox: queue.SimpleQueue[News | None] = queue.SimpleQueue()
 
     def deliver() -> None:
         with suppress(OSError):
@@ -126,28 +136,23 @@ def serve(
     try:
         setup = prepare(config)
         mission = make_mission(setup) if make_mission else None
-        operator = _Remote(setup, mission, consent.armed, Shared(memory), pipe, outbox)
+        operator = Remote(setup, mission, consent.armed, Shared(channel), pipe, outbox)
         signal.signal(signal.SIGTERM, lambda *_: operator.interrupt("told to end"))
         tick = setup.tick
-        facts = {
-            "model": tick.model,
-            "margins": tick.filter.problem.margins,
-            "task_duration": tick.task.duration,
-        }
-        outbox.put(("ready", facts))
+        outbox.put(Ready(tick.model, tick.filter.problem.margins, tick.task.duration))
         result = fly(
             setup,
             log,
             operator,
             real_time=True,
             on_row=[operator.show],
-            on_event=[lambda event: outbox.put(("event", event))],
+            on_event=[outbox.put],
             consent=consent,
-            on_checks=lambda checks: outbox.put(("checks", checks)),
+            on_checks=lambda checks: outbox.put(Preflight(checks)),
         )
-        outbox.put(("result", result))
+        outbox.put(Result(result))
     except (InputError, RunError) as error:
-        outbox.put(("error", (InputError if isinstance(error, InputError) else RunError)(str(error))))
+        outbox.put(Failure((InputError if isinstance(error, InputError) else RunError)(str(error))))
     finally:
         outbox.put(None)
         courier.join(30)

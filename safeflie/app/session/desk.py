@@ -1,13 +1,12 @@
 """The operator's part in a flight: the go, the landing, the emergency stop and the alarms. No Qt."""
 
-import signal
-import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Protocol
 
 from safeflie.app.cli.output import notices
+from safeflie.app.session.ending import Controls, Patience, signals_land
 from safeflie.app.session.gamepad import Gamepad
 from safeflie.app.session.keys import has_keyboard, keys
 from safeflie.app.session.sound import sound
@@ -24,22 +23,6 @@ from safeflie.hardware.rendezvous import socket_path
 
 ASK_FOR_GO = "Ready. Stand clear, and press A to arm."
 KEYS = "SPACE: emergency stop.  L or Ctrl-C: land."
-_SIGNALS: dict[int, str] = {
-    signal.SIGINT: "interrupted from the terminal",
-    signal.SIGTERM: "told to end",
-    signal.SIGHUP: "the terminal hung up",
-}
-
-
-class Controls(Protocol):
-    """Any thread may call these."""
-
-    def arm(self) -> None: ...
-
-    def interrupt(self, why: str) -> None:
-        """Land, and end the flight."""
-
-    def stop(self) -> None: ...
 
 
 class Attended:
@@ -50,6 +33,7 @@ class Attended:
         self.orders: deque[Callable[[Tick], object]] = deque()
         self.go = go or not config.on_hardware or config.dry_run
         self._link = socket_path(config) if config.on_hardware else None
+        self.patience = Patience()
         self._looping, self._wanted = False, True
         self._interruption = self._left = ""
 
@@ -58,6 +42,7 @@ class Attended:
 
     def interrupt(self, why: str) -> None:
         self._interruption = self._interruption or why
+        self.patience.ask(time.monotonic())
 
     def leave(self, why: str) -> None:
         """As `interrupt`, but no fault if the drone is down or landing anyway."""
@@ -69,7 +54,7 @@ class Attended:
         self.orders.append(lambda tick: tick.request(Signal.STOP))
 
     def step(self, tick: Tick, row: Array) -> bool:
-        self._looping = True
+        self._looping, self.patience.ticked_at = True, time.monotonic()
         while self.orders:
             try:
                 self.orders.popleft()(tick)
@@ -101,28 +86,19 @@ def alarm(config: Config, event: Event) -> None:
         sound("battery" if "battery" in event.name else "fault")
 
 
-@contextmanager
-def signals_land(controls: Controls) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = {
-        number: signal.signal(number, lambda got, _: controls.interrupt(_SIGNALS[got])) for number in _SIGNALS
-    }
-    try:
-        yield
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-
-def open_gamepad(config: Config, controls: Controls, tell: Callable[[str], object]) -> Gamepad:
+def open_gamepad(
+    config: Config,
+    controls: Controls,
+    tell: Callable[[str], object],
+    beat: Callable[[], object] = lambda: None,
+) -> Gamepad:
     return Gamepad(
         config.operator,
         controls.arm,
         lambda: controls.interrupt("landed from the gamepad"),
         controls.stop,
         tell,
+        beat,
     )
 
 
@@ -134,24 +110,24 @@ def require_operator(config: Config, go: bool, gamepad: Gamepad) -> None:
 
 
 @contextmanager
-def terminal(controls: Controls) -> Iterator[None]:
+def terminal(controls: Controls, patience: Patience | None = None) -> Iterator[None]:
     """Keys and signals, for as long as the flight lasts."""
     actions = {
         " ": controls.stop,
         "a": controls.arm,
         "l": lambda: controls.interrupt("landed from the terminal"),
     }
-    with signals_land(controls), keys(lambda key: actions.get(key, lambda: None)()):
+    with signals_land(controls, patience), keys(lambda key: actions.get(key, lambda: None)()):
         yield
 
 
 @contextmanager
-def attend(config: Config, controls: Controls, go: bool) -> Iterator[Gamepad]:
+def attend(config: Config, controls: Attended, go: bool) -> Iterator[Gamepad]:
     """The terminal and the gamepad, for a flight in this process."""
     with ExitStack() as stack:
         gamepad = stack.enter_context(closing(open_gamepad(config, controls, say)))
         require_operator(config, go, gamepad)
-        stack.enter_context(terminal(controls))
+        stack.enter_context(terminal(controls, controls.patience))
         yield gamepad
 
 

@@ -14,8 +14,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.app.session import desk
-from safeflie.app.session.control_process import RING_ROWS, SHARED_SIZE, Shared, serve
+from safeflie.app.session.control_process import serve
+from safeflie.app.session.ending import WEDGED, Patience
 from safeflie.app.session.gamepad import Gamepad
+from safeflie.app.session.messages import (
+    Change,
+    Failure,
+    Interrupt,
+    Leave,
+    News,
+    Order,
+    Preflight,
+    Push,
+    Ready,
+    Result,
+    Shared,
+)
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.config.consent import Consent
@@ -29,17 +43,16 @@ from safeflie.flight.supervisor import Signal
 from safeflie.hardware.client import emergency_stop, link_status
 from safeflie.hardware.rendezvous import socket_path
 from safeflie.logs.reader import read_log
-
-WEDGED = 12.0  # s without a tick, after which a control process that the guardian relieved is killed
+from safeflie.runtime.channel import Channel
 
 
 class FlightProcess:
     """Starts at once. It ends on the ground: if `close` is called or this process dies, it lands first.
 
-    `messages` gives ("ready", {"model", "margins", "task_duration"}), ("checks", [Check]) on hardware,
-    ("event", Event), and at last ("result", summary) or ("error", text). `make_mission`, which must be picklable,
-    gets the Setup and flies it without the operator; on hardware it waits for `arm`, or for `consent.armed`.
-    The gamepad and the alarms are served from here. `ask_first` refuses a flight that nobody could arm.
+    `messages` gives Ready, on hardware Preflight, each Event, and at last a Result or a Failure. `make_mission`,
+    which must be picklable, gets the Setup and flies it without the operator; on hardware it waits for `arm`, or for
+    `consent.armed`. The gamepad and the alarms are served from here. `ask_first` refuses a flight that nobody
+    could arm.
     """
 
     def __init__(
@@ -50,23 +63,23 @@ class FlightProcess:
         consent: Consent | None = None,
         ask_first: bool = False,
     ) -> None:
-        self.error: Exception | None = None
         self._config, self._log, consent = config, log, consent or Consent()
         self._link = socket_path(config) if config.on_hardware else None
-        self._inbox: deque[tuple[str, Any]] = deque()
+        self._inbox: deque[News] = deque()
         self._may_arm = self._concluded = False
         context = multiprocessing.get_context("spawn")
-        memory = context.RawArray("d", SHARED_SIZE)
-        self._shared, self._seen = Shared(memory), 0
+        self._channel, self._patience = Channel(), Patience()
+        self._shared = Shared(self._channel)
         self._pipe, far_end = context.Pipe()
-        self.gamepad: Gamepad = desk.open_gamepad(config, self, self._notice)
+        self.gamepad: Gamepad = desk.open_gamepad(config, self, self._notice, self.beat)
         if ask_first:
             desk.require_operator(config, consent.armed, self.gamepad)
         self._process = context.Process(
-            target=serve, args=(config, log, make_mission, consent, memory, far_end), name="flight"
+            target=serve, args=(config, log, make_mission, consent, self._channel, far_end), name="flight"
         )
         self._process.start()
         far_end.close()
+        self._channel.close()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
@@ -79,10 +92,14 @@ class FlightProcess:
     def pid(self) -> int | None:
         return self._process.pid
 
+    def beat(self) -> None:
+        """Say that the emergency stop works just now. Two seconds without this, or a gamepad, land a real drone."""
+        self._shared.heartbeat.put(time.monotonic())
+
     def request(self, signal: Signal) -> None:
         if signal == Signal.STOP and self._link:
             emergency_stop(self._link)  # past the control loop, which may hang
-        self._send("request", signal)
+        self._send(signal)
 
     def arm(self) -> None:
         """The go from a key or button. One from before preflight was shown does not count."""
@@ -93,72 +110,73 @@ class FlightProcess:
         self.request(Signal.STOP)
 
     def interrupt(self, why: str) -> None:
-        self._send("interrupt", why)
+        self._send(Interrupt(why))
+        self._patience.ask(time.monotonic())
 
     def push(self, acceleration: ArrayLike) -> None:
-        self._send("push", acceleration)
+        self._send(Push(np.asarray(acceleration, float)))
 
     def change(self, settings: Mapping[str, Any]) -> None:
         """While holding, change `controller`, `pid.*` or the objective's `filter.*` keys."""
-        self._send("change", dict(settings))
+        self._send(Change(dict(settings)))
 
     def close(self) -> None:
-        self._send("close", None)
+        self._send(Leave("the window was closed"))
+        self._patience.ask(time.monotonic())
 
     def join(self, timeout: float | None = None) -> None:
         self._watcher.join(timeout)
 
     def new_records(self) -> Records:
         """The ticks since the last call."""
-        written = int(self._shared.written[0])
-        indices = np.arange(max(self._seen, written - RING_ROWS + 64), written) % RING_ROWS
-        self._seen = written
-        return self._shared.ring[indices].view(RECORD)[:, 0]
+        return self._shared.ticks.receive()
 
     def plan(self) -> Array:
         """The positions that the filter's newest plan passes through, (steps, 3)."""
-        plan = self._shared.plan.copy()
-        return plan[~np.isnan(plan[:, 0])]
+        return np.empty((0, 3)) if (plan := self._shared.plan.get()) is None else plan
 
-    def messages(self) -> list[tuple[str, Any]]:
+    def messages(self) -> list[News]:
         return [self._inbox.popleft() for _ in range(len(self._inbox))]
 
-    def _send(self, kind: str, value: Any) -> None:
+    def _send(self, order: Order) -> None:
         with suppress(OSError):
-            self._pipe.send((kind, value))
+            self._pipe.send(order)
 
     def _notice(self, text: str) -> None:
-        self._post("event", Event(self._time, "notice", "gamepad", text))
+        self._post(Event(self._time, "notice", "gamepad", text))
 
     @property
     def _time(self) -> float:
-        return float(self._shared.ring[(int(self._shared.written[0]) - 1) % RING_ROWS, 0])
+        return float(self._shared.ticks.newest["t"])
 
-    def _post(self, kind: str, value: Any) -> None:
-        if kind == "event":
-            desk.alarm(self._config, value)
-        elif kind == "error":
-            self.error, value = value, str(value)
-        self._may_arm |= kind == ("checks" if self._link else "ready")
-        self._concluded |= kind in ("result", "error")
-        self._inbox.append((kind, value))
+    def _post(self, news: News) -> None:
+        if isinstance(news, Event):
+            desk.alarm(self._config, news)
+        self._may_arm |= isinstance(news, Preflight if self._link else Ready)
+        self._concluded |= isinstance(news, Result | Failure)
+        self._inbox.append(news)
 
     def _watch(self) -> None:
-        told, ticks, quiet_since = False, 0.0, time.monotonic()
+        told, ticks, patience = False, 0, self._patience
         with suppress(EOFError, OSError):
             while (ready := wait([self._pipe, self._process.sentinel], 0.2)) != [self._process.sentinel]:
                 if ready:
-                    self._post(*self._pipe.recv())
-                if ticks != self._shared.written[0] or self._concluded or not (ticks and self._link):
-                    ticks, quiet_since = float(self._shared.written[0]), time.monotonic()
-                elif time.monotonic() - quiet_since > 0.6 and (status := link_status(self._link)).get(
-                    "cause"
-                ):
+                    self._post(self._pipe.recv())
+                now = time.monotonic()
+                if ticks != self._shared.ticks.sent:
+                    ticks, patience.ticked_at = self._shared.ticks.sent, now
+                silent = ticks and not self._concluded and now - patience.ticked_at > 0.6
+                if silent and self._link and (status := link_status(self._link)).get("cause"):
                     if not told:
                         told = True
-                        self._post("event", Event(self._time, "fault", "loop_silent", status["cause"]))
-                    if not status["flying"] and time.monotonic() - quiet_since > WEDGED:
+                        self._post(Event(self._time, "fault", "loop_silent", status["cause"]))
+                    if not status["flying"] and now - patience.ticked_at > WEDGED:
                         self._process.kill()
+                if patience.spent(now):
+                    self._process.kill()  # a drone in the air is left to the guardian
+        while self._process.is_alive() and not patience.spent(time.monotonic()):
+            self._process.join(0.2)
+        self._process.kill()
         self._process.join()
         if not self._concluded:
             self._conclude(told)
@@ -167,11 +185,16 @@ class FlightProcess:
     def _conclude(self, told: bool) -> None:
         """The control process died without a word. Wait for the guardian, and sum up from what was logged."""
         died = f"the control process died (exit status {self._process.exitcode})"
-        if self._link is None or not self._shared.written[0]:
-            self._post("error", RunError(died))
+        begun = self._shared.ticks.sent
+        if self._patience.spent(time.monotonic()):
+            died = (
+                "the control process did not end when told to" if begun else "ended before the flight began"
+            )
+        if self._link is None or not begun:
+            self._post(Failure(RunError(died)))
             return
         if not told:
-            self._post("event", Event(self._time, "fault", "loop_silent", died))
+            self._post(Event(self._time, "fault", "loop_silent", died))
         time.sleep(0.3)  # for the link process to notice
         while (status := link_status(self._link)).get("flying"):
             time.sleep(0.1)
@@ -186,4 +209,4 @@ class FlightProcess:
             "flight_seconds": self._time,
             "log": self._log and str(self._log),
         }
-        self._post("result", result | status.get("landing", {}))
+        self._post(Result(result | status.get("landing", {})))

@@ -23,15 +23,22 @@ Action = Callable[[], object]
 class Gamepad:
     """Calls the actions from a thread of its own until `close`. `device` is None if there is no gamepad.
 
-    An operator whose gamepad drops out has lost the emergency stop, so that lands the drone.
+    An operator whose gamepad drops out has lost the emergency stop, so that lands the drone. `beat` is called
+    over and over while its stop works.
     """
 
     def __init__(
-        self, settings: OperatorConfig, arm: Action, land: Action, stop: Action, tell: Callable[[str], object]
+        self,
+        settings: OperatorConfig,
+        arm: Action,
+        land: Action,
+        stop: Action,
+        tell: Callable[[str], object],
+        beat: Action = lambda: None,
     ) -> None:
         self.device = settings.gamepad or min(Path("/dev/input").glob("js*"), default=None)
         self._settings = settings
-        self._arm, self._land, self._stop, self._tell = arm, land, stop, tell
+        self._arm, self._land, self._stop, self._tell, self._beat = arm, land, stop, tell, beat
         self._closed = threading.Event()
         self._listener: threading.Thread | None = None
         if self.device is None:
@@ -60,6 +67,7 @@ class Gamepad:
         arm_at = math.inf
         with suppress(OSError, struct.error):
             while not self._closed.is_set():
+                self._beat()
                 if select.select([descriptor], [], [], 0.05)[0]:
                     _, pressed, kind, button = _EVENT.unpack(os.read(descriptor, _EVENT.size))
                     if kind != _BUTTON:

@@ -10,6 +10,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QApplication, QMessageBox
 
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
+from safeflie.app.session.messages import Preflight
 from safeflie.core.drone.checks import Check
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
@@ -76,7 +77,7 @@ def test_arming_is_deliberate_and_lapses(qtbot, watching):
 def test_a_failed_check_blocks_arming_and_heads_the_list(watching):
     window, playback = watching()
     playback.session.config = playback.session.config.model_copy(update=REAL)
-    playback.say("checks", [Check("radio", "ok", "2 ms"), Check("battery", "failed", "3.5 V; charge it")])
+    playback.say(Preflight([Check("radio", "ok", "2 ms"), Check("battery", "failed", "3.5 V; charge it")]))
     frame(window, playback, phase=Phase.IDLE)
     assert "arm" not in enabled(window)
     assert "✕ battery  3.5 V; charge it" in window.findings.toPlainText().split("✓")[0]
@@ -92,7 +93,7 @@ def test_holding_takes_over_a_flight_that_flies_itself(watching):
     window, playback = watching("task")
     frame(window, playback, phase=Phase.HOLD)
     assert enabled(window) == {"land"}
-    playback.say("event", Event(9.0, "request", "hold"))
+    playback.say(Event(9.0, "request", "hold"))
     frame(window, playback, phase=Phase.HOLD)
     assert enabled(window) == {"start", "land"}
 
@@ -121,7 +122,7 @@ def test_a_change_that_the_flight_refuses_is_not_shown_as_made(watching):
     frame(window, playback, phase=Phase.HOLD)
     window.setup.lookahead.setValue(3)
     assert playback.sent == [{"filter.lookahead": 3}] and window.setup.config.filter.lookahead == 10
-    playback.say("event", Event(1.0, "notice", "refused", "<b>no</b>"))
+    playback.say(Event(1.0, "notice", "refused", "<b>no</b>"))
     window.refresh()
     assert window.setup.lookahead.value() == 10 and "<b>no</b>" in window.news.toPlainText()
 
@@ -198,7 +199,7 @@ def test_memory_stays_flat(watching, frames):
     def run(count):
         """Returns the resident bytes, which count what Qt allocates too."""
         for _ in range(count):
-            playback.say("event", Event(0.0, "notice", "setup", "news"))
+            playback.say(Event(0.0, "notice", "setup", "news"))
             frame(window, playback, 2)
             QApplication.processEvents()
         return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
