@@ -16,7 +16,7 @@ from safeflie.core.records.fields import Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.setup import set_up
-from safeflie.flight.supervisor import ON_GROUND, Fault
+from safeflie.flight.supervisor import ON_GROUND
 from safeflie.flight.tick import Tick
 from safeflie.logs.writer import LogWriter
 
@@ -39,7 +39,7 @@ class Guardian:
     def land(self, link: Link, hand_over: HandOver, why: str) -> None:
         tick, start = self._setup.tick, hand_over.time
         dt = tick.model.dt
-        tick.resume(hand_over, start + (time.monotonic() - start) // dt * dt, Fault.LOOP_SILENT, why)
+        tick.resume(hand_over, start + (time.monotonic() - start) // dt * dt, why)
         clock = clocks.real_time(dt, link.await_pose, start=start)
         run_loop(tick, link, self, clock, [self._rows.append], [self._events.append], link)
 

@@ -15,10 +15,10 @@ class FlyUntilHeld:
         self._task: FlyTask | None = FlyTask()
 
     def step(self, tick: Tick, row: Array) -> bool:
-        asked = {event.name for event in tick.events if event.kind == "request"}
-        if "hold" in asked:
+        if tick.flight.task_cut_short and tick.phase in (Phase.HOLD, Phase.TRANSIT):
             self._task = None
-        if "land" in asked and self._task is not None and not self._task.done:
+        landing = tick.phase in (Phase.DESCENT, Phase.TOUCHDOWN, Phase.LANDED)
+        if landing and not tick.faults and self._task is not None and not self._task.done:
             tick.fail(Fault.INTERRUPTED, "landed before the task was done")
         if self._task is None:
             return tick.phase not in (Phase.LANDED, Phase.STOPPED)

@@ -21,13 +21,13 @@ def hang_guard(tick: Tick) -> Iterator[None]:
     done, looping = threading.Event(), threading.get_ident()
 
     def interrupt(*_: object) -> None:
-        if tick.asking:
+        if tick.flight.asking:
             raise ControllerError(f"no answer in {HANG_TIME:g} s: it hangs")
 
     def watch() -> None:
         last, since = tick.t, time.monotonic()
         while not done.wait(HANG_TIME / 2):
-            if tick.t != last or not tick.asking:
+            if tick.t != last or not tick.flight.asking:
                 last, since = tick.t, time.monotonic()
             elif time.monotonic() - since >= HANG_TIME:
                 signal.pthread_kill(looping, signal.SIGUSR1)

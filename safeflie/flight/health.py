@@ -12,8 +12,11 @@ from safeflie.core.drone.backend import LinkState, Telemetry
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.firmware import FirmwareState
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
+from safeflie.core.geometry.region import Region
 from safeflie.core.kernels import kernel
-from safeflie.flight.supervisor import Fault
+from safeflie.flight.control import ControlStep
+from safeflie.flight.journal import Journal
+from safeflie.flight.supervisor import Fault, Finding
 
 RADIO_SILENCE = 0.35  # s
 RADIO_GONE = 1.5  # s; by now the firmware's watchdog has cut the motors
@@ -33,17 +36,13 @@ def landing_voltage(config: Config) -> float:
 class Health:
     """Of one flight."""
 
-    def __init__(self, config: Config, dt: float) -> None:
-        self._dt = dt
+    def __init__(self, config: Config, dt: float, journal: Journal) -> None:
+        self._dt, self._journal, self._warned = dt, journal, False
         self._landing = landing_voltage(config)
         self._low_for = self._weak_for = 0.0
         self._beyond: deque[bool] = deque(maxlen=round(ERROR_WINDOW / dt))
 
-    @property
-    def battery_weak(self) -> bool:
-        return self._weak_for > BATTERY_TIME
-
-    def faults(self, telemetry: Telemetry, aloft: bool) -> Iterator[tuple[Fault, str]]:
+    def faults(self, telemetry: Telemetry, aloft: bool) -> Iterator[Finding]:
         silence, volts = telemetry.link_age, telemetry.battery
         if telemetry.link_state == LinkState.STOPPED:
             yield Fault.EMERGENCY_STOP, "emergency stop"
@@ -58,6 +57,9 @@ class Health:
         if volts > 0:
             self._low_for = self._low_for + self._dt if volts < self._landing else 0.0
             self._weak_for = self._weak_for + self._dt if volts < self._landing + BATTERY_WARNING else 0.0
+            if self._weak_for > BATTERY_TIME and not self._warned:
+                self._warned = True
+                self._journal.note("notice", "battery", f"the battery is getting low: {volts:.2f} V")
             if self._low_for > BATTERY_TIME:
                 yield Fault.LOW_BATTERY, f"low battery: {volts:.2f} V in flight, under {self._landing:.2f} V"
         if telemetry.firmware_state >= 0 and (cut := int(telemetry.firmware_state) & _MOTORS_CUT):
@@ -70,9 +72,16 @@ class Health:
         return beyond_bound and sum(self._beyond) * self._dt >= ERROR_TIME
 
 
+def wall_ahead(control: ControlStep, room: Region) -> int | None:
+    """The axis on which full braking, begun a step from now, ends within WALL_GUARD of a wall."""
+    model = control.model
+    slews = np.array([axis.authority.slew * model.dt for axis in model.axes])
+    axis = _wall_ahead(control.estimator.dynamics, control.states[0], room.bounds, model.accelerations, slews)
+    return None if axis < 0 else axis
+
+
 @kernel
-def wall_ahead(dynamics: Array, state: Array, walls: Array, accelerations: Array, slews: Array) -> int:
-    """The axis on which full braking, begun a step from now, ends within WALL_GUARD of a wall; otherwise -1."""
+def _wall_ahead(dynamics: Array, state: Array, walls: Array, accelerations: Array, slews: Array) -> int:
     now, then = np.empty(state.shape[1]), np.empty(state.shape[1])
     for axis in range(3):
         for side in range(2):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.drone.model import POSITION, VELOCITY
+from safeflie.tasks.headings import Heading
 from safeflie.tasks.references import Line, Ramped, Reference, Sinusoid, Stops
 
 SPEED = 0.6  # m/s
@@ -15,38 +15,30 @@ _BLOCK = 64  # steps sampled at a time
 class Leg:
     """A reference, sampled a block at a time at the loop's steps."""
 
-    def __init__(self, reference: Reference, duration: float, dt: float, window: int) -> None:
-        self.reference, self.duration = reference, duration
-        self.step = 0
+    def __init__(
+        self, reference: Reference, duration: float, heading: Heading, dt: float, window: int
+    ) -> None:
+        self.reference, self.duration, self.heading = reference, duration, heading
         self._dt, self._window = dt, window
         self._first = 0
         self._samples: Array = np.empty((0, 3, 3))
+        self._headings: Array = np.empty((0, 2))
 
-    @property
-    def time(self) -> float:
-        return self.step * self._dt
-
-    @property
-    def over(self) -> bool:
-        return self.time >= self.duration - 1e-9
-
-    def samples(self) -> Array:
+    def samples(self, step: int) -> Array:
         """The reference from this step on: at least `window` rows."""
-        if self.step - self._first + self._window > len(self._samples):
-            self._first = self.step
-            self._samples = self.reference.sample((self.step + np.arange(_BLOCK + self._window)) * self._dt)
-        return self._samples[self.step - self._first :]
+        if step - self._first + self._window > len(self._samples):
+            self._first, times = step, (step + np.arange(_BLOCK + self._window)) * self._dt
+            self._samples, self._headings = self.reference.sample(times), self.heading.sample(times)
+        return self._samples[step - self._first :]
+
+    def headings(self, step: int) -> Array:
+        """The yaw and its rate at the same steps."""
+        self.samples(step)
+        return self._headings[step - self._first :]
 
 
-def inside(point: Array, bounds: Array, margins: Array) -> Array:
-    """The nearest point at which the filter lets the drone rest."""
-    room = np.minimum(margins + 0.02, (bounds[:, 1] - bounds[:, 0]) / 2)
-    return np.clip(point, bounds[:, 0] + room, bounds[:, 1] - room)
-
-
-def stopping_point(state: Array, accelerations: Array) -> Array:
-    velocity = state[:, VELOCITY]
-    point: Array = state[:, POSITION] + velocity * (0.2 + np.abs(velocity) / accelerations)
+def stopping_point(position: Array, velocity: Array, accelerations: Array) -> Array:
+    point: Array = position + velocity * (0.2 + np.abs(velocity) / accelerations)
     return point
 
 

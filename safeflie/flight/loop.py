@@ -35,7 +35,7 @@ def run_loop(
         began = perf_counter()
         command, row = tick.step(deadline, reading)
         if link is not None:
-            link.brief(tick.pose, tick.hand_over(deadline))
+            link.brief(tick.flight.senses.pose, tick.flight.hand_over(deadline))
         backend.send(command)
         took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)
         row[AT["lateness_us"]] = 1e6 * lateness
@@ -60,12 +60,11 @@ def run_loop(
             wanted, was_down = wanted and mission.step(tick, row), False
         for take_row in on_row:
             take_row(row)
-        while tick.events:
-            event = tick.events.pop(0)
+        for event in tick.flight.journal.drain():
             for take_event in on_event:
                 take_event(event)
         if link is not None:
-            tick.rehearse()
+            tick.flight.warm_start()
         if not wanted and was_down and tick.phase in ON_GROUND:
             return
 

@@ -1,18 +1,22 @@
 """Fill in a tick's record, and judge it against the limits."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config.flight import LimitsConfig
-from safeflie.core.drone.backend import Pose, Reading, Telemetry, Truth
+from safeflie.core.drone.backend import Command, Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.region import Region
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
-from safeflie.core.records.fields import FIELDS
+from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.status import Status
 from safeflie.flight.judge import judge
+from safeflie.flight.state import Flight
+from safeflie.flight.supervisor import CERTIFIED
 
 AT = {name: index for index, name in enumerate(FIELDS)}
 
@@ -32,6 +36,40 @@ _READ = np.array(
     ]
 )
 _BLANK = np.full(len(FIELDS), np.nan)
+
+
+class Act(NamedTuple):
+    """What a phase did in one tick."""
+
+    command: Command
+    status: Status
+    reference: Array | None = None  # (3, 3), now
+    proposals: Array | None = None  # (steps, 3)
+    seconds: float = math.nan  # spent in the controller and the filter
+
+
+def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: float) -> Array:
+    row, control, phase = new_row(reading), flight.control, flight.phase
+    estimator, safety = control.estimator, control.filter
+    bounds = np.array([axis.bound.innovation for axis in control.model.axes])
+    note_estimate(row, flight.senses.state, estimator.innovations[0], bounds, estimator.biases[0])
+    row[AT["t"]], row[AT["clock"]], row[AT["phase"]], row[AT["status"]] = (
+        flight.journal.t,
+        time,
+        phase,
+        act.status,
+    )
+    row[AT["roll_command"] : AT["thrust_command"] + 1] = act.command
+    row[AT["in_arena"]] = row[AT["violation"]] = 0
+    if act.reference is not None and act.proposals is not None:
+        row[AT["filter_us"]] = 1e6 * act.seconds
+        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs.extent)
+    if phase == Phase.TASK:
+        row[AT["task_t"]] = phase_time
+    if phase in CERTIFIED and not flight.config.dry_run:
+        row[AT["in_arena"]] = safety.region is flight.airspace.arena
+        note_verdict(row, safety.region, safety.inputs.extent, flight.config.limits)
+    return row
 
 
 def new_row(reading: Reading) -> Array:

@@ -26,9 +26,10 @@ from safeflie.core.files.user_code import is_user_code
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD, Phase
 from safeflie.flight.recording import reading_of
+from safeflie.flight.requests import CHANGED_BY_USE, Use, from_log
 from safeflie.flight.second_opinion import SecondOpinion, check_changes
 from safeflie.flight.setup import make_filter, set_up
-from safeflie.flight.supervisor import EXTERNAL, Fault, Signal
+from safeflie.flight.supervisor import EXTERNAL, Fault
 from safeflie.logs.reader import FlightLog
 
 COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
@@ -63,7 +64,7 @@ def replay(
         )
     if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
         raise InputError(f"{log.path}: its times are missing or out of order")
-    if any(event[1:3] == ("notice", "episode") for event in log.events):
+    if any(event[1:3] == ("request", "assign") for event in log.events):
         raise InputError(
             f"{log.path}: a policy that learns as it flies is not kept in the log, so it cannot be replayed"
         )
@@ -129,7 +130,7 @@ class _Run:
         if math.isfinite(
             sum(sent := (record["certified_ax"], record["certified_ay"], record["certified_az"]))
         ):
-            tick.control.applied[0] = sent
+            tick.flight.control.applied[0] = sent
         while self._events and self._events[0].t <= record["t"]:
             event = self._events.popleft()
             try:
@@ -138,7 +139,7 @@ class _Run:
                 raise
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 raise InputError(f"{self._log.path}: its request at t = {event.t:.2f} s is damaged") from None
-        tick.events.clear()
+        tick.flight.journal.drain()
         return row
 
     def _repeat(self, event: Event) -> None:
@@ -151,12 +152,10 @@ class _Run:
         elif event.name == "use":
             self._uses += 1
             given = json.loads(event.text)
-            config = override(tick.config, {key: given[key] for key in ("controller", "filter", "pid")})
-            tick.use(config, make_filter(config, self._model), self._controller_for(config))
-        elif event.name in ("go_to", "push"):
-            (tick.go_to if event.name == "go_to" else tick.push)(np.reshape(json.loads(event.text), 3))
+            config = override(tick.config, {key: given[key] for key in CHANGED_BY_USE})
+            tick.request(Use(config, make_filter(config, self._model), self._controller_for(config)))
         else:
-            tick.request(Signal[event.name.upper()])
+            tick.request(from_log(event.name, event.text))
 
     def _controller_for(self, config: Config) -> Controller:
         """Also asks for a second opinion anew, since that builds on the config in force."""

@@ -9,6 +9,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.filters.tube.filter import TubeFilter
+from safeflie.flight.state import Flight
 from safeflie.flight.tick import Tick
 from safeflie.tasks.task import task_for
 
@@ -66,7 +67,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append(
             "the drone is not calibrated, so it flies on conservative limits; run `safeflie calibrate`"
         )
-    return Setup(Tick(config, safety, choice.controller, task), model, files, notices)
+    return Setup(Tick(Flight.on_the_ground(config, safety, choice.controller, task)), model, files, notices)
 
 
 def _check_braking_room(config: Config) -> None:

@@ -15,6 +15,8 @@ class Signal(Enum):
     STOP = auto()
     # Seen by the tick: the present phase has done its job.
     DONE = auto()
+    # The guardian starts from the phase that it was handed.
+    TAKE_OVER = auto()
     # From the fault table only.
     DESCEND_BLIND = auto()
     YIELD = auto()
@@ -37,6 +39,15 @@ class Fault(Enum):
     FIRMWARE_STOP = auto()
     TUMBLE = auto()
     EMERGENCY_STOP = auto()
+
+
+Finding = tuple[Fault, str]  # with its cause in words
+
+
+class Mode(Enum):
+    USUAL = auto()
+    UNFILTERED = auto()  # the task flies with the filter off
+    DRY_RUN = auto()
 
 
 class Action(IntEnum):
@@ -73,11 +84,13 @@ EXTERNAL = (Fault.OVERRUN, Fault.INTERRUPTED, Fault.NOT_ARMED)
 ON_GROUND = (Phase.IDLE, Phase.LANDED, Phase.STOPPED)
 CERTIFIED = (Phase.CLIMB, Phase.TRANSIT, Phase.HOLD, Phase.TASK, Phase.DESCENT)
 
+AIRBORNE = (Phase.PROBE, *CERTIFIED, Phase.TOUCHDOWN, Phase.BLIND)
+
 TRANSITIONS: dict[tuple[Phase, Signal], Phase] = {
     (Phase.IDLE, Signal.TAKE_OFF): Phase.SPOOL,
     (Phase.LANDED, Signal.TAKE_OFF): Phase.SPOOL,
-    (Phase.SPOOL, Signal.DONE): Phase.CLIMB,
-    (Phase.SPOOL, Signal.LAND): Phase.TOUCHDOWN,
+    (Phase.SPOOL, Signal.DONE): Phase.PROBE,
+    (Phase.PROBE, Signal.DONE): Phase.CLIMB,
     (Phase.CLIMB, Signal.DONE): Phase.TRANSIT,
     (Phase.TRANSIT, Signal.DONE): Phase.HOLD,
     (Phase.HOLD, Signal.GO_TO): Phase.TRANSIT,
@@ -85,31 +98,45 @@ TRANSITIONS: dict[tuple[Phase, Signal], Phase] = {
     (Phase.TASK, Signal.DONE): Phase.HOLD,
     (Phase.TASK, Signal.HOLD): Phase.HOLD,
     (Phase.TASK, Signal.GO_TO): Phase.TRANSIT,
-    **{(phase, Signal.LAND): Phase.DESCENT for phase in (Phase.CLIMB, Phase.TRANSIT, Phase.HOLD, Phase.TASK)},
     (Phase.DESCENT, Signal.DONE): Phase.TOUCHDOWN,
     (Phase.TOUCHDOWN, Signal.DONE): Phase.LANDED,
-    **{(phase, Signal.DESCEND_BLIND): Phase.BLIND for phase in (Phase.SPOOL, *CERTIFIED, Phase.TOUCHDOWN)},
     (Phase.BLIND, Signal.DONE): Phase.LANDED,
-    **{
-        (phase, Signal.YIELD): Phase.RELIEVED
-        for phase in (Phase.SPOOL, *CERTIFIED, Phase.TOUCHDOWN, Phase.BLIND)
-    },
     (Phase.RELIEVED, Signal.DONE): Phase.LANDED,
+    # A drone that has not lifted needs no landing.
+    **{
+        (Phase.SPOOL, signal): Phase.LANDED
+        for signal in (Signal.LAND, Signal.DESCEND_BLIND, Signal.TAKE_OVER)
+    },
+    (Phase.PROBE, Signal.LAND): Phase.TOUCHDOWN,
+    **{(phase, Signal.LAND): Phase.DESCENT for phase in CERTIFIED if phase != Phase.DESCENT},
+    **{(phase, Signal.DESCEND_BLIND): Phase.BLIND for phase in AIRBORNE if phase != Phase.BLIND},
+    **{(phase, Signal.YIELD): Phase.RELIEVED for phase in (Phase.SPOOL, *AIRBORNE)},
+    **{(phase, Signal.TAKE_OVER): Phase.DESCENT for phase in CERTIFIED},
+    **{(phase, Signal.TAKE_OVER): Phase.TOUCHDOWN for phase in (Phase.PROBE, Phase.TOUCHDOWN)},
+    (Phase.BLIND, Signal.TAKE_OVER): Phase.BLIND,
     **{(phase, Signal.STOP): Phase.STOPPED for phase in Phase if phase != Phase.STOPPED},
 }
 
 # A dry run never leaves the ground, so it goes straight to where each move would end.
-DRY_SHORTCUTS = {
+_DRY_ENDS = {
     Phase.SPOOL: Phase.HOLD,
     Phase.TRANSIT: Phase.HOLD,
     Phase.DESCENT: Phase.LANDED,
     Phase.BLIND: Phase.LANDED,
 }
 
+TABLES: dict[Mode, dict[tuple[Phase, Signal], Phase]] = {
+    Mode.USUAL: TRANSITIONS,
+    # Unfiltered, the drone may be anywhere: it must fly back into the arena before it can hold there.
+    Mode.UNFILTERED: TRANSITIONS
+    | {(Phase.TASK, signal): Phase.TRANSIT for signal in (Signal.DONE, Signal.HOLD)},
+    Mode.DRY_RUN: {key: _DRY_ENDS.get(phase, phase) for key, phase in TRANSITIONS.items()},
+}
 
-def following(phase: Phase, signal: Signal) -> Phase | None:
+
+def following(phase: Phase, signal: Signal, mode: Mode = Mode.USUAL) -> Phase | None:
     """The phase that `signal` leads to, or None if it means nothing in `phase`."""
-    return TRANSITIONS.get((phase, signal))
+    return TABLES[mode].get((phase, signal))
 
 
 def signal_for(fault: Fault) -> Signal:

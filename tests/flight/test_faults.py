@@ -111,7 +111,7 @@ def test_a_tick_resumed_from_a_hand_over_lands_a_drone_left_alone_for_120_ms(mom
         """The loop goes on with the guardian's tick in the first one's place."""
         guardian = prepare(override(tick.config, {"controller": "lqr"})).tick
         now = backend.drone.time
-        guardian.resume(backend.hand_over, now + 0.1, Fault.LOOP_SILENT, "silent")
+        guardian.resume(backend.hand_over, now + 0.1, "silent")
         for step in range(6, 1000):
             backend.send(guardian.step(now + step * 0.02, backend.read(now + step * 0.02))[0])
             states.append((*backend.drone.body["position"], *backend.drone.body["velocity"]))
@@ -190,7 +190,7 @@ def test_a_simulator_s_key_does_not_blind_a_real_flight_to_a_frozen_stream(model
         tick.step(0.02 * step, Reading(Pose(0.02 * step, (0, -0.25, 0), (0, 0, 0, 1))))
         if step == 0:
             tick.request(Signal.TAKE_OFF)
-    assert "repeated" in next(event.text for event in tick.events if event.kind == "fault")
+    assert "repeated" in next(event.text for event in tick.flight.journal.drain() if event.kind == "fault")
 
 
 @pytest.mark.parametrize("settings", [[], ["airframe=cf21-thrust-upgrade", "sim.mass_error=-0.15"]])
@@ -205,7 +205,7 @@ def test_the_accelerometer_stops_a_drone_that_motion_capture_does_not_follow(mon
 
 def test_a_drone_that_goes_blind_while_it_climbs_does_not_dive_to_catch_up():
     def go_blind(tick, backend):
-        tick.state[2, VELOCITY], tick.estimator.states[0, 2, VELOCITY] = (
+        tick.state[2, VELOCITY], tick.flight.control.estimator.states[0, 2, VELOCITY] = (
             0.0,
             0.8,
         )  # more than it expects to shed

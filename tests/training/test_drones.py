@@ -54,7 +54,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     def follow(row):
         rows.append(row)
         if row[AT["phase"]] == Phase.HOLD:
-            plans[:], shaper[:] = tick.filter._works[0], tick.control.shaper.states[0]
+            plans[:], shaper[:] = tick.filter._works[0], tick.flight.control.shaper.states[0]
         if row[AT["phase"]] != Phase.TASK:
             return
         if row[AT["task_t"]] == 0:
@@ -65,7 +65,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
                 )
             drones.control.estimator.states[1], drones.control.estimator.biases[1] = (
                 tick.state,
-                tick.estimator.biases[0],
+                tick.flight.control.estimator.biases[0],
             )
             drones.control.shaper.states[1] = shaper
             drones.filter._works[1], drones.control.yaws[1] = plans, flights_pose()[1][1]

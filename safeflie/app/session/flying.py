@@ -7,6 +7,8 @@ from pathlib import Path
 from time import monotonic, perf_counter
 from typing import Any
 
+import numpy as np
+
 from safeflie.app.session import desk
 from safeflie.app.session.backends import open_backend
 from safeflie.app.session.warm_up import warm_up
@@ -66,7 +68,7 @@ def fly(
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
     hardware = config.on_hardware
     check_consent(config, consent)
-    setup.tick.may_unfilter = consent.unfiltered or not hardware or config.dry_run
+    setup.tick.flight.may_unfilter = consent.unfiltered or not hardware or config.dry_run
     path = None if log is None else Path(log)
     if path:
         refuse_existing(path)
@@ -90,7 +92,7 @@ def fly(
 
         dt = setup.model.dt
         if link:
-            clock = clocks.real_time(dt, link.await_pose, setup.tick.rehearse)
+            clock = clocks.real_time(dt, link.await_pose, setup.tick.flight.warm_start)
         else:
             clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
         record = _Record(setup, path, real_time or hardware, checks)
@@ -112,7 +114,7 @@ def fly(
 def _preflight(link: Link, tick: Tick) -> list[Check]:
     checks = link.checks()
     try:
-        tick.check_start(link.read(monotonic()).pose.position)
+        tick.flight.airspace.check_start(np.array(link.read(monotonic()).pose.position))
     except InputError as error:
         checks.append(Check("start", "failed", str(error)))
     return checks
@@ -131,7 +133,8 @@ class _Record:
         self._told: str | None = None
         self._writer = None
         self._begun = False
-        self._tick.events += [Event(0.0, "notice", "setup", text) for text in setup.notices]
+        for text in setup.notices:
+            self._tick.notify("setup", text)
         if log is not None:
             resolved = config.model_copy(update={"room": config.resolved_room()})
             self._writer = LogWriter(log, resolved, setup.model, setup.files, real_time)
@@ -147,7 +150,7 @@ class _Record:
             writer.attach(*self._setup.later_files.pop(0))
         if writer.trouble != self._told and writer.trouble:
             self._told = writer.trouble
-            self._tick.events.append(Event(self._tick.t, "notice", "log", writer.trouble))
+            self._tick.notify("log", writer.trouble)
 
     def event(self, event: Event) -> None:
         self._begun |= event.kind == "phase"

@@ -2,8 +2,6 @@
 
 from contextlib import closing
 
-import numpy as np
-
 from safeflie.core.config import Config, override
 from safeflie.core.drone.model import DroneModel
 from safeflie.flight import clocks
@@ -23,5 +21,5 @@ def warm_up(config: Config, model: DroneModel) -> None:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
     if config.on_hardware:
-        tick.rehearse()
-        wall_ahead(tick.estimator.dynamics, tick.state, tick.room.bounds, np.ones(3), np.ones(3))
+        tick.flight.warm_start()
+        wall_ahead(tick.flight.control, tick.flight.airspace.room)

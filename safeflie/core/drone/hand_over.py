@@ -23,7 +23,7 @@ _FIXED = np.dtype(
 
 class HandOver(NamedTuple):
     time: float  # s, the deadline of the last tick
-    phase: Phase  # IDLE while the drone has not lifted
+    phase: Phase
     ground: float  # m, the height at which it stood
     yaw: float  # rad
     applied: Array  # (3,), m/s², which the drone holds until it is told otherwise

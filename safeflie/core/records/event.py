@@ -2,11 +2,13 @@
 
 from typing import Literal, NamedTuple
 
+Kind = Literal["phase", "request", "fault", "notice"]
+
 
 class Event(NamedTuple):
     t: float  # s since the first tick
     # A request comes from outside the tick, and replaying a flight makes it again; its text is its JSON argument.
-    kind: Literal["phase", "request", "fault", "notice"]
+    kind: Kind
     name: str
     text: str = ""
 

@@ -20,6 +20,7 @@ class Phase(IntEnum):
     BLIND = 9  # descending without motion capture
     STOPPED = 10  # emergency stop
     RELIEVED = 11  # the guardian has taken over, and is landing the drone
+    PROBE = 12  # just after lift-off, checking that the drone moves as it is told; uncertified
 
 
 def _xyz(prefix: str, unit: str, meaning: str) -> dict[str, tuple[str, str]]:

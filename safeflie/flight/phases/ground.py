@@ -28,7 +28,7 @@ FLOOR_REACH = 0.01, 0.1
 CONTACT_PUSH = -0.7  # m/s²
 
 
-class Spool:
+class Ramp:
     """Raises the thrust at a steady rate until the drone lifts, and learns the hover thrust from when it does."""
 
     def __init__(self, model: DroneModel, height: float) -> None:
@@ -54,8 +54,8 @@ class Spool:
             self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._model.dt, 0)
         return self._felt_speed > UNSEEN_SPEED
 
-    def lifted(self, position: Array) -> bool:
-        return bool(position[2] > self._height)
+    def lifted(self, height: float) -> bool:
+        return bool(height > self._height)
 
     def hand_over(self, estimator: Estimator, position: Array) -> None:
         """Start the estimator in the state that a steady jerk from rest leads to."""
