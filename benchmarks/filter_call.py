@@ -29,7 +29,7 @@ from safeflie.tasks.references import Ramped
 def closed_loop(config, steps):
     """Each call's seconds, and the work arrays that hold its QPs."""
     tick = prepare(config).tick
-    safety, estimator, dt = tick.filter, tick.estimator, tick.model.dt
+    safety, estimator, dt = tick.filter, tick.flight.control.estimator, tick.model.dt
     sim = BatchSim(make_drones(AIRFRAMES[config.airframe], config.sim), np.random.default_rng(0))
     sim.place([0], tick.task.start[None], np.zeros((1, 3)))
     estimator.reset(tick.task.start)

@@ -34,8 +34,6 @@ from safeflie.logs.reader import FlightLog
 
 COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
 TOLERANCE = 1e-6  # rad, or of full thrust: another processor rounds differently, and no motor can tell
-# Another release may end its plans differently, which the regulariser lets through to the first input.
-OTHER_RELEASE_TOLERANCE = 1e-3  # 0.06°; the most seen is 3e-4
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,10 @@ class Replay:
     differences: Array  # at each tick, the most by which a command differs from the log's
     other: Records | None  # the log's records, with the changed filter's answers in the task's
     notices: list[str]
-    tolerance: float
 
     @property
     def reproduced(self) -> bool:
-        return bool((self.differences <= self.tolerance).all())
+        return bool((self.differences <= TOLERANCE).all())
 
 
 def replay(
@@ -64,7 +61,7 @@ def replay(
         )
     if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
         raise InputError(f"{log.path}: its times are missing or out of order")
-    if any(event[1:3] == ("request", "assign") for event in log.events):
+    if any(event[1:3] in (("request", "assign"), ("notice", "episode")) for event in log.events):
         raise InputError(
             f"{log.path}: a policy that learns as it flies is not kept in the log, so it cannot be replayed"
         )
@@ -82,8 +79,11 @@ def replay(
             rows[index] = run.step(index, record)
     records = rows.view(RECORD)[:, 0]
     differences = np.max([np.abs(records[name] - recorded[name]) for name in COMMANDS], axis=0)
-    tolerance = TOLERANCE if log.metadata.get("package_version") == __version__ else OTHER_RELEASE_TOLERANCE
-    return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices, tolerance)
+    if (release := log.metadata.get("package_version")) != __version__:
+        run.notices.append(
+            f"it was flown by safeflie {str(release)[:20]}, and only that release promises to reproduce it"
+        )
+    return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices)
 
 
 class _Watched:

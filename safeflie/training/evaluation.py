@@ -18,6 +18,7 @@ from safeflie.filters.tube.authority import restrict
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
+from safeflie.flight.requests import Assign
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
 from safeflie.tasks.task import Task
@@ -33,7 +34,8 @@ def evaluate(
     if isinstance(controller, Policy):
         controller = controller.controller(restrict(model, config.limits.tilt, config.filter.slew))
     tick = set_up(config, model, Choice(controller)).tick
-    tick.task = task or tick.task
+    if task is not None:
+        tick.request(Assign(task, tick.controller))
     rows: list[Array] = []
     with closing(SimBackend(config)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt), [rows.append])

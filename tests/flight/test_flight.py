@@ -33,12 +33,26 @@ def assert_landed_gently(records):
 @pytest.mark.parametrize("controller", ["pid", "lqr"])
 def test_a_flight_takes_off_tracks_and_lands(controller):
     result, records = flight(controller=controller, task__duration=10)
-    order = ["idle", "spool", "climb", "transit", "hold", "task", "hold", "descent", "touchdown", "landed"]
+    order = [
+        "idle",
+        "spool",
+        "probe",
+        "climb",
+        "transit",
+        "hold",
+        "task",
+        "hold",
+        "descent",
+        "touchdown",
+        "landed",
+    ]
     assert phases(records) == order
     assert (result["outcome"], result["violations"], result["task_steps"]) == ("completed", 0, 500)
     assert result["rmse"] < 0.065
     assert_landed_gently(records)
-    uncertified = np.isin(records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.TOUCHDOWN, Phase.LANDED])
+    uncertified = np.isin(
+        records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.PROBE, Phase.TOUCHDOWN, Phase.LANDED]
+    )
     np.testing.assert_array_equal(records["status"] == Status.UNFILTERED, uncertified)
     assert np.ptp(records["bias_z"][records["phase"] == Phase.TOUCHDOWN]) == 0
 

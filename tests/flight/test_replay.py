@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from safeflie.flight.replay import replay
-from safeflie.logs.reader import read_log
 from tests.app.playback import short_log
 from tests.rough import task_of
 
@@ -43,11 +41,9 @@ def test_a_changed_pose_is_noticed_at_its_tick(log):
     assert not replayed.reproduced and np.flatnonzero(replayed.differences)[0] == tick
 
 
-def test_a_flight_of_an_earlier_release_is_reproduced():
-    flown = read_log(Path(__file__).parents[1] / "fixtures" / "flight-0.1.0.mcap")
-    replayed = replay(flown)
-    assert replayed.reproduced and replayed.records["status"].tolist() == flown.records["status"].tolist()
-    assert (flown.records["status"] == Status.CORRECTED).sum() > 20
+def test_only_the_release_that_flew_a_log_promises_to_replay_it(log):
+    replayed = replay(replace(log, metadata={**log.metadata, "package_version": "0.0.9"}))
+    assert "flown by safeflie 0.0.9" in replayed.notices[0] and not replay(log).notices
 
 
 def test_waypoints_come_from_the_log(tmp_path):
@@ -96,7 +92,7 @@ def test_what_cannot_be_replayed_is_refused(log):
         (log, {"filter.lookahed": 1}, "filter.lookahead"),
         (replace(log, records=log.records[300:]), None, "mid-air"),
         (replace(log, events=[Event(0.1, "request", "push", "[1")]), None, "damaged"),
-        (replace(log, events=[Event(0.1, "notice", "episode", "")]), None, "learns as it flies"),
+        (replace(log, events=[Event(0.1, "request", "assign", "")]), None, "learns as it flies"),
         (replace(log, config=log.config.model_copy(update={"controller": "policy"})), None, "lacks policy"),
     ]:
         with pytest.raises(InputError, match=said):

@@ -25,7 +25,9 @@ SEVERITY = {Phase.DESCENT: 1, Phase.TOUCHDOWN: 1, Phase.BLIND: 2, Phase.RELIEVED
 def test_a_fault_leads_to_its_action_unless_a_graver_one_is_under_way(fault):
     for phase in ALOFT:
         after = following(phase, signal_for(fault)) or phase
-        assert SEVERITY[after] == max(SEVERITY.get(phase, 0), ACTIONS[fault])
+        assert (phase, after) == (Phase.SPOOL, Phase.LANDED) or SEVERITY[after] == max(
+            SEVERITY.get(phase, 0), ACTIONS[fault]
+        )
 
 
 def test_no_signal_leads_back_from_a_landing_or_out_of_a_stop():

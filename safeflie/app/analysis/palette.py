@@ -13,6 +13,7 @@ FULL_CORRECTION = 2.0  # m/s²
 
 _PHASES = {
     Phase.SPOOL: ORANGE,
+    Phase.PROBE: ORANGE,
     Phase.CLIMB: GREEN,
     Phase.TRANSIT: GREEN,
     Phase.HOLD: GREY,

@@ -7,7 +7,7 @@ import numpy as np
 from safeflie.core.arrays import Records
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.summary import summarise
-from safeflie.flight.replay import Replay
+from safeflie.flight.replay import TOLERANCE, Replay
 from safeflie.logs.reader import FlightLog
 
 _FIGURES = {
@@ -18,7 +18,7 @@ _FIGURES = {
 
 
 def replay_result(log: FlightLog, replay: Replay) -> dict[str, Any]:
-    differing = log.records["t"][replay.differences > replay.tolerance]
+    differing = log.records["t"][replay.differences > TOLERANCE]
     result = {
         "reproduced": replay.reproduced,
         "steps": len(log.records),

@@ -20,7 +20,6 @@ from safeflie.app.session.messages import (
     News,
     Order,
     Preflight,
-    Push,
     Ready,
     Result,
     Shared,
@@ -33,6 +32,7 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight.missions import Mission
+from safeflie.flight.requests import Push, Use
 from safeflie.flight.setup import Setup, make_filter
 from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Signal
 from safeflie.flight.tick import Tick
@@ -86,22 +86,21 @@ class Remote(Attended):
                 self.interrupt(why)
             case Change(settings):  # loading takes a while, and an emergency stop must not wait behind it
                 threading.Thread(target=self._change, args=(settings,), daemon=True).start()
-            case Push(acceleration):
-                self.orders.append(lambda tick: tick.push(acceleration))
             case Signal.TAKE_OFF if not isinstance(self.mission, _Manual):
                 self.go = True  # only ever the go: a second press must not arm again after a refusal
-            case Signal() as request:
+            case Signal() | Push() as request:
                 self.orders.append(lambda tick: tick.request(request))
 
     def _change(self, settings: Mapping[str, Any]) -> None:
         def use(tick: Tick) -> None:
-            if not tick.use(config, safety, choice.controller):
+            if not tick.request(Use(config, safety, choice.controller)):
                 raise InputError("the controller and the objective can be changed only while holding")
             self._changes += 1
             self._setup.later_files.extend(
                 (f"{self._changes}/{name}", data) for name, data in choice.files.items()
             )
-            tick.events += [Event(tick.t, "notice", "setup", text) for text in choice.notices]
+            for text in choice.notices:
+                tick.notify("setup", text)
 
         try:
             config = override(self._setup.tick.config, settings)

@@ -59,7 +59,7 @@ class Attended:
             try:
                 self.orders.popleft()(tick)
             except InputError as error:
-                tick.events.append(Event(tick.t, "notice", "refused", str(error)))
+                tick.notify("refused", str(error))
         if self._interruption or (self._left and following(tick.phase, Signal.LAND)):
             tick.fail(Fault.INTERRUPTED, self._interruption or self._left)
             self._wanted = False

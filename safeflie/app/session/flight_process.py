@@ -25,7 +25,6 @@ from safeflie.app.session.messages import (
     News,
     Order,
     Preflight,
-    Push,
     Ready,
     Result,
     Shared,
@@ -38,6 +37,7 @@ from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD
 from safeflie.core.records.summary import summarise
 from safeflie.flight.missions import Mission
+from safeflie.flight.requests import Push
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Signal
 from safeflie.hardware.client import emergency_stop, link_status

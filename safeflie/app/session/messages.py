@@ -8,6 +8,7 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD
+from safeflie.flight.requests import Push
 from safeflie.flight.supervisor import Signal
 from safeflie.runtime.channel import Channel, Latest
 
@@ -35,10 +36,6 @@ class Failure(NamedTuple):
 
 
 News = Ready | Preflight | Event | Result | Failure
-
-
-class Push(NamedTuple):
-    acceleration: Array
 
 
 class Change(NamedTuple):

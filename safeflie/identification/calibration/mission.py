@@ -23,6 +23,7 @@ from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.missions import LOOK_TIME
 from safeflie.flight.recording import AT
+from safeflie.flight.requests import Push
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import ON_GROUND, Signal
 from safeflie.flight.tick import Tick
@@ -138,14 +139,14 @@ class Calibration:
             return
         proposed, applied = (row[AT[name] : AT[name] + 3] for name in ("proposed_ax", "certified_ax"))
         command = running.next(tick.state, proposed, applied).round(4)
-        tick.push(np.where(command, command, 1e-4))  # a zero would hand the axis to the baseline
+        tick.request(Push(np.where(command, command, 1e-4)))  # a zero would hand the axis to the baseline
         self._flown += tick.model.dt
         self.progress = min(self._flown / DURATION, 0.99)
         if running.time >= running.stage.seconds:
             self._passed.append(running.stage)
             usual = np.std(self._sweep_errors or [0]) / running.stage.share
             self._sinking = min(SINKING[0] + SINKING_SIGMAS * float(usual), SINKING[1])
-            tick.events.append(Event(tick.t, "notice", _PASSED, f"passed at {running.stage.slew:g} m/s³"))
+            tick.notify(_PASSED, f"passed at {running.stage.slew:g} m/s³")
             if self._waiting:
                 self._running = None
             else:
@@ -181,7 +182,7 @@ class Calibration:
     def _pause(self, tick: Tick) -> None:
         if self._running is not None:
             self._running, self._rest, self._strained = None, REST, 0
-            tick.push(np.zeros(3))
+            tick.request(Push(np.zeros(3)))
 
 
 def _explain(tick: Tick, row: Array) -> None:
@@ -201,4 +202,4 @@ def _describe(stage: Stage) -> str:
 
 
 def _tell(tick: Tick, text: str) -> None:
-    tick.events.append(Event(tick.t, "notice", "calibration", text))
+    tick.notify("calibration", text)

@@ -15,10 +15,10 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import POSITION
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
-from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.missions import LOOK_TIME
 from safeflie.flight.recording import AT
+from safeflie.flight.requests import Assign, GoTo
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
@@ -91,8 +91,7 @@ class DeviceMission:
         self._episode: Episode | None = None  # being flown, or flown to
         self._final = self._handed_over = self._lost = False
         self._swap_weights(tick)
-        tick.controller = self._explorer
-        tick.task = self._trial.task
+        tick.request(Assign(self._trial.task, self._explorer))
 
     def step(self, tick: Tick, row: Array) -> bool:
         if tick.phase not in ON_GROUND:
@@ -133,17 +132,17 @@ class DeviceMission:
                 tick.request(Signal.LAND)
                 return
             self._episode, self._handed_over = self._next_episode(), False
-            tick.go_to(self._episode.start)
+            tick.request(GoTo(self._episode.start))
         elif tick.filter.can_certify(tick.state):
             self._swap_weights(tick)
             self._count += 1
             self._handed_over, self._explorer.exploring = True, self._episode.kind == Kind.EXPLORING
-            tick.task, tick.controller = self._episode.task, self._explorer
+            tick.request(Assign(self._episode.task, self._explorer))
             text = f"episode {self._count}, {self._episode.kind.name.lower()}, at {self._air_time:.0f} s in the air"
-            tick.events.append(Event(tick.t, "notice", "episode", text))
+            tick.notify("episode", text)
             tick.request(Signal.START)
         else:
-            tick.go_to(self._episode.start)
+            tick.request(GoTo(self._episode.start))
 
     def _next_episode(self) -> Episode:
         """The run ends with a trial, so that what was learnt last is judged too."""
