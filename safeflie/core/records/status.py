@@ -9,3 +9,4 @@ class Status(IntEnum):
     BACKUP = 2  # the solver gave no usable answer: the last certified plan, checked again from this state
     RECOVERING = 3  # no certificate: braking with the least violation
     UNFILTERED = 4  # the filter did not run: on the ground, near it, or switched off
+    UNCERTIFIED = 5  # the filter found a plan, but one of its assumptions is false or cannot be checked

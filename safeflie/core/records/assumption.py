@@ -1,0 +1,17 @@
+"""What the promise assumes. A record's `broken` holds the bits of those that were false; they never change."""
+
+from enum import IntFlag
+
+
+class Assumption(IntFlag):
+    START = 1  # since take-off, the others have once held together for a while
+    POSE = 2  # this tick has a pose, and believes it
+    TIMING = 4  # no tick was missed, and the drone answers
+    INNOVATION = 8
+    SPEED = 16  # the error of the estimated velocity
+    NOISE = 32
+    BIAS = 64
+    LIMITS = 128  # the drone will still be within its limits by the time that a pose could show otherwise
+
+
+BOUNDS = Assumption.INNOVATION | Assumption.SPEED | Assumption.NOISE | Assumption.BIAS  # the model's own
