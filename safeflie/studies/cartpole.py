@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.sim.plants import CartpoleWorld
 from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, refuse_others
+
+if TYPE_CHECKING:
+    from safeflie.studies.figures import Album
 
 BEST = {
     "filter.objective": "multi-step",
@@ -109,18 +112,16 @@ def episode(settings: dict[str, Any], folder: Path) -> Metrics:
     }
 
 
-def _draw(groups: Groups, out: Path) -> None:
-    from safeflie.studies.figures import LIMIT, figure
+def _draw(groups: Groups, album: "Album") -> None:
+    from safeflie.core.paper.figures import LIMIT, line
 
-    with figure(out / "trajectories.png", rows=2) as (angle, force):
-        for name in [name for name in ("none", "one-step", "M10", "best") if name in groups] or list(groups)[
-            :4
-        ]:
+    names = [name for name in ("none", "one-step", "M10", "best") if name in groups] or list(groups)[:4]
+    with album.figure("trajectories", 3.0, rows=2, sharex=True) as (angle, force):
+        for index, name in enumerate(names):
             traces = groups[name][0].traces()
-            angle.plot(traces["t"], traces["states"][:, 2], label=name)
-            force.step(traces["t"][:-1], traces["certified"], where="post", linewidth=1)
-        for limit in CARTPOLE.states["theta"]:
-            angle.axhline(limit, **LIMIT)
-        angle.set(ylabel="pole angle (rad)", title="From the first start")
-        angle.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-        force.set(xlabel="time (s)", ylabel="applied force (N)")
+            angle.plot(traces["t"], traces["states"][:, 2], label=album.layout.label(name), **line(index))
+            force.step(traces["t"][:-1], traces["certified"], where="post", **line(index))
+        for limit, label in zip(CARTPOLE.states["theta"], ("limit", None), strict=True):
+            angle.axhline(limit, **LIMIT, label=label)
+        angle.set(ylabel="pole angle [rad]", title="From the first start")
+        force.set(xlabel="time [s]", ylabel="applied force [N]")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from safeflie.studies.study import (
     save_traces,
 )
 from safeflie.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, seeded
+
+if TYPE_CHECKING:
+    from safeflie.studies.figures import Album
 
 Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
 
@@ -147,51 +150,46 @@ def policies_study(
     return flight_study("policies", choose(configs, only), repeats, fly)
 
 
-def draw_paths(groups: Groups, out: Path) -> None:
+def draw_paths(groups: Groups, album: "Album") -> None:
     """Each variant's flown paths from above, with the reference and the arena."""
-    from safeflie.studies.figures import LIMIT, REFERENCE, figure
+    from safeflie.core.paper.figures import REFERENCE, draw_space, line, shortened
 
     shown = {name: [one.traces() for one in groups[name] if not one.run.part] for name in list(groups)[:12]}
     if not (shown := {name: flights for name, flights in shown.items() if flights}):
         return
     (x0, y0, _), (x1, y1, _) = next(iter(shown.values()))[0]["arena"]
     tall = min((y1 - y0) / (x1 - x0), 1.5)
-    across = min(len(shown), 3 if tall > 0.6 else 2)
+    across = min(len(shown), album.layout.columns + (tall > 0.6))
     down = -(-len(shown) // across)
-    width = 3.3 if tall > 0.6 else 5.5
-    with figure(
-        out / "paths.png",
-        down,
-        across,
-        (width * across, (width * tall + (0.1 if tall > 0.6 else 0.9)) * down),
-    ) as panels:
+    height = min((album.layout.width / across - 0.5) * tall + 0.6, 3.5) * down
+    with album.figure("paths", height, down, across) as panels:
         for panel, (name, flights) in zip(panels, shown.items(), strict=False):
-            (x0, y0, _), (x1, y1, _) = flights[0]["arena"]
-            panel.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], **LIMIT)
-            panel.plot(*flights[0]["reference"][:, :2].T, **REFERENCE)
-            for traces in flights:
-                panel.plot(*traces["position"][:, :2].T, color="tab:blue", linewidth=0.8, alpha=0.6)
-            panel.set(title=name[-48:], xlabel="x (m)", ylabel="y (m)", aspect="equal")
+            draw_space(panel, flights[0]["arena"].T[:2])
+            panel.plot(*flights[0]["reference"][:, :2].T, **REFERENCE, label="reference")
+            for number, traces in enumerate(flights):
+                label = None if number else "flown"
+                panel.plot(*traces["position"][:, :2].T, **line(0), linewidth=0.6, alpha=0.7, label=label)
+            panel.set(
+                title=shortened(album.layout.label(name)), xlabel="x [m]", ylabel="y [m]", aspect="equal"
+            )
         for panel in panels[len(shown) :]:
             panel.set_visible(False)
 
 
-def _draw_chatter(groups: Groups, out: Path) -> None:
-    from safeflie.studies.figures import LIMIT, figure
+def _draw_chatter(groups: Groups, album: "Album") -> None:
+    from safeflie.core.paper.figures import LIMIT, line
 
-    draw_paths(groups, out)
+    draw_paths(groups, album)
     leaning = {name: one for name, results in groups.items() for one in reversed(results) if one.run.part}
     if not leaning:
         return
-    with figure(out / "wall.png", rows=2, sharex=True) as (position, command):
-        for name in [name for name in ("one-step", "M10", "best") if name in leaning] or list(leaning)[:3]:
+    names = [name for name in ("one-step", "M10", "best") if name in leaning] or list(leaning)[:3]
+    with album.figure("wall", 3.0, rows=2, sharex=True) as (position, command):
+        for index, name in enumerate(names):
             traces, chatter = leaning[name].traces(), leaning[name].metrics["wall_chatter"]
-            position.plot(
-                traces["t"], traces["position"][:, 0], label=f"{name}: {100 * chatter:.2f} cm peak to peak"
-            )
-            command.step(traces["t"], traces["input"][:, 0], where="post", linewidth=1)
-        wall = traces["arena"][1, 0]
-        position.axhline(wall, **LIMIT, label="wall")
-        position.set(ylabel="x (m)", title="With the reference beyond the wall")
-        position.legend(loc="lower right")
-        command.set(xlabel="time (s)", ylabel="certified acceleration (m/s²)")
+            label = f"{album.layout.label(name)}: {100 * chatter:.2f} cm peak to peak"
+            position.plot(traces["t"], traces["position"][:, 0], label=label, **line(index))
+            command.step(traces["t"], traces["input"][:, 0], where="post", **line(index))
+        position.axhline(traces["arena"][1, 0], **LIMIT, label="wall")
+        position.set(ylabel="x [m]", title="With the reference beyond the wall")
+        command.set(xlabel="time [s]", ylabel="certified input [m/s²]")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_conv
 from safeflie.studies.flights import Fly, check_on_ground, draw_paths, flown
 from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, seeded
+
+if TYPE_CHECKING:
+    from safeflie.studies.figures import Album
 
 # As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
 PRESETS = {
@@ -104,6 +107,6 @@ def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
     }
 
 
-def _draw(groups: Groups, out: Path) -> None:
-    draw_curves(groups, out)
-    draw_paths(groups, out)
+def _draw(groups: Groups, album: "Album") -> None:
+    draw_curves(groups, album)
+    draw_paths(groups, album)

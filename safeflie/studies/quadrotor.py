@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -26,6 +26,9 @@ from safeflie.training.environment import Modifications, SafeEnvironment, act, c
 from safeflie.training.networks import torch
 from safeflie.training.plant_tasks import QUADROTOR_TASK, TaskPlants
 from safeflie.training.ppo import Ppo
+
+if TYPE_CHECKING:
+    from safeflie.studies.figures import Album
 
 PRESETS = {
     "train.hidden": (128, 128),
@@ -129,6 +132,6 @@ def evaluate(layers: Sequence[Layer]) -> tuple[Metrics, Array]:
     return means | {"violations": violations, "outcome": "uncertified" if recovering else "completed"}, paths
 
 
-def _draw(groups: Groups, out: Path) -> None:
-    draw_curves(groups, out)
-    draw_paths(groups, out)
+def _draw(groups: Groups, album: "Album") -> None:
+    draw_curves(groups, album)
+    draw_paths(groups, album)

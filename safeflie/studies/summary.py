@@ -11,6 +11,8 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.files.documents import replace_atomically
 from safeflie.core.files.tables import spreadsheet_text
+from safeflie.core.paper.latex import tabular
+from safeflie.core.paper.layout import Layout
 from safeflie.studies.study import Groups, Metrics, Result, Study
 
 _VIOLATIONS = ("violations", "wall_violations")
@@ -18,8 +20,8 @@ TITLES = {
     "input_rate_norm": "rate of change",
     "correction_norm": "magnitude of corrections",
     "correction_max": "maximum correction",
-    "rmse": "RMSE (m)",
-    "wall_chatter": "peak to peak (m)",
+    "rmse": "RMSE [m]",
+    "wall_chatter": "peak to peak [m]",
     "wall_input_rate": "rate at the wall",
     "steps_per_second": "steps a second",
     "steps_to_converge": "steps to converge",
@@ -114,6 +116,23 @@ def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out:
             for one in results
         ],
     )
+
+
+def write_latex(rows: Sequence[dict[str, Any]], shown: Sequence[str], layout: Layout, out: Path) -> None:
+    """table.tex has the printed table's medians. Their ranges would not fit a page."""
+    table = [["variant", "runs", "cut short", "violations in all", *(TITLES.get(key, key) for key in shown)]]
+    for row in rows:
+        medians = [
+            "–"
+            if row.get(key) is None
+            else _rounded(row[key]) + f" ({row['counts'][key]})" * (row["counts"][key] < row["runs"])
+            for key in shown
+        ]
+        counts = (str(row[key]) for key in ("runs", "cut_short", "violations_total"))
+        table.append([layout.label(row["name"]), *counts, *medians])
+    note = "Medians over the runs; in brackets, how many runs have the figure if not all do."
+    with replace_atomically(out / "table.tex") as file:
+        file.write(tabular(table, layout.columns, [note]).encode(errors="replace"))
 
 
 def _numeric(results: Sequence[Result]) -> list[str]:

@@ -30,3 +30,15 @@ Arm = Annotated[
 ConfirmUnfiltered = Annotated[
     bool, typer.Option("--confirm-unfiltered", help="Agree to fly a real drone with filter.enabled false.")
 ]
+Width = Annotated[
+    int,
+    typer.Option(
+        "--width", min=1, max=2, metavar="1|2", help="Of figures and LaTeX tables, in a paper's columns."
+    ),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label", metavar="NAME=TEXT", help="What legends and tables say in place of a name. Repeatable."
+    ),
+]

@@ -16,9 +16,10 @@ from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.config.root import HARDWARE_BACKENDS
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_yaml
+from safeflie.core.paper.layout import Layout, parse_labels
 from safeflie.studies import runner, store
 from safeflie.studies.study import Job, Metrics, Result, Run, Study, choose
-from safeflie.studies.summary import group, summarise, write_tables
+from safeflie.studies.summary import group, summarise, write_latex, write_tables
 
 NAMES = ("cartpole", "chatter", "policies", "training", "penalties", "quadrotor")
 
@@ -33,6 +34,8 @@ class Request:
     starts: Path | None = None
     policies: Sequence[str] = ()
     consent: Consent = field(default_factory=Consent)
+    width: int = 2  # of the figures and the LaTeX table, in columns
+    labels: Sequence[str] = ()  # VARIANT=TEXT
 
     def from_file(self) -> dict[str, Any]:
         return dotted(read_yaml(self.config_file)) if self.config_file else {}
@@ -48,6 +51,9 @@ class Request:
 def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | None = None) -> dict[str, Any]:
     began = time.perf_counter()
     study = plan(request)
+    layout = Layout(
+        request.width, parse_labels(request.labels, dict.fromkeys(run.variant for run in study.runs))
+    )
     executor: runner.Executor = _on_drone
     hardware = any(run.settings.get("config", {}).get("backend") in HARDWARE_BACKENDS for run in study.runs)
     if hardware and (ray or (jobs or 1) > 1):
@@ -71,7 +77,7 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
                 notices.print(f"failed: {' '.join(result.run.key)}: {result.error}")
 
         results = runner.run_study(study, out.absolute(), executor, report)
-        rows = _write_up(study, results, out)
+        rows = _write_up(study, results, out, layout)
     if results and all(result.bad_input for result in results):
         raise InputError(f"no run could start: {results[0].error}")
     failed = [
@@ -117,8 +123,8 @@ def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
     return fly_headless(config, log, consent=consent) if config.on_hardware else fly(config, log)
 
 
-def _write_up(study: Study, results: list[Result], out: Path) -> list[dict[str, Any]]:
-    from safeflie.studies.figures import draw_metrics
+def _write_up(study: Study, results: list[Result], out: Path, layout: Layout) -> list[dict[str, Any]]:
+    from safeflie.studies.figures import Album, draw_metrics
 
     groups = group(study, results)
     cut_short: dict[str, list[Metrics]] = {name: [] for name in groups}
@@ -127,9 +133,10 @@ def _write_up(study: Study, results: list[Result], out: Path) -> list[dict[str, 
     rows = summarise(groups, cut_short)
     write_tables(rows, results, out)
     if groups:
-        draw_metrics(groups, study.shown, out / "metrics.png")
+        write_latex(rows, study.shown, layout, out)
+        draw_metrics(groups, study.shown, Album(out, layout))
         if study.draw:
-            study.draw(groups, out)
+            study.draw(groups, Album(out, layout))
     return rows
 
 

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from safeflie.app.cli.options import Arm, BackendName, ConfirmUnfiltered, ControllerName, Json, Seed, Settings
+from safeflie.app.cli.options import (
+    Arm,
+    BackendName,
+    ConfirmUnfiltered,
+    ControllerName,
+    Json,
+    Labels,
+    Seed,
+    Settings,
+    Width,
+)
 
 
 def command(
@@ -46,6 +56,8 @@ def command(
     unfiltered: ConfirmUnfiltered = False,
     seed: Seed = None,
     settings: Settings = None,
+    width: Width = 2,
+    labels: Labels = None,
     json: Json = False,
 ) -> None:
     """Run one of the papers' experiments, or your own grid, and write its table, figures and raw results."""
@@ -63,7 +75,16 @@ def command(
         variant for variant in re.split(r",(?![^[]*\])", variants) if variant.strip()
     ]  # not within a list
     request = Request(
-        name, config_file, changes, repeats, only, starts, policies or [], Consent(arm, unfiltered)
+        name,
+        config_file,
+        changes,
+        repeats,
+        only,
+        starts,
+        policies or [],
+        Consent(arm, unfiltered),
+        width,
+        labels or [],
     )
     with stdout_reserved():
         report = conduct(request, out, jobs, ray)
