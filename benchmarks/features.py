@@ -151,10 +151,6 @@ def logs():
 
 
 def compare():
-    from safeflie.app.analysis.comparison import Comparison
-    from safeflie.app.analysis.flights import open_flights
-    from safeflie.app.analysis.report import write_html
-    from safeflie.app.viewer.exports import export
     from safeflie.app.viewer.viewer import Viewer
 
     def view(folder):
@@ -175,15 +171,15 @@ def compare():
         row(
             f"Table of {count}",
             seconds(lambda folder=folder: _tools.safeflie("report", folder)),
-            warm(lambda folder=folder: Comparison(open_flights([folder]), None).as_data()),
+            warm(lambda folder=folder: safeflie.report(folder).data),
             warm(lambda folder=folder: view(folder).close()),
         )
         viewer = view(folder)
         row(
             f"Report on {count}, with figures",
             seconds(lambda folder=folder: _tools.safeflie("report", folder, "--out", fresh(".html"))),
-            warm(lambda folder=folder: write_html(Comparison(open_flights([folder]), None), fresh(".html"))),
-            warm(lambda viewer=viewer: export("report", viewer._showing(), fresh(".html"))),
+            warm(lambda folder=folder: safeflie.report(folder, fresh(".html"))),
+            warm(lambda viewer=viewer: viewer._showing(2).write(fresh(".html"))),
         )
         viewer.close()
 

@@ -31,6 +31,7 @@ _HOMES = {
     "Truth": "core.drone.backend",
     "fly": "app.session.flying",
     "read_log": "logs.reader",
+    "report": "app.analysis.report",
 }
 __all__ = list(_HOMES)
 

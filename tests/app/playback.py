@@ -36,7 +36,7 @@ def write_long_log(path, log, seconds, **settings):
             writer.write_row(row)
         while writer._waiting:  # feed it no faster than it writes, or it would drop ticks
             writer._thread.join(0.005)
-    writer.close()
+    writer.close(log.summary)
 
 
 class Playback:

@@ -1,14 +1,19 @@
 import json
 import statistics
 from html.parser import HTMLParser
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+import safeflie
 from safeflie.app.analysis.comparison import METRICS, Comparison, differing_keys, group_key
 from safeflie.app.analysis.figures import paths_figure
-from safeflie.app.analysis.flights import open_flight, open_flights
+from safeflie.app.analysis.flights import open_flights
 from safeflie.app.cli.output import print_table
 from safeflie.core.errors import InputError
+from safeflie.core.paper.latex import tabular
+from safeflie.core.records.fields import Phase
 from safeflie.logs.export import export_csv
 from tests.app.playback import short_log, write_long_log
 
@@ -64,7 +69,7 @@ def test_the_page_stands_alone_keeps_tags_as_text_and_overwrites_nothing(cli, lo
         (["report", "notes.txt"], "--columns"),
         (["report", "notes.txt", "--out", "notes.txt"], "already exists"),
         (["report", "notes.txt", "--out", "paper.docx"], ".html"),
-        (["view", "."], "no .mcap logs"),
+        (["view", "."], "no logs"),
         (["view", "--group-by", "filter.lookahed"], "filter.lookahead"),
     ],
 )
@@ -76,7 +81,7 @@ def test_bad_input(cli, tmp_path, arguments, said):
 
 def test_an_export_gives_the_figures_of_its_log(logs, tmp_path):
     export_csv(logs[0].records, tmp_path / "flight.CSV")
-    exported = open_flight(tmp_path / "flight.CSV")
+    (exported,) = open_flights([tmp_path / "flight.CSV"])
     assert exported.records.tobytes() == logs[0].records.tobytes()
     assert all(exported.metrics[m.key] == pytest.approx(logs[0].summary[m.key]) for m in METRICS[1:])
     assert Comparison([exported], group_key("tag")).groups[0].name == "(none)"
@@ -112,7 +117,7 @@ def test_a_folder_stands_for_its_readable_flights(logs, tmp_path):
 
 
 def test_the_drawn_reference_has_no_jump_at_the_end_of_the_task(logs):
-    reference = paths_figure(Comparison(open_flights([logs[0].path]), None)).axes[0].lines[0].get_xydata()
+    reference = paths_figure(Comparison(open_flights([logs[0].path]), None)).axes[0].lines[-1].get_xydata()
     assert abs(reference[1:] - reference[:-1]).max() < 0.05
 
 
@@ -120,3 +125,49 @@ def test_a_wide_table_comes_in_parts_that_fit(capsys):
     print_table([("first", *["x" * 30] * 9)], ("name", *"abcdefghi"))
     lines = capsys.readouterr().out.splitlines()
     assert sum(line.startswith("first") for line in lines) == 2 and "".join(lines).count("x" * 30) == 9
+
+
+def test_a_group_is_drawn_as_its_mean_and_band_under_its_label(logs):
+    paths = [log.path for log in logs]
+    made = safeflie.report(paths, group_by="m", signals="Input x", width=1, labels={2: "M = 2"})
+    figure = made.figure()
+    (axes,), legend = figure.axes, [text.get_text() for text in figure.legends[0].texts]
+    inputs = np.array([log.records["certified_ax"][log.records["phase"] == Phase.TASK] for log in logs[2:]])
+    times, mean = axes.lines[0].get_data()
+    assert mean[(times > -1e-6) & (times < 2.99)] == pytest.approx(inputs.mean(axis=0))
+    band = axes.collections[0].get_paths()[0].vertices
+    edges = band[np.isclose(band[:, 0], 1), 1]
+    assert np.ptp(edges) == pytest.approx(2 * inputs[:, 50].std(ddof=1))
+    assert legend[:2] == ["M = 2 (n = 2)", "lookahead = 10 (n = 2)"] and figure.get_figwidth() == 3.5
+    assert axes.lines[0].get_linestyle() != axes.lines[1].get_linestyle()
+
+
+def test_flights_are_counted_in_and_out_by_name(logs):
+    paths = [logs[0].path, logs[1].path, Path(__file__).parents[1] / "fixtures" / "0.2.0" / "dry-run.mcap"]
+
+    def counted(**choices):
+        return [
+            flight["name"]
+            for flight in safeflie.report(paths, **choices).data["flights"]
+            if flight["counted"]
+        ]
+
+    assert counted() == ["1", "2"] and counted(include="dry-run", exclude="1") == ["2", "dry-run"]
+    for wrong, message in [
+        ({"include": "dry"}, "there are all, dry run"),
+        ({"exclude": "dryrun"}, "did you mean 'dry-run'"),
+        ({"labels": ["3=x"]}, "one of 1, 2, dry-run"),
+        ({"signals": "sped"}, "did you mean 'speed'"),
+        ({"width": 3}, "1 or 2 columns"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            counted(**wrong)
+
+
+def test_latex_leaves_no_command_in_a_user_s_text():
+    table = tabular([["name", "n"], [r"[1] \input{x} 5% a_b & $^~#" + "\n*", "1"]], notes=["a\n\\input{y}"])
+    assert (
+        r"{[}1{]} \textbackslash{}input\{x\} 5\% a\_b \& \$\textasciicircum{}\textasciitilde{}\# {*} & 1"
+        in table
+    )
+    assert r"\input" not in table

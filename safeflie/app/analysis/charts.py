@@ -1,21 +1,20 @@
 """Which signals are drawn together, in what units. The live plots, the viewer and the report share these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from safeflie.app.analysis import palette
+from safeflie.app.analysis.signals import DERIVED, signal_of
 from safeflie.core.arrays import Array, Records
+from safeflie.core.errors import InputError, nearest
 from safeflie.core.records.fields import FIELDS
-
-Drawn = TypeVar("Drawn")
 
 
 @dataclass(frozen=True)
 class Trace:
-    field: str
+    field: str  # a logged or derived signal, or a variable of another program's log
     label: str = ""
     colour: str = palette.SKY
 
@@ -24,7 +23,7 @@ class Trace:
 class Chart:
     title: str
     unit: str
-    traces: tuple[Trace, ...]  # the last is the main one, and the only one drawn when flights are overlaid
+    traces: tuple[Trace, ...]  # the last is the main one, and the one that overlaid flights draw
     scale: float = 1.0  # from the log's unit to `unit`
     limit: float | None = None  # drawn as a line
     certified_only: bool = False  # left out near the ground, where no promise is made
@@ -34,13 +33,19 @@ class Chart:
         return f"{self.title} [{self.unit}]" if self.unit else self.title
 
     @property
+    def reference(self) -> Trace | None:
+        """What the flights were meant to do. It stays when they are overlaid."""
+        return self.traces[0] if len(self.traces) > 1 and self.traces[0].field.startswith("ref_") else None
+
+    @property
     def main_only(self) -> "Chart":
         """As it is drawn when flights are overlaid."""
         main = self.traces[-1]
-        return replace(self, title=f"{self.title}, {main.label}", traces=(main,)) if main.label else self
+        words = f"{main.label} and reference" if self.reference else main.label
+        return replace(self, title=f"{self.title}, {words}", traces=(main,)) if words else self
 
     def values(self, records: Records, trace: Trace) -> Array:
-        values = records[trace.field] * self.scale
+        values = signal_of(records, trace.field) * self.scale
         if self.certified_only:
             values[np.isnan(records["clearance"])] = np.nan
         return values
@@ -64,16 +69,45 @@ LOOP_TIME = Chart(
     "Loop time", "ms", (Trace("lateness_us", "late by", palette.ORANGE), Trace("tick_us", "tick")), 1e-3
 )
 
+TRACKING = Chart("Tracking error", "cm", (Trace("tracking_error"),), 100)
+SPEED = Chart("Speed", "m/s", (Trace("speed"),))
+TILTS = tuple(
+    replace(
+        _pair(angle.title(), "deg", (f"{angle}_command", "commanded"), (f"measured_{angle}", "measured")),
+        scale=180 / np.pi,
+    )
+    for angle in ("roll", "pitch")
+)
+BY_FILTER = _pair(
+    "Correction by each filter", "m/s²", ("user_correction", "yours"), ("backstop_correction", "backstop")
+)
+
 LIVE = (*INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR, LOOP_TIME)
-REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, CLEARANCE, MODEL_ERROR)
-REPORT = (*POSITIONS, *INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR)
+REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, BY_FILTER, CLEARANCE, MODEL_ERROR)
+REPORT = (*POSITIONS, TRACKING, *INPUTS, CORRECTION, BY_FILTER, CLEARANCE, MODEL_ERROR)
 
 
-def every_chart() -> list[tuple[Chart, str]]:
-    """The charts above and one for each logged field, each with the words that a search finds it by."""
-    made = [(chart, " and ".join(trace.field for trace in chart.traces)) for chart in (*POSITIONS, *LIVE)]
-    raw = [(Chart(name, unit, (Trace(name),)), meaning) for name, (unit, meaning) in FIELDS.items()]
+def every_chart(variables: Iterable[str] = ()) -> list[tuple[Chart, str]]:
+    """The charts above and one for each signal, each with the words that a search finds it by.
+
+    `variables` are those of other programs' logs.
+    """
+    made = [
+        (chart, " and ".join(trace.field for trace in chart.traces))
+        for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, *LIVE, BY_FILTER)
+    ]
+    signals = dict.fromkeys(variables, ("", "as the other program logged it"))
+    signals |= {name: (each.unit, each.meaning) for name, each in DERIVED.items()} | FIELDS
+    raw = [(Chart(name, unit, (Trace(name),)), meaning) for name, (unit, meaning) in signals.items()]
     return made + [entry for entry in raw if entry[0].title != "t"]
+
+
+def chart_named(name: str, variables: Iterable[str] = ()) -> Chart:
+    """By its title or its signal's name. Where those differ only in case, the title's chart."""
+    known = {chart.title.lower(): chart for chart, _ in reversed(every_chart(variables))}
+    if (wanted := name.strip().lower()) not in known:
+        raise InputError(f"there is no signal '{name[:60]}' (did you mean '{nearest(wanted, known)}'?)")
+    return known[wanted]
 
 
 def envelope(times: Array, values: Array, start: float, end: float, bins: int) -> tuple[Array, Array]:
@@ -90,12 +124,3 @@ def envelope(times: Array, values: Array, start: float, end: float, bins: int) -
     extremes[falling] = extremes[falling, ::-1]
     middles = (edges + np.append(edges[1:], len(times))) // 2
     return times[np.stack([edges, middles], axis=1)].ravel(), extremes.ravel()
-
-
-def traces_of(
-    chart: Chart, flights: Sequence[Drawn], colours: Mapping[Drawn, str]
-) -> list[tuple[Drawn, Trace, str]]:
-    """One flight shows all of a chart's traces. Several show the main one, each in its own colour."""
-    if len(flights) == 1:
-        return [(flights[0], trace, trace.colour) for trace in chart.traces]
-    return [(flight, chart.traces[-1], colours[flight]) for flight in flights]

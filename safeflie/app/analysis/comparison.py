@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,8 +15,10 @@ from safeflie.app.analysis.flights import Flight
 from safeflie.core.config import Config, to_plain
 from safeflie.core.config.schema import keys_of, meant
 from safeflie.core.errors import InputError
+from safeflie.core.paper.layout import Layout
 
 NONE = "(none)"
+UNTICKED = "unticked"  # why a flight that is fit for a mean is left out
 
 
 class Metric(NamedTuple):
@@ -24,6 +27,7 @@ class Metric(NamedTuple):
     unit: str = ""
     scale: float = 1.0
     digits: int = 1
+    in_papers: bool = True  # whether it is in the LaTeX table and the figure, which have room for six
 
     @property
     def heading(self) -> str:
@@ -34,28 +38,48 @@ class Metric(NamedTuple):
             return "–"
         if math.isnan(spread):
             return f"{value * self.scale:.{self.digits}f}"
-        digits = max(self.digits, 1)  # a mean of counts must not round a violation away
+        # A mean of counts must not round a violation away.
+        digits = max(
+            self.digits, 1, math.ceil(-math.log10(value)) if self.key == "violations" and value else 0
+        )
         return f"{value * self.scale:.{digits}f} ± {spread * self.scale:.{digits}f}"
 
 
 METRICS = (
-    Metric("task_seconds", "Task", "s"),
+    Metric("task_seconds", "Task", "s", in_papers=False),
     Metric("violations", "Violations", digits=0),
     Metric("rmse", "RMSE", "cm", 100, 2),
     Metric("return", "Return"),
     Metric("input_rate_norm", "Input rate", "m/s³"),
     Metric("correction_norm", "Corrections", "m/s²", digits=2),
     Metric("correction_max", "Max correction", "m/s²", digits=2),
-    Metric("min_clearance", "Nearest wall", "cm", 100),
-    Metric("bound_use", "Bound used", "%", 100, 0),
+    Metric("min_clearance", "Clearance", "cm", 100, in_papers=False),
+    Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False),
 )
-HEADINGS = ("Flight", "Outcome", *(metric.heading for metric in METRICS))
+BY_FILTER = (  # shown if a user's filter flew
+    Metric("user_correction_norm", "Your filter", "m/s²", digits=2),
+    Metric("backstop_correction_norm", "Backstop", "m/s²", digits=2),
+)
 
 
 @dataclass(frozen=True)
 class Group:
     name: str
-    flights: tuple[Flight, ...]
+    label: str
+    members: tuple[Flight, ...]
+    flights: tuple[Flight, ...]  # the members that count
+
+    @property
+    def left_out(self) -> list[Flight]:
+        return [member for member in self.members if member not in self.flights]
+
+    @property
+    def reasons(self) -> Counter[str]:
+        return Counter(UNTICKED if flight.is_fit else flight.outcome for flight in self.left_out)
+
+    @property
+    def violations_left_out(self) -> int:
+        return int(np.nansum([flight.metrics["violations"] for flight in self.left_out]))
 
     def values(self, metric: Metric) -> list[float]:
         return [value for flight in self.flights if not math.isnan(value := flight.metrics[metric.key])]
@@ -67,11 +91,25 @@ class Group:
         """The sample standard deviation, which one flight does not have."""
         return float(np.std(values, ddof=1)) if len(values := self.values(metric)) > 1 else math.nan
 
+    def text(self, metric: Metric, usual: int | None = None) -> str:
+        """The mean, its spread and, unless it is the `usual`, how many flights it is of."""
+        text, count = metric.text(self.mean(metric), self.spread(metric)), len(self.values(metric))
+        return text if count in (0, usual) else f"{text} ({count})"
+
+
+class Series(NamedTuple):
+    """What is drawn in one style: a group, or else one flight."""
+
+    name: str  # which a label may replace
+    label: str
+    flights: tuple[Flight, ...]
+
 
 class Row(NamedTuple):
-    cells: tuple[str, ...]  # under HEADINGS
+    cells: tuple[str, ...]  # under the comparison's headings
     colour: str
     flight: Flight | None  # None for a group's mean
+    series: str | None  # the name of the series that it stands for
 
 
 def group_key(key: str) -> str:
@@ -95,7 +133,7 @@ def settings_of(flight: Flight) -> dict[str, Any]:
             settings[prefix + name] = value
             if isinstance(value, dict):
                 pending.append((f"{prefix}{name}.", value))
-    return settings
+    return settings | {"log.tag": flight.tag}
 
 
 def differing_keys(flights: Sequence[Flight]) -> list[str]:
@@ -112,36 +150,75 @@ def differing_keys(flights: Sequence[Flight]) -> list[str]:
 class Comparison:
     flights: Sequence[Flight]
     group_by: str | None = None  # from `group_key`
+    choices: Mapping[Flight, bool] = field(default_factory=dict)  # the user's: whether a flight counts
+    layout: Layout = field(default_factory=Layout)
+
+    @cached_property
+    def counted(self) -> list[Flight]:
+        """Those in the means."""
+        return [flight for flight in self.flights if self.choices.get(flight, flight.is_fit)]
+
+    @cached_property
+    def drawn(self) -> list[Flight]:
+        """The same, unless none is fit for a mean: one opens a crash in order to see it."""
+        if any(flight.is_fit for flight in self.flights):
+            return self.counted
+        return [flight for flight in self.flights if self.choices.get(flight, True)]
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        users = any(not math.isnan(flight.metrics[BY_FILTER[0].key]) for flight in self.flights)
+        return METRICS + BY_FILTER if users else METRICS
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return "Flight", "Outcome", *(metric.heading for metric in self.metrics)
 
     @cached_property
     def groups(self) -> list[Group]:
         """In order of their value. Without a key, all flights are one group."""
-        if self.group_by is None:
-            return [Group("all", tuple(self.flights))] if self.flights else []
         members: dict[tuple[float, str], list[Flight]] = {}
         for flight in self.flights:
-            value = settings_of(flight).get(self.group_by)
+            value = settings_of(flight).get(self.group_by) if self.group_by else "all"
             name = NONE if value in (None, "") else value if isinstance(value, str) else json.dumps(value)
             members.setdefault((value if isinstance(value, int | float) else math.inf, name), []).append(
                 flight
             )
-        return [Group(key[1], tuple(members[key])) for key in sorted(members)]
+        counted = set(self.counted)
+        return [
+            Group(name, self._label(name), tuple(flights), tuple(each for each in flights if each in counted))
+            for (_, name), flights in sorted(members.items(), key=lambda item: item[0])
+        ]
 
     @cached_property
-    def series(self) -> list[tuple[str, str, tuple[Flight, ...]]]:
-        """What shares a colour, a group or else one flight: its label, its colour and its flights."""
-        sets = [(self._label(group), group.flights) for group in self.groups]
-        sets = sets if self.group_by else [(flight.name, (flight,)) for flight in self.flights]
-        return [(name, palette.series_colour(index), flights) for index, (name, flights) in enumerate(sets)]
+    def all_series(self) -> list[Series]:
+        """With the flights that are not drawn, so that a colour does not change as others are unticked."""
+        if self.group_by:
+            return [Series(group.name, group.label, group.members) for group in self.groups]
+        return [Series(flight.name, self.layout.label(flight.name), (flight,)) for flight in self.flights]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        drawn = set(self.drawn)
+        narrowed = (
+            each._replace(flights=tuple(flight for flight in each.flights if flight in drawn))
+            for each in self.all_series
+        )
+        return [each for each in narrowed if each.flights]
 
     @cached_property
     def colours(self) -> dict[Flight, str]:
-        return {flight: colour for _, colour, flights in self.series for flight in flights}
+        """On screen."""
+        return {
+            flight: palette.series_colour(index)
+            for index, series in enumerate(self.all_series)
+            for flight in series.flights
+        }
 
     @property
     def notices(self) -> list[str]:
         notices = [notice for flight in self.flights for notice in flight.notices]
-        lengths = [seconds for flight in self.flights if (seconds := flight.metrics["task_seconds"]) > 0]
+        lengths = [seconds for flight in self.counted if (seconds := flight.metrics["task_seconds"]) > 0]
         if lengths and max(lengths) > 1.02 * min(lengths):
             notices.append(
                 f"the tasks last from {min(lengths):.1f} to {max(lengths):.1f} s; return, input rate and "
@@ -149,47 +226,65 @@ class Comparison:
             )
         return notices
 
+    @property
+    def left_out(self) -> list[str]:
+        """A sentence for each group that has flights outside its means."""
+        sentences = []
+        for group in self.groups if len(self.flights) > 1 else ():
+            if reasons := ", ".join(f"{count} {reason}" for reason, count in group.reasons.items()):
+                violations, where = group.violations_left_out, group.label if self.group_by else "the means"
+                sentences.append(
+                    f"Left out of {where}: {reasons}, with {violations} violation{'s' * (violations != 1)}."
+                )
+        return sentences
+
     def rows(self) -> list[Row]:
-        """Each group's mean ± spread, and then its flights."""
+        """Each group's mean ± spread (and of how many), and then its flights."""
         rows = []
         for group in self.groups:
-            if self.group_by or len(group.flights) > 1:
-                means = (metric.text(group.mean(metric), group.spread(metric)) for metric in METRICS)
-                colour = self.colours[group.flights[0]] if self.group_by else palette.GREY
-                rows.append(Row((self._label(group), f"mean of {len(group.flights)}", *means), colour, None))
-            for flight in group.flights:
-                figures = (metric.text(flight.metrics[metric.key]) for metric in METRICS)
-                rows.append(
-                    Row((flight.name, flight.metrics["outcome"], *figures), self.colours[flight], flight)
+            if self.group_by or len(group.members) > 1:
+                cells = (
+                    group.label,
+                    f"{len(group.flights)} of {len(group.members)} count",
+                    *map(group.text, self.metrics),
                 )
+                colour = self.colours[group.members[0]] if self.group_by else palette.GREY
+                rows.append(Row(cells, colour, None, group.name if self.group_by else None))
+            for flight in group.members:
+                figures = (metric.text(flight.metrics[metric.key]) for metric in self.metrics)
+                series = None if self.group_by else flight.name
+                name = self.layout.label(series) if series else flight.name
+                rows.append(Row((name, flight.outcome, *figures), self.colours[flight], flight, series))
         return rows
 
     def as_data(self) -> dict[str, Any]:
         """In SI units, under the names of `fly --json`."""
+        groups = {flight: group for group in self.groups for flight in group.members}
         return {
             "version": 1,
             "group_by": self.group_by,
             "flights": [
-                {"name": flight.name, "log": str(flight.log.path), "group": group.name}
+                {"name": flight.name, "log": str(flight.log.path), "group": groups[flight].name}
                 | flight.metrics
-                | {"damage": flight.log.damage}
+                | {"damage": flight.log.damage, "counted": flight in groups[flight].flights}
                 for flight in self.flights
-                for group in self.groups
-                if flight in group.flights
             ],
             "groups": [
                 {
                     "name": group.name,
                     "count": len(group.flights),
-                    "mean": {metric.key: group.mean(metric) for metric in METRICS},
-                    "std": {metric.key: group.spread(metric) for metric in METRICS},
+                    "mean": {metric.key: group.mean(metric) for metric in self.metrics},
+                    "std": {metric.key: group.spread(metric) for metric in self.metrics},
+                    "n": {metric.key: len(group.values(metric)) for metric in self.metrics},
+                    "left_out": dict(group.reasons),
+                    "violations_left_out": group.violations_left_out,
                 }
                 for group in self.groups
             ],
             "notices": self.notices,
         }
 
-    def _label(self, group: Group) -> str:
-        if self.group_by in (None, "log.tag"):
-            return group.name
-        return f"{str(self.group_by).rpartition('.')[2]} = {group.name}"
+    def _label(self, name: str) -> str:
+        if self.group_by in (None, "log.tag") or name in self.layout.labels:
+            return self.layout.label(name)
+        return f"{str(self.group_by).rpartition('.')[2]} = {name}"

@@ -1,165 +1,229 @@
-"""Figures for a paper or a report, drawn by matplotlib on white. They need no display."""
+"""A comparison's figures: signals over time, paths, and metrics."""
 
 from collections.abc import Sequence
-from io import BytesIO
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch
 
-from safeflie.app.analysis import palette
-from safeflie.app.analysis.charts import Chart, envelope, traces_of
-from safeflie.app.analysis.comparison import METRICS, Comparison
-from safeflie.app.analysis.flights import Flight, time_label, whole_span
+from safeflie.app.analysis.charts import Chart, Trace, envelope
+from safeflie.app.analysis.comparison import Comparison, Group, Series
+from safeflie.app.analysis.flights import Flight, references_among, time_label, whole_span
 from safeflie.app.analysis.stage import path_of
+from safeflie.core.arrays import Array
+from safeflie.core.paper import figures as paper
 from safeflie.core.records.fields import Phase
 
-WIDTH = 9.0  # inches
 BINS = 1200
-MOST_IN_LEGEND = 12
-_STYLE: Any = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "text.parse_math": False,  # names and tags stay text
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-}
+PATH_POINTS = 8000
+_OUTSIDE_TASK: dict[str, Any] = {"color": "0.93", "linewidth": 0, "zorder": 0}
+_FAULT: dict[str, Any] = {"color": "black", "linestyle": "", "marker": "v", "markersize": 4}
 
 
-def render(figure: Figure, kind: str) -> bytes:
-    """`kind` is png, svg or pdf."""
-    picture = BytesIO()
-    with rc_context(_STYLE):
-        figure.savefig(picture, format=kind, dpi=160)
-    return picture.getvalue()
-
-
-@rc_context(_STYLE)
 def signals_figure(
-    comparison: Comparison,
-    charts: Sequence[Chart],
-    flights: Sequence[Flight] | None = None,
-    span: tuple[float, float] | None = None,
+    comparison: Comparison, charts: Sequence[Chart], span: tuple[float, float] | None = None
 ) -> Figure:
-    """`flights` and `span` narrow it to a part of the comparison."""
-    flights = flights or comparison.flights
-    start, end = span or whole_span(flights)
-    figure = Figure((WIDTH, 1.0 + 1.15 * len(charts)), layout="constrained")
-    stack = figure.subplots(len(charts), sharex=True, squeeze=False)[:, 0]
-    for axes, chart in zip(stack, charts, strict=True):
-        for flight, trace, colour in traces_of(chart, flights, comparison.colours):
-            points = envelope(flight.times, flight.values(chart, trace), start, end, BINS)
-            axes.plot(*points, color=colour, linewidth=0.8, label=trace.label)
-        if len(flights) == 1 and len(chart.traces) > 1:
-            axes.legend(
-                loc="lower right", bbox_to_anchor=(1, 0.93), ncols=2, frameon=False, fontsize=8
-            ).set_in_layout(False)
-        if chart.limit is not None:
-            axes.axhline(chart.limit, color=palette.VERMILION, linewidth=0.8, linestyle="--")
-        axes.set_title((chart if len(flights) == 1 else chart.main_only).title, loc="left", fontsize=9, pad=3)
-        axes.set_ylabel(chart.unit)
-    stack[-1].set(xlim=(start, end), xlabel=time_label(flights))
-    _legend(
-        figure,
-        _shade(list(stack), flights[0], start, end) if len(flights) == 1 else _series(comparison, flights),
-    )
+    """Each series of several flights is its mean, in a band of one standard deviation. By default, over the task."""
+    flights, series = comparison.drawn, _series(comparison)
+    tasks = [flight.task_span for flight in flights if flight.task_span]
+    span = span or ((0.0, max(0.1, *(end for _, end in tasks))) if tasks else whole_span(flights))
+    alone = len(flights) == 1
+    with paper.styled():
+        figure = paper.new_figure(
+            comparison.layout, 0.45 + (0.7 + 0.1 * comparison.layout.columns) * len(charts)
+        )
+        stack = figure.subplots(len(charts), sharex=True, squeeze=False)[:, 0]
+        for axes, chart in zip(stack, charts, strict=True):
+            for flight in references_among(flights) if chart.reference else ():
+                axes.plot(*_thinned(flight, chart, chart.traces[0], span), **paper.REFERENCE)
+            if alone:
+                _draw_traces(axes, flights[0], chart, span)
+            for index, each in enumerate(() if alone else series):
+                _draw_series(axes, each.flights, chart, span, index)
+            if chart.limit is not None:
+                axes.axhline(chart.limit, **paper.LIMIT)
+            axes.set(title=(chart if alone else chart.main_only).title, ylabel=chart.unit)
+            axes.locator_params(axis="y", nbins=3)
+        stack[-1].set(xlim=span, xlabel=time_label(flights))
+        figure.align_ylabels()
+        keys = _mark_events(list(stack), flights[0], span) if alone else _keys(series, banded=True)
+        if any(
+            chart.reference and flight.has(Chart("", "", (chart.reference,)))
+            for chart in charts
+            for flight in flights
+        ):
+            keys.append(Line2D([], [], **paper.REFERENCE, label="reference"))
+        if any(chart.limit is not None for chart in charts):
+            keys.append(Line2D([], [], **paper.LIMIT, label="limit"))
+        paper.add_legend(figure, keys)
     return figure
 
 
-@rc_context(_STYLE)
 def paths_figure(comparison: Comparison) -> Figure:
     """The task from above and from the side; the whole flight, if it had no task."""
-    figure = Figure((WIDTH, 2.9), layout="constrained")
-    flights = comparison.flights
-    arenas = {flight.config.arena for flight in flights if flight.config}
-    for axes, up, title in zip(figure.subplots(1, 2), (1, 2), ("Top", "Side"), strict=True):
-        for flight in flights:
-            tasks = [span for span in flight.spans if span.phase == Phase.TASK]
-            # A span ends at the first tick of the next, whose reference is already elsewhere.
-            start, end = (tasks[0].start, tasks[-1].end - flight.dt / 2) if tasks else whole_span([flight])
-            if flight is flights[0]:
-                axes.plot(
-                    *path_of(flight, start, end, 8000, "ref_")[:, [0, up]].T, ":k", linewidth=0.6, zorder=3
+    layout, flights, series = comparison.layout, comparison.drawn, _series(comparison)
+    configs = {(config.arena, config.obstacles): config for flight in flights if (config := flight.config)}
+    spaces = [
+        (config.arena.region.bounds, config.free_space(placed_only=True).outlines())
+        for config in configs.values()
+    ]
+    references = [_path(flight, "ref_") for flight in references_among(flights)]
+    with paper.styled():
+        figure = paper.new_figure(layout, 1)
+        views = figure.subplots(2 // layout.columns, layout.columns, sharex=True)
+        for axes, up, title in zip(views, (1, 2), ("From above", "From the side"), strict=True):
+            for index, each in enumerate(series):
+                look = paper.line(index) | ({"linewidth": 0.6, "alpha": 0.8} if len(each.flights) > 1 else {})
+                for flight in each.flights:
+                    axes.plot(*_path(flight)[:, [0, up]].T, **look)
+            for reference in references:
+                axes.plot(*reference[:, [0, up]].T, **paper.REFERENCE)
+            for bounds, outlines in spaces:
+                paper.draw_space(
+                    axes, bounds[[0, up]], [each.silhouette((0, up)) for each in outlines], up == 1
                 )
-            path = path_of(flight, start, end, 8000)
-            axes.plot(path[:, 0], path[:, up], color=comparison.colours[flight], linewidth=0.7)
-        for arena in arenas:
-            size = np.subtract(arena.max, arena.min)
-            corner = arena.min[0], arena.min[up]
-            axes.add_patch(Rectangle(corner, size[0], size[up], fill=False, edgecolor=palette.VERMILION))
-        axes.set(xlabel="x [m]", ylabel=f"{'xyz'[up]} [m]")
-        axes.set_aspect("equal", adjustable="datalim")
-        axes.set_title(title, loc="left", fontsize=9)
-    keys: list[Artist] = [Line2D([], [], color="k", linestyle=":", label="reference")]
-    keys += [Line2D([], [], color=palette.VERMILION, label="arena")] if arenas else []
-    _legend(figure, keys + _series(comparison, flights))
-    return figure
-
-
-@rc_context(_STYLE)
-def metrics_figure(comparison: Comparison) -> Figure:
-    """A bar for each group's mean, with its standard deviation and a dot for each flight."""
-    figure = Figure((WIDTH, 4.2), layout="constrained")
-    series = comparison.series
-    for axes, metric in zip(figure.subplots(2, 3).flat, METRICS[1:7], strict=True):
-        values = [[flight.metrics[metric.key] * metric.scale for flight in flights] for *_, flights in series]
-        means, spreads = [each[0] for each in values], None
-        if comparison.group_by:
-            means = [group.mean(metric) * metric.scale for group in comparison.groups]
-            spreads = [group.spread(metric) * metric.scale for group in comparison.groups]
-            places = [place + 0.2 for place, each in enumerate(values) for _ in each]
-            axes.plot(places, np.concatenate(values), "k.", markersize=3)
-        axes.bar(range(len(series)), means, color=[colour for _, colour, _ in series], yerr=spreads)
-        axes.set(
-            xticks=[], ylabel=metric.unit or ("steps" if metric.key == "violations" else "sum of rewards")
+            axes.set(
+                title=title,
+                xlabel="x [m]" if layout.columns == 2 or up == 2 else "",
+                ylabel=f"{'xyz'[up]} [m]",
+            )
+            axes.set_aspect("equal", anchor="N")
+        shapes = [float(np.clip(axes.get_data_ratio(), 0.15, 1.2)) for axes in views]
+        across = layout.width / layout.columns - 0.55
+        if layout.columns == 1:
+            views[0].get_gridspec().set_height_ratios(shapes)
+        figure.set_figheight(
+            across * sum(shapes) + 0.8 if layout.columns == 1 else across * max(shapes) + 0.6
         )
-        axes.set_ylim(bottom=0)
-        if not np.any(means):
-            axes.set(ylim=(0, 1), yticks=[0])
-            axes.text(0.5, 0.5, "none", ha="center", transform=axes.transAxes)
-        axes.set_title(metric.title, loc="left", fontsize=9)
-    _legend(figure, _series(comparison, comparison.flights))
+        keys = _keys(series)
+        if any(np.isfinite(reference).any() for reference in references):
+            keys.append(Line2D([], [], **paper.REFERENCE, label="reference"))
+        keys += [Line2D([], [], **paper.LIMIT, label="arena")] if spaces else []
+        keys += [Patch(**paper.obstacle_look(), label="obstacles")] if any(each for _, each in spaces) else []
+        paper.add_legend(figure, keys)
     return figure
 
 
-def _shade(stack: Sequence[Axes], flight: Flight, start: float, end: float) -> list[Artist]:
-    keys: list[Artist] = []
-    for phase in Phase:
-        spans = [
-            span for span in flight.spans if span.phase == phase and span.end > start and span.start < end
+def metrics_figure(comparison: Comparison) -> Figure:
+    """A bar for each series' mean, with its standard deviation and a dot for each flight."""
+    counted = set(comparison.counted)
+    members = [
+        (each, tuple(flight for flight in each.flights if flight in counted))
+        for each in _series(comparison, 30)
+    ]
+    groups = [Group(each.name, each.label, flights, flights) for each, flights in members if flights]
+    panels = {
+        metric.heading: [
+            paper.Bar(
+                metric.scale * group.mean(metric),
+                metric.scale * group.spread(metric),
+                metric.scale * np.array(group.values(metric)),
+            )
+            for group in groups
         ]
-        if spans and (colour := palette.phase_colour(phase)):
-            bars = [(span.start, span.end - span.start) for span in spans]
-            for axes in stack:
-                look = {
-                    "color": colour,
-                    "alpha": 0.12,
-                    "linewidth": 0,
-                    "transform": axes.get_xaxis_transform(),
-                }
-                limits = axes.get_ylim()
-                axes.broken_barh(bars, (0, 1), **look)  # type: ignore[arg-type]
-                axes.set_ylim(limits)
-            keys.append(Patch(color=colour, alpha=0.25, label=phase.name.lower()))
+        for metric in comparison.metrics
+        if metric.in_papers
+    }
+    return paper.bars_figure(comparison.layout, [group.label for group in groups], panels)
+
+
+def mean_and_spread(
+    flights: Sequence[Flight], chart: Chart, span: tuple[float, float]
+) -> tuple[Array, Array, Array]:
+    """At the first flight's ticks, and only where every flight has the signal, so that n never changes."""
+    first = flights[0].times
+    times = first[max(np.searchsorted(first, span[0]) - 1, 0) : np.searchsorted(first, span[1]) + 1]
+    mean, squares = np.zeros((2, len(times)))
+    for count, flight in enumerate(flights, 1):  # Welford's sums, which hold one flight at a time
+        values = np.interp(
+            times.round(6), flight.times.round(6), flight.values(chart, chart.traces[-1]), np.nan, np.nan
+        )
+        step = values - mean
+        mean += step / count
+        squares += step * (values - mean)
+    return times, mean, np.sqrt(squares / (len(flights) - 1))
+
+
+def _series(comparison: Comparison, most: int = paper.MOST_LINES) -> list[Series]:
+    """Too many single flights to tell apart are drawn as one group."""
+    if comparison.group_by or len(comparison.series) <= most:
+        return comparison.series
+    return [Series("all", "all", tuple(comparison.drawn))]
+
+
+def _keys(series: Sequence[Series], banded: bool = False) -> list[Artist]:
+    keys: list[Artist] = []
+    for index, (_, label, flights) in enumerate(series):
+        keys.append(
+            Line2D(
+                [], [], **paper.line(index), label=f"{label} (n = {len(flights)})" if flights[1:] else label
+            )
+        )
+    if banded and any(each.flights[1:] for each in series):
+        keys.append(Patch(color="0.85", label="± 1 standard deviation"))
     return keys
 
 
-def _series(comparison: Comparison, shown: Sequence[Flight]) -> list[Artist]:
-    keys: list[Artist] = [
-        Patch(color=colour, label=name if len(name) < 40 else f"{name[:14]}…{name[-24:]}")
-        for name, colour, flights in comparison.series
-        if any(flight in shown for flight in flights)
+def _thinned(flight: Flight, chart: Chart, trace: Trace, span: tuple[float, float]) -> tuple[Array, Array]:
+    return envelope(flight.times, flight.values(chart, trace), *span, BINS)
+
+
+def _draw_traces(axes: Axes, flight: Flight, chart: Chart, span: tuple[float, float]) -> None:
+    traces = [trace for trace in chart.traces if trace is not chart.reference]
+    for index, trace in enumerate(traces):
+        axes.plot(
+            *_thinned(flight, chart, trace, span), **paper.line(len(traces) - 1 - index), label=trace.label
+        )
+    if len(traces) > 1:
+        look: dict[str, Any] = {
+            "borderpad": 0,
+            "handlelength": 1.8,
+            "handletextpad": 0.4,
+            "columnspacing": 0.8,
+        }
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, **look).set_in_layout(False)
+
+
+def _draw_series(
+    axes: Axes, flights: Sequence[Flight], chart: Chart, span: tuple[float, float], index: int
+) -> None:
+    having = [flight for flight in flights if flight.has(chart)]
+    if len(having) == 1:
+        axes.plot(*_thinned(having[0], chart, chart.traces[-1], span), **paper.line(index))
+    elif having:
+        times, mean, spread = mean_and_spread(having, chart, span)
+        axes.plot(*envelope(times, mean, *span, BINS), **paper.line(index))
+        bins = np.arange(0, len(times), max(len(times) // BINS, 1))
+        low, high = np.fmin.reduceat(mean - spread, bins), np.fmax.reduceat(mean + spread, bins)
+        paper.draw_band(axes, times[bins], low, high, index)
+
+
+def _mark_events(stack: Sequence[Axes], flight: Flight, span: tuple[float, float]) -> list[Artist]:
+    """Shade what is not the task, and mark faults above the first plot."""
+    keys: list[Artist] = []
+    outside = [
+        each
+        for each in flight.spans
+        if each.phase != Phase.TASK and each.end > span[0] and each.start < span[1]
     ]
-    return keys if len(keys) <= MOST_IN_LEGEND else []
+    if outside and flight.task_span and not flight.log.imported:
+        bars = [(each.start, each.end - each.start) for each in outside]
+        for axes in stack:
+            limits = axes.get_ylim()
+            axes.broken_barh(bars, (0, 1), **_OUTSIDE_TASK, transform=axes.get_xaxis_transform())
+            axes.set_ylim(limits)
+        keys.append(Patch(**_OUTSIDE_TASK, label="outside the task"))
+    if faults := [time for time in flight.moments["fault"] if span[0] <= time <= span[1]]:
+        above = stack[0].get_xaxis_transform()
+        keys += stack[0].plot(
+            faults, np.ones(len(faults)), **_FAULT, transform=above, clip_on=False, label="fault"
+        )
+    return keys
 
 
-def _legend(figure: Figure, keys: list[Artist]) -> None:
-    if keys:
-        labels = [str(key.get_label()) for key in keys]
-        per_row = min(len(keys), max(100 // (max(map(len, labels)) + 5), 1))
-        figure.legend(keys, labels, loc="outside lower center", ncols=per_row, frameon=False)
+def _path(flight: Flight, prefix: str = "") -> Array:
+    return path_of(flight, *(flight.task_span or whole_span([flight])), PATH_POINTS, prefix)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,16 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.app.analysis.charts import Chart, Trace
+from safeflie.app.analysis.outcomes import FIT, outcome_of
+from safeflie.app.analysis.signals import signal_of
+from safeflie.app.analysis.tags import read_tag
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
+from safeflie.core.config.migrations import migrate
 from safeflie.core.errors import InputError
-from safeflie.core.files.tables import MissingColumnsError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.metrics import correction_metrics
 from safeflie.core.records.status import Status
 from safeflie.core.records.summary import Summary
-from safeflie.logs.exported import read_exported
-from safeflie.logs.reader import FlightLog, is_log, read_log
+from safeflie.logs.opening import flight_files, open_logs
+from safeflie.logs.reader import FlightLog
 
 MAX_FLIGHTS = 500
 MOMENTS = ("correction", "fallback", "fault", "violation")
@@ -51,8 +55,8 @@ def seen_positions(records: Records) -> Array:
 class Flight:
     """`times` is zero at the first tick of the task, or at the first tick if there was no task."""
 
-    def __init__(self, log: FlightLog, name: str, imported: bool = False) -> None:
-        self.log, self.name, self.imported, self.records = log, name, imported, log.records
+    def __init__(self, log: FlightLog, name: str) -> None:
+        self.log, self.name, self.records = log, name, log.records
         if not len(self.records):
             raise InputError(f"{log.path}: {log.damage or 'the flight has no ticks'}")
         times = self.records["t"]
@@ -60,13 +64,29 @@ class Flight:
             raise InputError(f"{log.path}: its times are missing or out of order")
         self.offset = float(times[np.argmax(self.records["phase"] == Phase.TASK)])
         self.times: Array = times - self.offset
-        self.dt = float(np.median(np.diff(times))) if imported and len(times) > 1 else 1 / log.config.rate
-        self._values: dict[tuple[Chart, Trace], Array] = {}
+        self.dt = float(np.median(np.diff(times))) if log.imported and len(times) > 1 else 1 / log.config.rate
+        self.tag = read_tag(log.path, log.config.log.tag)
+        self._values: dict[tuple[str, float, bool], Array] = {}
 
     def values(self, chart: Chart, trace: Trace) -> Array:
-        if (chart, trace) not in self._values:
-            self._values[chart, trace] = chart.values(self.records, trace)
-        return self._values[chart, trace]
+        if (key := (trace.field, chart.scale, chart.certified_only)) not in self._values:
+            own = self._own_signal(trace.field)
+            self._values[key] = chart.values(self.records, trace) if own is None else chart.scale * own
+        return self._values[key]
+
+    def signal(self, name: str) -> Array:
+        """In SI units; NaN throughout if the flight does not have it."""
+        own = self._own_signal(name)
+        return signal_of(self.records, name) if own is None else own
+
+    def _own_signal(self, name: str) -> Array | None:
+        """What the records do not tell rightly. Where no tilt was measured, an imported orientation is level."""
+        if name in ("measured_roll", "measured_pitch") and self.log.metadata.get("tilt_measured") == "false":
+            return np.full(len(self.records), np.nan)
+        return self.log.signals.get(name)
+
+    def has(self, chart: Chart) -> bool:
+        return bool(np.isfinite(self.values(chart, chart.traces[-1])).any())
 
     def index_at(self, time: float) -> int:
         """Of the last tick at or before `time`; the first, if there is none."""
@@ -88,7 +108,7 @@ class Flight:
     @cached_property
     def config(self) -> Config | None:
         """As the first task was flown: the controller and M may have been changed while hovering."""
-        if self.imported:
+        if self.log.imported:
             return None
         if any(event[1:3] == ("notice", "episode") for event in self.log.events):
             return self.log.config.model_copy(
@@ -96,8 +116,9 @@ class Flight:
             )  # the config names its baseline
         changes = [event for event in self._changes if event.t <= self.offset]
         try:
-            return override(self.log.config, json.loads(changes[-1].text)) if changes else self.log.config
-        except (ValueError, AttributeError, RecursionError):
+            sections = dict(json.loads(changes[-1].text)) if changes else {}
+            return override(self.log.config, migrate(sections, sections)) if changes else self.log.config
+        except (ValueError, TypeError, RecursionError):
             raise InputError(f"{self.log.path}: its description of the flight is damaged") from None
 
     @property
@@ -106,7 +127,7 @@ class Flight:
 
     @cached_property
     def notices(self) -> list[str]:
-        notices = [self.log.damage] if self.log.damage else []
+        notices = self.log.notes
         tasks = self.records["t"][self.records["phase"] == Phase.TASK]
         if len(tasks) and any(tasks[0] < event.t < tasks[-1] for event in self._changes):
             notices.append(
@@ -124,9 +145,27 @@ class Flight:
         for field, names in _SOURCES.items():
             if np.isnan(self.records[field]).all() or (field != "violation" and not metrics["task_steps"]):
                 metrics |= dict.fromkeys(names, math.nan)
-        ended = self.log.summary if isinstance(self.log.summary, dict) and not self.log.damage else {}
-        outcome = "imported" if self.imported else str(ended.get("outcome", "cut off"))
-        return {"outcome": outcome, **metrics, "task_seconds": metrics["task_steps"] * self.dt}
+        task = self.records["phase"] == Phase.TASK
+        for name in "user_correction", "backstop_correction":
+            known = np.isfinite(sizes := self.signal(name)[task]).any()
+            metrics[f"{name}_norm"] = correction_metrics(sizes)["correction_norm"] if known else math.nan
+        seconds = metrics["task_steps"] * self.dt or math.nan
+        return {**metrics, "outcome": self.outcome, "task_seconds": seconds}
+
+    @cached_property
+    def outcome(self) -> str:
+        return outcome_of(self.log)
+
+    @property
+    def is_fit(self) -> bool:
+        """Whether it belongs in a mean, unless the user says otherwise."""
+        return self.outcome in FIT
+
+    @cached_property
+    def task_span(self) -> tuple[float, float] | None:
+        """From the first tick of its first task to the last tick of its last."""
+        times = self.times[self.records["phase"] == Phase.TASK]
+        return (float(times[0]), float(times[-1])) if len(times) else None
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -170,51 +209,57 @@ class Flight:
         return [event._replace(t=event.t - self.offset) for event in self.log.events if event.name != "push"]
 
 
-def open_flight(path: Path, taken: Iterable[str] = (), columns: str | None = None) -> Flight:
-    """A log, an export, or another CSV with a column map. Its name differs from those `taken`."""
-    taken = set(taken)
-    names = path.stem, f"{path.resolve().parent.name}/{path.stem}"
-    name = next(each for each in (*names, f"{path.stem} ({len(taken) + 1})") if each not in taken)
-    if is_log(path):
-        return Flight(read_log(path), name)
-    try:
-        log = FlightLog(path, read_exported(path), [], Config())
-    except MissingColumnsError:
-        from safeflie.logs.csv_import import import_csv  # scipy takes a while to load
-
-        log = import_csv(path, columns)
-    return Flight(log, name, imported=True)
-
-
-def log_files(paths: Iterable[Path]) -> list[Path]:
-    """Each file once. A folder stands for its flights, of which a guardian's log is only the end."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        found = sorted({*path.glob("*.mcap")} - {*path.glob("*.guardian*.mcap")}) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path}: a folder with no .mcap logs in it")
-        files |= {file.resolve(): file for file in found}
-    if len(files) > MAX_FLIGHTS:
-        raise InputError(f"{len(files):,} flights is over the limit of {MAX_FLIGHTS}")
-    return list(files.values())
+def add_flights(
+    paths: Sequence[Path], columns: str | None = None, already: Sequence[Flight] = ()
+) -> tuple[list[Flight], dict[Path, str]]:
+    """The flights that are not `already` open, under names of their own, and why any file did not open."""
+    known = {file.resolve() for flight in already for file in flight.log.files_read}
+    files = [file for file in flight_files(paths, MAX_FLIGHTS) if file.resolve() not in known]
+    opened, flights, taken = open_logs(files, columns), [], {flight.name for flight in already}
+    for log in opened.logs:
+        stem = log.path.stem
+        names = stem, f"{log.path.resolve().parent.name}/{stem}", f"{stem} ({len(taken) + 1})"
+        try:
+            flight = Flight(log, next(name for name in names if name not in taken))
+            flight.config  # noqa: B018 (a damaged one must fail here, and alone)
+        except InputError as error:
+            opened.failures[log.path] = str(error)
+        else:
+            flights.append(flight)
+            taken.add(flight.name)
+    return flights, opened.failures
 
 
 def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[Flight]:
     """A file that is named must open. One that is found in a folder is left out, with a notice, if it does not."""
-    flights: list[Flight] = []
-    left_out = []
-    for path in log_files(paths):
-        try:
-            flights.append(open_flight(path, (flight.name for flight in flights), columns))
-        except InputError as error:
-            if path in paths:
-                raise
-            left_out.append(error)
-    if left_out and not flights:
-        raise left_out[0]
-    for why in left_out:
-        flights[0].notices.append(f"left out {why}")
+    flights, failures = add_flights(paths, columns)
+    for path, why in failures.items():
+        if path in paths or not flights:
+            raise InputError(why)
+        flights[0].notices.append(f"could not open {why}")
     return flights
+
+
+def with_data(wanted: Sequence[Chart], flights: Sequence[Flight]) -> list[Chart]:
+    """Those of the charts that some flight has a signal for. Failing that, the first of their own variables."""
+    own = [Chart(name, "", (Trace(name),)) for name in variables_of(flights)[:6]]
+    return (
+        [chart for chart in wanted if any(flight.has(chart) for flight in flights)] or own or list(wanted[:1])
+    )
+
+
+def variables_of(flights: Sequence[Flight]) -> list[str]:
+    return list(dict.fromkeys(name for flight in flights for name in flight.log.signals))
+
+
+def references_among(flights: Sequence[Flight]) -> list[Flight]:
+    """For each different reference, the flight that followed it the longest."""
+    followers: dict[object, Flight] = {}
+    for flight in sorted(flights, key=lambda each: each.task_span or (0, 0)):
+        config = flight.config
+        task = (config.task.model_copy(update={"duration": None}), config.arena) if config else flight
+        followers[task] = flight
+    return list(followers.values())
 
 
 def time_label(flights: Sequence[Flight]) -> str:

@@ -1,127 +1,145 @@
-"""A comparison as files: one HTML page that needs nothing else, and tables for a spreadsheet."""
+"""`safeflie.report`: flights compared, as data, figures and files. The command and the viewer write theirs here."""
 
-import csv
-from base64 import b64encode
-from collections.abc import Iterable, Sequence
-from html import escape
-from io import TextIOWrapper
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from safeflie.app.analysis import charts, sheets
+from safeflie.app.analysis.comparison import Comparison, group_key
+from safeflie.app.analysis.flights import open_flights, variables_of, whole_span, with_data
+from safeflie.app.analysis.outcomes import UNFIT
+from safeflie.core.errors import InputError, nearest
+from safeflie.core.files.documents import create, refuse_existing, to_json
+from safeflie.core.paper.layout import PICTURES, Layout, parse_labels
 
-from safeflie import __version__
-from safeflie.app.analysis import charts
-from safeflie.app.analysis.comparison import HEADINGS, METRICS, Comparison, differing_keys, settings_of
-from safeflie.app.analysis.flights import Flight
-from safeflie.core.files.documents import create
-from safeflie.core.files.tables import spreadsheet_text
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-_STYLE = """
-body { font: 14px/1.45 system-ui, sans-serif; color: #1c222b; max-width: 1120px; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
-th, td { padding: 3px 10px; text-align: right; border-bottom: 1px solid #dde2e8 }
-td { white-space: nowrap }
-th:first-child, td:first-child, .text th, .text td { text-align: left }
-.text td { white-space: pre-wrap }
-tr.mean { font-weight: bold; background: #f1f4f7 }
-.notice { background: #fdf3d7; padding: 6px 10px }
-img { width: 100%; max-width: 1000px }
-"""
+FIGURES = "signals", "paths", "metrics"
+KINDS = "html", "htm", "json", "csv", "tex", *PICTURES
+Names = str | Iterable[str]
 
 
-def write_html(comparison: Comparison, path: Path) -> None:
-    from safeflie.app.analysis import figures
+@dataclass(frozen=True)
+class Report:
+    comparison: Comparison
+    signals: Sequence[charts.Chart] = ()  # by default, the usual ones that the flights have
+    span: tuple[float, float] | None = None  # s; by default, the task
 
-    flights = comparison.flights
-    drawn = [("Metrics", figures.metrics_figure(comparison))] if len(flights) > 1 else []
-    drawn.append(("Paths", figures.paths_figure(comparison)))
-    drawn.append(("Signals", figures.signals_figure(comparison, with_data(charts.REPORT, flights))))
-    parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>safeflie report</title>',
-        f'<meta name="generator" content="safeflie {__version__}"><style>{_STYLE}</style>',
-        f"<h1>{escape(flights[0].name) if len(flights) == 1 else f'{len(flights)} flights'}</h1>",
-        *(f'<p class="notice">{escape(notice)}</p>' for notice in comparison.notices),
-        _metrics_table(comparison),
-        "<p>Tracking and corrections cover the task, violations the whole flight. "
-        "A spread is the sample standard deviation.</p>",
-    ]
-    for title, figure in drawn:
-        picture = b64encode(figures.render(figure, "png")).decode()
-        parts.append(f'<h2>{title}</h2><img alt="{title}" src="data:image/png;base64,{picture}">')
-    parts += ["<h2>Flights</h2>", _details_table(flights), "</html>\n"]
-    with create(path) as file:
-        file.write("\n".join(parts).encode(errors="replace"))
+    @property
+    def data(self) -> dict[str, Any]:
+        """What `report --json` prints."""
+        return self.comparison.as_data()
 
+    def latex(self) -> str:
+        return sheets.latex_table(self.comparison)
 
-def with_data(wanted: Sequence[charts.Chart], flights: Sequence[Flight]) -> list[charts.Chart]:
-    """Those of the charts that some flight has a signal for; the first, if none has."""
-    return [
-        chart
-        for chart in wanted
-        if any(np.isfinite(flight.values(chart, chart.traces[-1])).any() for flight in flights)
-    ] or list(wanted[:1])
+    def figure(self, name: str = "signals") -> "Figure":
+        """A matplotlib figure at its printed size: one of FIGURES."""
+        from safeflie.app.analysis import figures
 
+        comparison, name = self.comparison, _one_of(name, FIGURES, "figure")
+        if not (comparison.counted if name == "metrics" else comparison.drawn):
+            raise InputError("every flight is left out, so there is nothing to draw")
+        if name == "metrics":
+            return figures.metrics_figure(comparison)
+        if name == "paths":
+            return figures.paths_figure(comparison)
+        return figures.signals_figure(comparison, self._charts, self.span)
 
-def _cells(tag: str, texts: Iterable[object]) -> str:
-    return "".join(f"<{tag}>{escape(str(text))}</{tag}>" for text in texts)
+    def write(self, path: Path | str, figure: str | None = None) -> None:
+        """The suffix says what: a page, the table, or a figure. As CSV, the figure `signals` is its ticks."""
+        kind = check_output(path := Path(path))
+        if kind == "csv":
+            flights = self.comparison.drawn
+            ticks = sheets.signal_rows(flights, self._charts, self.span or whole_span(flights))
+            with create(path) as file:
+                sheets.write_csv(file, ticks if figure == "signals" else sheets.table_rows(self.comparison))
+            return
+        content = self._content(kind, figure or FIGURES[0])
+        with create(path) as file:
+            file.write(content)
 
+    def _content(self, kind: str, figure: str) -> bytes:
+        if kind == "json":
+            return f"{to_json(self.data)}\n".encode()
+        if kind == "tex":
+            return self.latex().encode(errors="replace")
+        from safeflie.app.analysis.page import page_of
+        from safeflie.core.paper.figures import render
 
-def _metrics_table(comparison: Comparison) -> str:
-    lines = [f"<tr>{_cells('th', HEADINGS)}</tr>"]
-    for (name, *figures), colour, flight in comparison.rows():
-        first = f'<td><span style="color:{colour}">■</span> {escape(name)}</td>'
-        lines.append(f'<tr class="{"flight" if flight else "mean"}">{first}{_cells("td", figures)}</tr>')
-    return "<table>\n" + "\n".join(lines) + "\n</table>"
+        if kind in PICTURES:
+            return render(self.figure(figure), kind)
+        wide = replace(self.comparison, layout=replace(self.comparison.layout, columns=2))
+        return page_of(wide, self.signals).encode(errors="replace")
 
-
-def _details_table(flights: Sequence[Flight]) -> str:
-    keys = list(dict.fromkeys(["backend", "controller", "log.tag", "log.note", *differing_keys(flights)]))
-    lines = [f"<tr>{_cells('th', ['Flight', 'Started', *keys, 'Faults'])}</tr>"]
-    for flight in flights:
-        settings = settings_of(flight)
-        faults = "\n".join(
-            f"{event.t:.1f} s: {event.text}" for event in flight.story if event.kind == "fault"
-        )
-        started = flight.log.metadata.get("started", "")
-        lines.append(
-            f"<tr>{_cells('td', [flight.name, started, *(settings.get(key, '') for key in keys), faults])}</tr>"
-        )
-    return '<table class="text">\n' + "\n".join(lines) + "\n</table>"
+    @property
+    def _charts(self) -> Sequence[charts.Chart]:
+        return self.signals or with_data(charts.REVIEW, self.comparison.drawn)
 
 
-def write_table_csv(comparison: Comparison, path: Path) -> None:
-    """A row for each flight, then each group's mean and standard deviation. Numbers keep every digit."""
-    rows: list[list[object]] = [["flight", "group", "outcome", *(metric.heading for metric in METRICS)]]
-    for group in comparison.groups:
-        for flight in group.flights:
-            figures = (flight.metrics[metric.key] * metric.scale for metric in METRICS)
-            rows.append([flight.name, group.name, flight.metrics["outcome"], *figures])
-    for group in comparison.groups:
-        for name, figure in ("mean", group.mean), ("std", group.spread):
-            rows.append([name, group.name, "", *(figure(metric) * metric.scale for metric in METRICS)])
-    _write_csv(path, rows)
+def report(
+    logs: Path | str | Iterable[Path | str],
+    out: Path | str | None = None,
+    *,
+    group_by: str | None = None,
+    include: Names = (),
+    exclude: Names = (),
+    figure: str | None = None,
+    signals: Names = (),
+    span: tuple[float, float] | None = None,
+    width: int = 2,
+    labels: Mapping[Any, str] | Iterable[str] = (),
+    columns: str | None = None,
+) -> Report:
+    """Compare the flights in these files and folders, and write `out` if it is given. See docs/viewer.md."""
+    key = None if group_by is None else group_key(group_by)
+    wanted = {_one_of(name, ("all", *UNFIT), "outcome") for name in _listed(include)}
+    figure = figure and _one_of(figure, FIGURES, "figure")
+    if out is not None:
+        check_output(Path(out))
+    if span is not None and not -1e9 < span[0] < span[1] < 1e9:
+        raise InputError(f"the span runs from {span[0]:g} to {span[1]:g} s; its start must come first")
+    paths = [Path(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
+    if not (flights := open_flights(paths, columns)):
+        raise InputError("no flights are given")
+
+    choices = {flight: True for flight in flights if wanted & {"all", flight.outcome}}
+    by_name = {flight.name: flight for flight in flights}
+    for name in _listed(exclude):
+        if name not in by_name:
+            raise InputError(f"no flight is named '{name[:80]}' (did you mean '{nearest(name, by_name)}'?)")
+        choices[by_name[name]] = False
+    texts = (
+        [f"{name}={text}" for name, text in labels.items()]
+        if isinstance(labels, Mapping)
+        else _listed(labels)
+    )
+    names = [series.name for series in Comparison(flights, key).all_series]
+    comparison = Comparison(flights, key, choices, Layout(width, parse_labels(texts, names)))
+    made = Report(
+        comparison, [charts.chart_named(name, variables_of(flights)) for name in _listed(signals)], span
+    )
+    if out is not None:
+        made.write(out, figure)
+    return made
 
 
-def write_signals_csv(
-    flights: Sequence[Flight], shown: Sequence[charts.Chart], span: tuple[float, float], path: Path
-) -> None:
-    """Every tick of the charts' signals within `span`, flight after flight, in the log's own units."""
-    fields = list(dict.fromkeys(trace.field for chart in shown for trace in chart.traces))
-
-    def rows() -> Iterable[Sequence[object]]:
-        yield ["flight", "time", *fields]
-        for flight in flights:
-            inside = slice(*np.searchsorted(flight.times, (span[0] - 1e-9, span[1] + 1e-9)))
-            values = [flight.times[inside].round(9), *(flight.records[field][inside] for field in fields)]
-            yield from ([flight.name, *each] for each in np.column_stack(values).tolist())
-
-    _write_csv(path, rows())
+def check_output(path: Path) -> str:
+    """Its kind."""
+    refuse_existing(path)
+    if (kind := path.suffix.lower()[1:]) not in KINDS:
+        raise InputError(f"{path}: a report is written as .html; .json, .csv or .tex; or .pdf, .svg or .png")
+    return kind
 
 
-def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with create(path) as raw, TextIOWrapper(raw, "utf-8-sig", "replace", newline="") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in rows)
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _cell(value: object) -> object:
-    return spreadsheet_text(value) if isinstance(value, str) else "" if value != value else value
+def _one_of(name: str, known: Sequence[str], what: str) -> str:
+    if (word := name.strip().lower().replace("-", " ").replace("_", " ")) not in known:
+        raise InputError(f"unknown {what} '{name[:60]}'; there are {', '.join(known)}")
+    return word

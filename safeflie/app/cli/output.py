@@ -1,7 +1,5 @@
 """What commands print. Results go to stdout; progress and notices go to stderr."""
 
-import json
-import math
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +9,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
+
+from safeflie.core.files.documents import to_json
 
 # Markup is off, so that a user's text in a message stays text.
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -43,18 +43,7 @@ def stdout_reserved() -> Iterator[None]:
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(_strict(result), default=str))
-
-
-def _strict(value: Any) -> Any:
-    """Plain data with null for NaN and infinity, which JSON lacks."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    print(to_json(result))
 
 
 def print_table(rows: Sequence[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:

@@ -1,70 +1,120 @@
-"""The comparison's table. A tick shows or hides a flight, and a click puts it in focus."""
+"""The comparison's table. A tick counts and shows a flight, a click puts it in focus, and a double click names it."""
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QIcon, QPixmap
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from safeflie.app.analysis.comparison import HEADINGS, Comparison
+from safeflie.app.analysis.comparison import Comparison, Row
 from safeflie.app.analysis.flights import Flight
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import tooltip
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
 class MetricsTable(QTreeWidget):
-    ticked = pyqtSignal()
+    chosen = pyqtSignal(object)  # for each flight, whether it now counts
+    renamed = pyqtSignal(str, str)  # a series' name, and its label
     focused = pyqtSignal(object)
 
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[tuple[QTreeWidgetItem, Flight]] = []
-        self.setHeaderLabels(HEADINGS)
+        self.lines: list[tuple[QTreeWidgetItem, Row]] = []
+        self._ticked: list[Qt.CheckState] = []  # as each line was last shown
         self.setUniformRowHeights(True)
         self.setIndentation(14)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        if (header := self.header()) and (titles := self.headerItem()):
-            header.setStretchLastSection(False)
-            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-            for index in range(2, len(HEADINGS)):
-                titles.setTextAlignment(index, _RIGHT)
-        self.itemChanged.connect(lambda *_: self.ticked.emit())
-        self.currentItemChanged.connect(self._chosen)
+        self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
+        self.setExpandsOnDoubleClick(False)
+        self.itemDoubleClicked.connect(
+            lambda item: self._row(item).series is not None and self.editItem(item, 0)
+        )
+        self.itemChanged.connect(self._changed)
+        self.currentItemChanged.connect(self._focus_on)
 
     @property
-    def hidden(self) -> set[Flight]:
-        return {flight for item, flight in self.entries if item.checkState(0) != Qt.CheckState.Checked}
+    def open_lines(self) -> int:
+        """How many are not folded away in a group."""
+        return sum((group := item.parent()) is None or group.isExpanded() for item, _ in self.lines)
+
+    def item_of(self, flight: Flight) -> QTreeWidgetItem:
+        return next(item for item, row in self.lines if row.flight is flight)
 
     def show_comparison(self, comparison: Comparison, focus: Flight | None) -> None:
-        hidden, parent = self.hidden, self.invisibleRootItem()
+        """Rows that are there already stay open or closed, as they were."""
         self.blockSignals(True)
-        self.entries = []
-        self.clear()
-        for cells, colour, flight in comparison.rows():
-            item = QTreeWidgetItem(parent if flight else self.invisibleRootItem(), list(cells))
-            swatch = QPixmap(11, 11)
-            swatch.fill(QColor(colour))
-            icon = QIcon(swatch)
-            icon.addPixmap(swatch, QIcon.Mode.Selected)  # or Qt would tint it
-            item.setIcon(0, icon)
-            for index in range(len(cells)):
-                item.setFont(index, theme.font(12, bold=flight is None))
-                if index > 1:
-                    item.setTextAlignment(index, _RIGHT)
-            if flight is None:
-                parent = item
-                item.setFlags(item.flags() | Qt.ItemFlag.ItemIsAutoTristate)
-                item.setCheckState(0, Qt.CheckState.Checked)
-                item.setExpanded(len(comparison.flights) <= 4 or len(comparison.groups) == 1)
-                continue
-            item.setCheckState(0, Qt.CheckState.Unchecked if flight in hidden else Qt.CheckState.Checked)
-            item.setToolTip(0, tooltip(str(flight.log.path)))
-            item.setSelected(flight is focus and len(comparison.flights) > 1)
-            self.entries.append((item, flight))
+        rows = comparison.rows()
+        if [row[2:] for row in rows] != [row[2:] for _, row in self.lines] or not rows:
+            self._make_rows(comparison, rows, focus)
+        self.lines = [(item, row) for (item, _), row in zip(self.lines, rows, strict=True)]
+        drawn = set(comparison.drawn)
+        for item, row in self.lines:
+            ticked = any(flight in drawn for flight in self._flights_of(item))
+            item.setCheckState(0, _ON if ticked else _OFF)
+            item.setIcon(0, _swatch(row.colour))
+            for index, cell in enumerate(row.cells):
+                item.setText(index, cell)
+                item.setForeground(index, QColor(theme.TEXT if ticked else theme.MUTED))
+        self._ticked = [item.checkState(0) for item, _ in self.lines]
+        if header := self.header():
+            header.resizeSections(QHeaderView.ResizeMode.ResizeToContents)
+            others = header.length() - header.sectionSize(0)
+            header.resizeSection(0, min(header.sectionSize(0), max(self.width() - others - 20, 200)))
         self.blockSignals(False)
 
-    def _chosen(self, current: QTreeWidgetItem | None) -> None:
-        for item, flight in self.entries:
-            if item is current:
-                self.focused.emit(flight)
+    def _make_rows(self, comparison: Comparison, rows: list[Row], focus: Flight | None) -> None:
+        self.lines, parent = [], self.invisibleRootItem()
+        self.clear()
+        self.setColumnCount(len(comparison.headings))
+        self.setHeaderLabels(heading.replace(" [", "\n[") for heading in comparison.headings)
+        for row in rows:
+            item = QTreeWidgetItem(parent if row.flight else self.invisibleRootItem())
+            item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+            for index in range(len(row.cells)):
+                item.setFont(index, theme.font(12, bold=row.flight is None))
+            if row.flight is None:
+                parent = item
+                item.setExpanded(len(rows) <= 6 or len(comparison.groups) == 1)
+                item.setToolTip(1, "Mean ± standard deviation (flights in that mean)")
+            else:
+                item.setToolTip(0, tooltip(str(row.flight.log.path)))
+                item.setSelected(row.flight is focus and len(comparison.flights) > 1)
+            self.lines.append((item, row))
+        for each in filter(None, (self.headerItem(), *(item for item, _ in self.lines))):
+            for index in range(2, self.columnCount()):
+                each.setTextAlignment(index, _RIGHT)
+        if header := self.header():
+            header.setStretchLastSection(False)
+
+    def _row(self, item: QTreeWidgetItem | None) -> Row:
+        return self.lines[self._place(item)][1]
+
+    def _place(self, item: QTreeWidgetItem | None) -> int:
+        return next(place for place, (each, _) in enumerate(self.lines) if each is item)
+
+    def _flights_of(self, item: QTreeWidgetItem) -> list[Flight]:
+        """Its own, or its group's, which follow it."""
+        place = self._place(item)
+        return [row.flight for _, row in self.lines[place : place + 1 + item.childCount()] if row.flight]
+
+    def _changed(self, item: QTreeWidgetItem) -> None:
+        row, flights, on = self._row(item), self._flights_of(item), item.checkState(0) == _ON
+        if item.checkState(0) != self._ticked[self._place(item)]:
+            # Ticking a group must not slip its dry runs and aborted flights into the means.
+            fit = [flight for flight in flights if flight.is_fit]
+            self.chosen.emit(dict.fromkeys((on and fit) or flights, on))
+        elif row.series is not None:
+            self.renamed.emit(row.series, item.text(0).strip())
+
+    def _focus_on(self, current: QTreeWidgetItem | None) -> None:
+        if current and (flight := self._row(current).flight):
+            self.focused.emit(flight)
+
+
+def _swatch(colour: str) -> QIcon:
+    swatch = QPixmap(11, 11)
+    swatch.fill(QColor(colour))
+    icon = QIcon(swatch)
+    icon.addPixmap(swatch, QIcon.Mode.Selected)  # or Qt would tint it
+    return icon

@@ -9,8 +9,8 @@ from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPixmap
 from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 
 from safeflie.app.analysis import palette
-from safeflie.app.analysis.charts import Chart, Trace, envelope, traces_of
-from safeflie.app.analysis.flights import Flight, time_label, whole_span
+from safeflie.app.analysis.charts import Chart, Trace, envelope
+from safeflie.app.analysis.flights import Flight, references_among, time_label, whole_span
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import pen, round_range
@@ -40,16 +40,21 @@ class ReviewPlots(PlotStack):
     def show_flights(
         self, charts: Sequence[Chart], flights: Sequence[Flight], colours: Mapping[Flight, str]
     ) -> None:
-        charts = charts if len(flights) == 1 else [chart.main_only for chart in charts]
-        self.charts, self._whole = charts, whole_span(flights)
-        self.lay_out(charts, time_label(flights))
-        self.curves = [
-            [
-                (self.add_curve(plot, colour, thin=len(flights) > MANY), flight, trace)
-                for flight, trace, colour in traces_of(chart, flights, colours)
-            ]
-            for chart, plot in zip(charts, self.plots, strict=True)
-        ]
+        """One flight shows all of a chart's traces. Several show the main one in their colours, and the reference."""
+        self.charts = charts if len(flights) == 1 else [chart.main_only for chart in charts]
+        self._whole, self.curves = whole_span(flights), []
+        self.lay_out(self.charts, time_label(flights))
+        for chart, plot in zip(charts, self.plots, strict=True):
+            if len(flights) == 1:
+                drawn = [(flights[0], trace, trace.colour) for trace in chart.traces]
+            else:
+                followers = references_among(flights) if chart.reference else []
+                drawn = [(flight, chart.traces[0], theme.TEXT) for flight in followers]
+                drawn += [(flight, chart.traces[-1], colours[flight]) for flight in flights]
+            thin = len(flights) > MANY
+            self.curves.append(
+                [(self.add_curve(plot, ink, thin), flight, trace) for flight, trace, ink in drawn]
+            )
         for plot in self.plots:
             plot.setMouseEnabled(True, False)
             plot.setLimits(xMin=self._whole[0], xMax=self._whole[1], minXRange=SHORTEST)

@@ -26,13 +26,26 @@ class SignalList(QWidget):
         self.list = QListWidget()
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
-        self._entries = [(QListWidgetItem(chart.heading), chart, words) for chart, words in every_chart()]
+        self._entries: list[tuple[QListWidgetItem, Chart, str]] = []
+        self.list.itemChanged.connect(self._ticked)
+        self.setLayout(column(self.search, self.list, margin=6))
+
+    def offer(self, variables: Sequence[str]) -> None:
+        """Our own signals, and these variables of other programs' logs."""
+        self.list.clear()
+        self._entries = [
+            (QListWidgetItem(chart.heading), chart, words) for chart, words in every_chart(variables)
+        ]
         for item, _, words in self._entries:
             item.setCheckState(_OFF)
             item.setToolTip(tooltip(words))
             self.list.addItem(item)
-        self.list.itemChanged.connect(self._ticked)
-        self.setLayout(column(self.search, self.list, margin=6))
+        self._narrow(self.search.text())
+        self.choose(self.chosen)
+
+    def with_headings(self, headings: Sequence[str]) -> list[Chart]:
+        known = {chart.heading: chart for _, chart, _ in self._entries}
+        return [known[heading] for heading in headings if heading in known]
 
     def choose(self, charts: Sequence[Chart]) -> None:
         self.chosen = list(charts[-MOST:])

@@ -1,20 +1,24 @@
 """The viewer's window: it holds the open flights, and keeps plots, views, timeline and table on the same ones."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PyQt6.QtCore import QSize, Qt, QTimer
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QListWidget, QSplitter, QTabWidget, QWidget
 
 from safeflie.app.analysis import charts
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
-from safeflie.app.analysis.flights import Flight, log_files, open_flight, whole_span
-from safeflie.app.analysis.report import with_data
+from safeflie.app.analysis.flights import Flight, add_flights, variables_of, whole_span, with_data
+from safeflie.app.analysis.report import Report
 from safeflie.app.analysis.stage import Stage, flown_stage
-from safeflie.app.viewer.exports import ExportButton, Showing
+from safeflie.app.viewer.exports import ExportButton
+from safeflie.app.viewer.memory import Memory
 from safeflie.app.viewer.metrics_table import MetricsTable
+from safeflie.app.viewer.past_flights import PastFlights
 from safeflie.app.viewer.review_plots import ReviewPlots
 from safeflie.app.viewer.signal_list import SignalList
 from safeflie.app.viewer.timeline import MOMENT_KEYS, Timeline
@@ -24,11 +28,12 @@ from safeflie.app.widgets.parts import Problem, button, column, holder, label, r
 from safeflie.app.widgets.scene import Scenes, Trail
 from safeflie.core.errors import InputError
 from safeflie.core.files.places import log_folder
+from safeflie.core.paper.layout import Layout
 from safeflie.core.records.fields import columns
 
 TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
 SETTLE_MS = 120  # after a zoom, before the paths follow it
-HELP = "Wheel: zoom    Drag: pan or turn    Click: set the cursor    Double click: show all"
+HELP = "Wheel: zoom    Drag: pan or turn    Click: set the cursor    Double click: show all    T: the task"
 
 
 class Viewer(QWidget):
@@ -37,22 +42,35 @@ class Viewer(QWidget):
     ) -> None:
         super().__init__()
         self.comparison = Comparison([], group_by)
-        self.shown: list[Flight] = []
         self.focus: Flight | None = None
-        self._csv_columns = csv_columns
+        self._problems: list[str] = []  # with the files that were last opened
+        self._csv_columns, self._memory = csv_columns, Memory.recall()
 
         self.scenes, self.plots, self.timeline = Scenes(), ReviewPlots(), Timeline()
         self.signals, self.story, self.details = SignalList(), QListWidget(), Notes()
         self.table, self.problem, self.group = MetricsTable(), Problem(), QComboBox()
         self.export = ExportButton(self._showing, self.problem.say)
-        self.hint = label("", "hint")
+        self.export.widths[self._memory.columns].setChecked(True)
+        self.past = PastFlights(self, self._memory.folder or log_folder())
+        self.hint, self.left_out = label("", "hint"), label(wrap=True)
         self._staging, self._reshowing = self._later(self._stage, SETTLE_MS), self._later(self._show, 0)
         self._lay_out()
         self._wire()
         self.setAcceptDrops(True)
         theme.fit_to_screen(self)
+        if self._memory.size and (screen := self.screen()):
+            self.resize(QSize(*self._memory.size).boundedTo(screen.availableSize()))
         self._set_flights(flights)
         self.setFocus()
+
+    @property
+    def shown(self) -> list[Flight]:
+        return self.comparison.drawn
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        folder = None if self.past.folder == log_folder() else self.past.folder
+        now = {"size": (self.width(), self.height()), "panes": tuple(self.across.sizes()), "folder": folder}
+        self._memory.model_copy(update=now | {"columns": self.export.columns}).keep()
 
     def _later(self, action: Callable[[], None], delay: int) -> QTimer:
         """Does `action` once for a burst of starts."""
@@ -70,19 +88,22 @@ class Viewer(QWidget):
         self.story.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.group.setMinimumWidth(170)
         self.hint.setMinimumWidth(1)
-        across, self._down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
+        self.across, self._down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
         for part in tabs, self.scenes, self.plots:
-            across.addWidget(part)
-        across.setSizes([240, 470, 640])
-        self._down.addWidget(holder(column((across, 1), self.timeline)))
-        self._down.addWidget(holder(column(self.table, margin=4), panel=True))
+            self.across.addWidget(part)
+        self.across.setSizes(self._memory.panes)
+        self._down.addWidget(holder(column((self.across, 1), self.timeline)))
+        self._down.addWidget(holder(column((self.table, 1), self.left_out, margin=4), panel=True))
         self._down.setStretchFactor(0, 1)
         self.table.setMinimumHeight(48)
-        for splitter in across, self._down:
+        for splitter in self.across, self._down:
             splitter.setHandleWidth(6)
         opener = button("Open…", self._ask_for_files, "Add logs or CSV flights (Ctrl+O), or drop them here")
         closer = button("Close all", lambda: self._set_flights([]))
-        top = row(opener, closer, self.export, label("  Group by"), self.group, None, self.hint)
+        past = button(
+            "Past flights…", self.list_past_flights, "Sort, tag and open the logs of a folder (Ctrl+L)"
+        )
+        top = row(past, opener, closer, self.export, label("  Group by"), self.group, None, self.hint)
         self.setLayout(column(top, self.problem, (self._down, 1), margin=6))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
@@ -92,9 +113,13 @@ class Viewer(QWidget):
         self.plots.time_chosen.connect(timeline.seek)
         self.plots.span_changed.connect(timeline.bar.show_zoom)
         self.plots.span_changed.connect(lambda *_: self._staging.start())
-        self.signals.changed.connect(self._plot)
-        self.table.ticked.connect(self._reshowing.start)
+        self.signals.changed.connect(self._signals_picked)
+        self.table.chosen.connect(self._count)
+        self.table.renamed.connect(self._rename)
         self.table.focused.connect(self._set_focus)
+        self.past.picked.connect(self.open_files)
+        self.past.tagged.connect(self._retag)
+        self._down.splitterMoved.connect(self._table_resized)
         self.group.activated.connect(
             lambda index: self._compare(self.comparison.flights, self.group.itemData(index))
         )
@@ -108,6 +133,8 @@ class Viewer(QWidget):
             "Shift+Left": lambda: timeline.seek(timeline.time - 1),
             "Shift+Right": lambda: timeline.seek(timeline.time + 1),
             "Home": self.plots.zoom,
+            "T": lambda: self.plots.zoom(*(self.focus and self.focus.task_span) or ()),
+            "Ctrl+L": self.list_past_flights,
             "Ctrl+O": self._ask_for_files,
             "Ctrl+F": self.signals.search.setFocus,
         }
@@ -120,20 +147,18 @@ class Viewer(QWidget):
 
     def open_files(self, paths: Sequence[Path]) -> None:
         """Add those that can be read, and say what is wrong with the others."""
-        flights, problems = list(self.comparison.flights), []
-        known = {flight.log.path.resolve() for flight in flights}
+        flights = list(self.comparison.flights)
         self.setCursor(Qt.CursorShape.WaitCursor)
         try:
-            files = [file for file in log_files(paths) if file.resolve() not in known]
+            added, failures = add_flights(paths, self._csv_columns, flights)
+            self._set_flights(flights + added, list(failures.values()))
         except InputError as error:
-            files, problems = [], [str(error)]
-        for file in files:
-            try:
-                flights.append(open_flight(file, (flight.name for flight in flights), self._csv_columns))
-            except InputError as error:
-                problems.append(str(error))
-        self._set_flights(flights, problems)
+            self.problem.say(str(error))
         self.unsetCursor()
+
+    def list_past_flights(self) -> None:
+        self.past.list_folder(self.past.folder)
+        self.past.open()
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         if event and _dropped(event):
@@ -145,43 +170,81 @@ class Viewer(QWidget):
 
     def _ask_for_files(self) -> None:
         folder = self.focus.log.path.parent if self.focus else log_folder()
-        kinds = "Flights (*.mcap *.csv);;All files (*)"
+        kinds = "Flights (*.mcap *.csv log*);;All files (*)"
         if names := QFileDialog.getOpenFileNames(self, "Open flights", str(folder), kinds)[0]:
             self.open_files([Path(name) for name in names])
+
+    # The user's choices.
+
+    def _count(self, choices: Mapping[Flight, bool]) -> None:
+        self.comparison = replace(self.comparison, choices={**self.comparison.choices, **choices})
+        self._reshowing.start()
+
+    def _rename(self, series: str, text: str) -> None:
+        """An empty label brings the name back."""
+        labels = {
+            name: each for name, each in {**self.comparison.layout.labels, series: text}.items() if each
+        }
+        self.comparison = replace(self.comparison, layout=Layout(labels=labels))
+        self._reshowing.start()
+
+    def _retag(self, path: Path, tag: str) -> None:
+        for flight in self.comparison.flights:
+            if flight.log.path.resolve() == path.resolve():
+                flight.tag = tag
+                self._compare(self.comparison.flights, self.comparison.group_by)
+
+    def _signals_picked(self) -> None:
+        self._memory.plots = [chart.heading for chart in self.signals.chosen]
+        self._plot()
+
+    def _table_resized(self) -> None:
+        self._memory.table_height = self._down.sizes()[1]
 
     # Keeping the parts in step: each of these does its own share and calls the next.
 
     def _set_flights(self, flights: Sequence[Flight], problems: Sequence[str] = ()) -> None:
+        self.signals.offer(variables_of(flights))
         if not self.comparison.flights:
-            self.signals.choose(with_data(charts.REVIEW, flights) if flights else charts.REVIEW)
+            remembered = self.signals.with_headings(self._memory.plots or ())
+            useful = [chart for chart in remembered if any(flight.has(chart) for flight in flights)]
+            self.signals.choose(useful or with_data(charts.REVIEW, flights))
+        self._problems = list(problems)
         key = self.comparison.group_by
         self.group.clear()
         self.group.addItem("nothing", None)
         for each in dict.fromkeys(["log.tag", *differing_keys(flights), *([key] if key else [])]):
             self.group.addItem("tag" if each == "log.tag" else each, each)
         self.group.setCurrentIndex(max(self.group.findData(key), 0))
+        self.plots.span = -math.inf, math.inf
         self._compare(flights, key)
-        self.plots.zoom()
-        notices = [*problems, *self.comparison.notices]
-        self.problem.say("\n".join(notices[:3] + [f"and {len(notices) - 3} more"] * (len(notices) > 3)))
         self.hint.setText(HELP if flights else "Drop logs or CSV flights on this window")
         self.export.setEnabled(bool(flights))
         title = flights[0].name if len(flights) == 1 else f"{len(flights)} flights"
         self.setWindowTitle(f"{title} – safeflie viewer" if flights else "safeflie viewer")
 
     def _compare(self, flights: Sequence[Flight], group_by: str | None) -> None:
-        self.comparison = Comparison(flights, group_by)
-        self.focus = self.focus if self.focus in flights else next(iter(self.comparison.colours), None)
-        self.table.show_comparison(self.comparison, self.focus)
-        height = 36 + 19 * min(len(self.comparison.rows()) or 1, 6)
-        self._down.setSizes([self.height() - height - 50, height])
+        before = self.comparison
+        choices = {flight: counts for flight, counts in before.choices.items() if flight in flights}
+        self.comparison = Comparison(
+            flights, group_by, choices, before.layout if group_by == before.group_by else Layout()
+        )
         self._show()
+        lines = min(self.table.open_lines or 1, 6) + bool(self.comparison.left_out)
+        height = 52 + 19 * lines if self._memory.table_height is None else self._memory.table_height
+        self._down.setSizes([self.height() - height - 50, height])
 
     def _show(self) -> None:
-        hidden = self.table.hidden
-        self.shown = [flight for flight in self.comparison.flights if flight not in hidden]
+        comparison = self.comparison
+        if self.focus not in self.shown:
+            self.focus = next((series.flights[0] for series in comparison.series), None)
+        self.table.show_comparison(comparison, self.focus)
+        self.left_out.setText("  ".join(comparison.left_out)[:600])
+        self.left_out.setVisible(bool(comparison.left_out))
+        notices = [*self._problems, *comparison.notices]
+        self.problem.say("\n".join(notices[:3] + [f"and {len(notices) - 3} more"] * (len(notices) > 3)))
         self._plot()
-        self._set_focus(self.focus if self.focus in self.shown else next(iter(self.shown), None))
+        self._set_focus(self.focus)
 
     def _plot(self) -> None:
         self.plots.show_flights(self.signals.chosen, self.shown, self.comparison.colours)
@@ -230,8 +293,9 @@ class Viewer(QWidget):
         else:
             self.scenes.show_motion(trails)
 
-    def _showing(self) -> Showing:
-        return Showing(self.comparison, self.shown, self.signals.chosen, self.plots.span)
+    def _showing(self, columns: int) -> Report:
+        layout = replace(self.comparison.layout, columns=columns)
+        return Report(replace(self.comparison, layout=layout), self.signals.chosen, self.plots.span)
 
 
 def _dropped(event: QDropEvent) -> list[Path]:

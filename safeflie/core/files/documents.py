@@ -1,8 +1,10 @@
 """Reading users' files within stated limits, and writing ours without losing anything."""
 
+import json
+import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -146,6 +148,21 @@ def write_yaml(path: Path, data: Any) -> None:
         file.write(
             yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True).encode()
         )
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(_strict(data), default=str)
+
+
+def _strict(value: Any) -> Any:
+    """Plain data with null for NaN and infinity, which JSON lacks."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def refuse_existing(path: Path) -> None:

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safeflie.app.analysis import charts
+from safeflie.app.analysis.signals import DERIVED
 from safeflie.core.records.fields import FIELDS
 
 
@@ -27,5 +28,5 @@ def test_a_falling_signal_stays_monotonic():
 
 def test_every_field_can_be_plotted_and_the_standard_charts_have_units():
     plotted = {trace.field for chart, _ in charts.every_chart() for trace in chart.traces}
-    assert plotted == set(FIELDS) - {"t"}
+    assert plotted == {*FIELDS, *DERIVED} - {"t"}
     assert all(chart.unit for chart in (*charts.LIVE, *charts.REPORT))

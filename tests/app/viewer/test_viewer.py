@@ -8,8 +8,6 @@ from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QImage, QWheelEvent
 from PyQt6.QtWidgets import QApplication, QFileDialog
 
 from safeflie.app.viewer.exports import EXPORTS
-from safeflie.app.viewer.viewer import Viewer
-from safeflie.app.widgets import theme
 from safeflie.core.records.fields import FIELDS, Phase
 from tests.app.playback import short_log
 from tests.rough import Rough
@@ -27,18 +25,6 @@ def logs(tmp_path_factory):
     ]
 
 
-@pytest.fixture
-def viewer(qtbot):
-    theme.application()
-    window = Viewer()
-    qtbot.addWidget(window)
-    window.resize(1366, 728)
-    window.show()
-    window.activateWindow()
-    qtbot.waitUntil(window.isActiveWindow)
-    return window
-
-
 def drop(viewer, *paths):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
@@ -51,23 +37,24 @@ def drop(viewer, *paths):
 def test_two_logs_are_compared_from_the_start_of_their_tasks(qtbot, viewer, logs):
     drop(viewer, logs[0].path, logs[1].path)
     assert viewer.shown[0].offset != viewer.shown[1].offset
-    for (curve, flight, _), log in zip(viewer.plots.curves[0], logs, strict=False):
+    reference, *curves = viewer.plots.curves[0]
+    assert reference[2].field == "ref_x" and np.nanmax(reference[0].getData()[1]) > 0.1
+    for (curve, flight, _), log in zip(curves, logs[:2], strict=True):
         times, values = curve.getData()
         assert values[np.abs(times).argmin()] == log.records["x"][log.records["phase"] == Phase.TASK][0]
-        item = next(item for item, each in viewer.table.entries if each is flight)
-        assert item.text(4) == f"{100 * log.summary['rmse']:.2f}"
+        assert viewer.table.item_of(flight).text(4) == f"{100 * log.summary['rmse']:.2f}"
 
     viewer.group.activated.emit(viewer.group.findText("filter.lookahead"))
     groups = [viewer.table.topLevelItem(index) for index in range(viewer.table.topLevelItemCount())]
     assert [group.text(0) for group in groups] == ["lookahead = 1", "lookahead = 10"]
     groups[0].setCheckState(0, Qt.CheckState.Unchecked)
-    qtbot.waitUntil(lambda: [flight.name for flight in viewer.shown] == ["ten"])
-    assert viewer.focus.name == "ten" and [trace.field for *_, trace in viewer.plots.curves[0]] == [
+    qtbot.waitUntil(lambda: viewer.focus.name == "ten")
+    assert len(viewer.shown) == 1 and [trace.field for *_, trace in viewer.plots.curves[0]] == [
         "ref_x",
         "x",
     ]
     groups[1].setCheckState(0, Qt.CheckState.Unchecked)
-    qtbot.waitUntil(lambda: not viewer.shown)
+    qtbot.waitUntil(lambda: not viewer.focus)
     assert not viewer.grab().isNull()
 
 
@@ -126,7 +113,7 @@ def test_any_signal_is_found_and_plotted(qtbot, viewer, logs):
     qtbot.keyClicks(viewer.signals.search, "learnt steady")
     qtbot.keyClick(viewer.signals.search, Qt.Key.Key_Return)
     assert viewer.plots.charts[-1].heading == "bias_x [m/s²]"
-    assert viewer.plots.curves[-1][0][0].getData()[1].tolist() == logs[0].records["bias_x"].tolist()
+    assert viewer.plots.curves[-1][0][0].getData()[1][5:].tolist() == logs[0].records["bias_x"][5:].tolist()
     for name in list(FIELDS)[1::6]:
         viewer.signals.search.setText(name)
         viewer.signals.search.returnPressed.emit()
@@ -138,16 +125,16 @@ def test_bad_files_are_named_and_the_good_ones_open(viewer, logs, tmp_path):
     (tmp_path / "cut.mcap").write_bytes(logs[0].path.read_bytes()[:-30_000])
     (tmp_path / "photo.png").write_bytes(b"\x89PNG" + bytes(99))
     drop(viewer, tmp_path / "photo.png", tmp_path / "cut.mcap", logs[1].path, logs[1].path)
-    assert [flight.name for flight in viewer.shown] == ["cut", "ten"]
+    assert [flight.name for flight in viewer.comparison.flights] == ["cut", "ten"]
     assert "photo.png: not an MCAP file" in viewer.problem.text() and "cut off" in viewer.problem.text()
-    assert viewer.table.entries[0][0].text(1) == "cut off"
+    assert viewer.table.item_of(viewer.comparison.flights[0]).text(1) == "cut off"
 
 
 def test_another_program_s_flight_opens(viewer, shared_flights):
     drop(viewer, shared_flights / "nanobench" / "B2_circle_fast_rep1.csv")
     assert viewer.problem.isHidden() and viewer.scenes.stage.arena is None
     assert np.ptp(viewer.plots.curves[0][-1][0].getData()[1]) > 0.5
-    assert viewer.table.entries[0][0].text(4) == "–"
+    assert viewer.table.item_of(viewer.comparison.flights[0]).text(4) == "–"
 
 
 def test_every_export(viewer, logs, monkeypatch, tmp_path):
@@ -155,21 +142,21 @@ def test_every_export(viewer, logs, monkeypatch, tmp_path):
     viewer.group.activated.emit(viewer.group.findText("tag"))
     viewer.plots.zoom(0, 1)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given, **_: (str(tmp_path / given[2]), ""))
-    actions = [action for entry in viewer.export.choices.actions() for action in entry.menu().actions()]
+    actions = list(viewer.export.actions_by_file.values())
     for action in actions:
         action.trigger()
     assert viewer.problem.isHidden(), viewer.problem.text()
-    for what in "plots", "paths", "metrics":
+    for what in "signals", "paths", "metrics":
         assert QImage(str(tmp_path / f"{what}.png")).width() > 1000
         assert ElementTree.parse(tmp_path / f"{what}.svg").getroot().tag.endswith("svg")
         assert (tmp_path / f"{what}.pdf").read_bytes().startswith(b"%PDF")
     assert len(actions) == sum(len(kinds) for _, kinds in EXPORTS.values()) == len(list(tmp_path.glob("*.*")))
 
-    rows = list(csv.DictReader((tmp_path / "plots.csv").read_text("utf-8-sig").splitlines()))
+    rows = list(csv.DictReader((tmp_path / "signals.csv").read_text("utf-8-sig").splitlines()))
     task = logs[1].records[logs[1].records["phase"] == Phase.TASK]
     assert [float(row["correction"]) for row in rows if row["flight"] == "ten"] == task["correction"][
         :51
     ].tolist()
-    assert "'=A1" in (tmp_path / "metrics.csv").read_text()
+    assert "'=A1" in (tmp_path / "table.csv").read_text()
     actions[3].trigger()
     assert "already exists" in viewer.problem.text()

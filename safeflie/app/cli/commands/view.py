@@ -19,12 +19,13 @@ Columns = Annotated[
 
 def command(
     logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[LOG...]", help="Logs, CSV flights, or folders of logs.")
+        list[Path] | None,
+        typer.Argument(metavar="[LOG...]", help="Logs, other programs' flights, or folders."),
     ] = None,
     group_by: GroupBy = None,
     columns: Columns = None,
 ) -> None:
-    """Open flights in the viewer. More can be dropped on its window."""
+    """Open flights in the viewer, or with none, the list of past flights."""
     from safeflie.app.analysis.comparison import group_key
     from safeflie.app.analysis.flights import open_flights
     from safeflie.app.widgets.display import require_qt
@@ -32,8 +33,13 @@ def command(
     key = None if group_by is None else group_key(group_by)
     flights = open_flights(logs or [], columns)
     require_qt()
+    from PyQt6.QtCore import QTimer
+
     from safeflie.app.viewer.viewer import Viewer
     from safeflie.app.widgets import theme
 
     app = theme.application()
-    theme.run(app, Viewer(flights, key, columns))
+    viewer = Viewer(flights, key, columns)
+    if not flights:
+        QTimer.singleShot(0, viewer.list_past_flights)
+    theme.run(app, viewer)

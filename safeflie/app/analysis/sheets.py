@@ -1,0 +1,76 @@
+"""A comparison's tables: for a spreadsheet, and for LaTeX."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from io import TextIOWrapper
+from typing import IO
+
+import numpy as np
+
+from safeflie.app.analysis.charts import Chart
+from safeflie.app.analysis.comparison import Comparison
+from safeflie.app.analysis.flights import Flight
+from safeflie.core.files.tables import spreadsheet_text
+from safeflie.core.paper.latex import tabular
+
+Rows = Iterator[Sequence[object]]
+
+
+def table_rows(comparison: Comparison) -> Rows:
+    """Each flight that counts; then each group's mean, standard deviation and n, and what it left out."""
+    metrics = comparison.metrics
+    yield ["flight", "group", "outcome", *(metric.heading for metric in metrics)]
+    for group in comparison.groups:
+        for flight in (member for member in group.members if member in comparison.drawn):
+            yield [
+                flight.name,
+                group.name,
+                flight.outcome,
+                *(flight.metrics[m.key] * m.scale for m in metrics),
+            ]
+    for group in comparison.groups:
+        for name, figure in ("mean", group.mean), ("std", group.spread):
+            yield [name, group.name, "", *(figure(metric) * metric.scale for metric in metrics)]
+        yield ["n", group.name, "", *(len(group.values(metric)) for metric in metrics)]
+        if reasons := ", ".join(f"{count} {reason}" for reason, count in group.reasons.items()):
+            violations = (group.violations_left_out if m.key == "violations" else "" for m in metrics)
+            yield ["left out", group.name, reasons, *violations]
+
+
+def signal_rows(flights: Sequence[Flight], shown: Sequence[Chart], span: tuple[float, float]) -> Rows:
+    """Every tick of the charts' signals within `span`, flight after flight, in the log's own units."""
+    fields = list(dict.fromkeys(trace.field for chart in shown for trace in chart.traces))
+    yield ["flight", "time", *fields]
+    for flight in flights:
+        inside = slice(*np.searchsorted(flight.times, (span[0] - 1e-9, span[1] + 1e-9)))
+        values = [flight.times[inside].round(9), *(flight.signal(field)[inside] for field in fields)]
+        yield from ([flight.name, *each] for each in np.column_stack(values).tolist())
+
+
+def write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers keep every digit."""
+    with TextIOWrapper(file, "utf-8-sig", "replace", newline="") as text:
+        csv.writer(text).writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    return spreadsheet_text(value) if isinstance(value, str) else "" if value != value else value
+
+
+def latex_table(comparison: Comparison) -> str:
+    """A row for each group. Without groups, one for each flight and one for their mean."""
+    metrics = [metric for metric in comparison.metrics if metric.in_papers]
+    rows = [["", "n", "Left out (violations)", *(metric.heading for metric in metrics)]]
+    for series in () if comparison.group_by else comparison.series:
+        figures = series.flights[0].metrics
+        rows.append([series.label, "1", "", *(metric.text(figures[metric.key]) for metric in metrics)])
+    for group in comparison.groups if comparison.group_by or len(comparison.flights) > 1 else ():
+        count, lost = len(group.flights), len(group.left_out)
+        left_out = f"{lost} ({group.violations_left_out})" if lost else "0"
+        rows.append([group.label, str(count), left_out, *(group.text(metric, count) for metric in metrics)])
+    if not comparison.left_out:
+        rows = [[name, count, *figures] for name, count, _, *figures in rows]
+    note = (
+        "Mean and sample standard deviation over n flights; in brackets, the number if fewer have the figure."
+    )
+    return tabular(rows, comparison.layout.columns, [note, *comparison.left_out])

@@ -1,0 +1,164 @@
+"""The flights in a folder, as a list to sort, search, tag and open."""
+
+import math
+import time
+from pathlib import Path
+
+from PyQt6.QtCore import QSortFilterProxyModel, Qt, QTimer, pyqtSignal
+from PyQt6.QtGui import QStandardItem, QStandardItemModel
+from PyQt6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeView, QWidget
+
+from safeflie.app.analysis.comparison import METRICS
+from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.tags import MAX_LENGTH, write_tag
+from safeflie.app.widgets.parts import Problem, button, column, label, row
+from safeflie.core.errors import InputError, message_of
+from safeflie.logs.opening import flights_in
+from safeflie.logs.reader import read_log
+
+_FIGURES = METRICS[:3]
+HEADINGS = (
+    "Started",
+    "Tag",
+    "Outcome",
+    "Controller",
+    "Reference",
+    "Backend",
+    *(m.heading for m in _FIGURES),
+    "File",
+)
+TAG = HEADINGS.index("Tag")
+SLICE = 0.05  # s of reading between repaints
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_ORDER, _PATH = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
+
+
+class PastFlights(QDialog):
+    """Logs are read newest first while it is open, so a folder of thousands does not hold it up."""
+
+    picked = pyqtSignal(list)  # paths
+    tagged = pyqtSignal(Path, str)
+
+    def __init__(self, parent: QWidget, folder: Path) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Past flights")
+        self.folder = folder
+        self.waiting: list[Path] = []
+        self._flights, self.shown = QStandardItemModel(self), QSortFilterProxyModel(self)
+        self._flights.setHorizontalHeaderLabels(HEADINGS)
+        for index in range(len(HEADINGS) - 1 - len(_FIGURES), len(HEADINGS) - 1):
+            self._flights.setHeaderData(
+                index, Qt.Orientation.Horizontal, _RIGHT, Qt.ItemDataRole.TextAlignmentRole
+            )
+        self.shown.setSourceModel(self._flights)
+        self.shown.setSortRole(_ORDER)
+        self.shown.setFilterKeyColumn(-1)
+        self.shown.setFilterCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self.list = QTreeView()
+        self.list.setModel(self.shown)
+        self.list.setRootIsDecorated(False)
+        self.list.setUniformRowHeights(True)
+        self.list.setSelectionMode(QTreeView.SelectionMode.ExtendedSelection)
+        self.list.setEditTriggers(QTreeView.EditTrigger.NoEditTriggers)
+        self.list.setSortingEnabled(True)
+        self.list.sortByColumn(0, Qt.SortOrder.DescendingOrder)
+        self.list.activated.connect(lambda _: self.open_selected())
+        self.search, self.tag = QLineEdit(), QLineEdit()
+        self.search.setPlaceholderText("Search")
+        self.search.textChanged.connect(self.shown.setFilterFixedString)
+        self.tag.setPlaceholderText("A tag for the selected flights")
+        self.tag.setMaxLength(MAX_LENGTH)
+        self.tag.returnPressed.connect(self.tag_selected)
+        self.where, self.problem = label("", "hint"), Problem()
+        self.where.setMinimumWidth(1)
+        self._reader = QTimer(self)
+        self._reader.timeout.connect(self._read_some)
+        top = row(button("Folder…", self._ask_for_folder), (self.where, 2), (self.search, 1))
+        opener = button("Open", self.open_selected, "", "primary")
+        bottom = row(
+            (self.tag, 1),
+            button("Set tag", self.tag_selected),
+            (None, 2),
+            button("Close", self.close),
+            opener,
+        )
+        self.setLayout(column(top, self.problem, (self.list, 1), bottom, margin=8))
+        self.resize(1180, 520)
+
+    def list_folder(self, folder: Path) -> None:
+        self.folder = folder
+        self._flights.setRowCount(0)
+        logs = [path for path in flights_in(folder) if path.suffix == ".mcap" and path.is_file()]
+        self.waiting = sorted(logs, key=lambda path: path.stat().st_mtime)
+        self._reader.start()
+
+    def done(self, result: int) -> None:
+        self._reader.stop()
+        super().done(result)
+
+    def open_selected(self) -> None:
+        if paths := [item.data(_PATH) for item in self._selected()]:
+            self.accept()
+            self.picked.emit(paths)
+
+    def tag_selected(self) -> None:
+        tag = self.tag.text().strip()
+        self.problem.say()
+        for item in self._selected():
+            try:
+                write_tag(item.data(_PATH), tag)
+            except OSError as error:
+                self.problem.say(f"the tag was not saved: {message_of(error)}")
+                return
+            item.setText(tag)
+            item.setData(tag, _ORDER)
+            self.tagged.emit(item.data(_PATH), tag)
+
+    def _selected(self) -> list[QStandardItem]:
+        """The tag's cell of each."""
+        cells = (
+            self.shown.mapToSource(index) for index in self.list.selectedIndexes() if index.column() == TAG
+        )
+        return [item for cell in cells if (item := self._flights.itemFromIndex(cell))]
+
+    def _ask_for_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Folder of logs", str(self.folder)):
+            self.list_folder(Path(name))
+
+    def _read_some(self) -> None:
+        deadline = time.monotonic() + SLICE
+        while self.waiting and time.monotonic() < deadline:
+            path, items = self.waiting.pop(), []
+            for text, order in _cells(path):
+                items.append(item := QStandardItem(text))
+                item.setData(order, _ORDER)
+                item.setData(path, _PATH)
+                if not isinstance(order, str):
+                    item.setTextAlignment(_RIGHT)
+            self._flights.appendRow(items)
+        still = f", and {len(self.waiting):,} to read" if self.waiting else ""
+        self.where.setText(f"{self._flights.rowCount():,} logs in {self.folder}{still}")
+        for index in range(len(HEADINGS) - 1):  # the last takes what is left
+            self.list.resizeColumnToContents(index)
+            self.list.setColumnWidth(index, min(self.list.columnWidth(index) + 8, 200))
+        if not self.waiting:
+            self._reader.stop()
+
+
+def _cells(path: Path) -> list[tuple[str, str | float]]:
+    """Each cell's text, and what it is sorted by."""
+    try:
+        flight = Flight(read_log(path), path.stem)
+        config = flight.config or flight.log.config
+    except InputError:
+        words, figures = ["", "", "unreadable", "", "", ""], [math.nan] * len(_FIGURES)
+    else:
+        started = flight.log.metadata.get("started", "")[:19].replace("T", " ")
+        names = (Path(name).name for name in (config.controller, config.task.type, config.backend))
+        words = [started, flight.tag, flight.outcome, *names]
+        figures = [float(flight.metrics[metric.key]) for metric in _FIGURES]
+    numbers = [
+        (m.text(value), math.inf if math.isnan(value) else value)
+        for m, value in zip(_FIGURES, figures, strict=True)
+    ]
+    return [*((word, word) for word in words), *numbers, (path.name, path.name)]
