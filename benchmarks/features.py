@@ -296,7 +296,11 @@ def others():
             seconds(
                 lambda options=options: _tools.safeflie("import-policy", *options, fresh(".safetensors"))
             ),
-            warm(lambda weights=weights: import_policy(weights, description, safeflie.Config())),
+            warm(
+                lambda weights=weights: import_policy(
+                    weights, description, safeflie.Config(), safeflie.model_for(safeflie.Config())
+                )
+            ),
         )
     row(
         "`study cartpole`, 90 runs",

@@ -38,7 +38,7 @@ def closed_loop(config, steps):
     for k in range(steps):
         positions, yaws, ages = sim.sense()
         states = estimator.correct(positions, ages)
-        situation = Situation(k * dt, states[0], reference[k:], safety.region.bounds)
+        situation = Situation(k * dt, states[0], reference[k:], safety.region)
         began = time.perf_counter()
         inputs, _ = safety.certify(states, tick.controller.propose(situation, safety.lookahead)[None])
         seconds.append(time.perf_counter() - began)

@@ -139,7 +139,7 @@ def peer(folder, seeds, batched=False):
             learner.lr_schedule = lambda _, rate=rate: rate
             learner.learn(total // 40, reset_num_timesteps=False)
             learner.save(weights := Path(folder, "sb3.zip"))
-            rmse = evaluate(config, model, import_policy(weights, "gymnasium", config)[0])["rmse"]
+            rmse = evaluate(config, model, import_policy(weights, "gymnasium", config, model)[0])["rmse"]
         results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
     for label, values in zip(
         ("seconds, imports left out", "processor seconds", "steps", "RMSE, cm"),

@@ -1,21 +1,30 @@
 """From the `controller` setting to a controller that has been checked on the ground."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from safeflie.controllers.features import preview_steps
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.controllers.user import UserController
 from safeflie.core.config import Config
-from safeflie.core.controller import Controller, ControllerError, Situation
+from safeflie.core.controller import Controller, ControllerError, Situation, preview_steps
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
 from safeflie.tasks.references import Sinusoid
+from safeflie.tasks.task import task_for
+from safeflie.tasks.user import Rules
+
+PERIOD_SHARE = 0.8  # that a controller may take; the filter and the radio need the rest
+TIMINGS = 4
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,8 @@ class Choice:
     notices: list[str] = field(default_factory=list)
 
 
-def choose_controller(config: Config, model: DroneModel) -> Choice:
+def choose_controller(config: Config, model: DroneModel, rules: Rules | None = None) -> Choice:
+    """`rules` are those of the flight's task, whose observation a policy may need."""
     name = config.controller
     if name == "pid":
         return Choice(Pid(config.pid, model))
@@ -40,28 +50,66 @@ def choose_controller(config: Config, model: DroneModel) -> Choice:
         )
     policy = load_policy(path)
     notices = policy.check_fits(config, "the shipped policy" if name == "policy" else name)
-    return Choice(policy.controller(model), {"policy.safetensors": policy.to_bytes()}, notices)
+    if (interface := policy.info.interface) is not None:
+        trial_rules = None if interface.observation else task_for(config).rules
+        notices += _try_out(policy.controller(model, trial_rules), path.name, config, model)
+        rules = rules or (trial_rules and task_for(config).rules)
+    return Choice(policy.controller(model, rules), {"policy.safetensors": policy.to_bytes()}, notices)
+
+
+def at_a_hover(config: Config, model: DroneModel, offset: ArrayLike = 0.0) -> Situation:
+    """At rest, `offset` from a reference that stays at the arena's centre."""
+    state = np.zeros(model.dynamics().shape[:2])
+    state[:, POSITION] = np.add(config.arena.centre, offset)
+    reference = Sinusoid(config.arena.centre).sample(np.zeros(50 + preview_steps(model.rate)))
+    return Situation(0.0, state, reference, config.free_space(placed_only=True))
 
 
 def _users_own(config: Config, model: DroneModel) -> Choice:
     function, source = load_user_code(config.controller)
     name = Path(config.controller).name
-    state = np.zeros(model.dynamics().shape[:2])
-    state[:, POSITION] = config.arena.centre
-    reference = Sinusoid(config.arena.centre).sample(np.zeros(1 + preview_steps(model.rate)))
-    situation = Situation(0.0, state, reference, config.arena.region.bounds)
-    looks_ahead = (
-        config.filter.enabled and config.filter.objective == "multi-step" and config.filter.lookahead > 1
-    )
     trial = UserController(function, model, name)
+    notices = _try_out(trial, name, config, model)
+    if _steps_asked(config) > 1 and not trial.plans:
+        with _on_the_ground():
+            trial.check_look_ahead(at_a_hover(config, model))
+    # Load it afresh, so that the trial leaves no trace in whatever state it keeps.
+    controller = UserController(load_user_code(config.controller)[0], model, name)
+    return Choice(controller, {"controller.py": source.encode()}, notices)
+
+
+def _steps_asked(config: Config) -> int:
+    return config.filter.lookahead if config.filter.enabled and config.filter.objective == "multi-step" else 1
+
+
+def _try_out(controller: Controller, name: str, config: Config, model: DroneModel) -> list[str]:
+    """Ask it on the ground. The least of a few timings is free of warming up, and of whatever else was running."""
+    situation, count, least = at_a_hover(config, model), _steps_asked(config), math.inf
+    with _on_the_ground():
+        controller.reset()
+        for _ in range(TIMINGS):
+            began = perf_counter()
+            controller.propose(situation, count)
+            if (least := min(least, perf_counter() - began)) < PERIOD_SHARE * model.dt:
+                return []
+        began = perf_counter()
+        controller.propose(situation, 1)
+        once = perf_counter() - began
+    affordable = int(PERIOD_SHARE * model.dt / once)
+    remedy = (
+        f"It is asked about {count} steps a tick: set filter.lookahead={affordable}, or let it return its plan"
+        if 0 < affordable < count
+        else "Make it quicker, or lower the rate"
+    )
+    return [
+        f"{name} is too slow for the loop: it takes {1e3 * least:.0f} ms of each {1e3 * model.dt:.0f} ms period. "
+        f"A simulation waits for it, but a real drone does not. {remedy}"
+    ]
+
+
+@contextmanager
+def _on_the_ground() -> Iterator[None]:
     try:
-        trial.reset()
-        trial.propose(situation, 1)
-        if looks_ahead:
-            trial.check_stateless(situation)
+        yield
     except ControllerError as error:
         raise InputError(f"tried on the ground, {error}") from None
-    # Load it afresh, so that the trial leaves no trace in whatever state it keeps.
-    return Choice(
-        UserController(load_user_code(config.controller)[0], model, name), {"controller.py": source.encode()}
-    )

@@ -3,12 +3,12 @@
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.controller import PREVIEW
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.kernels import kernel
 
 LAYOUT = "safeflie-1"
-LEAD = PREVIEW / 3  # s
+REACH = 0.6  # s of reference that they see
+LEAD = REACH / 3  # s
 WALL_RANGE = 1.0  # m; walls further off than this look alike
 
 # Feature f of axis a is entry 3 f + a. SI units, unscaled.
@@ -20,8 +20,8 @@ NAMES = (
     "ref_velocity",
     "ref_acceleration",
     "ref_acceleration_ahead",  # LEAD from now
-    "ref_offset_near",  # the reference's displacement over PREVIEW / 2
-    "ref_offset_far",  # and over PREVIEW
+    "ref_offset_near",  # the reference's displacement over REACH / 2
+    "ref_offset_far",  # and over REACH
     "room_below",  # to the low wall
     "room_above",
 )
@@ -32,8 +32,8 @@ SCALES = np.repeat([0.1, 0.3, 1.5, 1.5, 0.7, 1.5, 1.5, 0.25, 0.5, 0.25, 0.25], 3
 CENTRES = np.repeat([0.0] * 9 + [0.35] * 2, 3).astype(np.float32)
 
 
-def preview_steps(rate: float) -> int:
-    return round(PREVIEW * rate)
+def steps_ahead(rate: float) -> int:
+    return round(REACH * rate)
 
 
 @kernel

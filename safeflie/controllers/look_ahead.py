@@ -1,16 +1,59 @@
-"""The look-ahead of a controller that is asked about one state at a time, from Python."""
+"""One step of a look-ahead, for controllers that see the attitude or output more than an acceleration."""
 
-from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
+
+from safeflie.controllers.actions.kinds import proposal_of
 from safeflie.controllers.network import advance
-from safeflie.core.arrays import Array
-from safeflie.core.controller import Situation
+from safeflie.core.arrays import Array, Records
+from safeflie.core.controller import YAW_RATE
+from safeflie.core.drone.attitude import Motion, Posture, advance_yaw, posture_of, turn_rate
+from safeflie.core.kernels import kernel
 
 
-def states_ahead(situation: Situation, proposals: Array, dynamics: Array, limits: Array) -> Iterator[Array]:
-    """The state for each row of `proposals`. Fill in a row before taking the next state, which may depend on it."""
-    state, planned = situation.state, situation.planned
-    yield state
-    for j in range(1, len(proposals)):
-        state = advance(dynamics, limits, state, proposals[j - 1]) if planned is None else planned[j]
-        yield state
+@kernel
+def write_proposal(
+    like: Any,
+    values: Array,
+    posture: Posture,
+    motion: Motion,
+    yaw: float,
+    heading: Array,
+    step: int,
+    out: Array,
+) -> None:
+    """The proposal of an action. One that does not turn the nose gets the rate that follows the heading."""
+    out[0], out[1], out[2], out[YAW_RATE] = proposal_of(like, values, posture, motion)
+    if np.isnan(out[YAW_RATE]):
+        out[YAW_RATE] = turn_rate(yaw, heading, step, motion.dt)
+
+
+@kernel
+def move_on(
+    motion: Motion, state: Array, attitude: Records, planned: Array, proposal: Array, step: int
+) -> Array:
+    """The state after `step`: the plan's if there is one, or else the model's. `attitude` is advanced in place."""
+    advance_yaw(attitude[0], proposal[YAW_RATE], motion.yaw_rate, motion.dt)
+    attitude[0].lean_error_rate[0] = attitude[0].lean_error_rate[1] = 0.0  # the error is taken to stay
+    if step + 1 < len(planned):
+        return planned[step + 1].copy()
+    return advance(motion.dynamics, motion.limits, state, proposal)
+
+
+@kernel
+def take_action(
+    like: Any,
+    values: Array,
+    motion: Motion,
+    state: Array,
+    attitude: Records,
+    planned: Array,
+    heading: Array,
+    step: int,
+    out: Array,
+) -> Array:
+    """`write_proposal`, then `move_on`."""
+    posture = posture_of(motion, state, attitude[0], False)
+    write_proposal(like, values, posture, motion, attitude[0].yaw, heading, step, out)
+    return move_on(motion, state, attitude, planned, out, step)

@@ -4,16 +4,18 @@ PID and LQR are networks of one layer, so every built-in controller takes this p
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safeflie.controllers.features import fill_features, preview_steps
+from safeflie.controllers.features import fill_features, steps_ahead
 from safeflie.core.arrays import Array, Integers
-from safeflie.core.controller import Situation
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.kernels import kernel
+
+if TYPE_CHECKING:  # the kernels here would otherwise be compiled anew whenever the geometry changes
+    from safeflie.core.controller import Situation
 
 ACTIVATIONS = ("tanh", "relu")
 
@@ -27,14 +29,14 @@ class NetworkController:
         self.weights, self._sizes = pack(layers)
         self._activation = ACTIVATIONS.index(activation)
         self._dynamics, self._limits = model.dynamics(), model.accelerations
-        self._preview = preview_steps(model.rate)
+        self._preview = steps_ahead(model.rate)
         self._no_plan = np.empty((0, *self._dynamics.shape[:2]))
 
     def reset(self) -> None:
         pass
 
-    def propose(self, situation: Situation, count: int) -> Array:
-        _, state, reference, bounds, planned = situation
+    def propose(self, situation: "Situation", count: int) -> Array:
+        reference, planned = situation.reference, situation.planned
         if len(reference) < count + self._preview:
             raise ValueError(f"{count + self._preview} steps of reference are needed, got {len(reference)}")
         return _look_ahead(
@@ -43,11 +45,11 @@ class NetworkController:
             self._activation,
             self._dynamics,
             self._limits,
-            state,
+            situation.state,
             self._no_plan if planned is None else planned,
             reference,
             self._preview,
-            bounds,
+            situation.region.bounds,
             count,
         )
 
@@ -59,7 +61,7 @@ def pack(layers: Sequence[Layer]) -> tuple[Any, Integers]:
 
 
 @kernel
-def _tanh(x: Any) -> Any:
+def tanh(x: Any) -> Any:
     """Within 4e-7, in a form that vectorises: Lambert's continued fraction for x / 2, then the double angle."""
     f = np.float32
     half = x * f(0.5)
@@ -71,7 +73,7 @@ def _tanh(x: Any) -> Any:
 
 
 @kernel
-def _dense(weights: Any, inputs: Any, outputs: Any) -> None:
+def dense(weights: Any, inputs: Any, outputs: Any) -> None:
     width, count = len(outputs), len(inputs)
     biases = weights[count * width :]
     for k in range(width):
@@ -98,11 +100,11 @@ def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: 
     start = 0
     for layer in range(1, len(sizes)):
         outputs = spare[: sizes[layer]]
-        _dense(weights[start:], values[: sizes[layer - 1]], outputs)
+        dense(weights[start:], values[: sizes[layer - 1]], outputs)
         start += (sizes[layer - 1] + 1) * sizes[layer]
         if layer < len(sizes) - 1 and activation == 0:
             for k in range(len(outputs)):
-                outputs[k] = _tanh(outputs[k])
+                outputs[k] = tanh(outputs[k])
         elif layer < len(sizes) - 1:
             for k in range(len(outputs)):
                 outputs[k] = np.float32(0) if outputs[k] < 0 else outputs[k]

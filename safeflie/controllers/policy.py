@@ -1,9 +1,8 @@
 """Policy files: a network's weights in safetensors, with metadata that says what it was trained for."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import safetensors
@@ -11,9 +10,10 @@ import safetensors.numpy
 from pydantic import Field, model_validator
 
 from safeflie.controllers import features
-from safeflie.controllers.imported import ImportedController
+from safeflie.controllers.described import DescribedController, TaskController
 from safeflie.controllers.interface import Activation, Interface
 from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
+from safeflie.controllers.stages import BY_LABEL, TENSORS, Stage, perceptron, widths_of
 from safeflie.core.config import Config
 from safeflie.core.config.flight import Arena, TaskConfig
 from safeflie.core.config.migrations import migrate
@@ -22,22 +22,25 @@ from safeflie.core.controller import Controller
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import check_size
+from safeflie.tasks.user import Rules
 
 SHIPPED_POLICY = Path(__file__).with_name("figure_eight.safetensors")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has perceptrons only, and three outputs
 MAX_BYTES = 1 << 26
-DESCRIBED = "described"  # the observation of an imported policy, which its interface spells out
+DESCRIBED = "described"  # the observation of a policy whose interface spells it out, or leaves it to the task
 _IMPORT_IT = "`safeflie import-policy` makes one from it and a short description"
 
 
 class PolicyInfo(Section):
     version: int = FORMAT_VERSION
     observation: str = features.LAYOUT
-    action: Literal["acceleration", "roll-pitch-thrust"] = "acceleration"
+    action: str = "acceleration"
     """An acceleration is in the world frame, in m/s², gravity excluded."""
     activation: Activation = "tanh"
     interface: Interface | None = None
-    """Of an imported policy."""
+    """Unless it takes the features and gives an acceleration."""
+    stages: tuple[str, ...] = ()
+    """The kind of each, of a network that is stored as stages and not as a perceptron's layers."""
     rate: float = Field(gt=0)
     limits: Vector
     """On acceleration, in training."""
@@ -49,23 +52,44 @@ class PolicyInfo(Section):
     def _consistent(self) -> "PolicyInfo":
         if self.interface is None and (self.action != "acceleration" or self.activation not in ACTIVATIONS):
             raise ValueError(f"a policy with {self.activation} and {self.action} needs an interface")
+        if self.stages and (self.interface is None or set(self.stages) - set(BY_LABEL)):
+            raise ValueError(f"stages need an interface, and must be of {', '.join(BY_LABEL)}")
         return self
 
 
 @dataclass(frozen=True)
 class Policy:
-    layers: list[Layer]
+    layers: list[Layer]  # of a perceptron
     info: PolicyInfo
+    stages: list[Stage] = field(default_factory=list)  # of any other network, which has no layers
 
-    def controller(self, model: DroneModel) -> Controller:
-        if self.info.interface is None:
+    @property
+    def network(self) -> list[Stage]:
+        return self.stages or perceptron(self.layers, self.info.activation)
+
+    def controller(self, model: DroneModel, rules: Rules | None = None) -> Controller:
+        """`rules` are those of the task that it will fly."""
+        interface = self.info.interface
+        if interface is None:
             return NetworkController(self.layers, model, self.info.activation)
-        return ImportedController(self.layers, self.info.activation, self.info.interface, model)
+        if interface.observation:
+            return DescribedController(self.network, interface, model)
+        if rules is None or rules.observe is None:
+            raise InputError(
+                "the policy sees what its task's own observation(obs) returns, and this task has none; "
+                "name that task with --set task.type=FILE.py:NAME"
+            )
+        return TaskController(self.network, interface, model, rules.observe)
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save(
-            tensors_of(self.layers), metadata={"safeflie": self.info.model_dump_json()}
-        )
+        tensors = tensors_of(self.layers) | {
+            f"stages.{index}.{part}": np.ascontiguousarray(tensor, np.float32)
+            for index, stage in enumerate(self.stages)
+            for part, tensor in enumerate(stage.tensors)
+        }
+        labels = tuple(stage.kind.label for stage in self.stages)
+        info = self.info.model_copy(update={"version": FORMAT_VERSION, "stages": labels})
+        return safetensors.numpy.save(tensors, metadata={"safeflie": info.model_dump_json()})
 
     def check_fits(self, config: Config, source: str) -> list[str]:
         """Refuse a flight that the policy cannot fly, and return what to tell of one that it was not trained for."""
@@ -109,7 +133,7 @@ def load_policy(path: Path) -> Policy:
         raise InputError(
             f"{path}: has no safeflie metadata, so its observation and action are unknown; {_IMPORT_IT}"
         )
-    if described.get("version") != FORMAT_VERSION:
+    if described.get("version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"{path}: policy format {described.get('version')!r} is unknown to this release; upgrade safeflie"
         )
@@ -118,8 +142,36 @@ def load_policy(path: Path) -> Policy:
         raise InputError(
             f"{path} was made for observation layout '{info.observation}'; flights give '{features.LAYOUT}'"
         )
-    inputs = features.SIZE if info.interface is None else info.interface.inputs
-    return Policy(layers_from(tensors, str(path), inputs), info)
+    if info.interface is None:
+        return Policy(layers_from(tensors, str(path)), info)
+    if info.stages:
+        policy = Policy([], info, _stages_from(tensors, info.stages, str(path)))
+    else:
+        policy = Policy(layers_from(tensors, str(path), None, None), info)
+    check_widths(policy.network, info.interface, str(path))
+    return policy
+
+
+def check_widths(stages: list[Stage], interface: Interface, source: str) -> None:
+    inputs, *_, outputs = widths_of(stages, source)
+    described, named = interface.inputs or inputs, interface.output_names
+    if inputs != described:
+        raise InputError(f"{source} has {inputs} inputs; the description gives {described}")
+    if outputs != len(named):
+        raise InputError(
+            f"{source} has {outputs} outputs, but {len(named)} are described ({', '.join(named)}); "
+            "say what each is under `outputs:`"
+        )
+
+
+def _stages_from(tensors: dict[str, np.ndarray], labels: tuple[str, ...], path: str) -> list[Stage]:
+    try:
+        return [
+            Stage(kind, tuple(tensors[f"stages.{index}.{part}"] for part in range(TENSORS.get(kind, 0))))
+            for index, kind in enumerate(BY_LABEL[label] for label in labels)
+        ]
+    except KeyError as error:
+        raise InputError(f"{path}: {error.args[0]} is missing") from None
 
 
 def tensors_of(layers: list[Layer]) -> dict[str, np.ndarray]:
@@ -130,12 +182,16 @@ def tensors_of(layers: list[Layer]) -> dict[str, np.ndarray]:
     }
 
 
-def layers_from(tensors: dict[str, np.ndarray], path: str, inputs: int = features.SIZE) -> list[Layer]:
+def layers_from(
+    tensors: dict[str, np.ndarray], path: str, inputs: int | None = features.SIZE, outputs: int | None = 3
+) -> list[Layer]:
+    """None allows any number of inputs or outputs."""
     layers, width = [], inputs
     for index in range(max(1, (len(tensors) + 1) // 2)):
         weights, biases = tensors.get(f"layers.{index}.weight"), tensors.get(f"layers.{index}.bias")
         if weights is None or biases is None:
             raise InputError(f"{path}: layers.{index}.weight or layers.{index}.bias is missing")
+        width = width or weights.size // max(biases.size, 1)
         if biases.ndim != 1 or weights.shape != (len(biases), width):
             raise InputError(
                 f"{path}: layer {index} has shape {weights.shape}, but it is given {width} inputs"
@@ -144,6 +200,6 @@ def layers_from(tensors: dict[str, np.ndarray], path: str, inputs: int = feature
             raise InputError(f"{path}: layer {index} holds NaN or infinity")
         layers.append((weights, biases))
         width = len(biases)
-    if width != 3:
-        raise InputError(f"{path}: the network has {width} outputs; an action has 3")
+    if outputs not in (None, width):
+        raise InputError(f"{path}: the network has {width} outputs; its action has {outputs}")
     return layers

@@ -1,18 +1,30 @@
-"""What the tick asks of a controller."""
+"""What the control step asks of a controller."""
 
 from typing import NamedTuple, Protocol
 
-from safeflie.core.arrays import Array
+import numpy as np
 
-PREVIEW = 0.6  # s of reference that a controller may see beyond the step it is asked about
+from safeflie.core.arrays import Array, Records
+from safeflie.core.drone.attitude import level
+from safeflie.core.geometry.region import Region
+
+PREVIEW = 2.0  # s of reference that a controller may see beyond the step it is asked about
+YAW_RATE = 3  # the column of a proposal that holds it, if there is one
+NO_HEADING = np.array([[np.nan, 0.0]])
+
+
+def preview_steps(rate: float) -> int:
+    return round(PREVIEW * rate)
 
 
 class Situation(NamedTuple):
     time: float  # s into the task
     state: Array  # (3, n), the estimate; core/drone/model.py names its columns
     reference: Array  # (steps, 3, 3) from now on, one row a step, to PREVIEW past the last step asked about
-    bounds: Array  # (3, 2), the walls in force
+    region: Region  # the free space in force
     planned: Array | None = None  # (count, 3, n), states to look ahead along; None to roll out on the model
+    attitude: Records = level()  # (1,), of ATTITUDE
+    heading: Array = NO_HEADING  # (steps, 2), yaw and its rate beside the reference; the last row holds
 
 
 class Controller(Protocol):
@@ -22,9 +34,10 @@ class Controller(Protocol):
     def propose(self, situation: Situation, count: int) -> Array:
         """(count, 3) accelerations, gravity excluded: for now, and what it expects to ask for in the next steps.
 
-        Only the first may change the controller's own state.
+        A fourth column gives the yaw rate; without it the nose follows the heading. Only the first row may
+        change the controller's own state.
         """
 
 
 class ControllerError(Exception):
-    """A controller raised, or returned something other than three finite numbers."""
+    """A controller raised, or returned something that is no action."""

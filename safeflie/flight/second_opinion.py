@@ -40,13 +40,19 @@ class SecondOpinion:
     def answer(self, situation: Situation, row: Array) -> None:
         """Write its proposal, certified input and status over those in `row`."""
         control = self._control
-        control.states[0] = situation.state
+        control.states[0], control.attitudes[:] = situation.state, situation.attitude
         try:
             if situation.time <= self._time:  # a task begins
                 self._controller.reset()
                 control.filter.reset()
             self._time = situation.time
-            proposals = control.propose(self._controller, situation.time, situation.reference, self._enabled)
+            proposals = control.propose(
+                self._controller,
+                situation.time,
+                situation.reference,
+                self._enabled,
+                heading=situation.heading,
+            )
         except ControllerError as error:
             raise InputError(f"{situation.time:.2f} s into the task, {error}") from None
         row[AT["status"]] = (

@@ -38,6 +38,7 @@ class Senses:
         self._estimator.reset(pose.position if fresh else self.state[:, POSITION])
         self._estimator.missed[0] = missed
         self._keep(pose)
+        self._control.attitude.reset(self.screen.yaw)
 
     def carry(self, time: float, pose: Pose) -> None:
         """In a dry run the commands move nothing, so the model must not either."""
@@ -48,6 +49,7 @@ class Senses:
             self.state[:, VELOCITY] * (1 - self._dt / HAND_SMOOTHING) + moved / HAND_SMOOTHING
         )
         self._estimator.missed[0] = 0 if fresh else self._estimator.missed[0] + 1
+        self._control.observe_attitude(np.array([pose.orientation]), np.array([time - pose.time]))
         self._keep(pose)
 
     def admit(self, time: float, pose: Pose) -> Pose:
@@ -56,7 +58,12 @@ class Senses:
 
     def fly(self, time: float, admitted: Pose) -> None:
         yaws = np.array([yaw_of(*admitted.orientation)])
-        self._control.observe(np.array([admitted.position]), np.array([time - admitted.time]), yaws)
+        self._control.observe(
+            np.array([admitted.position]),
+            np.array([time - admitted.time]),
+            yaws,
+            np.array([admitted.orientation]),
+        )
         self._keep(admitted)
 
     def refresh(self) -> None:

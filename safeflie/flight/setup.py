@@ -51,7 +51,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     arena = config.arena
     task = task_for(config)
     safety = make_filter(config, model)
-    choice = choice or choose_controller(config, safety.model)
+    choice = choice or choose_controller(config, safety.model, task.rules)
     files, notices = choice.files | task.files, [*choice.notices, *model.caveats]
     outside = -arena.region.clearance(task.reference.sample(np.linspace(0, task.duration, 1009))[:, 0]).min()
     if outside > 0.1:

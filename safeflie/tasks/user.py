@@ -29,6 +29,7 @@ class Rules:
     terms: Sequence[Any] | None = None  # what a learner observes, as a policy's description lists it
     observe: Callable[[Any], Array] | None = None  # or as a function of `obs`
     action: str = "acceleration"  # what a learner outputs
+    turns: bool = False  # whether it also outputs the rate that turns the nose
 
 
 @dataclass(frozen=True)
@@ -100,13 +101,14 @@ def read_task(code: Any, name: str, **offered: Any) -> Written:
     if not (observation is None or callable(observation) or isinstance(observation, list | tuple)):
         raise InputError(f"{name}.observation must be a method observation(obs), or a list of quantities")
     rules = Rules(
-        reward=_checked(f"{name}.reward", reward, (), float),
-        done=_checked(f"{name}.done", done, (), bool),
+        reward=reward and _Checked(f"{name}.reward", reward, (), float),
+        done=done and _Checked(f"{name}.done", done, (), bool),
         terms=None if callable(observation) else observation,
-        observe=_checked(f"{name}.observation", observation, None, np.ravel)
+        observe=_Checked(f"{name}.observation", observation, None, np.asarray)
         if callable(observation)
         else None,
         action=str(action or "acceleration"),
+        turns=bool(getattr(made, "turns", False)),
     )
     start = None if start is None else _numbers(f"{name}.start", start, (3,))
     return Written(Function(reference, name), rules, duration, start)
@@ -133,7 +135,14 @@ def _numbers(name: str, answer: Any, shape: tuple[int, ...] | None) -> Array:
     return numbers
 
 
-def _checked(name: str, function: Any, shape: tuple[int, ...] | None, kind: Any) -> Any:
-    if function is None:
-        return None
-    return lambda observation: kind(_numbers(name, _call(name, function, observation), shape))
+@dataclass
+class _Checked:
+    """An object, not a closure, so that a look-ahead's copy of it holds a copy of the task."""
+
+    name: str
+    function: Callable[[Any], Any]
+    shape: tuple[int, ...] | None
+    kind: Callable[[Array], Any]
+
+    def __call__(self, observation: Any) -> Any:
+        return self.kind(_numbers(self.name, _call(self.name, self.function, observation), self.shape))

@@ -6,12 +6,13 @@ import numpy as np
 
 from safeflie.controllers import features
 from safeflie.controllers.features import fill_features
+from safeflie.controllers.learning import unscale
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer, NetworkController, advance
-from safeflie.controllers.user import observation_of
+from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.config import Config
-from safeflie.core.controller import Situation
+from safeflie.core.controller import Situation, preview_steps
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.files.user_code import is_user_code
@@ -26,7 +27,7 @@ from safeflie.sim.drone import SUBSTEP, make_drones, set_lags
 from safeflie.training.environment import Outcome
 from safeflie.training.episodes import Episodes, Start
 from safeflie.training.rewards import Reward
-from safeflie.training.scaling import correction_size, scale_features, unscale
+from safeflie.training.scaling import correction_size, scale_features
 from safeflie.training.user_parts import UserFilter
 
 SETTLE_TIME = 4.0  # s of hover in which each drone's bias is learnt, as it is on a flight's way up
@@ -52,9 +53,9 @@ class Drones:
 
         self._own_filter = UserFilter(train.filter, count) if is_user_code(train.filter) else None
         self.reward = Reward(train)
-        self._bounds, self._preview = config.arena.region.bounds, features.preview_steps(model.rate)
+        self._bounds, self._preview = config.arena.region.bounds, features.steps_ahead(model.rate)
         self._length = round(train.episode * model.rate)
-        self._times = np.arange(self._length + 1 + train.lookahead + self._preview) * model.dt
+        self._times = np.arange(self._length + 1 + train.lookahead + preview_steps(model.rate)) * model.dt
         self._references = np.zeros((count, len(self._times), 3, 3))
         self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
         self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
@@ -64,9 +65,9 @@ class Drones:
     def rehearse(self) -> None:
         """Ask a user's reward and filter once, so that a mistake in them shows before anything is written."""
         states, references = self.control.states, self._references[:, 0]
-        self.reward(self._times[:1], states[:1], states[:1, :, POSITION], references[:1], np.zeros((1, 3)))
+        self.reward(self._seen, states[:1], states[:1, :, POSITION], references[:1], np.zeros((1, 3)))
         if self._own_filter is not None:
-            self._own_filter.certify(0, observation_of(0.0, states[0], references[0]), np.zeros(3))
+            self._own_filter.certify(0, self._seen(0), np.zeros(3))
 
     def look_ahead_with(self, layers: Sequence[Layer]) -> None:
         """The learner's network, which a multi-step filter asks what comes after each action."""
@@ -82,7 +83,10 @@ class Drones:
         if self._own_filter is None:
             return self.filter.can_certify(state)
         return self._own_filter.can_certify(
-            observation_of(0.0, state, start.reference.sample(np.zeros(1))[0])
+            Observation(
+                Situation(0.0, state, start.reference.sample(self._times), self.filter.region),
+                self.control.motion,
+            )
         )
 
     def start(self, index: int, start: Start) -> None:
@@ -120,12 +124,16 @@ class Drones:
             self.filter.region, self.limits, self.config.limits, positions, drones["velocity"], tilts, applied
         )
         lost = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
-        rewards = self.reward(
-            self._steps * self.model.dt, self.control.states, positions, references, earlier
-        )
+        rewards = self.reward(self._seen, self.control.states, positions, references, earlier)
         scores = tracking_reward(positions, references[:, 0])
         strayed = self._miss(positions, references[:, 0]) > self._leashes
         return Outcome(rewards, scores, violated, lost, (self._steps >= self._length) | strayed)
+
+    def _seen(self, index: int) -> Observation:
+        step = int(self._steps[index])
+        return self.control.observation(
+            step * self.model.dt, self._references[index, step:].copy(), index=index
+        )
 
     def _miss(self, positions: Array, wanted: Array) -> Array:
         """The distance to the nearest point of the arena to the reference, along the worst axis."""
@@ -139,7 +147,7 @@ class Drones:
         self.sim.step(self.commands, self.model.dt)
         control.predict()
         positions, yaws, ages = self.sim.sense()
-        control.observe(positions, ages, yaws)
+        control.observe(positions, ages, yaws, self.sim.drones["pose"][:, 3:].copy())
 
     def _settle(self) -> None:
         baseline, estimator = make_lqr(self.model), self.control.estimator
@@ -165,15 +173,14 @@ class Drones:
                     if plan is None
                     else plan[0]
                 )
-                situation = Situation(0.0, state, self._references[i, step + 1 :], self._bounds, plan)
+                situation = Situation(0.0, state, self._references[i, step + 1 :], self.filter.region, plan)
                 proposals[i, 1:] = self._policy.propose(situation, count - 1)
         return proposals
 
     def _ask_own_filter(self, own: UserFilter, proposals: Array) -> Array:
         certified = np.empty_like(proposals)
-        for i, (step, state) in enumerate(zip(self._steps.tolist(), self.control.states, strict=True)):
-            seen = observation_of(step * self.model.dt, state, self._references[i, step])
-            answer = own.certify(i, seen, np.clip(proposals[i], -self.limits, self.limits))
+        for i, state in enumerate(self.control.states):
+            answer = own.certify(i, self._seen(i), np.clip(proposals[i], -self.limits, self.limits))
             certified[i] = -3 * state[:, VELOCITY] if answer is None else answer  # with no answer, brake
         return np.clip(certified, -self.limits, self.limits)
 

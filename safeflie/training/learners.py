@@ -3,6 +3,7 @@
 import numpy as np
 
 from safeflie.controllers import features
+from safeflie.controllers.learning import rescale
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.arrays import Array
@@ -12,7 +13,6 @@ from safeflie.training.checkpoint import Checkpoint
 from safeflie.training.networks import torch
 from safeflie.training.ppo import Ppo
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import rescale
 
 
 def make_learner(

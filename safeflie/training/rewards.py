@@ -1,10 +1,11 @@
 """The reward of a step, before any penalty."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from safeflie.controllers.user import observation_of
+from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.drone.model import LAST_COMMAND
@@ -24,7 +25,12 @@ class Reward:
         self._function = load_user_code(train.reward)[0] if is_user_code(train.reward) else None
 
     def __call__(
-        self, times: Array, states: Array, positions: Array, references: Array, earlier: Array
+        self,
+        seen: Callable[[int], Observation],
+        states: Array,
+        positions: Array,
+        references: Array,
+        earlier: Array,
     ) -> Array:
         """For a batch of steps.
 
@@ -32,8 +38,9 @@ class Reward:
         command of the step before it.
         """
         if self._function is not None:
-            seen = map(observation_of, times.tolist(), states, references)
-            return np.array([call_user_code(self._name, (), self._function, one) for one in seen])
+            return np.array(
+                [call_user_code(self._name, (), self._function, seen(i)) for i in range(len(states))]
+            )
         if self._name == "paper":
             return tracking_reward(positions, references[:, 0])
         squared = np.square(positions - references[:, 0]).sum(axis=1)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.choice import Choice
+from safeflie.controllers.learning import unscale
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
@@ -22,7 +23,6 @@ from safeflie.training.evaluation import evaluate
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
 from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, check_installed, open_run
-from safeflie.training.scaling import unscale
 
 ROWS = 200  # of the learning curve, at most about
 SAVE_EVERY = 10.0  # s

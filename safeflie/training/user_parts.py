@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.controllers.user import Observation
+from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, load_user_code, numbers_from

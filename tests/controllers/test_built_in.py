@@ -19,7 +19,7 @@ def situation(model):
     state = np.random.default_rng(0).normal(0, 0.1, model.dynamics().shape[:2])
     reference = make_task(CONFIG.task, CONFIG.arena).reference.sample(np.arange(100) * model.dt)
     state[:, 0] += reference[0, 0]
-    return Situation(0.0, state, reference, CONFIG.arena.region.bounds)
+    return Situation(0.0, state, reference, CONFIG.arena.region)
 
 
 @pytest.mark.parametrize(("name", "activation"), [("tanh", np.tanh), ("relu", lambda x: np.maximum(x, 0))])
@@ -31,7 +31,7 @@ def test_the_look_ahead_is_the_network_rolled_out_on_the_model(model, name, acti
     state = now.state
     for j, proposal in enumerate(proposals):
         values = np.empty(features.SIZE)
-        features.fill_features(state, now.reference, j, 30, now.bounds, values)
+        features.fill_features(state, now.reference, j, 30, now.region.bounds, values)
         for weights, biases in layers[:-1]:
             values = activation(weights @ values + biases)
         np.testing.assert_allclose(proposal, layers[-1][0] @ values + layers[-1][1], atol=5e-5)

@@ -1,8 +1,10 @@
+import os
+
 import numpy as np
 import pytest
 
 from safeflie.controllers.choice import choose_controller
-from safeflie.core.config import load_config
+from safeflie.core.config import load_config, override
 from safeflie.core.errors import InputError
 from tests.controllers.test_built_in import situation
 
@@ -65,6 +67,9 @@ def test_a_controller_that_writes_into_its_observation_harms_nothing(tmp_path, m
         ("act = 3", "cannot be called"),
         ("def act(obs): return obs.speed", "AttributeError.*line 1"),
         ("def act(obs): return '1', '2', '3'", "three finite numbers"),
+        ("def act(obs): return 0.1, 0.1, 0.1, 0.1", "Motor commands cannot"),
+        ("import safeflie\ndef act(obs): return safeflie.Attitude(0, 0, 1, float('nan'))", "finite"),
+        ("def act(obs): return obs.reference(2.5)", "0 to 2 s ahead"),
         ("import random\ndef act(obs): return random.random(), 0, 0", "random numbers"),
     ],
 )
@@ -79,3 +84,49 @@ def test_two_controllers_each_get_their_own_neighbours(tmp_path, model):
         (folder := tmp_path / str(gain)).mkdir(exist_ok=True)
         (folder / "my_gains.py").write_text(f"GAIN = {gain}")
         assert load(folder, model, source).propose(situation(model), 1)[0, 0] == gain
+
+
+RECURRENT = """
+import collections, numpy as np, torch
+class Remembering(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.cell, self.hidden = torch.nn.GRUCell(9, 3), torch.zeros(3)
+        self.past, self.rng = collections.deque([np.zeros(3)] * 3, maxlen=3), np.random.default_rng(0)
+    def forward(self, obs):
+        self.past.append(obs.position + self.rng.normal(size=3))
+        self.hidden = self.cell(torch.tensor(np.concatenate(self.past), dtype=torch.float32), self.hidden)
+        return self.hidden
+"""
+
+
+def test_the_look_ahead_advances_a_copy_of_whatever_is_remembered(tmp_path, model):
+    short, long = (load(tmp_path, model, RECURRENT, "Remembering") for _ in range(2))
+    now = situation(model)
+    for _ in range(3):
+        np.testing.assert_array_equal(short.propose(now, 1)[0], long.propose(now, 10)[0])
+    for step, expected in enumerate(long.propose(now, 4)):  # it is what would come, were nothing corrected
+        proposal = short.propose(now._replace(reference=now.reference[step:]), 1)[0]
+        np.testing.assert_allclose(proposal, expected, atol=1e-6)
+        now = now._replace(
+            state=np.einsum("aij,aj->ai", model.dynamics(), np.column_stack([now.state, proposal]))
+        )
+
+
+def test_a_plan_is_asked_for_once_and_its_end_is_held(tmp_path, model):
+    controller = load(
+        tmp_path, model, COUNTER.replace("len(calls), 0, 0", "[(len(calls), k, 0) for k in range(3)]")
+    )
+    controller.propose(situation(model), 10)
+    assert controller.propose(situation(model), 4).tolist() == [[2, 0, 0], [2, 1, 0], [2, 2, 0], [2, 2, 0]]
+
+
+def test_a_slow_controller_is_told_so_with_the_remedy(tmp_path, model, monkeypatch):
+    (tmp_path / "mine.py").write_text("import os\ndef act(obs):\n    os.spent += 0.003\n    return 0, 0, 0")
+    monkeypatch.setattr(os, "spent", 0.0, raising=False)
+    monkeypatch.setattr("safeflie.controllers.choice.perf_counter", lambda: os.spent)
+    config = load_config(controller=f"{tmp_path}/mine.py:act")
+    (notice,) = choose_controller(config, model).notices
+    assert "30 ms of each 20 ms" in notice and "filter.lookahead=5" in notice
+    assert not choose_controller(override(config, {"filter.lookahead": 5}), model).notices

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from safeflie.controllers.learning import rescale
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
@@ -19,7 +20,6 @@ from safeflie.tasks.task import make_task
 from safeflie.training.drones import Drones, randomised_drones
 from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.episodes import Episodes, Start, UserReference, random_reference
-from safeflie.training.scaling import rescale
 
 
 def environment(model, *settings, count=8):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safeflie.controllers.learning import rescale, unscale
 from safeflie.core.config.training import PpoConfig, SacConfig
 from safeflie.training.environment import Modifications, SafeEnvironment, act
 from safeflie.training.exploration import PersistentNoise
@@ -12,7 +13,7 @@ from safeflie.training.networks import torch
 from safeflie.training.ppo import Ppo, advantages
 from safeflie.training.replay_buffer import ReplayBuffer
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import rescale, scale_features, unscale
+from safeflie.training.scaling import scale_features
 from tests.training.toy import Line
 
 LEARNERS = {

@@ -1,48 +1,49 @@
 """From a weights file and its description to a policy."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from safeflie.controllers import features
+from safeflie.controllers.choice import at_a_hover
 from safeflie.controllers.importing.network import MAX_BYTES, Network
+from safeflie.controllers.importing.normaliser import Statistics, find_normaliser
 from safeflie.controllers.importing.onnx_graph import read_onnx
-from safeflie.controllers.importing.torch_weights import read_stable_baselines, read_state_dict
-from safeflie.controllers.interface import Activation, Interface, Term, Three
-from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, layers_from, tensors_of
+from safeflie.controllers.importing.stable_baselines import read_stable_baselines
+from safeflie.controllers.importing.state_dict import read_state_dict
+from safeflie.controllers.importing.torch_files import read_arrays
+from safeflie.controllers.interface import Activation, Interface
+from safeflie.controllers.learning import FEATURES, interface_for, unscale
+from safeflie.controllers.network import ACTIVATIONS, Layer
+from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, check_widths
+from safeflie.controllers.stages import Kind, Stage, perceptron, widths_of
 from safeflie.core.config import Config
-from safeflie.core.config.schema import Section, validate
-from safeflie.core.controller import Situation
-from safeflie.core.drone.model import POSITION, DroneModel
+from safeflie.core.config.schema import validate
+from safeflie.core.controller import ControllerError
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import check_size, read_yaml
-from safeflie.filters.tube.authority import restrict
-from safeflie.identification.simulator.model import model_for
-from safeflie.tasks.references import Sinusoid
-from safeflie.training.scaling import unscale
+from safeflie.tasks.task import task_for
+from safeflie.tasks.user import Rules
 
 GYMNASIUM = "gymnasium"  # in place of a description: the observation and action of our environments
+OF_THE_TASK = "task"  # in place of an observation: the task's own
 NUDGE = 0.05  # m
 
 
-class Description(Section):
+class Description(Interface):
+    """An interface, and what a weights file may leave open."""
+
     version: Literal[1] = 1
     rate: float = Field(ge=25, le=100)
-    observation: tuple[Term, ...] = Field(min_length=1, max_length=200)
-    action: Literal["acceleration", "roll-pitch-thrust"]
-    action_scale: Three = (1.0, 1.0, 1.0)
-    action_offset: Three = (0.0, 0.0, 0.0)
-    # What a bare state dict does not say.
     activation: Activation | None = None
-    squash: Literal["none", "tanh"] | None = None
-    clip: tuple[Three, Three] | None = None
     layers: tuple[str, ...] = ()
+    normaliser: str | Statistics | None = None
 
-    @field_validator("activation", "squash", mode="before")
+    @field_validator("activation", mode="before")
     @classmethod
-    def _any_case(cls, value: Any) -> Any:
+    def _any_spelling(cls, value: Any) -> Any:
         return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
     @field_validator("layers", mode="before")
@@ -51,113 +52,107 @@ class Description(Section):
         return [value] if isinstance(value, str) else value
 
 
-def import_policy(weights: Path, described: Path | str, config: Config) -> tuple[Policy, list[str]]:
-    """The policy, and what looks wrong with it. `config` gives the limits of the environments that it met."""
-    model = restrict(model_for(config), config.limits.tilt, config.filter.slew)
-    ours = {
-        "rate": config.rate,
-        "observation": [
-            {
-                "name": name,
-                "offset": float(features.CENTRES[3 * row]),
-                "scale": float(features.SCALES[3 * row]),
-            }
-            for row, name in enumerate(features.NAMES)
-        ],
-        "action": "acceleration",
-        "action_scale": model.accelerations.tolist(),
-    }
+class Imported(NamedTuple):
+    policy: Policy
+    doubts: list[str]  # what looks wrong with it
+    normaliser: str  # the one that was applied
+
+
+def import_policy(weights: Path, described: Path | str, config: Config, model: DroneModel) -> Imported:
+    """`config` gives the task of the environments that it met, and `model` their limits."""
+    rules = task_for(config).rules
+    description = _describe(described, config, rules, model)
+    network, source = _read(weights, description), str(weights)
+    inputs = widths_of(network.stages, source)[0]
+    normaliser = find_normaliser(weights, network, description.normaliser, Path(described).parent)
+    stages = [*(normaliser.stages(inputs) if normaliser else ()), *network.stages]
+    settings = description.model_dump(include=set(Interface.model_fields))
+    if (
+        normaliser and normaliser.mean.size < inputs
+    ):  # the frames were stacked after it, and so were the zeros
+        settings["blank"] = np.resize(normaliser.mean, inputs).tolist()
+    if network.stages[-1].kind == Kind.TANH:
+        settings["squash"] = "none"  # the file has it already
+    elif description.squash == "tanh" and _shapes(network):
+        raise InputError(f"{weights} shapes its outputs itself; leave `squash` out of the description")
+    interface = validate(Interface, settings, str(described))
+    check_widths(stages, interface, source)
+
+    info: dict[str, Any] = {"rate": description.rate, "limits": tuple(model.accelerations)}
+    activation = network.activation or description.activation or "tanh"
+    if layers := _native_layers(stages, activation, interface, model):
+        info["activation"] = activation
+        policy = Policy(unscale(layers, model.accelerations), validate(PolicyInfo, info, source))
+    else:
+        info |= {
+            "observation": DESCRIBED,
+            "action": interface.action,
+            "interface": interface,
+            "activation": activation,
+        }
+        policy = Policy([], validate(PolicyInfo, info, source), stages)
+    return Imported(
+        policy, _doubts(policy, config, rules, model), normaliser.origin if normaliser else "none"
+    )
+
+
+def _describe(described: Path | str, config: Config, rules: Rules, model: DroneModel) -> Description:
     given = {"observation": GYMNASIUM} if described == GYMNASIUM else read_yaml(Path(described))
     given = {str(key).strip().lower(): value for key, value in given.items()}
-    if on_ours := str(given.get("observation")).lower() == GYMNASIUM:
-        given = ours | given | {"observation": ours["observation"]}
-    description = validate(Description, given, str(described))
-    network = _read(weights, description)
-    interface = _interface(weights, network, description)
-    layers = layers_from(tensors_of(network.layers), str(weights), interface.inputs)
-
-    info = {"rate": description.rate, "limits": tuple(model.accelerations), "activation": network.activation}
-    if on_ours and _is_native(interface, network, model):  # it then flies faster, and can be trained further
-        policy = Policy(unscale(layers, model.accelerations), validate(PolicyInfo, info, str(weights)))
-    else:
-        info |= {"observation": DESCRIBED, "action": interface.action, "interface": interface}
-        policy = Policy(layers, validate(PolicyInfo, info, str(weights)))
-    return policy, _doubts(policy, config, model)
+    if given.get("observation") in ([], None):
+        raise InputError(f"{described}: observation is missing")
+    if (observation := str(given["observation"]).strip().lower()) in (GYMNASIUM, OF_THE_TASK):
+        if observation == OF_THE_TASK and rules.observe is None and rules.terms is None:
+            raise InputError(
+                "the task has no observation of its own; name one with --set task.type=FILE.py:NAME"
+            )
+        ours = interface_for(rules, model).model_dump() | {"rate": config.rate}
+        given = (ours if observation == GYMNASIUM else {}) | given | {"observation": ours["observation"]}
+    return validate(Description, given, str(described))
 
 
 def _read(path: Path, description: Description) -> Network:
     check_size(path, MAX_BYTES)
-    kind = path.suffix.lower()
-    if kind in (".onnx", ".zip"):
-        if description.layers:
-            raise InputError(f"{path} names its own layers; `layers` is for a state dict")
-        network = read_onnx(path) if kind == ".onnx" else read_stable_baselines(path)
-    else:
-        network = read_state_dict(path, description.layers)
-    if (
-        description.activation
-        and network.activation not in (None, description.activation)
-        and len(network.layers) > 1
-    ):
+    if (kind := path.suffix.lower()) not in (".onnx", ".zip"):
+        return read_state_dict(path, read_arrays(path), description.layers, description.activation)
+    if description.layers:
+        raise InputError(f"{path} names its own layers; `layers` is for a state dict")
+    network = read_onnx(path) if kind == ".onnx" else read_stable_baselines(path)
+    if description.activation and network.activation not in (None, description.activation):
         raise InputError(
             f"{path} uses {network.activation}, but the description says {description.activation}"
-        )
-    network.activation = (
-        network.activation or description.activation or ("tanh" if len(network.layers) == 1 else None)
-    )
-    if network.activation is None:
-        raise InputError(
-            f"{path} does not say what lies between its layers; give `activation:` in the description"
         )
     return network
 
 
-def _interface(path: Path, network: Network, description: Description) -> Interface:
-    inputs, outputs = network.layers[0][0].shape[1], len(network.layers[-1][0])
-    described = sum(len(term.axes) for term in description.observation)
-    if (inputs, outputs) != (described, 3):
-        raise InputError(
-            f"{path} has {inputs} inputs and {outputs} outputs; the description gives {described} inputs and 3 outputs"
-        )
-    scaled = np.any(network.gain != 1) or np.any(network.offset != 0)
-    shaped = scaled or network.clip is not None
-    if (description.squash not in (None, network.squash) and (shaped or network.squash == "tanh")) or (
-        description.clip and shaped
-    ):
-        raise InputError(
-            f"{path} shapes its outputs itself; leave `squash` and `clip` out of the description"
-        )
-    clip = description.clip if network.clip is None else np.broadcast_to(network.clip, (2, 3)).tolist()
-    interface = {
-        "observation": description.observation,
-        "action": description.action,
-        "squash": description.squash or network.squash or "none",
-        "clip": clip,
-        "action_scale": (description.action_scale * network.gain).tolist(),
-        "action_offset": (description.action_offset + description.action_scale * network.offset).tolist(),
-    }
-    return validate(Interface, interface, str(path))
+def _shapes(network: Network) -> bool:
+    """Whether a tanh or a clip follows its last layer."""
+    last = max(index for index, stage in enumerate(network.stages) if stage.is_layer)
+    return any(stage.kind != Kind.SCALE for stage in network.stages[last + 1 :])
 
 
-def _is_native(interface: Interface, network: Network, model: DroneModel) -> bool:
-    return (
-        network.activation in ("tanh", "relu")
-        and (interface.action, interface.squash, interface.action_offset)
-        == ("acceleration", "none", (0, 0, 0))
-        and interface.clip in (None, ((-1, -1, -1), (1, 1, 1)))  # the filter clips to the same limits
-        and np.array_equal(interface.action_scale, model.accelerations)
-    )
+def _native_layers(
+    stages: list[Stage], activation: str, interface: Interface, model: DroneModel
+) -> list[Layer]:
+    """The layers, if it is a perceptron as our own learners make, and so can be trained further."""
+    if stages[-1].kind == Kind.CLIP and all((np.abs(end) == 1).all() for end in stages[-1].tensors):
+        stages = stages[:-1]  # the filter clips to the same limits
+    layers = [(stage.tensors[0], stage.tensors[1]) for stage in stages if stage.kind == Kind.DENSE]
+    plain = [stage.kind for stage in stages] == [stage.kind for stage in perceptron(layers, activation)]
+    ours = interface == interface_for(FEATURES, model)
+    return layers if plain and ours and activation in ACTIVATIONS else []
 
 
-def _doubts(policy: Policy, config: Config, model: DroneModel) -> list[str]:
+def _doubts(policy: Policy, config: Config, rules: Rules, model: DroneModel) -> list[str]:
     """A wrong unit, order or sign in the description usually shows at a hover."""
-    controller = policy.controller(model)
-    reference = Sinusoid(config.arena.centre).sample(np.zeros(1 + features.preview_steps(model.rate)))
+    controller = policy.controller(model, rules)
 
     def ask(offset: Any) -> Any:
-        state = np.zeros(model.dynamics().shape[:2])
-        state[:, POSITION] = np.add(config.arena.centre, offset)
-        return controller.propose(Situation(0.0, state, reference, config.arena.region.bounds), 1)[0]
+        controller.reset()
+        try:
+            return controller.propose(at_a_hover(config, model, offset), 1)[0, :3]
+        except ControllerError as error:
+            raise InputError(str(error)) from None
 
     doubts = []
     if not (np.abs(hover := ask(0.0)) <= model.accelerations).all():

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from safeflie.controllers.network import Layer
+from safeflie.controllers.stages import Stage
 from safeflie.core.arrays import Array
 
 MAX_BYTES = 1 << 28
@@ -12,11 +10,9 @@ MAX_BYTES = 1 << 28
 
 @dataclass
 class Network:
-    """After the last layer come the squash, the clip, and output = offset + gain · that. None means unknown."""
-
-    layers: list[Layer] = field(default_factory=list)
-    activation: str | None = None
-    squash: str | None = None
-    clip: Array | None = None  # low and high, (2, outputs)
-    gain: Array = field(default_factory=lambda: np.ones(1))
-    offset: Array = field(default_factory=lambda: np.zeros(1))
+    stages: list[Stage]
+    activation: str | None = None  # between its layers, if the file says
+    statistics: dict[str, Array] = field(
+        default_factory=dict
+    )  # what may be a normaliser's, and is in no stage
+    was_normalised: bool = False  # the file shows that it had a normaliser, which it does not hold

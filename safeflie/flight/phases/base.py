@@ -3,8 +3,8 @@
 import math
 from time import perf_counter
 
-from safeflie.controllers.features import preview_steps
 from safeflie.core.arrays import Array
+from safeflie.core.controller import preview_steps
 from safeflie.core.drone.backend import MOTORS_OFF, Command, LinkState, Pose, Telemetry
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.records.status import Status
@@ -124,7 +124,11 @@ class Airborne(Powered):
 
     def propose(self) -> Array:
         return self.flight.control.propose(
-            self.flight.baseline, self.time, self.leg.samples(self.steps), self.filtered
+            self.flight.baseline,
+            self.time,
+            self.leg.samples(self.steps),
+            self.filtered,
+            heading=self.leg.headings(self.steps),
         )
 
     def apply(self, proposals: Array) -> Status:

@@ -113,7 +113,11 @@ class FlyingTask(Airborne):
                 self._starting = False
                 flight.controller.reset()
             return flight.control.propose(
-                flight.controller, self.time, self.leg.samples(self.steps), self.filtered
+                flight.controller,
+                self.time,
+                self.leg.samples(self.steps),
+                self.filtered,
+                heading=self.leg.headings(self.steps),
             )
         finally:
             flight.asking = False

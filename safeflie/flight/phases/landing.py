@@ -74,7 +74,7 @@ class Blind(Airborne):
             self.leg.samples(self.steps),
         )
         state[2, POSITION] = samples[0, 0, 2]
-        situation = Situation(self.time, state, samples, safety.region.bounds)
+        situation = Situation(self.time, state, samples, safety.region)
         return self.flight.baseline.propose(situation, safety.lookahead)
 
     def apply(self, proposals: Array) -> Status:

@@ -22,7 +22,7 @@ class Explorer:
         self._network = NetworkController(blank, model)
         self._noise, self._std = PersistentNoise((3,), persistence, rng), np.zeros(3)
         self._fading = persistence ** np.arange(100)[:, None]  # what the noise is expected to become
-        self._preview = features.preview_steps(model.rate)
+        self._preview = features.steps_ahead(model.rate)
         self.exploring = False
         self.features = np.zeros(features.SIZE, np.float32)  # of the last proposal
         self.reference = np.zeros((3, 3))
@@ -40,7 +40,7 @@ class Explorer:
     def propose(self, situation: Situation, count: int) -> Array:
         proposals = self._network.propose(situation, count)
         features.fill_features(
-            situation.state, situation.reference, 0, self._preview, situation.bounds, self.features
+            situation.state, situation.reference, 0, self._preview, situation.region.bounds, self.features
         )
         self.reference = situation.reference[0]
         if self.exploring:

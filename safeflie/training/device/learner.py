@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers import features
+from safeflie.controllers.learning import rescale, unscale
 from safeflie.controllers.network import Layer, pack
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
@@ -29,7 +30,7 @@ from safeflie.training.progress import Progress
 from safeflie.training.rewards import Reward
 from safeflie.training.run_folder import RunFolder, open_run
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import correction_size, rescale, scale_features, unscale
+from safeflie.training.scaling import correction_size, scale_features
 
 BURST = 25  # updates between looks at the flight
 NICENESS = 10  # the loop and the radio come first

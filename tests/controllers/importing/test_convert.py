@@ -1,6 +1,8 @@
 """An imported policy proposes what its source computes, for every kind of source."""
 
+import argparse
 import json
+import os
 import warnings
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import stable_baselines3
 import torch
 import yaml
 from scipy.spatial.transform import Rotation
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
 
 import safeflie.training.gym  # noqa: F401 (registers the environments)
@@ -24,25 +27,28 @@ from safeflie.core.errors import InputError
 from safeflie.training.scaling import scale_features
 
 RNG = np.random.default_rng(0)
-SITUATION = Situation(
-    0.0, RNG.normal(0, 0.3, (3, 6)), RNG.normal(0, 0.3, (45, 3, 3)), Config().arena.region.bounds
-)
+SITUATION = Situation(0.0, RNG.normal(0, 0.3, (3, 6)), RNG.normal(0, 0.3, (45, 3, 3)), Config().arena.region)
 ERRORS = np.concatenate([SITUATION.reference[0, 0] - SITUATION.state[:, 0], SITUATION.state[:, 1]])
 SIMPLE = {"rate": 50, "observation": ["position_error", "velocity"], "action": "acceleration"}
 
 
 @pytest.fixture
-def proposal(model, tmp_path):
-    def propose(weights, description):
+def imported(model, tmp_path):
+    def load(weights, description):
         described = tmp_path / "description.yaml"
         described.write_text(yaml.safe_dump(description))
-        policy, _ = import_policy(
-            tmp_path / weights, description if description == "gymnasium" else described, Config()
+        policy, *_ = import_policy(
+            tmp_path / weights, description if description == "gymnasium" else described, Config(), model
         )
         (tmp_path / "policy.safetensors").write_bytes(policy.to_bytes())
-        return load_policy(tmp_path / "policy.safetensors").controller(model).propose(SITUATION, 10)[0]
+        return load_policy(tmp_path / "policy.safetensors").controller(model)
 
-    return propose
+    return load
+
+
+@pytest.fixture
+def proposal(imported):
+    return lambda weights, description: imported(weights, description).propose(SITUATION, 10)[0]
 
 
 def perceptron(activation=nn.Tanh, inputs=6, hidden=2):
@@ -55,10 +61,26 @@ def run(module, inputs=ERRORS):
     return pytest.approx(module(torch.tensor(inputs, dtype=torch.float32)).detach().numpy(), abs=1e-5)
 
 
-def export(module, path):
+def quietly(function):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(module, (torch.zeros(1, 6),), path, dynamo=False)
+        return function()
+
+
+def export(module, path, *state, inputs=6):
+    quietly(lambda: torch.onnx.export(module, (torch.zeros(1, inputs), *state), path, dynamo=False))
+
+
+class Recurrent(nn.Module):
+    def __init__(self, kind, layers=2):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.core, self.last = nn.Linear(6, 7), kind(7, 9, layers), nn.Linear(9, 3)
+
+    def forward(self, x, *state):
+        given = (state if len(state) > 1 else state[0],) if state else ()
+        y, state = self.core(torch.relu(self.first(x))[None], *given)
+        return self.last(y[-1]), *(state if isinstance(state, tuple) else [state])
 
 
 @pytest.mark.parametrize(
@@ -131,7 +153,7 @@ def test_stable_baselines(proposal, model, tmp_path, name, options):
     )
     learner.save(tmp_path / "a.zip")
     features = np.empty(SIZE, np.float32)
-    fill_features(SITUATION.state, SITUATION.reference, 0, 30, SITUATION.bounds, features)
+    fill_features(SITUATION.state, SITUATION.reference, 0, 30, SITUATION.region.bounds, features)
     action, _ = learner.predict(scale_features(features), deterministic=True)
     assert proposal("a.zip", "gymnasium") == pytest.approx(action * model.accelerations, abs=1e-5)
 
@@ -182,6 +204,13 @@ class Residual(nn.Linear):
         ("nan.pt", {}, "NaN"),
         ("plain.onnx", {"activation": "relu"}, "uses tanh"),
         ("residual.onnx", {}, "joins 2 branches"),
+        ("plain.pt", {"action": "motor_rpm"}, "motor commands cannot be flown"),
+        ("plain.pt", {"observation": ["position", "rotor_speeds"]}, "stay on board"),
+        ("plain.pt", {"outputs": ["x", "y", "z", "yaw_rate"]}, "3 outputs, but 4"),
+        ("plain.pt", {"outputs": ["x", "x", "z"]}, "each of x, y, z once"),
+        ("script.pt", {}, "TorchScript"),
+        ("forgetful.onnx", {}, "state as an input"),
+        ("normalised.pt", {}, "looks like an observation normaliser"),
         *((f"junk.{kind}", {}, "not ") for kind in ("onnx", "zip", "pt", "safetensors")),
         ("absent.pt", {}, "no such file"),
     ],
@@ -196,6 +225,11 @@ def test_what_cannot_be_read_exactly_is_refused(proposal, tmp_path, file, change
         "nan.pt": lambda path: torch.save({"weight": torch.full((3, 6), torch.nan)}, path),
         "plain.onnx": lambda path: export(perceptron(), path),
         "residual.onnx": lambda path: export(Residual(6, 3), path),
+        "script.pt": lambda path: quietly(lambda: torch.jit.script(perceptron()).save(path)),
+        "forgetful.onnx": lambda path: export(Recurrent(nn.GRU), path),
+        "normalised.pt": lambda path: torch.save(
+            {"net": perceptron().state_dict(), "obs_mean": np.ones(6)}, path
+        ),
         "absent.pt": lambda path: None,
     }
     makers.get(file, lambda path: path.write_text("junk, and more junk"))(tmp_path / file)
@@ -203,12 +237,12 @@ def test_what_cannot_be_read_exactly_is_refused(proposal, tmp_path, file, change
         proposal(file, SIMPLE | {"activation": "tanh"} | changes)
 
 
-def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, tmp_path):
+def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path):
     law = nn.Linear(6, 3, bias=False)
     law.weight.data = torch.cat([8 * torch.eye(3), -4 * torch.eye(3)], dim=1)
     export(law, tmp_path / "pd.onnx")
     (tmp_path / "wrong.yaml").write_text(yaml.safe_dump(SIMPLE | {"action_scale": [1, -1, 1]}))
-    assert "along y" in import_policy(tmp_path / "pd.onnx", tmp_path / "wrong.yaml", Config())[1][0]
+    assert "along y" in import_policy(tmp_path / "pd.onnx", tmp_path / "wrong.yaml", Config(), model)[1][0]
     (tmp_path / "pd.yaml").write_text(yaml.safe_dump(SIMPLE))
     imported = cli("import-policy", "pd.onnx", "--describe", "pd.yaml", "--out", "pd.safetensors", "--json")
     assert json.loads(imported.stdout)["notices"] == []
@@ -225,9 +259,147 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, tmp_path):
     assert json.loads(flown.stdout)["rmse"] < 0.01
 
 
-def test_the_example_description_fits_a_network_of_eight_inputs(tmp_path):
+def test_the_example_description_fits_a_network_of_eight_inputs(model, tmp_path):
     torch.save(perceptron(inputs=8).state_dict(), tmp_path / "actor.pt")
-    policy, _ = import_policy(
-        tmp_path / "actor.pt", Path(__file__).parents[3] / "examples" / "description.yaml", Config()
+    policy, *_ = import_policy(
+        tmp_path / "actor.pt", Path(__file__).parents[3] / "examples" / "description.yaml", Config(), model
     )
     assert (policy.info.action, policy.info.interface.inputs) == ("roll-pitch-thrust", 8)
+
+
+def wandering(steps=40):
+    """Situations, and what SIMPLE observes of each."""
+    for state in np.random.default_rng(1).normal(0, 0.5, (steps, *SITUATION.state.shape)):
+        seen = np.concatenate([SITUATION.reference[0, 0] - state[:, 0], state[:, 1]])
+        yield SITUATION._replace(state=state), seen.astype(np.float32)
+
+
+@pytest.mark.parametrize("count", [1, 10])
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+def test_a_recurrent_network_keeps_step_with_its_source(imported, tmp_path, kind, count):
+    module, state = Recurrent(kind), [torch.zeros(2, 1, 9) for _ in range(1 + (kind is nn.LSTM))]
+    torch.save(module.state_dict(), tmp_path / "a.pt")
+    export(module, tmp_path / "a.onnx", *state)
+    controllers = imported("a.pt", SIMPLE | {"activation": "relu"}), imported("a.onnx", SIMPLE)
+    for situation, seen in wandering():
+        wanted, *state = module(torch.tensor(seen)[None], *state)
+        for controller in controllers:
+            assert controller.propose(situation, count)[0] == pytest.approx(wanted[0].tolist(), abs=1e-5)
+
+
+class Six(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (6,))
+    action_space = gymnasium.spaces.Box(-1, 1, (3,))
+
+    def reset(self, seed=None, options=None):
+        self.rows = (seen for _, seen in wandering(99))
+        return next(self.rows), {}
+
+    def step(self, action):
+        return next(self.rows), 0.0, False, False, {}
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_vec_normalize_is_applied_or_asked_for(imported, tmp_path, frames):
+    normalised = VecNormalize(DummyVecEnv([Six]), clip_obs=1.5)
+    env = VecFrameStack(normalised, frames)
+    learner = stable_baselines3.PPO("MlpPolicy", env, n_steps=16, batch_size=16, n_epochs=1, seed=0).learn(16)
+    learner.policy.action_net.weight.data *= 50
+    learner.save(tmp_path / "a.zip")
+    normalised.save(tmp_path / "stats.pkl")
+    stacked = {"of": SIMPLE["observation"], "ago": list(range(frames))[::-1]}
+    description = SIMPLE | {"observation": [stacked], "history": "zeros"}
+    with pytest.raises(InputError, match="behind a VecNormalize"):
+        imported("a.zip", description)
+    controller = imported("a.zip", description | {"normaliser": "stats.pkl"})
+    normalised.training = False
+    seen = env.reset()
+    for situation, _ in wandering(8):
+        action, _ = learner.predict(seen, deterministic=True)
+        assert controller.propose(situation, 10)[0] == pytest.approx(action[0], abs=1e-5)
+        seen, *_ = env.step(action)
+
+
+class Exported(nn.Module):
+    """As Stable-Baselines3's guide exports a policy."""
+
+    def __init__(self, policy, deterministic):
+        super().__init__()
+        self.policy, self.deterministic = policy, deterministic
+
+    def forward(self, observation):
+        return self.policy(observation, deterministic=self.deterministic)
+
+
+@pytest.mark.parametrize("name", ["PPO", "SAC"])
+def test_stable_baselines_exported_to_onnx(proposal, tmp_path, name):
+    small = {"buffer_size": 10} if name == "SAC" else {}
+    learner = getattr(stable_baselines3, name)(
+        "MlpPolicy", Six(), policy_kwargs={"net_arch": [8]}, seed=0, **small
+    )
+    export(Exported(learner.policy, True), tmp_path / "a.onnx")
+    assert proposal("a.onnx", SIMPLE) == pytest.approx(
+        learner.predict(ERRORS, deterministic=True)[0], abs=1e-5
+    )
+    export(Exported(learner.policy, False), tmp_path / "a.onnx")
+    with pytest.raises(InputError, match="deterministic=True"):
+        proposal("a.onnx", SIMPLE)
+
+
+class Clamped(nn.Module):
+    """Its normaliser is applied as rl_games does."""
+
+    def __init__(self):
+        super().__init__()
+        self.net = perceptron()
+        self.register_buffer("running_mean", torch.linspace(-1, 1, 6))
+        self.register_buffer("running_var", torch.linspace(0.01, 1, 6))
+
+    def forward(self, x):
+        return self.net(((x - self.running_mean) / torch.sqrt(self.running_var + 1e-5)).clamp(-1, 1))
+
+
+def test_a_clamped_normaliser(proposal, tmp_path):
+    export(module := Clamped(), tmp_path / "a.onnx")
+    torch.save(module.state_dict(), tmp_path / "a.pt")
+    normaliser = {"mean": "running_mean", "variance": "running_var", "epsilon": 1e-5, "clip": 1}
+    assert proposal("a.onnx", SIMPLE) == run(module)
+    assert proposal("a.pt", SIMPLE | {"activation": "tanh", "normaliser": normaliser}) == run(module)
+
+
+def test_rsl_rls_normaliser_is_found_in_its_checkpoint(proposal, tmp_path):
+    module, mean, std = Wrapped(None), torch.linspace(-1, 1, 6)[None], torch.linspace(0.1, 1, 6)[None]
+    statistics = {"_mean": mean, "_var": std**2, "_std": std, "count": torch.tensor(9)}
+    checkpoint = {
+        "model_state_dict": {"std": torch.ones(3), **module.state_dict()},
+        "obs_norm_state_dict": statistics,
+        "privileged_obs_norm_state_dict": statistics | {"_mean": -mean},
+    }
+    torch.save(checkpoint, tmp_path / "a.pt")
+    wanted = run(lambda x: module.actor((x - mean[0]) / (std[0] + 0.01)))
+    assert proposal("a.pt", SIMPLE | {"activation": "relu", "layers": "actor"}) == wanted
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("options", [{}, {"pickle_protocol": 5}, {"_use_new_zipfile_serialization": False}])
+def test_a_checkpoint_of_anything_is_read_and_none_of_it_runs(proposal, tmp_path, options):
+    module = perceptron()
+    weights = dict(module.state_dict())
+    weights["0.weight"] = np.asfortranarray(weights["0.weight"].numpy())
+    weights["2.weight"] = nn.Parameter(weights["2.weight"].T.contiguous().T)
+    others = {
+        "seen": np.zeros(6),
+        "best": np.float64(1),
+        "args": argparse.Namespace(a={1}),
+        "flags": torch.ones(2) > 0,
+    }
+    torch.save({"actor": weights, "trap": Trap(tmp_path / "sprung"), **others}, tmp_path / "a.pt", **options)
+    assert proposal("a.pt", SIMPLE | {"activation": "tanh"}) == run(module)
+    assert not (tmp_path / "sprung").exists()

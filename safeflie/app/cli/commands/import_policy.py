@@ -27,20 +27,30 @@ def command(
     """Turn a network from elsewhere into a policy file that flies."""
     from safeflie.app.cli.output import notices, print_json, print_table
     from safeflie.controllers.importing.convert import import_policy
+    from safeflie.controllers.stages import widths_of
     from safeflie.core.config import load_config
+    from safeflie.core.drone.envelope import restrict
     from safeflie.core.files.documents import create, refuse_existing
+    from safeflie.identification.simulator.model import model_for
 
     refuse_existing(out)
-    policy, doubts = import_policy(weights, describe, load_config(config_file, settings or ()))
+    config = load_config(config_file, settings or ())
+    model = restrict(model_for(config), config.limits.tilt, config.filter.slew)
+    policy, doubts, normaliser = import_policy(weights, describe, config, model)
     with create(out) as file:
         file.write(policy.to_bytes())
-    widths = [policy.layers[0][0].shape[1], *(len(biases) for _, biases in policy.layers)]
     for doubt in doubts:
         notices.print(f"notice: {doubt}")
+    inputs, *widths = widths_of(policy.network, str(weights))
     facts = {
         "policy": str(out),
-        "widths": widths,
+        "widths": [
+            inputs,
+            *(width for stage, width in zip(policy.network, widths, strict=True) if stage.is_layer),
+        ],
+        "stages": " ".join(stage.kind.label for stage in policy.network),
         "activation": policy.info.activation,
+        "normaliser": normaliser,
         "action": policy.info.action,
     }
     if json:

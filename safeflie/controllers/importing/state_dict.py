@@ -1,0 +1,95 @@
+"""The policy in a state dict: linear and recurrent layers, each of which feeds the next."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from safeflie.controllers.importing.network import Network
+from safeflie.controllers.stages import BY_LABEL, GATES, Kind, Stage
+from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError
+
+_EXPLORATION = re.compile(r"log_?std|(^|\.)(std|sigma|std_param)$")
+_OF_TRAINING = re.compile(r"(^|[._])optim", re.IGNORECASE)
+_STATISTIC = re.compile(r"(^|[._])(mean|var|variance|std|count)$")
+_NOT_THE_ACTORS = re.compile(r"critic|privileged|value|reward|ret(urn)?_|teacher")
+_RECURRENT = re.compile(r"(.*)weight_ih(_l\d+)?")
+
+
+def read_state_dict(
+    path: Path, arrays: dict[str, Array], prefixes: Sequence[str], activation: str | None
+) -> Network:
+    """The layers under `prefixes`, or if there are none, all of them. `activation` follows each inner linear one."""
+    arrays = {name: array for name, array in arrays.items() if not _OF_TRAINING.search(name)}
+    statistics = {
+        name: array
+        for name, array in arrays.items()
+        if _STATISTIC.search(name) and not _EXPLORATION.search(name)
+    }
+    # A checkpoint also holds whatever else its author kept, which is no part of any module.
+    modules = {name.rpartition(".")[0] for name in arrays if "weight" in name.rpartition(".")[2]}
+    tops = {module.partition(".")[0] for module in modules}
+    names = [
+        name
+        for name in arrays
+        if name not in statistics
+        and not _EXPLORATION.search(name)
+        and ("" in tops or name.partition(".")[0] in tops)
+    ]
+    known = ", ".join(dict.fromkeys(name.rpartition(".")[0] or name for name in names))[:500]
+    advice = f"list the policy's own under `layers:` in the description; the file has {known or 'no layers'}"
+    if prefixes:
+        groups = [[name for name in names if f".{prefix.strip('.')}." in f".{name}"] for prefix in prefixes]
+        if not all(groups):
+            raise InputError(f"{path}: has no layer under '{prefixes[groups.index([])]}'; {advice}")
+        exact = [[name for name in names if name.startswith(f"{prefix.strip('.')}.")] for prefix in prefixes]
+        names = [name for best, group in zip(exact, groups, strict=True) for name in best or group]
+    layers = _layers(path, {name: arrays[name] for name in names}, advice)
+    if activation is None and any(layer.kind == Kind.DENSE for layer in layers[:-1]):
+        raise InputError(
+            f"{path} does not say what lies between its layers; give `activation:` in the description"
+        )
+    stages = []
+    for layer in layers:
+        stages.append(layer)
+        if layer.kind == Kind.DENSE and layer is not layers[-1]:
+            stages.append(Stage(BY_LABEL[str(activation)]))
+    inputs = layers[0].tensors[0].shape[1]
+    own = {name: array for name, array in statistics.items() if not _NOT_THE_ACTORS.search(name)}
+    return Network(
+        stages, statistics={name: array.ravel() for name, array in own.items() if array.size == inputs}
+    )
+
+
+def _layers(path: Path, arrays: dict[str, Array], advice: str) -> list[Stage]:
+    layers: list[Stage] = []
+    used: set[str] = set()
+    width = None
+    for name, values in arrays.items():
+        if (recurrent := _RECURRENT.fullmatch(name)) and values.ndim == 2:
+            start, end = recurrent[1], recurrent[2] or ""
+            parts = [f"{start}{part}{end}" for part in ("weight_ih", "bias_ih", "weight_hh", "bias_hh")]
+            outputs = arrays[parts[2]].shape[-1] if parts[2] in arrays else 0
+            kind = next((kind for kind, gates in GATES.items() if gates * outputs == len(values)), None)
+            if kind is None:
+                raise InputError(
+                    f"{path}: {name} is of a recurrent layer that is neither a plain GRU nor an LSTM"
+                )
+        elif name.endswith("weight") and values.ndim == 2:
+            kind, parts, outputs = Kind.DENSE, [name, f"{name[:-6]}bias"], len(values)
+        else:
+            continue
+        if width not in (None, values.shape[1]):
+            raise InputError(f"{path}: {name} does not fit the layer before it; {advice}")
+        layers.append(Stage(kind, tuple(arrays.get(part, np.zeros(len(values))) for part in parts)))
+        used, width = used | set(parts), outputs
+    if others := [name for name in arrays if name not in used]:
+        raise InputError(
+            f"{path}: {others[0]} is no part of a linear layer, a GRU or an LSTM, and only those can be read. If "
+            f"the policy needs it, fly it as FILE.py:NAME; if not, {advice}"
+        )
+    if not layers:
+        raise InputError(f"{path}: holds no linear layer")
+    return layers

@@ -1,0 +1,107 @@
+"""What a controller, filter or task written in Python sees."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safeflie.core.arrays import Array
+from safeflie.core.controller import PREVIEW, Situation
+from safeflie.core.drone.attitude import Motion, Posture, posture_of
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
+from safeflie.core.geometry.rotations import rotate
+
+
+class Sighting(NamedTuple):
+    """An obstacle, as seen from the drone."""
+
+    name: str
+    centre: Array
+    distance: float  # m from the drone's rim to its nearest point
+    normal: Array  # the direction in which that distance grows
+
+
+class Observation:
+    """World frame, SI units, `step` periods after the situation's time. The arrays are the user's to keep or change.
+
+    What few controllers read is worked out when it is first asked for.
+    """
+
+    def __init__(self, situation: Situation, motion: Motion, step: int = 0) -> None:
+        own, wanted = situation.state.T.copy(), situation.reference[step].copy()
+        self.t = situation.time + step * motion.dt  # s into the task
+        self.position, self.velocity = own[POSITION], own[VELOCITY]
+        self.acceleration = own[ACCELERATION]  # what the commands so far are producing
+        self.last_command = own[LAST_COMMAND]  # the certified acceleration of the step before
+        self.ref_position, self.ref_velocity, self.ref_acceleration = wanted[0], wanted[1], wanted[2]
+        self._situation, self._motion, self._step = situation, motion, step
+
+    def reference(self, ahead: ArrayLike) -> Array:
+        """The reference's position `ahead` seconds from now. For several times, a row each."""
+        seconds = np.asarray(ahead, float)
+        if not ((seconds >= 0) & (seconds <= PREVIEW + 1e-9)).all():
+            raise ValueError(f"the reference is known from 0 to {PREVIEW:g} s ahead, not at {ahead}")
+        positions = self._situation.reference[self._step :, 0]
+        steps = np.minimum(seconds / self._motion.dt, len(positions) - 1)
+        before = steps.astype(int)
+        after = np.minimum(before + 1, len(positions) - 1)
+        return positions[before] + (steps - before)[..., None] * (positions[after] - positions[before])
+
+    @cached_property
+    def orientation(self) -> Array:
+        """x, y, z, w."""
+        return np.array(self._posture.orientation)
+
+    @cached_property
+    def rotation(self) -> Array:
+        """From the body's frame to the world's."""
+        turn = self._posture.orientation
+        return np.array(
+            [rotate(*turn, 1.0, 0.0, 0.0), rotate(*turn, 0.0, 1.0, 0.0), rotate(*turn, 0.0, 0.0, 1.0)]
+        ).T
+
+    @cached_property
+    def attitude(self) -> Array:
+        """Roll, pitch and yaw."""
+        return np.array(self._posture.angles)
+
+    @cached_property
+    def body_rates(self) -> Array:
+        return np.array(self._posture.body_rates)
+
+    @cached_property
+    def ref_yaw(self) -> float:
+        """The task's heading, or the drone's own where the task names none."""
+        yaw = float(self._heading[0])
+        return float(self.attitude[2]) if np.isnan(yaw) else yaw
+
+    @cached_property
+    def ref_yaw_rate(self) -> float:
+        return float(self._heading[1])
+
+    @cached_property
+    def obstacles(self) -> list[Sighting]:
+        """In the config's order."""
+        region = self._situation.region
+        distances, normals = region.distances(self._situation.state[:, POSITION])
+        sightings, first = [], 0
+        for each in region.obstacles:
+            nearest = first + distances[first : first + len(each.solids)].argmin()
+            sightings.append(Sighting(each.name, each.centre, float(distances[nearest]), normals[nearest]))
+            first += len(each.solids)
+        return sightings
+
+    @cached_property
+    def walls(self) -> Array:
+        """(3, 2): the low and the high wall on each axis."""
+        return self._situation.region.bounds.copy()
+
+    @property
+    def _heading(self) -> Array:
+        heading = self._situation.heading
+        return heading[min(self._step, len(heading) - 1)]
+
+    @cached_property
+    def _posture(self) -> Posture:
+        return posture_of(self._motion, self._situation.state, self._situation.attitude[0], False)

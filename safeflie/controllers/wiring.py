@@ -1,0 +1,230 @@
+"""An interface at work, for a batch of drones: from estimates to a network's inputs, and from its outputs to proposals.
+
+A flight and training both go through these kernels, so a policy meets in the air what it met while learning.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from safeflie.controllers import features
+from safeflie.controllers.actions.kinds import KINDS
+from safeflie.controllers.interface import TRIMMED, UNUSED, YAW, Interface
+from safeflie.controllers.look_ahead import write_proposal
+from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, fill_frame
+from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.controller import YAW_RATE
+from safeflie.core.drone.attitude import YAW_GAIN, AttitudeRecord, Motion, Posture, motion_of, posture_of
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.geometry.region import Region, Space
+from safeflie.core.geometry.rotations import wrap
+from safeflie.core.kernels import kernel
+
+_INPUT = np.dtype(
+    [("column", "i8"), ("ago", "i8"), *((name, "f8") for name in ("offset", "scale", "low", "high", "blank"))]
+)
+_OUTPUT = np.dtype([("field", "i8"), ("offset", "f8"), ("scale", "f8")])
+_UNUSED, _YAW = -1, -2  # in place of a field
+
+
+class Wires(NamedTuple):
+    """An interface as kernels take it."""
+
+    slots: Records
+    inputs: Records  # an input's blank is NaN if the first step stands for those before it
+    outputs: Records
+    like: Any  # the action that holds still
+    along_x: bool
+    trimmed: bool
+    feature_steps: int
+
+
+class Memory(NamedTuple):
+    """What a batch of drones remembers."""
+
+    frames: Array  # (count, depth, width), the newest first
+    last_outputs: Array
+    ages: Integers  # steps since the task or episode began
+
+
+class Wiring:
+    """Each step: `observe`, as often as needed; `proposals`; and `remember`, which ends the step."""
+
+    def __init__(self, interface: Interface, model: DroneModel, count: int = 1) -> None:
+        self.interface, self.motion = interface, motion_of(model)
+        self.wires, width = _wire(interface, model.rate)
+        depth = 1 + max((term.ago for term in interface.observation), default=0)
+        self.memory = Memory(
+            np.zeros((count, depth, width + features.SIZE)),
+            np.zeros((count, len(self.wires.outputs))),
+            np.zeros(count, np.int64),
+        )
+
+    def reset(self, which: Any = slice(None)) -> None:
+        self.memory.last_outputs[which] = self.memory.ages[which] = 0
+
+    def observe(
+        self,
+        states: Array,
+        attitudes: Records,
+        references: Array,
+        headings: Array,
+        steps: Integers,
+        region: Region,
+    ) -> Array:
+        """(count, inputs), float32. Drone i is at row steps[i] of references[i] and headings[i]."""
+        return _observe(
+            self.wires, self.motion, self.memory, states, attitudes, references, headings, steps, region.space
+        )
+
+    def proposals(
+        self, outputs: Array, states: Array, attitudes: Records, headings: Array, steps: Integers
+    ) -> Array:
+        """(count, 4): the acceleration and yaw rate for each row of outputs, which are taken as already clipped."""
+        return _proposals(
+            self.wires, self.motion, np.asarray(outputs, float), states, attitudes, headings, steps
+        )
+
+    def remember(self, outputs: Array) -> None:
+        _remember(self.memory, np.asarray(outputs, float))
+
+
+def _wire(interface: Interface, rate: float) -> tuple[Wires, int]:
+    """Also the width of a frame."""
+    kind, names = KINDS[interface.kind], interface.output_names
+    starts: dict[tuple[int, int, int, bool], int] = {}
+    inputs, width = [], 0
+    for term in interface.observation:
+        modelled = term.name == "attitude" and interface.action == TRIMMED
+        quantity, size = QUANTITIES["model_attitude" if modelled else term.name], term.size(len(names))
+        slot = (
+            quantity.source,
+            quantity.row + term.nearest - 1,
+            round(term.ahead * rate),
+            term.frame == "body",
+        )
+        if slot not in starts:
+            starts[slot], width = width, width + size
+        offsets, scales = np.broadcast_to(term.offset, size), np.broadcast_to(term.scale, size)
+        low, high = term.clip or (-np.inf, np.inf)
+        inputs += [
+            (starts[slot] + k, term.ago, offsets[k], scales[k], low, high, np.nan)
+            for k in term.picked(len(names))
+        ]
+    table, outputs = np.array(inputs, _INPUT), np.zeros(len(names), _OUTPUT)
+    if interface.history == "zeros":
+        table["blank"] = interface.blank
+    places = {UNUSED: _UNUSED, YAW: _YAW} | {name: place for place, name in enumerate(kind.hover._fields)}
+    outputs["field"] = [places[name] for name in names]
+    outputs["offset"], outputs["scale"] = interface.action_offset, interface.action_scale
+    slots = np.array([(*slot, start) for slot, start in starts.items()], SLOT)
+    trimmed = interface.action == TRIMMED
+    return Wires(
+        slots, table, outputs, kind.hover, interface.along_x, trimmed, features.steps_ahead(rate)
+    ), width
+
+
+@kernel
+def fill_inputs(wires: Wires, scene: Scene, frames: Array, age: int, out: Any) -> None:
+    """Write this step's frame, and gather the network's inputs from it and from those before."""
+    fill_frame(wires.slots, scene, wires.feature_steps, frames[0])
+    for k in range(len(wires.inputs)):
+        one = wires.inputs[k]
+        value = (frames[min(one.ago, age), one.column] - one.offset) / one.scale
+        value = one.low if value < one.low else (one.high if value > one.high else value)
+        out[k] = one.blank if one.ago > age and not np.isnan(one.blank) else value
+
+
+@kernel
+def fill_proposal(
+    wires: Wires,
+    motion: Motion,
+    outputs: Any,
+    posture: Posture,
+    attitude: AttitudeRecord,
+    heading: Array,
+    step: int,
+    out: Array,
+) -> None:
+    """`out` holds the action's own four numbers on the way."""
+    out[0], out[1], out[2], out[3] = wires.like
+    yaw, broken = np.nan, False
+    for k in range(len(wires.outputs)):
+        one = wires.outputs[k]
+        value = one.offset + one.scale * outputs[k]
+        broken |= not np.isfinite(value)
+        if one.field >= 0:
+            out[one.field] = value
+        elif one.field == _YAW:
+            yaw = value
+    if wires.trimmed:
+        posture = Posture(posture.angles, posture.orientation, posture.body_rates, posture.lagged, (0.0, 0.0))
+    write_proposal(wires.like, out, posture, motion, attitude.yaw, heading, step, out)
+    if not np.isnan(yaw):
+        out[YAW_RATE] = YAW_GAIN * wrap(yaw - attitude.yaw)
+    if broken:
+        out[0] = np.nan
+
+
+@kernel
+def push(memory: Memory, drone: int, outputs: Any) -> None:
+    """End one drone's step."""
+    frames = memory.frames[drone]
+    for older in range(len(frames) - 1, 0, -1):
+        for column in range(frames.shape[1] - features.SIZE):
+            frames[older, column] = frames[older - 1, column]
+    for k in range(memory.last_outputs.shape[1]):
+        memory.last_outputs[drone, k] = outputs[k]
+    memory.ages[drone] += 1
+
+
+@kernel
+def _observe(
+    wires: Wires,
+    motion: Motion,
+    memory: Memory,
+    states: Array,
+    attitudes: Records,
+    references: Array,
+    headings: Array,
+    steps: Integers,
+    space: Space,
+) -> Array:
+    out = np.empty((len(states), len(wires.inputs)), np.float32)
+    for i in range(len(states)):
+        posture = posture_of(motion, states[i], attitudes[i], wires.along_x)
+        scene = Scene(
+            states[i],
+            posture,
+            attitudes[i].yaw,
+            references[i],
+            headings[i],
+            steps[i],
+            space,
+            memory.last_outputs[i],
+        )
+        fill_inputs(wires, scene, memory.frames[i], memory.ages[i], out[i])
+    return out
+
+
+@kernel
+def _proposals(
+    wires: Wires,
+    motion: Motion,
+    outputs: Array,
+    states: Array,
+    attitudes: Records,
+    headings: Array,
+    steps: Integers,
+) -> Array:
+    out = np.empty((len(states), 4))
+    for i in range(len(states)):
+        posture = posture_of(motion, states[i], attitudes[i], wires.along_x)
+        fill_proposal(wires, motion, outputs[i], posture, attitudes[i], headings[i], steps[i], out[i])
+    return out
+
+
+@kernel
+def _remember(memory: Memory, outputs: Array) -> None:
+    for i in range(len(outputs)):
+        push(memory, i, outputs[i])
