@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from safeflie.app.analysis.flights import Flight
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.outline import Outline, outlines_of
 from safeflie.core.records.fields import Phase, columns
-from safeflie.tasks.task import make_task
+from safeflie.tasks.references import Sinusoid
+from safeflie.tasks.task import Task
 
 PATH_POINTS = 24_000  # shared among the flights, each of which gets at least an eighth
+POSE_LATE = 0.1  # s after the last pose from which a position is only the model's guess
+LONGEST_LAP = 7.5  # s, of the built-in shapes
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,9 @@ class Stage:
     paths: Sequence[tuple[Array, str]] = ()  # each with its colour, drawn faintly
     planned: bool = False  # whether the filter's plan is drawn
     shaded: bool = True  # whether trails are coloured by correction
+    room: Array | None = None  # (3, 2)
+    obstacles: Sequence[tuple[Outline, str]] = ()  # convex pieces, each with its obstacle's type
+    marks: Sequence[tuple[Array, str]] = ()  # places to point out, each with its name
 
     @property
     def tightened(self) -> Array | None:
@@ -34,7 +41,7 @@ class Stage:
 
     @property
     def extent(self) -> Array:
-        """(3, 2): a box round everything, at least 20 cm each way."""
+        """(3, 2): a box round where the drone flies, at least 20 cm each way."""
         points = np.vstack([self.reference, self.visited, *([] if self.arena is None else self.arena.T)])
         points = points[np.isfinite(points).all(axis=1)]
         if not len(points):
@@ -43,17 +50,36 @@ class Stage:
         padding = np.maximum(0.2 - (high - low), 0) / 2
         return np.stack([low - padding, high + padding], axis=1)
 
+    @property
+    def whole(self) -> Array:
+        """(3, 2): a box round that and the room."""
+        both = self.extent if self.room is None else np.hstack([self.extent, self.room])
+        return np.stack([both.min(axis=1), both.max(axis=1)], axis=1)
 
-def planned_stage(config: Config, margins: Array | None = None) -> Stage:
-    """Before a flight: the arena, the task's reference and the floor below them."""
+
+def lab_stage(config: Config) -> Stage:
+    """The room, if it is known, the arena, and the obstacles that have their place."""
+    arena, room = config.arena.region.bounds, None
+    with suppress(InputError):
+        room = config.resolved_room().region.bounds
+    obstacles = [
+        (outline, each.type)
+        for number, each in enumerate(config.obstacles, 1)
+        if each.body is None
+        for outline in outlines_of(each.build(number), arena if room is None else room)
+    ]
+    return Stage(arena, room=room, obstacles=obstacles)
+
+
+def planned_stage(config: Config, task: Task | None = None, margins: Array | None = None) -> Stage:
+    """Before a flight: the lab, the task's reference and the floor below it."""
     reference: Array = np.empty((0, 3))
-    with suppress(InputError):  # preflight reports a bad task
-        task = make_task(config.task, config.arena)
-        shown = task.duration if config.task.waypoints else min(task.duration, config.task.period or 7.5)
-        reference = task.reference.sample(np.linspace(0, shown, 600))[:, 0]
+    if task is not None:
+        lap = config.task.period or LONGEST_LAP if isinstance(task.reference, Sinusoid) else task.duration
+        reference = task.reference.sample(np.linspace(0, min(task.duration, lap), 1200))[:, 0]
     floor = config.room.min[2] if config.room else min(0.0, config.arena.min[2])
     below = np.array([[*config.arena.centre[:2], floor]])
-    return Stage(config.arena.region.bounds, margins, reference, below, planned=True)
+    return replace(lab_stage(config), margins=margins, reference=reference, visited=below, planned=True)
 
 
 def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: float, end: float) -> Stage:
@@ -65,8 +91,8 @@ def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: flo
     ]
     task = next((span for span in focus.spans if span.phase == Phase.TASK and span.end > start), None)
     shown = (max(start, task.start), min(end, task.end - focus.dt)) if task else (end, start)
-    return Stage(
-        arena=focus.config.arena.region.bounds if focus.config else None,
+    return replace(
+        lab_stage(focus.config) if focus.config else Stage(),
         reference=path_of(focus, *shown, most, "ref_"),
         visited=np.reshape(extremes, (-1, 3)).round(1),
         paths=paths,

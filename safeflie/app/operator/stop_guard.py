@@ -1,7 +1,7 @@
 """Keeps the emergency stop within reach: of the first click whatever is open, and of the space bar."""
 
 from PyQt6.QtCore import QEvent, QObject, QRect, Qt
-from PyQt6.QtGui import QMouseEvent
+from PyQt6.QtGui import QMouseEvent, QMoveEvent, QShowEvent
 from PyQt6.QtWidgets import QAbstractButton, QApplication, QWidget
 
 _PRESSES = QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick
@@ -15,28 +15,32 @@ class StopGuard(QObject):
     def __init__(self, window: QWidget, stop: QAbstractButton) -> None:
         super().__init__(window)
         self._window, self._stop = window, stop
-        self._armed = self._holding = False
+        self._armed = self._holding = self._crowded = False
         self._put_away: list[QWidget] = []
 
     @property
     def reachable(self) -> bool:
         """False while the window is minimised or on another desktop, where neither click nor key gets to it."""
         handle = self._window.windowHandle()
-        return handle is not None and handle.isExposed() and not self._window.isMinimized()
+        shown = self._window.isVisible() and not self._window.isMinimized()
+        return shown and handle is not None and handle.isExposed()
 
     def keep(self, armed: bool, real: bool) -> None:
         """For a `real` drone the window also takes the keyboard from other programs, and stays above them."""
         if armed != self._armed and (app := QApplication.instance()):
-            self._armed = armed
+            self._armed = self._crowded = armed
             (app.installEventFilter if armed else app.removeEventFilter)(self)
             if not armed:
                 self._bring_back()
-        if armed:
+        if self._crowded:
+            self._crowded = False
             self._clear_the_way()
         self._hold(armed and real)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         """An open dropdown is sent every press, wherever it falls, and would only close. So go by position."""
+        if isinstance(event, QShowEvent | QMoveEvent) and watched and watched.isWindowType():
+            self._crowded = True
         if not (isinstance(event, QMouseEvent) and event.type() in _PRESSES):
             return False
         if not self._area.contains(event.globalPosition().toPoint()):

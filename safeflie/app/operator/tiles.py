@@ -14,7 +14,7 @@ _LOOKS = {
     "off": (theme.PANEL, theme.MUTED, ""),
     "good": ("#0F3D57", theme.TEXT, "✓"),
     "caution": (palette.YELLOW, "#000000", "!"),
-    "bad": (palette.VERMILION, "#FFFFFF", "✕"),
+    "bad": (theme.ALARM, "#000000", "✕"),
     "stale": (theme.PANEL, theme.DISABLED, "stale"),
 }
 

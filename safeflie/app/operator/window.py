@@ -29,7 +29,8 @@ from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, holder, label, row
-from safeflie.app.widgets.scene import Scenes, Trail
+from safeflie.app.widgets.scene import Scenes
+from safeflie.app.widgets.trail import trail_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
@@ -220,7 +221,7 @@ class OperatorWindow(QWidget):
             for event in session.poll():
                 self._tell(session, event)
             if session.ready and not known[0]:
-                self.scenes.set_stage(planned_stage(session.config, session.ready.margins))
+                self.scenes.set_stage(planned_stage(session.config, None, session.ready.margins))
             if (session.ready, session.checks) != known:
                 self._list_checks()
             self._draw(session)
@@ -253,7 +254,7 @@ class OperatorWindow(QWidget):
         points = seen_positions(recent)
         if len(points):
             self.scenes.keep_in_view(points[-1])
-        trail = Trail(points, recent["correction"])
+        trail = trail_of(recent, points)
         self.scenes.show_motion([trail], session.process.plan(), columns(recent[-1:], "ref_"), stale)
 
     def _tell(self, session: Session, event: Event) -> None:

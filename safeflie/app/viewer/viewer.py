@@ -25,7 +25,8 @@ from safeflie.app.viewer.timeline import MOMENT_KEYS, Timeline
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
-from safeflie.app.widgets.scene import Scenes, Trail
+from safeflie.app.widgets.scene import Scenes
+from safeflie.app.widgets.trail import trail_of
 from safeflie.core.errors import InputError
 from safeflie.core.files.places import log_folder
 from safeflie.core.paper.layout import Layout
@@ -284,10 +285,8 @@ class Viewer(QWidget):
             recent = slice(
                 flight.index_at(time - (TRAIL if alone else SHARED_TRAIL)), flight.index_at(time) + 1
             )
-            if alone:
-                trails.append(Trail(flight.positions[recent], flight.records["correction"][recent]))
-            else:
-                trails.append(Trail(flight.positions[recent], colour=self.comparison.colours[flight]))
+            colour = None if alone else self.comparison.colours[flight]
+            trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
         if focus := self.focus:
             self.scenes.show_motion(trails, target=columns(focus.records[[focus.index_at(time)]], "ref_"))
         else:

@@ -25,7 +25,8 @@ def segments_of(points: Array) -> Array:
 
 def draw_segments(painter: QPainter, segments: Array, stroke: QPen) -> None:
     """`segments` is (n, 2, 2) in pixels. Those with an end that is missing or far off are left out."""
-    segments = segments[(np.abs(segments) < FAR).all(axis=(1, 2))]
+    if not np.abs(segments).max(initial=0) < FAR:
+        segments = segments[(np.abs(segments) < FAR).all(axis=(1, 2))]
     if len(segments):
         lines, numbers = _line_store(1 << (len(segments) - 1).bit_length())
         numbers[: len(segments)], numbers[len(segments) :] = segments, -FAR

@@ -8,9 +8,14 @@ from PyQt6.QtWidgets import QFrame, QPlainTextEdit
 
 from safeflie.app.analysis import palette
 from safeflie.app.widgets import theme
+from safeflie.core.drone.checks import Check
 
 MAX_LINES = 300
-_MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", "#FF8A4C")}
+_MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", theme.ALARM)}
+
+
+def worst_first(checks: Iterable[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: -list(_MARKS).index(check.verdict))
 
 
 class Notes(QPlainTextEdit):
@@ -34,7 +39,8 @@ class Notes(QPlainTextEdit):
         if cursor.position():
             cursor.insertBlock()
         # U+2060 keeps a unit on one line.
-        for part, ink in (f"{mark}{name}  ", colour), (text[:2000].replace("m/s", "m/\u2060s"), theme.TEXT):
+        words = text[:2000].replace("m/s", "m/\u2060s")
+        for part, ink in (f"{mark}{name}  " if name else mark, colour), (words, theme.TEXT):
             look = QTextCharFormat()
             look.setForeground(QColor(ink))
             cursor.insertText(part, look)

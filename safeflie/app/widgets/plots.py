@@ -4,10 +4,9 @@ import html
 from collections.abc import Sequence
 
 import pyqtgraph as pg
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QPainter, QTransform
 
-from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
 
@@ -16,6 +15,11 @@ AXIS_WIDTH = 44
 
 class _Curve(pg.PlotCurveItem):
     """On a dense screen it is thickened by hairlines side by side, which Qt draws far faster than one wide line."""
+
+    def boundingRect(self) -> QRectF:
+        """The whole plot. pyqtgraph would search the data for its bounds at every frame."""
+        view = self.getViewBox()
+        return QRectF() if view is None else QRectF(view.viewRect())
 
     def paint(self, painter: QPainter, *arguments: object) -> None:
         super().paint(painter, *arguments)
@@ -60,7 +64,7 @@ class PlotStack(pg.GraphicsLayoutWidget):
             plot.getAxis("left").setWidth(AXIS_WIDTH)
             plot.hideAxis("bottom")
             if chart.limit is not None:
-                stroke = pg.mkPen(palette.VERMILION, style=Qt.PenStyle.DashLine)
+                stroke = pg.mkPen(theme.ALARM, style=Qt.PenStyle.DashLine)
                 plot.addItem(pg.InfiniteLine(chart.limit, angle=0, pen=stroke), ignoreBounds=True)
             self.plots.append(plot)
         if self.plots:

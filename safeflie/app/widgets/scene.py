@@ -1,37 +1,50 @@
-"""The arena and the drone's path in 3-D, from above or from the side. Drawn by QPainter, so without OpenGL."""
+"""The room, the arena, the obstacles and the drone, in 3-D, from above or from the side.
+
+QPainter draws it, so without OpenGL. All that stands still is drawn once, into a backdrop.
+"""
 
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent, QWheelEvent
+from PyQt6.QtGui import (
+    QColor,
+    QLinearGradient,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPixmap,
+    QPolygonF,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PyQt6.QtWidgets import QWidget
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.stage import Stage
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.drawing import draw_segments, pen, segments_of, ticks
+from safeflie.app.widgets.drawing import FAR, draw_segments, pen, segments_of, ticks
 from safeflie.app.widgets.parts import column, row
+from safeflie.app.widgets.trail import Trail, draw_dot, draw_drone, draw_path
 from safeflie.core.arrays import Array
+from safeflie.core.geometry.outline import Outline, box_edges
 
 View = Literal["3-D", "Top", "Side"]
 _ANGLES = {"3-D": (0.45, 0.4), "Top": (0.0, math.pi / 2), "Side": (0.0, 0.0)}  # azimuth and elevation, rad
 _AXES = {"Top": (0, 1), "Side": (0, 2)}
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
-_EDGES = [(a, b) for a in range(8) for b in range(a) if abs(_CORNERS[a] - _CORNERS[b]).sum() == 1]
+_CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40).view(float).reshape(-1, 2)
 _DASHED, _CENTRED = Qt.PenStyle.DashLine, Qt.AlignmentFlag.AlignCenter
 _NO_POINTS: Array = np.empty((0, 3))
-
-
-@dataclass(frozen=True, eq=False)
-class Trail:
-    points: Array  # (n, 3); the drone is at the last
-    corrections: Array | None = None  # (n,), to colour it by
-    colour: str = theme.TEXT  # of the drone, and of a trail without corrections
+DRONE_RADIUS = 0.06  # m; it is drawn larger where it would be too small to read
+_ROOM, _ARENA = pen(theme.ROOM), pen(theme.ARENA, 1.5)
+_TIGHTENED, _REFERENCE = pen(QColor(theme.ARENA).darker(150), 1, _DASHED), pen(palette.GREY, 0)
+_SHADOW = "#5E5546"
+_PLAN = pen(palette.PURPLE, 2.5)
 
 
 def _corners(box: Array) -> Array:
@@ -84,7 +97,7 @@ class Scene(QWidget):
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event:
-            self._zoom = min(max(self._zoom * 1.001 ** event.angleDelta().y(), 0.3), 6)
+            self._zoom = min(max(self._zoom * 1.001 ** event.angleDelta().y(), 0.3), 12)
             self._redraw()
 
     def project(self, points: Array) -> Array:
@@ -100,10 +113,14 @@ class Scene(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setClipRect(self._frame)
             self._draw_motion(painter)
+            if self._view == "3-D" and len(self._trails) == 1:
+                painter.setFont(theme.font(12, bold=self._trails[0].blind))
+                painter.setPen(QColor(theme.ALARM if self._trails[0].blind else theme.TEXT))
+                painter.drawText(8, 36, self._trails[0].caption)
             if self._stale:
                 painter.setClipping(False)
                 painter.fillRect(self.rect(), theme.tint(theme.WINDOW, 190))
-                painter.setPen(QColor(palette.ORANGE))
+                painter.setPen(QColor(theme.ALARM))
                 painter.setFont(theme.font(22 if self._view == "3-D" else 13, bold=True))
                 painter.drawText(self.rect(), _CENTRED, self._stale)
 
@@ -112,12 +129,17 @@ class Scene(QWidget):
         self._frame = QRectF(self.rect()).adjusted(*((38, 22, -8, -20) if flat else (2, 22, -2, -24)))
         (sin_a, sin_e), (cos_a, cos_e) = np.sin(self._angles), np.cos(self._angles)
         axes = np.array([[cos_a, sin_a, 0], [sin_a * sin_e, -cos_a * sin_e, -cos_e]]).T  # right and down
-        self._extent = self._stage.extent
+        self._axes, self._towards_eye = axes, np.cross(axes[:, 1], axes[:, 0])
+        self._extent = self._stage.extent if flat else self._stage.whole
         seen = _corners(self._extent) @ axes
-        room = np.array([self._frame.width(), self._frame.height()]) - (14 if flat else (130, 50))
+        room = np.array([self._frame.width(), self._frame.height()]) - (14 if flat else (100, 56))
         self._scale = self._zoom * float(np.min(np.maximum(room, 20) / np.ptp(seen, axis=0)))
         self._projection, centre = axes * self._scale, self._frame.center()
-        self._origin = np.array([centre.x(), centre.y() - (0 if flat else 10)]) - self._scale * seen.mean(0)
+        # Zooming closes in on where the drone flies, which need not be the middle of the room.
+        middle = seen.mean(0) + (self._stage.extent.mean(1) @ axes - seen.mean(0)) * max(
+            1 - 1 / self._zoom, 0
+        )
+        self._origin = np.array([centre.x(), centre.y() - (0 if flat else 3)]) - self._scale * middle
 
     def _draw_backdrop(self) -> QPixmap:
         ratio, stage = self.devicePixelRatioF(), self._stage
@@ -136,17 +158,36 @@ class Scene(QWidget):
                 self._draw_floor(painter)
                 self._draw_legend(painter)
             painter.setClipRect(self._frame)
-            for box, stroke in (
-                (stage.tightened, pen(palette.ORANGE, 1, _DASHED)),
-                (stage.arena, pen(palette.VERMILION, 1.5)),
-            ):
+            for box, stroke in (stage.room, _ROOM), (stage.tightened, _TIGHTENED), (stage.arena, _ARENA):
                 if box is not None:
-                    draw_segments(painter, self.project(_corners(box))[_EDGES], stroke)
-            draw_segments(painter, segments_of(self.project(stage.reference)), pen(palette.GREY, 0))
+                    draw_segments(painter, self.project(box_edges(box)), stroke)
+            self._draw_obstacles(painter)
+            draw_segments(painter, segments_of(self.project(stage.reference)), _REFERENCE)
+            for place, name in stage.marks:
+                draw_dot(painter, self.project(place), palette.GREEN, 3.5)
+                _write(painter, self.project(place) - (0, 11), name[:20], theme.TEXT)
             for points, colour in stage.paths:  # hairlines are drawn many times faster than wider lines
                 faint = QColor(colour).darker(170 if stage.shaded else 115)
                 draw_segments(painter, segments_of(self.project(points)), pen(faint, 0))
         return pixmap
+
+    def _draw_obstacles(self, painter: QPainter) -> None:
+        """The far ones first, and each a little transparent, so that none hides the arena or another."""
+        eye = self._towards_eye
+        for piece, kind in sorted(self._stage.obstacles, key=lambda each: each[0].edges.mean((0, 1)) @ eye):
+            edges = self.project(piece.edges)
+            if kind == "sphere":
+                radius = self._scale * np.ptp(piece.edges[..., 2]) / 2
+                corners = edges.mean((0, 1)) + radius * _CIRCLE
+            else:
+                corners = Outline("", np.pad(edges, ((0, 0), (0, 0), (0, 1)))).silhouette().clip(-FAR, FAR)
+            light = QLinearGradient(corners[:, 0].min(), 0, corners[:, 0].max(), 0)
+            opacity = 22 if kind == "wall" else 150
+            light.setStops([(0, theme.tint(theme.OBSTACLE, opacity)), (1, theme.tint(_SHADOW, opacity))])
+            painter.setPen(pen(theme.tint(theme.OBSTACLE, 200), 0))
+            painter.setBrush(light)
+            painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners.tolist()]))
+            draw_segments(painter, edges, pen(theme.tint(theme.OBSTACLE, 70), 0))
 
     def _draw_axes(self, painter: QPainter) -> None:
         frame, (across, up) = self._frame, _AXES[self._view]
@@ -160,7 +201,7 @@ class Scene(QWidget):
             y = y0 - value * self._scale
             draw_segments(painter, np.array([[[left, y], [right, y]]]), pen(theme.FIELD))
             _write(painter, (left - 17, y), f"{value:g}")
-        _write(painter, (right - 48, 11), f"↑ {'xyz'[up]} [m]  → {'xyz'[across]} [m]")
+        _write(painter, (right - 32, 11), f"↑{'xyz'[up]}  →{'xyz'[across]}  [m]")
 
     def _draw_floor(self, painter: QPainter) -> None:
         """A grid under the scene, numbered along its two near edges, and a ruler up its leftmost corner."""
@@ -191,16 +232,20 @@ class Scene(QWidget):
     def _draw_legend(self, painter: QPainter) -> None:
         x, y = 8.0, self.height() - 12.0
         entries = [
-            ("arena", pen(palette.VERMILION, 1.5), self._stage.arena is not None),
-            ("tightened", pen(palette.ORANGE, 1, _DASHED), self._stage.tightened is not None),
-            ("reference", pen(palette.GREY), len(self._stage.reference) > 0),
-            ("plan", pen(palette.PURPLE, 2.5), self._stage.planned),
+            ("room", _ROOM, self._stage.room is not None),
+            ("arena", _ARENA, self._stage.arena is not None),
+            ("tightened", _TIGHTENED, self._stage.tightened is not None),
+            ("obstacle", pen(theme.OBSTACLE, 7), bool(self._stage.obstacles)),
+            ("reference", _REFERENCE, len(self._stage.reference) > 0),
+            ("plan", _PLAN, self._stage.planned),
         ]
         for text, stroke in (entry[:2] for entry in entries if entry[2]):
-            draw_segments(painter, np.array([[[x, y], [x + 16, y]]]), stroke)
             width = painter.fontMetrics().horizontalAdvance(text)
-            _write(painter, (x + 20 + width / 2, y), text)
-            x += width + 32
+            if x + width + 20 > self.width():
+                x, y = 8.0, y - 14
+            draw_segments(painter, np.array([[[x, y], [x + 13, y]]]), stroke)
+            _write(painter, (x + 16 + width / 2, y), text)
+            x += width + 24
         if self._stage.shaded:
             x = self.width() - 58.0 - 8 * len(palette.RAMP)
             for index, colour in enumerate(palette.RAMP):
@@ -209,36 +254,24 @@ class Scene(QWidget):
             _write(painter, (self.width() - 31, 11), f"{palette.FULL_CORRECTION:g} m/s²")
 
     def _draw_motion(self, painter: QPainter) -> None:
+        few = len(self._trails) < 9
         for trail in self._trails:
-            segments = segments_of(self.project(trail.points))
-            if trail.corrections is None:
-                draw_segments(painter, segments, pen(trail.colour, 1.5 if len(self._trails) < 9 else 1))
-                continue
-            last = len(palette.RAMP) - 1
-            shades = np.ceil(
-                np.clip(np.nan_to_num(trail.corrections[1:]) / palette.FULL_CORRECTION, 0, 1) * last
-            )
-            for shade, colour in enumerate(palette.RAMP):
-                draw_segments(painter, segments[shades == shade], pen(colour, 2))
-        draw_segments(painter, segments_of(self.project(self._plan)), pen(palette.PURPLE, 2.5))
-        self._draw_dots(painter, self._target, palette.GREY, 3)
+            width = 2 if trail.corrections is not None else 1.5 if few else 1
+            draw_path(painter, trail, self.project(trail.points), width)
+        draw_segments(painter, segments_of(self.project(self._plan)), _PLAN)
+        for target in self.project(self._target):
+            draw_dot(painter, target, palette.GREY, 3)
+        radius = max(DRONE_RADIUS * self._scale, 14 if self._view == "3-D" else 10)
         for trail in self._trails:
-            drone = trail.points[-1:]
-            if self._view == "3-D" and len(drone):
-                plumb = np.array([drone[0], [*drone[0, :2], self._extent[2, 0]]])
-                draw_segments(painter, self.project(plumb)[None], pen(theme.LINE))
-            self._draw_dots(painter, drone, trail.colour, 5)
-
-    def _draw_dots(self, painter: QPainter, points: Array, colour: str, radius: float) -> None:
-        painter.setPen(pen(theme.WINDOW))
-        painter.setBrush(QColor(colour))
-        for x, y in self.project(points):
-            if math.isfinite(x + y):
-                painter.drawEllipse(QPointF(x, y), radius, radius)
+            for place in trail.points[-1:]:
+                if self._view == "3-D":
+                    plumb = np.array([place, [*place[:2], self._extent[2, 0]]])
+                    draw_segments(painter, self.project(plumb)[None], _ROOM)
+                draw_drone(painter, trail, self.project(place), self._axes if few else None, radius)
 
 
-def _write(painter: QPainter, centre: Sequence[float] | Array, text: str) -> None:
-    painter.setPen(QColor(theme.MUTED))
+def _write(painter: QPainter, centre: Sequence[float] | Array, text: str, ink: str = theme.MUTED) -> None:
+    painter.setPen(QColor(ink))
     painter.drawText(QRectF(centre[0] - 60, centre[1] - 8, 120, 16), _CENTRED, text)
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pyqtgraph as pg
@@ -13,12 +14,15 @@ from safeflie.app.analysis import palette
 
 WINDOW, PANEL, FIELD, LINE = "#14181E", "#1C222B", "#272F3A", "#39434F"
 TEXT, MUTED, DISABLED = "#E6EAF0", "#9AA5B4", "#77828F"
+ALARM, STOP = "#FF8C2E", "#D40F2A"  # red is the stop button's alone
+ROOM, ARENA, OBSTACLE = "#5B6879", palette.SKY, "#C9B79C"
 FRAME_MS = 30
 _TICK = Path(__file__).with_name("tick.svg").as_posix()
 
 _STYLE = f"""
 QFrame[panel="true"], QTabWidget::pane {{ background: {PANEL}; border: none; border-radius: 6px; }}
-QTabBar::tab {{ padding: 6px 13px; color: {MUTED}; border-bottom: 2px solid transparent; }}
+QFrame[card="true"] {{ border: 1px solid {LINE}; border-radius: 6px; }}
+QTabBar::tab {{ padding: 6px 11px; color: {MUTED}; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {palette.SKY}; }}
 QPushButton {{ background: {FIELD}; border: 1px solid {LINE}; border-radius: 4px; padding: 5px 9px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {palette.SKY}; }}
@@ -27,13 +31,18 @@ QPushButton[primary="true"] {{ background: {palette.BLUE}; border-color: {palett
 QPushButton:disabled {{ background: {PANEL}; border-color: {FIELD}; color: #5D6775; }}
 QPushButton[large="true"] {{ font-size: 14px; font-weight: bold; padding: 9px 8px; }}
 QPushButton#stop {{
-    background: #C43E00; border: 2px solid {palette.YELLOW}; color: white; font-size: 18px; font-weight: bold;
+    background: {STOP}; border: 3px solid {palette.YELLOW}; color: white; font-size: 18px; font-weight: bold;
 }}
-QPushButton#stop:pressed {{ background: #8A2C00; }}
+QPushButton#stop:pressed {{ background: #8A0A1B; }}
 QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{ background: {PANEL}; color: {MUTED}; }}
 QLabel[role="heading"] {{ color: {MUTED}; font-size: 11px; font-weight: bold; }}
+QLabel[role="banner"] {{ background: {palette.BLUE}; border-radius: 6px; padding: 12px; font-size: 26px; }}
 QLabel[role="hint"] {{ color: {MUTED}; }}
 QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px; }}
+*[bad="true"] {{ border: 2px solid {ALARM}; border-radius: 3px; }}
+QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
+QPushButton:checked {{ background: {LINE}; border-color: {palette.SKY}; }}
+QPushButton::menu-indicator {{ subcontrol-position: right center; right: 3px; }}
 QAbstractItemView {{ border: none; }}
 QListWidget, QTreeWidget, QTableWidget {{ background: {PANEL}; }}
 QAbstractItemView::indicator, QCheckBox::indicator {{
@@ -106,13 +115,13 @@ def fit_to_screen(window: QWidget) -> None:
     window.resize(min(room.width(), 1600), min(room.height() - 40, 940))
 
 
-def run(app: QApplication, window: QWidget) -> None:
-    """Show the window until it closes. Ctrl-C and a closed terminal close it as its own button would."""
+def run(app: QApplication, window: QWidget, leave: Callable[[], object] | None = None) -> None:
+    """Show the window until it closes. Ctrl-C and a closed terminal close it, or call `leave` if that is given."""
 
     def close() -> None:
         if dialog := app.activeModalWidget():  # it would refuse on the window's behalf
             dialog.close()
-        window.close()
+        (leave or window.close)()
 
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: QTimer.singleShot(0, close))
