@@ -30,7 +30,7 @@ _READ = np.array(
         AT[name]
         for name in (
             *("pose_time", "pose_x", "pose_y", "pose_z", "pose_qx", "pose_qy", "pose_qz", "pose_qw"),
-            *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt"),
+            *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt", "true_yaw"),
             *("battery", "firmware_state", "link_latency", "link_age", "link_state", "handover", "lift"),
         )
     ]
@@ -46,6 +46,7 @@ class Act(NamedTuple):
     reference: Array | None = None  # (3, 3), now
     proposals: Array | None = None  # (steps, 3)
     seconds: float = math.nan  # spent in the controller and the filter
+    ref_yaw: float = math.nan
 
 
 def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: float) -> Array:
@@ -63,6 +64,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
     row[AT["in_arena"]] = row[AT["violation"]] = 0
     if act.reference is not None and act.proposals is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
+        row[AT["ref_yaw"]] = act.ref_yaw
         note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs.extent)
     if phase == Phase.TASK:
         row[AT["task_t"]] = phase_time
@@ -75,7 +77,16 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
 def new_row(reading: Reading) -> Array:
     row = _BLANK.copy()
     (time, position, orientation), telemetry, truth = reading
-    row[_READ] = (time, *position, *orientation, *truth.position, *truth.velocity, truth.tilt, *telemetry)
+    row[_READ] = (
+        time,
+        *position,
+        *orientation,
+        *truth.position,
+        *truth.velocity,
+        truth.tilt,
+        truth.yaw,
+        *telemetry,
+    )
     return row
 
 
@@ -84,7 +95,7 @@ def reading_of(record: Records | np.void) -> Reading:
     values = np.array(record.tolist())[_READ].tolist()
     pose = Pose(values[0], tuple(values[1:4]), tuple(values[4:8]))
     return Reading(
-        pose, Telemetry(*values[15:]), Truth(tuple(values[8:11]), tuple(values[11:14]), values[14])
+        pose, Telemetry(*values[16:]), Truth(tuple(values[8:11]), tuple(values[11:14]), *values[14:16])
     )
 
 

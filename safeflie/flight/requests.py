@@ -25,6 +25,7 @@ class Push(NamedTuple):
     """While holding, propose this acceleration on its non-zero axes, as a hand shoving the drone would."""
 
     acceleration: ArrayLike
+    yaw_rate: float = 0.0  # rad/s
 
 
 class Use(NamedTuple):
@@ -50,8 +51,8 @@ def logged(request: Request) -> tuple[str, str]:
     match request:
         case GoTo(point):
             return "go_to", json.dumps(np.asarray(point, float).tolist())
-        case Push(acceleration):
-            return "push", json.dumps(np.asarray(acceleration, float).tolist())
+        case Push(acceleration, yaw_rate):
+            return "push", json.dumps(np.append(acceleration, [yaw_rate] if yaw_rate else []).tolist())
         case Use():
             return "use", request.config.model_dump_json(include=set(CHANGED_BY_USE))
         case Assign():
@@ -61,6 +62,9 @@ def logged(request: Request) -> tuple[str, str]:
 
 def from_log(name: str, text: str) -> Request:
     """The inverse of `logged`, for the requests that their events describe whole."""
-    if name in ("go_to", "push"):
-        return (GoTo if name == "go_to" else Push)(np.reshape(json.loads(text), 3))
+    if name == "go_to":
+        return GoTo(np.reshape(json.loads(text), 3))
+    if name == "push":
+        x, y, z, *yaw_rate = map(float, json.loads(text))
+        return Push(np.array([x, y, z]), *yaw_rate)
     return Signal[name.upper()]

@@ -43,6 +43,7 @@ class Flight:
     may_unfilter: bool = True  # whether a request may switch the filter off
     goal: Array | None = None  # where the next transit ends; None for wherever the drone can stop
     push: Array | None = None  # m/s², proposed while holding
+    push_yaw_rate: float = 0.0  # rad/s, likewise
     steady: float = 0.0  # s for which the innovations have been within their bound
     filtered: Array | None = None  # the proposals that the last step gave the filter
     task_cut_short: bool = False  # a task was left before its end

@@ -52,8 +52,9 @@ class Tick(FlightView):
                     flight.prepare_take_off()
             case GoTo(point) if following(self.phase, Signal.GO_TO):
                 flight.goal = np.array(point, float)
-            case Push(acceleration):
+            case Push(acceleration, yaw_rate):
                 flight.push = np.array(acceleration, float) if np.any(acceleration) else None
+                flight.push_yaw_rate = yaw_rate
             case Use(config, safety, controller) if at_rest and safety.model == self.model:
                 if not (config.filter.enabled or flight.may_unfilter):
                     raise InputError(UNFILTERED_NEEDS_CONSENT)

@@ -62,6 +62,7 @@ class Truth(NamedTuple):
     position: Triple = NOWHERE
     velocity: Triple = NOWHERE
     tilt: float = nan
+    yaw: float = nan
 
 
 class Reading(NamedTuple):

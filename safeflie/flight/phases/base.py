@@ -120,7 +120,14 @@ class Airborne(Powered):
         proposals = self.propose()
         status = self.apply(proposals)
         took, command = perf_counter() - began, Command(*control.command()[0].tolist())
-        return Act(command, status, self.leg.samples(self.steps)[0], proposals, took)
+        return Act(
+            command,
+            status,
+            self.leg.samples(self.steps)[0],
+            proposals,
+            took,
+            self.leg.headings(self.steps)[0, 0],
+        )
 
     def propose(self) -> Array:
         return self.flight.control.propose(

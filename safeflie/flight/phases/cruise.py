@@ -73,6 +73,8 @@ class Hold(Airborne):
 
     def propose(self) -> Array:
         proposals, push = super().propose(), self.flight.push
+        if self.flight.push_yaw_rate:
+            self.flight.control.yaw_rates[0] = self.flight.push_yaw_rate
         return proposals if push is None else np.where(push, push, proposals)
 
 
