@@ -116,7 +116,7 @@ def record(result: Result) -> None:
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
     plain = json.loads(json.dumps(settings))
     config, files = plain.pop("config", {}), plain.pop("file", {})
-    config, plain = migrate(config, config), migrate(plain, plain)
+    config, plain = config and migrate(config), migrate(plain, plain)
     flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
     return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
 

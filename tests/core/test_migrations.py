@@ -2,10 +2,12 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
 from safeflie.app.analysis.flights import open_flights
 from safeflie.controllers.policy import load_policy
@@ -17,6 +19,10 @@ from safeflie.core.records.fields import FIELDS
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.export import export_csv
 from safeflie.logs.reader import read_log
+from safeflie.studies import store
+from safeflie.studies.study import Run
+from safeflie.studies.variants import stored
+from safeflie.training.run_folder import open_run
 
 OLD = Path(__file__).parents[1] / "fixtures" / "0.2.0"
 DEFAULTS = json.loads((OLD / "defaults.json").read_text())
@@ -69,8 +75,6 @@ def test_a_flight_opens_whole_and_exports(tmp_path):
 
 
 def _schema(path):
-    from mcap.reader import make_reader
-
     with path.open("rb") as file:
         return b"".join(schema.data for schema in make_reader(file).get_summary().schemas.values())
 
@@ -85,5 +89,23 @@ def test_a_policys_task_is_migrated(monkeypatch):
     monkeypatch.setitem(migrations.FORMERLY, "limits.speed", 1.0)  # a policy's `limits` are not the config's
     monkeypatch.setitem(migrations.REMOVED, "task.ramp", "")
     monkeypatch.setitem(migrations.FORMERLY, "task.ramp", 9.0)
-    shipped = Path(migrations.__file__).parents[2] / "controllers" / "figure_eight.safetensors"
-    assert load_policy(shipped).info.task.ramp == 9
+    task = load_policy(OLD / "run").info.task
+    assert (task.duration, task.ramp) == (2, 9)
+
+
+def test_a_training_run_goes_on_as_the_flight_that_it_was(tmp_path):
+    folder = shutil.copytree(OLD / "run", tmp_path / "run")
+    config = load_config(folder / "settings.yaml", stored=True)
+    assert (config.train.hidden, config.sim.motor_lag) == ((4,), 0.07)
+    for flown, outdated in (config, False), (override(config, {"sim.motor_lag": 0.1}), True):
+        with open_run(folder, flown, "ppo", (1, 1, 1), resume=True) as run:
+            assert (run.outdated, run.checkpoint.last.steps > 1000) == (outdated, True)
+
+
+def test_a_study_resumes_only_with_the_settings_that_its_runs_had(monkeypatch):
+    then = json.loads((OLD / "study/runs/pid/0/result.json").read_text())
+    run = Run("pid", 0, stored(Config(**migrate(then["settings"]["config"]))))
+    assert store.finished(OLD / "study", run).metrics == then["metrics"]
+    monkeypatch.setitem(migrations.FORMERLY, "drone_radius", 0.01)  # a key that the run did not have
+    with pytest.raises(InputError, match="different drone_radius"):
+        store.finished(OLD / "study", run)

@@ -17,6 +17,8 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config, override
 from safeflie.core.config.migrations import migrate
 from safeflie.core.errors import InputError
+from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.cause import Cause
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.metrics import correction_metrics
@@ -93,13 +95,20 @@ class Flight:
         return max(int(np.searchsorted(self.times, time + 1e-9, "right")) - 1, 0)
 
     def state_at(self, time: float) -> str:
-        """The phase and what the filter did, in words."""
+        """The phase, what the filter did and why, and any assumption that was false, in words."""
         record = self.records[self.index_at(time)]
-        named = (
-            *(each for each in Phase if each == record["phase"]),
-            *(s for s in Status if s == record["status"]),
-        )
-        return ", ".join(each.name.lower() for each in named)
+        words = [
+            each
+            for kind, name in ((Phase, "phase"), (Status, "status"))
+            for each in kind
+            if each == record[name]
+        ]
+        parts = [", ".join(each.name.lower() for each in words)]
+        for kind, name, lead in (Cause, "cause", " for "), (Assumption, "broken", "; not met: "):
+            bits = int(record[name]) if 0 < record[name] < 1 << 32 else 0
+            if named := [str(each.name).lower().replace("_", " ") for each in kind if each & bits]:
+                parts.append(lead + ", ".join(named))
+        return "".join(parts) + "; cautious" * bool(record["caution"] == 1)
 
     @cached_property
     def positions(self) -> Array:
@@ -185,7 +194,7 @@ class Flight:
         status = self.records["status"]
         lasting = {
             "correction": status == Status.CORRECTED,
-            "fallback": (status == Status.BACKUP) | (status == Status.RECOVERING),
+            "fallback": np.isin(status, (Status.BACKUP, Status.RECOVERING, Status.UNCERTIFIED)),
             "violation": self.records["violation"] == 1,
         }
         began = {name: self._onsets(on) for name, on in lasting.items()}

@@ -27,9 +27,7 @@ class MetricsTable(QTreeWidget):
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
         self.setExpandsOnDoubleClick(False)
-        self.itemDoubleClicked.connect(
-            lambda item: self._row(item).series is not None and self.editItem(item, 0)
-        )
+        self.itemDoubleClicked.connect(self._edit_label)
         self.itemChanged.connect(self._changed)
         self.currentItemChanged.connect(self._focus_on)
 
@@ -106,6 +104,10 @@ class MetricsTable(QTreeWidget):
             self.chosen.emit(dict.fromkeys((on and fit) or flights, on))
         elif row.series is not None:
             self.renamed.emit(row.series, item.text(0).strip())
+
+    def _edit_label(self, item: QTreeWidgetItem) -> None:
+        if self._row(item).series is not None:
+            self.editItem(item, 0)
 
     def _focus_on(self, current: QTreeWidgetItem | None) -> None:
         if current and (flight := self._row(current).flight):

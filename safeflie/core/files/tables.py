@@ -114,7 +114,7 @@ def _plain_rows(
     if separator == " " or set(map(str.count, body, repeat(separator))) != {width - 1}:
         return None
     text, gap = "\n".join(body), 2 * separator
-    if '"' in text or "#" in text or f"\n{separator}" in f"\n{text}":
+    if '"' in text or "#" in text or "`" in text or f"\n{separator}" in f"\n{text}":
         return None
     if gap in text or f"{separator}\n" in text or text.endswith(separator):  # empty cells
         text = text.replace(gap, f"{separator}nan{separator}").replace(gap, f"{separator}nan{separator}")
@@ -147,7 +147,7 @@ def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int,
             except csv.Error:
                 raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
         taken = reader.line_num
-        if any(cell.strip() for cell in row) and not (row[0].startswith("#") and _is_remark(row)):
+        if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
             yield skipped + reader.line_num, row
 
 
