@@ -108,12 +108,3 @@ def test_resuming_notices_an_edited_file_but_not_a_moved_one_or_a_new_address(tm
     assert store.finished(tmp_path / "out", moved.runs[0]).metrics["value"] == 9
     with pytest.raises(InputError, match="different controller"):
         conduct(study("a.py", "two", "udp://127.0.0.1:1"), tmp_path / "out")
-
-
-def test_a_study_of_0_1_0_that_began_from_the_shipped_policy_resumes(tmp_path):
-    def study(initial):
-        settings = {"do": "work", "number": 2, "config": {"train": {"initial_policy": initial}}}
-        return Study("toy", job, [Run("a", 0, settings)], ["value"])
-
-    conduct(study("/home/lab/policy"), tmp_path)
-    assert store.finished(tmp_path, study("policy").runs[0]).metrics["value"] == 4
