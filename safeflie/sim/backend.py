@@ -6,7 +6,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
-from safeflie.core.geometry.rotations import tilt_of
+from safeflie.core.geometry.rotations import tilt_of, yaw_of
 from safeflie.core.kernels import kernel
 from safeflie.sim.drone import make_drones
 from safeflie.sim.lab import measure, send_setpoints
@@ -19,7 +19,11 @@ def start_of(config: Config) -> Triple:
 
 
 def make_world(config: Config) -> World:
-    return World(make_drones(AIRFRAMES[config.airframe], config.sim), start_of(config), config.sim.start_yaw)
+    return World(
+        make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed),
+        start_of(config),
+        config.sim.start_yaw,
+    )
 
 
 class SimBackend:
@@ -64,4 +68,5 @@ def _look(drones: Records, noise: Array) -> tuple:
         (drone.position[0], drone.position[1], drone.position[2]),
         (drone.velocity[0], drone.velocity[1], drone.velocity[2]),
         tilt_of(x, y, z, w),
+        yaw_of(x, y, z, w),
     )

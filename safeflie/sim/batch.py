@@ -9,9 +9,10 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.kernels import kernel
-from safeflie.sim.drone import SUBSTEP
+from safeflie.sim.drone import SUBSTEP, Aiding
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep, measure, send_setpoints
+from safeflie.sim.rotors import efficiency, speed_for
 
 
 class BatchSim:
@@ -49,14 +50,22 @@ def _place(drones: Records, which: Any, positions: Array, velocities: Array) -> 
             drone.rates[axis] = drone.gyro[axis] = drone.setpoint[axis] = 0.0
             drone.angle_integral[axis] = drone.rate_integral[axis] = 0.0
             drone.gyro_memory[axis, 0] = drone.gyro_memory[axis, 1] = 0.0
+        for axis in range(2):  # the onboard estimate has settled at this speed
+            air = drone.wind[axis] - (0.0 if drone.knows_drag else velocities[row, axis])
+            drone.lean_error[axis] = (
+                drone.drag[0] * air / (drone.mass * GRAVITY) * (drone.aiding == Aiding.POSITIONS.value)
+            )
+            drone.position_error[axis] = drone.velocity_error[axis] = 0.0
+        hover = drone.mass * GRAVITY / (4 * efficiency(drone))
         yaw = yaw_of(drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3])
         drone.heading_target = drone.last_yaw = yaw
         level = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
         for i in range(4):
             drone.orientation[i] = drone.pose[3 + i] = level[i]
-            drone.forces[i] = drone.mass * GRAVITY / 4
-        drone.setpoint[3] = drone.forces[0] / drone.motor_force
+            drone.forces[i], drone.rotor_speeds[i] = drone.mass * GRAVITY / 4, speed_for(drone, hover)
+        drone.setpoint[3] = hover / drone.motor_force
         drone.pose_time = drone.substep * SUBSTEP
+        drone.past_angles[:] = 0.0
         drone.radio_due[:] = False
         drone.mocap_due[:] = False
 

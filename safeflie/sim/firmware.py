@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
-from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.core.geometry.rotations import roll_pitch_of, wrap
 from safeflie.core.kernels import kernel
-from safeflie.sim.drone import SUBSTEP
+from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 THRUST_DEADBAND = 1000 / FULL_SCALE
 GYRO_CUTOFF = 80.0  # Hz, second-order Butterworth
@@ -49,11 +49,12 @@ def _rate_pid(drone: Any, axis: int, wanted: float, kp: float, ki: float, kd: fl
 
 
 @kernel
-def motor_commands(drone: Any) -> tuple[float, float, float, float]:
+def motor_commands(drone: Any, yaw: float) -> tuple[float, float, float, float]:
     """Commands for M1 to M4, as fractions of full scale."""
     x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]
     roll, pitch = roll_pitch_of(x, y, z, w)
-    yaw = yaw_of(x, y, z, w)
+    slot = drone.substep % DELAY_SLOTS
+    drone.past_angles[slot, 0], drone.past_angles[slot, 1] = roll, pitch
     turning = math.degrees(wrap(yaw - drone.last_yaw)) / SUBSTEP
     drone.last_yaw = yaw
     drone.heading_target += drone.setpoint[2] * SUBSTEP

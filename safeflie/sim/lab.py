@@ -1,4 +1,4 @@
-"""The lab's imperfections: a late radio, and motion capture that is late, sampled and noisy."""
+"""The lab's imperfections: a radio that is late, uneven and lossy, and motion capture that is late, sampled and noisy."""
 
 from typing import Any
 
@@ -9,13 +9,28 @@ from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.kernels import kernel
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
+MOST_JITTER = 40  # substeps
+
+
+@kernel
+def _uniform(drone: Any) -> float:
+    """In (0, 1), from Knuth's 64-bit congruence. Each drone has its own, so a batch's size changes nothing."""
+    drone.random = drone.random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float((drone.random >> np.uint64(11)) + 0.5) / 2.0**53
+
 
 @kernel
 def send_setpoints(drones: Records, commands: Array) -> None:
     """Put one command a drone on the air."""
     for i in range(len(drones)):
         drone = drones[i]
-        slot = (drone.substep + drone.radio_delay) % DELAY_SLOTS
+        late = min(round(-np.log(_uniform(drone)) * drone.jitter / SUBSTEP), MOST_JITTER)
+        if _uniform(drone) < drone.loss:
+            continue
+        drone.last_arrival = max(
+            drone.substep + drone.radio_delay + late, drone.last_arrival
+        )  # none overtakes
+        slot = drone.last_arrival % DELAY_SLOTS
         for field in range(4):
             drone.radio_line[slot, field] = commands[i, field]
         drone.radio_due[slot] = True

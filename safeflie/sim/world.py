@@ -59,6 +59,7 @@ class World:
             localInertiaDiagonal=drones["inertia"][0].tolist(),
             physicsClientId=client,
         )
+        drones["floor"] = start[2]
         drones["position"], drones["orientation"], drones["last_yaw"] = position, orientation, yaw
 
     def advance(self, time: float) -> None:

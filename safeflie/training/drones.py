@@ -197,8 +197,9 @@ def _make_filter(config: Config, model: DroneModel, lookahead: int, count: int) 
 
 def randomised_drones(config: Config, count: int, rng: np.random.Generator) -> Records:
     """Each drone keeps its own constants for the whole run, as a real one does over a flight."""
+    airframe = AIRFRAMES[config.airframe]
     drones, spread, sim = (
-        make_drones(AIRFRAMES[config.airframe], config.sim, count),
+        make_drones(airframe, config.sim, count, int(rng.integers(2**32))),
         config.train.randomise,
         config.sim,
     )
@@ -208,7 +209,8 @@ def randomised_drones(config: Config, count: int, rng: np.random.Generator) -> R
     drones["wind"][:, :2] += spread.wind * np.transpose(wind)
     set_lags(
         drones,
-        sim.motor_lag * (1 + spread.motor_lag * lag),
+        airframe,
+        (sim.motor_lag or airframe.motor_lag) * (1 + spread.motor_lag * lag),
         np.maximum(sim.latency + spread.latency * latency, 0),
     )
     return drones

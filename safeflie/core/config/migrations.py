@@ -18,7 +18,12 @@ REMOVED: dict[str, str] = {}
 
 # Today's dotted key: its value in a stored file that lacks it. For a default that has changed, and for a new key
 # whose default is not how earlier releases behaved.
-FORMERLY: dict[str, Any] = {}
+FORMERLY: dict[str, Any] = {
+    "sim.motor_lag": 0.07,
+    "sim.jitter": 0.0,
+    "sim.loss": 0.0,
+    "sim.fade": 0.0,
+}
 
 
 def migrate(stored: Mapping[str, Any], sections: Collection[str] | None = None) -> dict[str, Any]:

@@ -1,15 +1,25 @@
 """Settings of the simulated drone and its lab."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from safeflie.core.config.schema import Section, Vector
 
 
 class SimConfig(Section):
-    motor_lag: float = Field(0.07, ge=0.01, le=0.2)
-    """Time constant from command to force, s."""
+    motor_lag: float | None = Field(None, ge=0.01, le=0.2)
+    """Time constant from command to force in hover, s. By default the airframe's: 0.107 for the cf21-plus."""
     latency: float = Field(0.02, ge=0, le=0.2)
     """From a pose's capture to the motors, s: half in motion capture, half on the radio."""
+    jitter: float = Field(0.001, ge=0, le=0.01)
+    """The mean of a random further delay on the radio, s."""
+    loss: float = Field(0.01, ge=0, le=0.5)
+    """The share of commands that never arrive."""
+    onboard: Literal["poses", "drag", "positions"] = "poses"
+    """What keeps the drone's own attitude true: full poses, positions and its drag parameters, or positions alone."""
+    fade: float = Field(0.005, ge=0, le=1)
+    """The share of thrust that the battery loses each minute, for seven minutes."""
     mocap_rate: float = Field(100.0, ge=25, le=500)
     """Hz."""
     mocap_noise: float = Field(0.0003, ge=0, le=0.01)

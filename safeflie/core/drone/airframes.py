@@ -1,7 +1,7 @@
 """The four Crazyflie airframes, and the firmware's map from thrust command to force.
 
-Thrust figures and PID gains are those of crazyflie-firmware 2026.08; mass, inertia and drag are
-from the drone-models project.
+Thrust figures and PID gains are those of crazyflie-firmware 2026.08; mass, inertia, drag and
+rotors are from the drone-models project.
 """
 
 from dataclasses import dataclass
@@ -18,11 +18,28 @@ AirframeName = Literal["cf2-legacy", "cf21-plus", "cf21-thrust-upgrade", "cf21-b
 
 
 @dataclass(frozen=True)
+class Rotor:
+    """Each pair holds the coefficients of the speed, in rpm, and of its square."""
+
+    force: tuple[float, float]  # N
+    spin_up: tuple[float, float]  # rpm/s, for the commanded less the present value of each
+    spin_down: tuple[float, float]
+    inertia: float  # kg m²
+
+    def lag(self, force: float) -> float:
+        """The time constant of small changes about `force`, s."""
+        linear, square = self.force
+        speed = ((linear**2 + 4 * square * force) ** 0.5 - linear) / (2 * square)
+        return 2 / sum(first + 2 * second * speed for first, second in (self.spin_up, self.spin_down))
+
+
+@dataclass(frozen=True)
 class Airframe:
     mass: float  # kg
     motor_force: float  # N, one motor at full scale
     torque_per_force: float  # m, yaw
     drag: tuple[float, float]  # N s/m, along body x and y, and along body z
+    rotor: Rotor
     arm: float = 0.046  # m, centre to motor
     inertia: tuple[float, float, float] = (16.8e-6, 16.8e-6, 29.8e-6)  # kg m²
     rate_gains: tuple[float, float, float] = (250.0, 500.0, 2.5)  # roll and pitch rate PID
@@ -33,16 +50,40 @@ class Airframe:
         """The thrust command that carries the nominal mass."""
         return self.mass * GRAVITY / (4 * self.motor_force)
 
+    @property
+    def motor_lag(self) -> float:
+        """In hover, s."""
+        return self.rotor.lag(self.mass * GRAVITY / 4)
+
 
 AIRFRAMES: dict[str, Airframe] = {
-    "cf2-legacy": Airframe(0.0319, 0.12, 0.007351, (0.01472, 0.01278)),
-    "cf21-plus": Airframe(0.0318, 0.12, 0.006993, (0.01351, 0.01677)),
-    "cf21-thrust-upgrade": Airframe(0.0379, 0.18, 0.005165, (0.01557, 0.02192)),
+    "cf2-legacy": Airframe(
+        0.0319,
+        0.12,
+        0.007351,
+        (0.01472, 0.01278),
+        Rotor((-5.3822e-7, 2.4583e-10), (7.3556, 0.0), (0.0, 2.4444e-4), 34.52e-9),
+    ),
+    "cf21-plus": Airframe(
+        0.0318,
+        0.12,
+        0.006993,
+        (0.01351, 0.01677),
+        Rotor((-3.6200e-7, 1.6061e-10), (5.1726, 8.1477e-5), (0.0, 2.0953e-4), 26.97e-9),
+    ),
+    "cf21-thrust-upgrade": Airframe(
+        0.0379,
+        0.18,
+        0.005165,
+        (0.01557, 0.02192),
+        Rotor((-7.1672e-7, 2.9401e-10), (11.3748, 0.0), (0.0, 3.7868e-4), 38.93e-9),
+    ),
     "cf21-brushless": Airframe(
         0.04338,
         0.20,
         0.005693,
         (0.02149, 0.02360),
+        Rotor((-3.1334e-7, 4.4074e-10), (13.996, 1.1093e-4), (5.9332, 3.1951e-4), 38.93e-9),
         arm=0.050,
         inertia=(25e-6, 28e-6, 49e-6),
         rate_gains=(200.0, 400.0, 2.5),
