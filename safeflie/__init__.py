@@ -33,6 +33,7 @@ _HOMES = {
     "Reading": "core.drone.backend",
     "Truth": "core.drone.backend",
     "fly": "app.session.flying",
+    "calibrate": "app.session.calibrating",
     "read_log": "logs.reader",
     "report": "app.analysis.report",
 }

@@ -5,34 +5,60 @@ x⁺ = A x + B u + kick·δ with |δ| ≤ 1 exactly, which is the system that th
 an innovation that is not acted on costs its size once, as margin at the walls, not at every step of the plan.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Integers
 from safeflie.core.drone.dynamics import step_axis
-from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel, Observer
+from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
 from safeflie.core.kernels import kernel
 
 BIAS_TIME = 2.0  # s, time constant of the bias estimate
 GATE_BOUNDS = 3.0  # a pose this many bounds from its prediction is an outlier
 GATE_FLOOR = 0.03  # m, and never a nearer one
 GATE_GROWTH = 0.5  # m/s at which the gate widens while no pose is accepted
+# No drone jumps. A pose that leaps past the bound is taken for a swapped marker, unless it stays there this long.
+SWAP_TIME = 0.05  # s
 # Once the bound has broken, a critically damped linear observer takes over until the innovation has stayed
 # small for a while. The usual gains would turn the error that has built up into a false velocity, which the
 # saturated observer could not take back.
 CATCH_UP_BANDWIDTH = 25.0  # 1/s
 CATCH_UP_TIME = 0.2  # s
 
-# The columns of `gains_of`.
-POSITION_GAIN, VELOCITY_GAIN, SATURATION, BIAS_LIMIT, BOUND = range(5)
+
+class Gains(NamedTuple):
+    """Of one axis, as in `Observer`."""
+
+    position: float
+    velocity: float
+    saturation: float
+    bias_limit: float
 
 
-def gains_of(observer: Observer, bound: float) -> Array:
-    return np.array(
-        [observer.position_gain, observer.velocity_gain, observer.saturation, observer.bias_limit, bound]
-    )
+class _Settings(NamedTuple):
+    """Each array has a value for each axis."""
+
+    position_gains: Array
+    velocity_gains: Array
+    saturations: Array
+    bias_limits: Array
+    bounds: Array
+    noises: Array
+    speed_errors: Array
+    dt: float
+
+
+class _Memory(NamedTuple):
+    """Each array has a row for each drone."""
+
+    states: Array
+    biases: Array
+    innovations: Array
+    missed: Integers
+    accepted: Array  # the last innovations that were
+    catching_up: Array  # s left
 
 
 class Estimator:
@@ -46,9 +72,21 @@ class Estimator:
         self.innovations = np.zeros((count, 3))  # m; NaN when the pose was missing or gated
         self.missed = np.zeros(count, np.int64)  # steps since a pose was accepted
         self.bias_time = BIAS_TIME  # infinite freezes the bias
-        self._gains = np.array([gains_of(axis.observer, axis.bound.innovation) for axis in model.axes])
-        self._beyond = np.zeros((count, 3), np.bool_)
-        self._catching_up = np.zeros((count, 3))  # s left
+        observers, bounds = [axis.observer for axis in model.axes], [axis.bound for axis in model.axes]
+        self.bias_limits = np.array([each.bias_limit for each in observers])  # may be changed in place
+        self._settings = _Settings(
+            position_gains=np.array([each.position_gain for each in observers]),
+            velocity_gains=np.array([each.velocity_gain for each in observers]),
+            saturations=np.array([each.saturation for each in observers]),
+            bias_limits=self.bias_limits,
+            bounds=np.array([each.innovation for each in bounds]),
+            noises=np.array([each.noise for each in bounds]),
+            speed_errors=np.array([each.speed for each in bounds]),
+            dt=self.dt,
+        )
+        self._memory = _Memory(
+            self.states, self.biases, self.innovations, self.missed, *np.zeros((2, count, 3))
+        )
         self._fresh = np.zeros(count)
 
     def reset(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
@@ -56,28 +94,28 @@ class Estimator:
         self.states[which] = 0
         self.states[which, :, POSITION] = positions
         self.states[which, :, VELOCITY] = velocities
-        self.innovations[which] = self.missed[which] = self._beyond[which] = self._catching_up[which] = 0
+        self.innovations[which] = self.missed[which] = 0
+        self._memory.accepted[which] = self._memory.catching_up[which] = 0
 
     def correct(self, positions: Array, ages: Array | None = None) -> Array:
         """Take positions (count, 3), NaN where missing, that arrived `ages` seconds ago. Returns the states."""
         _correct(
-            self.states,
-            self.biases,
-            self.innovations,
-            self.missed,
-            self._beyond,
-            self._catching_up,
-            self._gains,
-            positions,
-            self._fresh if ages is None else ages,
-            self.dt,
-            self.bias_time,
+            self._settings, self._memory, positions, self._fresh if ages is None else ages, self.bias_time
         )
         return self.states
 
     def predict(self, accelerations: Array) -> None:
         """Advance one step under the applied accelerations, (count, 3)."""
         _predict(self.dynamics, self.states, accelerations)
+
+    def replay(self, positions: Array, ages: Array, accelerations: Array, settling: int) -> Array:
+        """One drone's innovations along a recording, whose `accelerations` were sent with no bias cancelled.
+
+        The first `settling` steps only serve to find its state, and are NaN.
+        """
+        self.reset(positions[0])
+        self.biases[:] = 0
+        return _replay(self._settings, self._memory, self.dynamics, positions, ages, accelerations, settling)
 
 
 @kernel
@@ -86,59 +124,61 @@ def innovation_of(state: Array, position: float, age: float) -> float:
 
 
 @kernel
-def gate_of(bound: float, blind: float) -> float:
-    """The largest innovation that is believed, `blind` seconds after the last accepted pose."""
-    return max(GATE_BOUNDS * bound, GATE_FLOOR) + GATE_GROWTH * blind
+def correct_axis(state: Array, bias: float, gains: Gains, innovation: float, bias_time: float) -> float:
+    """Correct one axis in place and return its new bias."""
+    taken = min(max(innovation, -gains.saturation), gains.saturation)
+    state[POSITION] += gains.position * taken
+    state[VELOCITY] += gains.velocity * taken
+    return min(max(bias + gains.velocity * taken / bias_time, -gains.bias_limit), gains.bias_limit)
 
 
 @kernel
-def correct_axis(
-    state: Array, bias: float, gains: Array, innovation: float, lost: bool, bias_time: float
-) -> float:
-    """Correct one axis in place and return its new bias. A `lost` estimate takes the innovation whole."""
-    taken = innovation if lost else min(max(innovation, -gains[SATURATION]), gains[SATURATION])
-    state[POSITION] += gains[POSITION_GAIN] * taken
-    state[VELOCITY] += gains[VELOCITY_GAIN] * taken
-    return min(max(bias + gains[VELOCITY_GAIN] * taken / bias_time, -gains[BIAS_LIMIT]), gains[BIAS_LIMIT])
-
-
-@kernel
-def _correct(
-    states: Array,
-    biases: Array,
-    innovations: Array,
-    missed: Any,
-    beyond: Any,
-    catching_up: Array,
-    gains: Array,
-    positions: Array,
-    ages: Array,
-    dt: float,
-    bias_time: float,
-) -> None:
+def catch_up_gains(dt: float, bias_limit: float) -> Gains:
     pole = np.exp(-CATCH_UP_BANDWIDTH * dt)
+    return Gains(1 - pole**2, (1 - pole) ** 2 / dt, np.inf, bias_limit)
+
+
+@kernel
+def _is_believed(settings: _Settings, axis: int, innovation: float, before: float, missed: int) -> bool:
+    """False for NaN. `before` is the last innovation that was accepted."""
+    bound, blind = settings.bounds[axis], missed * settings.dt
+    leap = settings.noises[axis] + settings.speed_errors[axis] * (blind + settings.dt)
+    if blind < SWAP_TIME and abs(before) <= bound < abs(innovation) and abs(innovation - before) > leap:
+        return False
+    return bool(abs(innovation) <= max(GATE_BOUNDS * bound, GATE_FLOOR) + GATE_GROWTH * blind)
+
+
+@kernel
+def _correct(settings: _Settings, memory: _Memory, positions: Array, ages: Array, bias_time: float) -> None:
+    states, biases, innovations, missed, accepted, catching_up = memory
     for i in range(len(states)):
-        accepted = True
+        believed = True
         for axis in range(3):
             innovations[i, axis] = innovation_of(states[i, axis], positions[i, axis], ages[i])
-            accepted &= abs(innovations[i, axis]) <= gate_of(gains[axis, BOUND], missed[i] * dt)
-        missed[i] = 0 if accepted else missed[i] + 1
+            believed &= _is_believed(settings, axis, innovations[i, axis], accepted[i, axis], missed[i])
+        missed[i] = 0 if believed else missed[i] + 1
         for axis in range(3):
-            if not accepted:
+            if not believed:
                 innovations[i, axis] = np.nan
                 continue
             # Once past the bound may be a glitch. Twice in a row, the promise is void and the truth matters more.
-            outside = abs(innovations[i, axis]) > gains[axis, BOUND]
-            if outside and (beyond[i, axis] or catching_up[i, axis] > 0):
+            bound, limit = settings.bounds[axis], settings.bias_limits[axis]
+            if abs(innovations[i, axis]) > bound and (
+                abs(accepted[i, axis]) > bound or catching_up[i, axis] > 0
+            ):
                 catching_up[i, axis] = CATCH_UP_TIME
-            beyond[i, axis] = outside
-            used, lost = gains[axis], catching_up[i, axis] > 0
-            if lost:
-                catching_up[i, axis] -= dt
-                used = used.copy()
-                used[POSITION_GAIN], used[VELOCITY_GAIN] = 1 - pole**2, (1 - pole) ** 2 / dt
+            accepted[i, axis] = innovations[i, axis]
+            gains = Gains(
+                settings.position_gains[axis],
+                settings.velocity_gains[axis],
+                settings.saturations[axis],
+                limit,
+            )
+            if catching_up[i, axis] > 0:
+                catching_up[i, axis] -= settings.dt
+                gains = catch_up_gains(settings.dt, limit)
             biases[i, axis] = correct_axis(
-                states[i, axis], biases[i, axis], used, innovations[i, axis], lost, bias_time
+                states[i, axis], biases[i, axis], gains, innovations[i, axis], bias_time
             )
 
 
@@ -150,3 +190,26 @@ def _predict(dynamics: Array, states: Array, accelerations: Array) -> None:
             step_axis(dynamics[axis], states[i, axis], accelerations[i, axis], following)
             for row in range(len(following)):
                 states[i, axis, row] = following[row]
+
+
+@kernel
+def _replay(
+    settings: _Settings,
+    memory: _Memory,
+    dynamics: Array,
+    positions: Array,
+    ages: Array,
+    accelerations: Array,
+    settling: int,
+) -> Array:
+    innovations, found = np.full(positions.shape, np.nan), catch_up_gains(settings.dt, 0.0)
+    for k in range(len(positions)):
+        if k >= settling:
+            _correct(settings, memory, positions[k : k + 1], ages[k : k + 1], BIAS_TIME)
+            innovations[k] = memory.innovations[0]
+        elif not np.isnan(positions[k, 0]):
+            for axis in range(3):
+                state = memory.states[0, axis]
+                correct_axis(state, 0.0, found, innovation_of(state, positions[k, axis], ages[k]), np.inf)
+        _predict(dynamics, memory.states, accelerations[k : k + 1] + memory.biases)
+    return innovations

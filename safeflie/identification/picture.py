@@ -69,7 +69,7 @@ def _draw_residual(plot: Axes, found: Identified, tested: Sequence[Stretch], axi
     ):
         if stretches:
             times = np.concatenate([each.start + model.dt * np.arange(len(each)) for each in stretches])
-            errors = 1000 * np.concatenate(innovations_of(model, stretches, axis))
+            errors = 1000 * np.concatenate(innovations_of(model, stretches))[:, axis]
             plot.plot(*_envelope(times, errors), color=colour, linewidth=0.6, label=label)
     bound = 1000 * model.axes[axis].bound.innovation
     plot.axhline(bound, color=_BOUND, label="bound")

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+MOST_BREAKS = 5
+
 
 def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
-    rows = [("Verdict", "can be flown" if result["flyable"] else "CANNOT BE FLOWN")]
+    rows = [("Verdict", _verdict(result))]
     rows += [("Because", reason) for reason in result["reasons"]]
     if "response" in result:
         responses = result["response"]
@@ -15,6 +17,7 @@ def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
             ("Acceleration limit", _axes(result["acceleration"], "m/s²")),
             ("Left beside the tube", _axes(result["acceleration_left"], "m/s²")),
             ("Slew limit", _axes(result["slew"], "m/s³", 1, 0)),
+            ("Yaw rate limit", f"{result['yaw_rate']:.2f} rad/s"),
             ("Usable speed", f"{_axes(result['speed'], 'm/s')}, on a horizon of {result['horizon']:g} s"),
             ("Error bound", _axes(result["bound"], "mm", 1000, 1)),
             (
@@ -27,6 +30,12 @@ def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
             ("Bias", _axes(result["bias"], "m/s²")),
             ("Hover thrust", f"{result['hover_thrust']:.1%} of full scale"),
         ]
+        if shaping := result["shaping"]:
+            rows.append(("Resonance", f"{shaping['frequency']:.1f} rad/s, damping {shaping['damping']:.2f}"))
+        if proof := result["proof"]:
+            rows.append(
+                ("Attack", f"{proof['seconds']:.0f} s, which used {proof['bound_use']:.0%} of this bound")
+            )
         for test in result["tests"]:
             rows += [
                 ("Tested on", test["name"]),
@@ -36,11 +45,34 @@ def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
                     f"{'held' if test['held'] else 'DID NOT HOLD'}: used {_axes(test['bound_use'], '%', 100, 0)}",
                 ),
             ]
+            rows += [("  broken", _break(each)) for each in test["breaks"][:MOST_BREAKS]]
+            if (more := len(test["breaks"]) - MOST_BREAKS) > 0:
+                rows.append(("  broken", f"{more} more times; --json lists them"))
+    rows += [("Skipped", why) for why in result["skipped"]]
     rows += [("Notice", notice) for notice in result["notices"]]
     rows.append(("Model", result["model"] or "not written"))
     if result["picture"]:
         rows.append(("Picture", result["picture"]))
     return rows
+
+
+def _verdict(result: Mapping[str, Any]) -> str:
+    if result["proved"]:
+        return "proved: can be flown"
+    if result["next"]:
+        return f"not finished: `safeflie calibrate` with this model goes on to the {result['next']} flight"
+    if result["flyable"]:
+        return "can be flown in simulation; on a real drone it only hovers, until `safeflie calibrate` proves a model"
+    return "CANNOT BE FLOWN"
+
+
+def _break(found: Mapping[str, Any]) -> str:
+    cause = (
+        f"after {found['after']}, which the filter would not have allowed"
+        if found["after"]
+        else "within the limits"
+    )
+    return f"at {found['t']:.1f} s, {found['bound_use']:.0%} of the bound, {cause}"
 
 
 def _axes(values: Iterable[float | None], unit: str, scale: float = 1, digits: int = 2) -> str:

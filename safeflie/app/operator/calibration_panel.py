@@ -15,7 +15,8 @@ from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, label, row
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
-from safeflie.identification.calibration.mission import DURATION, Calibration, calibration_config
+from safeflie.identification.calibration.mission import DURATION, Calibration
+from safeflie.identification.calibration.plan import calibration_config
 from safeflie.identification.text import identify_rows
 from safeflie.logs.writer import new_log_path
 

@@ -38,11 +38,12 @@ def to_acceleration(
 
 
 @kernel
-def to_commands(accelerations: Array, biases: Array, yaws: Array, hover: float) -> Array:
-    """Rows of roll, pitch, yaw rate (zero) and thrust, for a batch."""
+def to_commands(accelerations: Array, biases: Array, yaws: Array, yaw_rates: Array, hover: float) -> Array:
+    """Rows of roll, pitch, yaw rate and thrust, for a batch."""
     commands = np.zeros((len(accelerations), 4))
     for i in range(len(accelerations)):
         commands[i, 0], commands[i, 1], commands[i, 3] = to_attitude(
             accelerations[i], biases[i], yaws[i], hover
         )
+        commands[i, 2] = yaw_rates[i]
     return commands

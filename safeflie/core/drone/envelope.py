@@ -26,6 +26,14 @@ class NoClimbError(InputError):
     """The drone is too heavy for its motors."""
 
 
+def no_climb(hover: float, bias_limit: float) -> NoClimbError:
+    return NoClimbError(
+        f"no climb authority: hovering takes {hover:.0%} of full thrust, {bias_limit / GRAVITY:.0%} more is kept for "
+        f"battery and mass, and the firmware caps it at {THRUST_CAP:.0%}. "
+        "Lighten the drone, or fit stronger motors or propellers"
+    )
+
+
 def input_set(model: DroneModel, tilt: float) -> InputSet:
     """For a flight whose `limits.tilt` is `tilt`. It grows with `tilt`."""
     if model.grounded:
@@ -57,11 +65,7 @@ def envelope(
     first = max(narrowest, math.acos(min((GRAVITY + box[2]) / ball, 1)))
     last = math.asin(min((min(math.hypot(*box[:2]), sideways or math.inf) + largest_bias) / ball, 1))
     if (climb := ball * math.cos(narrowest) - GRAVITY) < min(LEAST_ACCELERATION, box[2]):
-        raise NoClimbError(
-            f"no climb authority: hovering takes {hover:.0%} of full thrust, {bias_limits[2] / GRAVITY:.0%} more "
-            f"is kept for battery and mass, and the firmware caps it at {THRUST_CAP:.0%}. "
-            "Lighten the drone, or fit stronger motors or propellers"
-        )
+        raise no_climb(hover, bias_limits[2])
     box[2] = min(box[2], climb)
 
     rings = [_ring(sideways, 0.0, np.zeros(2))] if sideways else []

@@ -136,6 +136,8 @@ class DroneModel(Section):
     onboard: Literal["poses", "drag", "positions"] | None = None
     """What kept the drone's own attitude true in those flights, where that is known."""
     proof: Proof | None = None
+    awaits: Literal["range", "proof", "last-proof"] | None = None
+    """In a calibration that is under way, the flight that comes next."""
     horizon: float = Field(0.0, ge=0, le=3)
     """The shortest `filter.horizon` that suits its tube and slew limits, s. A shorter one is raised to it."""
     x: AxisModel

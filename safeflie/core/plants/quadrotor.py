@@ -10,9 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from safeflie.core.arrays import Array
-from safeflie.core.config.flight import Arena, TaskConfig
 from safeflie.core.plants.plant import Plant
-from safeflie.tasks.task import make_task
 
 MASS = 0.027  # kg
 INERTIA = (1.4e-5, 1.4e-5, 2.17e-5)  # kg m²
@@ -100,8 +98,7 @@ QUADROTOR = Plant(
 
 # The state that the figure-eight asks for at each step of its lap: position and velocity, level and still.
 REFERENCE = np.zeros((STEPS, QUADROTOR.size))
-REFERENCE[:, :6] = (
-    make_task(TaskConfig(), Arena())
-    .reference.sample(np.arange(STEPS) * QUADROTOR.dt)[:, :2]
-    .reshape(STEPS, 6)
-)
+_SIZES, _RATES = np.array([1, -0.25, 0.25]), 2 * np.pi / 5 * np.array([1, 2, 2])  # m and rad/s
+_ANGLES = np.outer(np.arange(STEPS) * QUADROTOR.dt, _RATES)
+REFERENCE[:, :3] = np.array([0, -0.25, 0.75]) + _SIZES * np.sin(_ANGLES)
+REFERENCE[:, 3:6] = _SIZES * _RATES * np.cos(_ANGLES)

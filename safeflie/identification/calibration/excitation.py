@@ -1,86 +1,114 @@
-"""The commands of one stage of a calibration: dashes, a sweep for resonances, and random switching."""
+"""The manoeuvres of a calibration. Each gives the acceleration that it wants; the filter has the last word."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.drone.model import POSITION, VELOCITY
-from safeflie.flight.tick import Tick
 
-DASHES, SWEEP = 0.3, 0.45  # shares of a stage; random switching has the rest
-SWEEP_RANGE = 2.5, 7.5  # Hz; the attitude loop resonates at 4 to 7
+SWEEP_RANGE = 2.5, 7.5  # Hz; the attitude loop resonates at 3.5 to 7
+SHAKING_RANGE = 0.8, 7.5  # Hz
 HOLDS = 0.05, 1.0  # s between random switches
-BRAKING_DELAY = 0.15  # s
-VERTICAL_SLEW = 1.6  # times the stage's; thrust has no resonance
-BOB_RATE = 3.5  # rad/s at which the thrust swings during the sweep
-HOLDING = 3.5, 2.2  # 1/s² and 1/s, the gains that keep the drone in place meanwhile
-CALM_TIME = 1.5  # s for the errors of the dashes to fade
+BRAKING_DELAY = 0.2  # s
+BOB_RATE = 3.5  # rad/s at which the thrust swings during a sweep
+HOLDING = 3.5, 2.6  # 1/s² and 1/s, the gains that keep the drone in place
+CALM_TIME = 1.0  # s for the errors of the manoeuvre before to fade
+# Each wall from the one opposite, and then corners, where thrust and tilt are both at their limits.
+RAMS = (
+    (1, 0, 0),
+    (-1, 0, 0),
+    (0, 1, 0),
+    (0, -1, 0),
+    (0, 0, 1),
+    (0, 0, -1),
+    (1, 1, 1),
+    (-1, -1, -1),
+    (1, -1, 1),
+    (-1, 1, -1),
+)
 
 
-class Stage(NamedTuple):
-    share: float  # of the acceleration limits
-    slew: float  # m/s³, sideways
-    reach: float  # share of the arena
-    seconds: float
+class Moment(NamedTuple):
+    """What a manoeuvre goes by. Each array has a value for each axis."""
+
+    time: float  # s into it
+    share: float  # of it that is over
+    offset: Array  # m from the arena's centre
+    velocity: Array
+    limits: Array  # m/s²
+    slews: Array  # m/s³
+    reach: Array  # m from the centre
 
 
-class Excitation:
-    def __init__(self, stage: Stage, tick: Tick, rng: np.random.Generator) -> None:
-        self.stage, self.time = stage, 0.0
-        self._rng, self._dt = rng, tick.model.dt
-        self._limits = stage.share * tick.model.accelerations
-        slews = stage.slew * np.array([1, 1, VERTICAL_SLEW])
-        self._steps = np.minimum([axis.authority.slew for axis in tick.model.axes], slews) * self._dt
-        low, high = tick.arena.bounds.T
-        self._centre = (low + high) / 2
-        self._reach = stage.reach * ((high - low) / 2 - tick.filter.problem.margins)
-        self._signs, self._switches = np.ones(3), np.zeros(3)
-        self._angle = 0.0
+Manoeuvre = Callable[[Moment], Array]
 
-    @property
-    def sweeping(self) -> bool:
-        return CALM_TIME < self.time - DASHES * self.stage.seconds < SWEEP * self.stage.seconds
 
-    def next(self, state: Array, proposed: Array, applied: Array) -> Array:
-        """From the estimate, and the last command as it was proposed and as the filter let it through."""
-        self.time += self._dt
-        offset, velocity = state[:, POSITION] - self._centre, state[:, VELOCITY]
-        swept = (self.time / self.stage.seconds - DASHES) / SWEEP
-        if 0 <= swept < 1:
-            wanted = self._sweep(offset, velocity, self.time - DASHES * self.stage.seconds)
-        else:
-            if swept >= 1:
-                self._switch()
-            # Turn back where the drone could just stop within its reach, or as soon as the filter brakes.
-            turning = BRAKING_DELAY + self._dt * self._limits / self._steps
-            stop = offset + velocity * (turning + abs(velocity) / (3 * self._limits))
-            self._signs = np.where(abs(stop) > self._reach, -np.sign(stop), self._signs)
-            self._signs = np.where(abs(applied - proposed) > 1e-3, np.sign(applied - proposed), self._signs)
-            wanted = self._signs * self._limits
-        command: Array = np.clip(wanted, applied - self._steps, applied + self._steps)
-        return command
+def hold(now: Moment) -> Array:
+    wanted: Array = -HOLDING[0] * now.offset - HOLDING[1] * now.velocity
+    return wanted
 
-    def _switch(self) -> None:
-        due = self.time >= self._switches
+
+class Dashes:
+    """To and fro at full acceleration along the marked axes, turning back where the drone could just stop."""
+
+    def __init__(self, axes: tuple[int, int, int]) -> None:
+        self._axes, self._signs = np.array(axes, bool), np.ones(3)
+
+    def __call__(self, now: Moment) -> Array:
+        stop = now.offset + now.velocity * (
+            BRAKING_DELAY + abs(now.velocity) / (2.5 * now.limits) + now.limits / now.slews
+        )
+        self._signs = np.where(abs(stop) > now.reach, -np.sign(stop), self._signs)
+        return np.where(self._axes, self._signs * now.limits, hold(now))
+
+
+class Switching:
+    """Full acceleration either way on every axis, reversed at random times."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng, self._signs, self._switches = rng, np.ones(3), np.zeros(3)
+
+    def __call__(self, now: Moment) -> Array:
+        due = now.time >= self._switches
         self._signs[due] *= -1
-        self._switches[due] = self.time + HOLDS[0] * (HOLDS[1] / HOLDS[0]) ** self._rng.random(3)[due]
+        self._switches[due] = now.time + HOLDS[0] * (HOLDS[1] / HOLDS[0]) ** self._rng.random(3)[due]
+        stop = now.offset + now.velocity * (2 * BRAKING_DELAY + abs(now.velocity) / (2 * now.limits))
+        self._signs = np.where(abs(stop) > now.reach, -np.sign(stop), self._signs)
+        wanted: Array = self._signs * now.limits
+        return wanted
 
-    def _sweep(self, offset: Array, velocity: Array, time: float) -> Array:
-        """Shake sideways at a rising frequency, and swing the thrust, since motors saturate first when it is high.
 
-        The drone then sinks, so this is flown near the ceiling.
-        """
-        size = min(0.8 * self._limits[2] / BOB_RATE**2, self._reach[2])
-        sine, cosine = math.sin(BOB_RATE * time), math.cos(BOB_RATE * time)
-        wanted = -HOLDING[0] * offset - HOLDING[1] * velocity
-        wanted[2] += HOLDING[0] * (self._reach[2] - size)
-        if time > CALM_TIME:
-            wanted[2] += size * ((HOLDING[0] - BOB_RATE**2) * sine + HOLDING[1] * BOB_RATE * cosine)
-            frequency = np.interp(time, (CALM_TIME, SWEEP * self.stage.seconds), SWEEP_RANGE)
-            self._angle += 2 * math.pi * frequency * self._dt
-            # The triangle wave that the slew limit just allows.
-            wanted[:2] += np.sign(math.sin(self._angle)) * self._steps[:2] / (4 * frequency * self._dt)
-        clipped: Array = np.clip(wanted, -self._limits, self._limits)
-        return clipped
+def _phase(now: Moment, frequencies: tuple[float, float]) -> float:
+    """Of a wave whose frequency rises steadily over the manoeuvre, rad."""
+    return 2 * math.pi * now.time * (frequencies[0] + (frequencies[1] - frequencies[0]) * now.share / 2)
+
+
+def sweep(now: Moment) -> Array:
+    """Shake sideways at a rising frequency, and swing the thrust, since motors saturate first when it is high.
+
+    The drone then sinks, so this is flown high up.
+    """
+    size = min(0.8 * now.limits[2] / BOB_RATE**2, now.reach[2])
+    wanted = hold(now)
+    wanted[2] += HOLDING[0] * min(now.reach[2] - size, 0.3)
+    if now.time > CALM_TIME:
+        sine, cosine = math.sin(BOB_RATE * now.time), math.cos(BOB_RATE * now.time)
+        wanted[2] += size * ((HOLDING[0] - BOB_RATE**2) * sine + HOLDING[1] * BOB_RATE * cosine)
+        # The triangle wave that the slew limit just allows.
+        height = now.slews[:2] / (4 * np.interp(now.share, (0, 1), SWEEP_RANGE))
+        wanted[:2] += np.sign(math.sin(_phase(now, SWEEP_RANGE))) * height
+    return wanted
+
+
+def ram(now: Moment) -> Array:
+    wanted: Array = now.limits * RAMS[min(int(now.share * len(RAMS)), len(RAMS) - 1)]
+    return wanted
+
+
+def shake(now: Moment) -> Array:
+    """Square waves at a rising frequency, leaning on one corner and then on the opposite one."""
+    phase, lean = _phase(now, SHAKING_RANGE), 0.4 if now.share < 0.5 else -0.4
+    wanted: Array = now.limits * (lean + np.sign(np.sin([phase, phase, phase * 0.83 + 2])))
+    return wanted

@@ -1,205 +1,199 @@
-"""The calibration flight: commands that grow, stage by stage, to all that the filter will allow.
+"""A calibration flight: manoeuvres that grow, stage by stage, to all that the filter will allow.
 
-Every command goes through the filter, on a model with a wide bound. A stage that uses too much of that bound,
-or tilts too far, is broken off, and the rest of the flight is spent on the stage before it.
+Every command goes through the filter. A stage that uses too much of a wide bound, or tilts too far, is broken off, and
+the stage before it is flown again. The proof is never broken off: only the flight's own monitor ends it early.
 """
 
-import hashlib
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.config import Config, override
-from safeflie.core.config.flight import TaskConfig
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.model import cache_model, configured_model
-from safeflie.core.errors import InputError
-from safeflie.core.files.places import cache_folder
+from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.rotations import tilt_of
-from safeflie.core.records.event import Event
-from safeflie.core.records.fields import Phase
+from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight.missions import LOOK_TIME
-from safeflie.flight.recording import AT
 from safeflie.flight.requests import Push
 from safeflie.flight.setup import Setup
-from safeflie.flight.supervisor import ON_GROUND, Signal
+from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
-from safeflie.identification.calibration.excitation import Excitation, Stage
-from safeflie.identification.uncalibrated import calibration_model
-
-STAGES = (
-    Stage(0.25, 3, 0.4, 6),
-    Stage(0.7, 6, 0.8, 12),
-    Stage(1, 9, 1, 18),
-    Stage(1, 13, 1, 18),
-    Stage(1, 19, 1, 18),
-    Stage(1, 27, 1, 18),
-    Stage(1, 38, 1, 22),
-)
-DURATION = sum(stage.seconds for stage in STAGES)
-REST = 2.5  # s of hover at the start, at the end, and after a stage is broken off
-REPEAT = 18.0, 36.0  # s, least and most, flown on the stage that is fallen back to
-MOST_BOUND_USE, MOST_TILT = 0.7, 0.92  # shares of the bound and of limits.tilt that break off a stage
-# In the sweep the vertical command is smooth, so a smaller error already shows that the motors saturate.
-SINKING, SINKING_SIGMAS = (0.003, 0.015), 2.5  # m, least and most, and by the spread in the sweep before
-HORIZON = 1.8  # s; the wide tube leaves little to brake with, so plans need longer to allow full speed
-GOOD_HEIGHT = 0.8  # m
-_PASSED = "stage_passed"
+from safeflie.identification.calibration import excitation
+from safeflie.identification.calibration.excitation import Dashes, Manoeuvre, Moment, Switching
+from safeflie.identification.calibration.plan import REPORT_FILE, Kind, Report, kind_for
+from safeflie.identification.limits import Envelope
 
 
-def passed_slews(events: Sequence[Event]) -> list[float]:
-    """The slew limit of each stage that a logged flight flew to its end, m/s³."""
-    found = (
-        re.fullmatch(r"passed at ([1-9]\d?) m/s³", str(event.text))
-        for event in events
-        if event.name == _PASSED
-    )
-    return [float(match[1]) for match in found if match]
+class Stage(NamedTuple):
+    acceleration: float  # shares of the model's limits
+    slew: float
+    reach: float  # share of the arena
+    seconds: float
+    turning: bool = True
 
 
-def calibration_config(config: Config) -> Config:
-    """The config to fly `Calibration` with. A `model` in `config` is refined; otherwise the drone is unknown."""
-    if config.dry_run:
-        raise InputError("a dry run cannot calibrate: the drone has to fly")
-    model = calibration_model(
-        config, None if config.model is None else configured_model(config.model, config)
-    )
-    path = (
-        cache_folder()
-        / "models"
-        / f"calibration-{hashlib.sha256(repr(model).encode()).hexdigest()[:16]}.yaml"
-    )
-    try:
-        cache_model(model, path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; set SAFEFLIE_CACHE") from None
-    changes: dict[str, Any] = {
-        "enabled": True,
-        "objective": "one-step",
-        "lookahead": 1,
-        "weights": None,
-        "smoothing": None,
-    }
-    changes["horizon"] = max(HORIZON, config.filter.horizon)
-    return override(
-        config.model_copy(update={"task": TaskConfig(type="hover")}),
-        {"model": path, "controller": "lqr", "filter": changes, "log.tag": config.log.tag or "calibration"},
-    )
+STAGES: dict[Kind, tuple[Stage, ...]] = {
+    "survey": (Stage(0.3, 0.3, 0.3, 6, False), Stage(0.6, 0.8, 0.4, 20, False)),
+    "range": (
+        Stage(0.5, 0.35, 0.6, 8, False),
+        Stage(0.7, 0.5, 0.9, 12),
+        Stage(1, 0.7, 1, 18),
+        Stage(1, 1, 1, 32),
+    ),
+    "proof": (Stage(1, 1, 1, 56),),
+}
+GIVING_WAY = {Fault.MODEL_ERROR}
+DURATION = sum(stage.seconds for stages in STAGES.values() for stage in stages)  # s, of all three
+REST = 2.0  # s of hover at the start, and after a stage is broken off
+REPEAT = 24.0  # s flown on the stage that is fallen back to
+TURN_TIME = 2.3  # s for which the nose turns one way
+MOST_BOUND_USE, MOST_TILT = 0.6, 0.97  # shares of the bound and of limits.tilt that break off a stage
+SINKING = 0.018  # m under its prediction by which a drone shows, in a sweep, that its motors saturate
+
+
+def _manoeuvres(kind: Kind, rng: np.random.Generator) -> list[tuple[Manoeuvre, float]]:
+    """Of each stage, with the share of its time that each takes."""
+    if kind == "survey":
+        return [(Switching(rng), 0.4), (excitation.sweep, 0.6)]
+    if kind == "proof":
+        return [(excitation.ram, 0.46), (excitation.shake, 0.34), (Switching(rng), 0.2)]
+    along = [(Dashes(axes), share) for axes, share in (((1, 0, 0), 0.2), ((0, 1, 1), 0.2), ((1, 1, 1), 0.15))]
+    return [*along, (excitation.sweep, 0.22), (Switching(rng), 0.23)]
 
 
 class Calibration:
-    """The mission. It steers with `Tick.push`, so its log replays like any other."""
+    """The mission, for a `calibration_config`. It steers by `Push` requests, so its log replays like any other."""
 
     def __init__(self, setup: Setup) -> None:
-        self.progress = 0.0
+        self.kind, self.progress = kind_for(setup.model), 0.0
+        self._tick, self._files = setup.tick, setup.later_files
         self._rng = np.random.default_rng(setup.tick.config.seed)
-        self._waiting = list(STAGES)
-        self._passed: list[Stage] = []
-        self._running: Excitation | None = None
-        self._rest, self._flown = REST, 0.0
-        self._strained = 0  # steps in a row
-        self._explained = False
-        self._sinking = SINKING[1]
-        self._sweep_errors: list[float] = []  # m, vertical, of the running stage
-        if np.ptp(setup.tick.arena.bounds[2]) < GOOD_HEIGHT:
-            _tell(
-                setup.tick,
-                f"an arena under {GOOD_HEIGHT:g} m high tests full thrust only briefly, and leaves a heavy drone "
-                "little room to sink; a higher one calibrates better",
-            )
+        self._record = np.zeros((), RECORD)
+        self._report = Report(kind=self.kind, finished=False)
+        self._script: Iterator[None] | None = self._fly()
+        self._flown = 0.0
+        self._began: float | None = None  # the last stage
 
     def step(self, tick: Tick, row: Array) -> bool:
+        self._record = row.view(RECORD)[0]
         if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
             tick.request(Signal.TAKE_OFF)
-        elif tick.faults and not self._explained:
-            self._explained = True
-            _explain(tick, row)
-        elif tick.phase != Phase.HOLD:
-            self._pause(tick)
-        elif self._rest > 0:
-            self._rest -= tick.model.dt
-        elif self._running is None and not self._waiting:
-            self.progress = 1.0
+        elif self._script is not None and (tick.faults or tick.phase == Phase.DESCENT):
+            self._explain()
+            gave_way = self._began is not None and bool(tick.faults) and set(tick.faults) <= GIVING_WAY
+            self._report = self._report.model_copy(update={"gave_way": gave_way})
+            if gave_way and self.kind != "proof":
+                self._note_strain()
+            self._end()
+        elif self._script is not None and tick.phase == Phase.HOLD and next(self._script, True):
+            self._report, self.progress = self._report.model_copy(update={"finished": True}), 1.0
+            self._end()
             tick.request(Signal.LAND)
-        else:
-            self._excite(tick, row)
         return tick.phase == Phase.IDLE or tick.phase not in ON_GROUND
 
-    def _excite(self, tick: Tick, row: Array) -> None:
-        if self._running is None:
-            self._running = Excitation(self._waiting.pop(0), tick, self._rng)
-            self._sweep_errors.clear()
-            _tell(tick, f"flying {_describe(self._running.stage)} for {self._running.stage.seconds:.0f} s")
-        running = self._running
-        if why := self._strain(tick, row, running.sweeping):
-            self._fall_back(tick, running, why)
-            return
-        proposed, applied = (row[AT[name] : AT[name] + 3] for name in ("proposed_ax", "certified_ax"))
-        command = running.next(tick.state, proposed, applied).round(4)
-        tick.request(Push(np.where(command, command, 1e-4)))  # a zero would hand the axis to the baseline
-        self._flown += tick.model.dt
-        self.progress = min(self._flown / DURATION, 0.99)
-        if running.time >= running.stage.seconds:
-            self._passed.append(running.stage)
-            usual = np.std(self._sweep_errors or [0]) / running.stage.share
-            self._sinking = min(SINKING[0] + SINKING_SIGMAS * float(usual), SINKING[1])
-            tick.notify(_PASSED, f"passed at {running.stage.slew:g} m/s³")
-            if self._waiting:
-                self._running = None
+    def _end(self) -> None:
+        self._script = None
+        self._tick.request(Push(np.zeros(3)))
+        self._files.append((REPORT_FILE, self._report.model_dump_json().encode()))
+
+    def _fly(self) -> Iterator[None]:
+        """Yields once a tick."""
+        yield from self._rest()
+        waiting, passed = list(STAGES[self.kind]), list[Stage]()
+        while waiting:
+            stage, self._began = waiting.pop(0), self._tick.t
+            envelope = self._envelope(stage)
+            self._tell(
+                f"{self.kind}: {envelope.sideways:.1f} m/s² and {envelope.slew:.0f} m/s³ for {stage.seconds:.0f} s"
+            )
+            for why in self._excite(stage):
+                if why:
+                    break
+                yield
             else:
-                self._pause(tick)
+                passed.append(stage)
+                self._report = self._report.model_copy(update={"borne": tuple(envelope)})
+                continue
+            again = any(
+                stage.slew == earlier.slew for earlier in passed
+            )  # then it has not been borne after all
+            passed = [earlier for earlier in passed if earlier.slew < stage.slew]
+            waiting = [] if again else [earlier._replace(seconds=REPEAT) for earlier in passed[-1:]]
+            self._tell(f"{why}, so {'going back a stage' if waiting else 'landing'}")
+            yield from self._rest()
+            self._note_strain()
+            borne = tuple(self._envelope(passed[-1])) if passed else None
+            self._report = self._report.model_copy(update={"borne": borne})
+        yield from self._rest()
 
-    def _strain(self, tick: Tick, row: Array, sweeping: bool) -> str:
-        """Why the stage must end, or nothing. One sample alone may be a glitch of motion capture."""
-        use, tilt = row[AT["bound_use"]], tilt_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
-        why = ""
-        if use > MOST_BOUND_USE:
-            why = f"the model error reached {use:.0%} of its bound"
-        elif tilt > MOST_TILT * tick.config.limits.tilt:
-            why = f"the drone tilted by {tilt:.2f} rad"
-        elif sweeping and -row[AT["innovation_z"]] > self._sinking:
-            why = "the drone lost lift"
-        if use == use:
-            if sweeping:
-                self._sweep_errors.append(row[AT["innovation_z"]])
-            self._strained = self._strained + 1 if why else 0
-        return why if self._strained >= 2 else ""
+    def _note_strain(self) -> None:
+        strained = (*self._report.strained, (self._began, self._tick.t))
+        self._report = self._report.model_copy(update={"strained": strained})
 
-    def _fall_back(self, tick: Tick, running: Excitation, why: str) -> None:
-        left = running.stage.seconds - running.time + sum(stage.seconds for stage in self._waiting)
-        # A stage that is being repeated has given its data once already.
-        gentler = [] if any(stage.slew == running.stage.slew for stage in self._passed) else self._passed
-        seconds = min(max(left, REPEAT[0]), REPEAT[1])
-        self._waiting = [stage._replace(seconds=seconds) for stage in gentler[-1:]]
-        _tell(
-            tick, f"{why} at {_describe(running.stage)}, so {'going back a stage' if gentler else 'landing'}"
-        )
-        self._pause(tick)
+    def _rest(self) -> Iterator[None]:
+        self._tick.request(Push(np.zeros(3)))
+        for _ in range(round(REST * self._tick.model.rate)):
+            yield
 
-    def _pause(self, tick: Tick) -> None:
-        if self._running is not None:
-            self._running, self._rest, self._strained = None, REST, 0
-            tick.request(Push(np.zeros(3)))
+    def _envelope(self, stage: Stage) -> Envelope:
+        model, share = self._tick.model, stage.acceleration
+        sideways, vertical = model.sideways or model.x.authority.acceleration, model.z.authority.acceleration
+        return Envelope(share * sideways, max(share, 0.6) * vertical, stage.slew * model.x.authority.slew)
 
+    def _excite(self, stage: Stage) -> Iterator[str]:
+        """Pushes once a tick, and yields why the stage must end, or nothing."""
+        tick, envelope, dt = self._tick, self._envelope(stage), self._tick.model.dt
+        limits, slews = np.transpose([(each.acceleration, each.slew) for each in envelope.authorities])
+        slews = np.minimum(slews, [axis.authority.slew for axis in tick.model.axes])
+        low, high = np.array([tick.config.arena.min, tick.config.arena.max])
+        reach = stage.reach * ((high - low) / 2 - tick.filter.margins)
+        strained, total = 0, sum(each.seconds for each in STAGES[self.kind])
+        for manoeuvre, share in _manoeuvres(self.kind, self._rng):
+            steps = round(share * stage.seconds / dt)
+            for step in range(steps):
+                state, last = tick.state, self._applied()
+                offset = state[:, POSITION] - (low + high) / 2
+                wanted = manoeuvre(
+                    Moment(step * dt, step / steps, offset, state[:, VELOCITY], limits, slews, reach)
+                )
+                wanted = np.clip(wanted, -limits, limits)
+                wanted[:2] *= min(envelope.sideways / max(np.hypot(*wanted[:2]), 1e-9), 1)
+                command = np.clip(wanted, last - slews * dt, last + slews * dt).round(4)
+                turn = stage.turning * tick.model.yaw_rate * (1 if self._flown // TURN_TIME % 2 else -1)
+                tick.request(
+                    Push(np.where(command, command, 1e-4), turn)
+                )  # a zero would hand the axis to the baseline
+                self._flown += dt
+                self.progress = min(self._flown / total, 0.99)
+                why = self._strain(manoeuvre is excitation.sweep and step * dt > excitation.CALM_TIME)
+                strained = strained + 1 if why else 0  # one sample alone may be a glitch of motion capture
+                yield why if strained >= 2 else ""
 
-def _explain(tick: Tick, row: Array) -> None:
-    """After a fault, say so if the hover thrust is beyond what the flight could learn."""
-    bias, limit = row[AT["bias_z"]], tick.model.z.observer.bias_limit
-    if abs(bias) > 0.98 * limit:
-        advice = "too heavy to calibrate. Lighten it" if bias < 0 else "lighter or stronger than that"
-        _tell(
-            tick,
-            f"the drone's hover thrust is over {limit / GRAVITY:.0%} from a {tick.model.airframe}'s: "
-            f"it is {advice}; is `airframe` right?",
-        )
+    def _applied(self) -> Array:
+        return np.array([self._record[f"certified_a{axis}"] for axis in "xyz"])
 
+    def _strain(self, sweeping: bool) -> str:
+        record = self._record
+        if self.kind == "proof":
+            return ""
+        if record["bound_use"] > MOST_BOUND_USE:
+            return f"the model error reached {record['bound_use']:.0%} of its bound"
+        tilt = tilt_of(*(float(record[f"pose_q{part}"]) for part in "xyzw"))
+        if tilt > MOST_TILT * self._tick.config.limits.tilt:
+            return f"the drone tilted by {tilt:.2f} rad"
+        return "the drone lost lift" if sweeping and -record["innovation_z"] > SINKING else ""
 
-def _describe(stage: Stage) -> str:
-    return f"{stage.share:.0%} of the acceleration limits and {stage.slew:g} m/s³"
+    def _explain(self) -> None:
+        """After a fault, say so if the hover thrust is beyond what the flight could learn."""
+        model = self._tick.model
+        bias, limit = self._record["bias_z"], model.z.observer.bias_limit
+        if self.kind == "survey" and abs(bias) > 0.95 * limit:
+            advice = "too heavy to calibrate. Lighten it" if bias < 0 else "lighter or stronger than that"
+            self._tell(
+                f"the drone's hover thrust is over {limit / GRAVITY:.0%} from a {model.airframe}'s: "
+                f"it is {advice}; is `airframe` right?"
+            )
 
-
-def _tell(tick: Tick, text: str) -> None:
-    tick.notify("calibration", text)
+    def _tell(self, text: str) -> None:
+        self._tick.notify("calibration", text)

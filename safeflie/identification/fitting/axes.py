@@ -1,52 +1,59 @@
-"""From stretches of flight to a model: fit on some, and bound the error on the others."""
+"""Give a model whose response is fitted its observers, its bounds and a horizon."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
-from safeflie.core.drone.model import Authority, AxisModel, DroneModel, Response, discretise
+from safeflie.core.drone.model import AxisModel, DroneModel
+from safeflie.filters.tube.cost import Cost, cost_of
 from safeflie.filters.tube.design import NoTubeError
-from safeflie.identification.fitting.bound import choose_observer, measure_bound
-from safeflie.identification.fitting.response import fit_responses
+from safeflie.identification.fitting.bound import Caution, choose_observer, measure_bound
 from safeflie.identification.recordings.stretch import Stretch
 
+HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
+STOPPING_SHARE = 0.9  # of that speed is enough
+SIDEWAYS, VERTICAL = 0, 2  # x stands for y too: they are the same drone at another heading
 
-def identify(
-    fitted: Sequence[Stretch],
-    held_out: Sequence[Stretch],
-    authority: Sequence[Authority],
-    bias_limits: Sequence[float],
-    rate: float,
-    horizon: float,
-    **facts: Any,
-) -> DroneModel:
-    """`authority` is what the flights covered on each axis. `facts` are the model's other fields."""
-    responses, delay = fit_responses(fitted, 1 / rate)
-    axes: dict[str, Any] = {
-        name: bound_axis(
-            fitted, held_out, axis, responses[axis], delay, authority[axis], bias_limits[axis], rate, horizon
+
+def for_axis(stretches: Sequence[Stretch], axis: int) -> list[Stretch]:
+    """Sideways, each stretch a second time with y in the place of x."""
+    turned = (
+        replace(each, positions=each.positions[:, [1, 0, 2]], accelerations=each.accelerations[:, [1, 0, 2]])
+        for each in stretches
+    )
+    return [*stretches, *turned] if axis == SIDEWAYS else list(stretches)
+
+
+def with_axis(model: DroneModel, axis: int, found: AxisModel) -> DroneModel:
+    return model.model_copy(update=dict.fromkeys("xy" if axis == SIDEWAYS else "z", found))
+
+
+def bound_axes(
+    model: DroneModel, stretches: Sequence[Stretch], axes: Sequence[int], caution: Caution
+) -> tuple[DroneModel, list[Cost], dict[int, str]]:
+    """Choose the observers and measure the bounds, from the model's horizon up.
+
+    Returns the model, what each axis's bound costs, and why any of `axes` has none.
+    """
+    failures = dict.fromkeys(axes, "")
+    for horizon in model.horizon, *(longer for longer in HORIZONS if longer > model.horizon):
+        model = model.model_copy(update={"horizon": horizon})
+        for axis in list(failures):
+            try:
+                flown = for_axis(stretches, axis)
+                observer = choose_observer(flown, model, axis, caution)
+                bound = measure_bound(flown, model, axis, observer, caution)
+            except NoTubeError as error:
+                failures[axis] = f"{'vertically' if axis == VERTICAL else 'sideways'}, {error}"
+                continue
+            model = with_axis(
+                model, axis, model.axes[axis].model_copy(update={"observer": observer, "bound": bound})
+            )
+            del failures[axis]
+        level, upright = (
+            cost_of(model, axis, horizon) if axis in axes and axis not in failures else Cost()
+            for axis in (SIDEWAYS, VERTICAL)
         )
-        for axis, name in enumerate("xyz")
-    }
-    return DroneModel(rate=rate, delay=delay, horizon=horizon, **axes, **facts)
-
-
-def bound_axis(
-    tuning: Sequence[Stretch],
-    bounding: Sequence[Stretch],
-    axis: int,
-    response: Response,
-    delay: int,
-    authority: Authority,
-    bias_limit: float,
-    rate: float,
-    horizon: float,
-) -> AxisModel:
-    """Choose the observer on `tuning`, and measure the bound on `bounding`. Raises NoTubeError."""
-    dt, steps = 1 / rate, round(horizon * rate)
-    dynamics = discretise(response, dt, delay)
-    try:
-        observer = choose_observer(tuning, axis, dynamics, authority, bias_limit, dt, steps)
-        bound = measure_bound(bounding, axis, dynamics, observer, dt)
-    except NoTubeError as error:
-        raise NoTubeError(f"along {'xyz'[axis]}, {error}") from None
-    return AxisModel(response=response, observer=observer, bound=bound, authority=authority)
+        too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed
+        if not too_short and (not failures or horizon >= HORIZONS[2]):
+            break
+    return model, [level, level, upright], failures

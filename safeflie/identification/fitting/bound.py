@@ -1,65 +1,79 @@
 """Choose one axis's observer for the least margin, and measure the bound on flights that it has not seen."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.dynamics import step_axis
-from safeflie.core.drone.model import POSITION, VELOCITY, Authority, Bound, Observer
+from safeflie.core.drone.model import POSITION, VELOCITY, AxisModel, Bound, DroneModel, Observer
 from safeflie.core.kernels import kernel
-from safeflie.estimation.estimator import BIAS_TIME, correct_axis, gains_of, innovation_of
+from safeflie.estimation.estimator import BIAS_TIME, Gains, correct_axis, innovation_of
 from safeflie.filters.tube.design import NoTubeError, design_tube
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
-# Two margins over the held-out data. It is replayed with a weaker observer than the one that flies,
-# which stands for model errors that much larger, and its largest innovation is then scaled up.
-DERATING = 0.85
-BOUND_MARGIN = 1.25
+BOUND_MARGIN = 1.25  # over the largest innovation
 NOISE_SIGMAS = 5.5  # exceeded once in 26 million samples of Gaussian noise
+LEAST_BOUND = 0.004  # m; a wrong pose that is nearer than this cannot be told from noise
 # Short flights have not met their worst, so there are floors on the bound and on the errors that the observer
 # follows. They are set so that either of two real flights bounds the other, and fall with the square of the time.
 SHORT_FLIGHT = 20.0  # s, up to which they apply in full
 SHORT_BOUND = 0.031  # m
 SHORT_ERRORS = 0.24  # share of the acceleration limit
+STANDOFF = 0.85  # of the tube's width that a drone keeps from a wall: later steps may plan to back away
 
-_ERROR_SIZES = 0.15 * 1.12 ** np.arange(26)  # m/s², the most that the observer follows
+_ERROR_SIZES = 0.15 * 1.08 ** np.arange(42)  # m/s², the most that the observer follows
 _RATIOS = (0.06, 0.04, 0.1, 0.025, 0.16)  # s, position gain over velocity gain
 _BANDWIDTHS = (12.0, 25.0, 45.0)  # 1/s, of the position correction
 _DIVERGED = 0.25  # m
 
 
-def choose_observer(
-    stretches: Sequence[Stretch],
-    axis: int,
-    dynamics: Array,
-    authority: Authority,
-    bias_limit: float,
-    dt: float,
-    steps: int,
-) -> Observer:
+class Caution(NamedTuple):
+    """How much worse than in its flights the drone may yet be."""
+
+    derating: (
+        float  # they are replayed with an observer that follows only this share of what it does in flight
+    )
+    seconds: float  # of flight
+
+    @property
+    def shortness(self) -> float:
+        return min(SHORT_FLIGHT / self.seconds, 1.0) ** 2
+
+    @property
+    def least_bound(self) -> float:
+        return max(SHORT_BOUND * self.shortness, LEAST_BOUND)
+
+
+def choose_observer(stretches: Sequence[Stretch], model: DroneModel, axis: int, caution: Caution) -> Observer:
     """The observer that lets the drone come nearest to a wall. Raises NoTubeError if none has a tube."""
+    given, dynamics, dt = model.axes[axis], model.dynamics()[axis], model.dt
     best: Observer | None = None
     least = _DIVERGED  # the best observer's distance from a wall
     failure = NoTubeError(
         "no tube exists: the model cannot follow the flights even with the largest correction"
     )
-    hardest_first, floor = list(stretches), SHORT_BOUND * _shortness(stretches, dt)
-    smallest = SHORT_ERRORS * _shortness(stretches, dt) * authority.acceleration
+    hardest_first, floor = list(stretches), caution.least_bound
+    smallest = SHORT_ERRORS * caution.shortness * given.authority.acceleration
     sizes = _ERROR_SIZES * max(smallest / _ERROR_SIZES[0], 1)
     for ratio in (ratio for ratio in _RATIOS if ratio >= dt):  # less would overshoot within a step
         for size in sizes[sizes <= _ERROR_SIZES[-1]]:
             standoff = None
             for bandwidth in _BANDWIDTHS:
-                observer = make_observer(size, ratio, bandwidth, bias_limit, dt)
+                observer = make_observer(size, ratio, bandwidth, given.observer.bias_limit, dt)
                 allowed = (least - (standoff or 0)) / BOUND_MARGIN
-                innovation = _largest_innovation(hardest_first, axis, dynamics, observer, dt, allowed)
+                weaker = _derated(observer, caution.derating)
+                innovation = _largest_innovation(hardest_first, axis, dynamics, weaker, dt, allowed)
                 if innovation >= allowed:
                     continue
                 try:
-                    # A drone at a wall keeps about half the tube's width from it: later steps may plan to retreat.
-                    standoff = standoff or design_tube(dynamics, observer, authority, dt, steps).width / 2
+                    steps = round(model.horizon / dt)
+                    standoff = (
+                        standoff
+                        or STANDOFF * design_tube(dynamics, observer, given.authority, dt, steps).width
+                    )
                 except NoTubeError as error:
                     failure, standoff = error, np.inf
                     break
@@ -75,9 +89,10 @@ def choose_observer(
 
 
 def measure_bound(
-    stretches: Sequence[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float
+    stretches: Sequence[Stretch], model: DroneModel, axis: int, observer: Observer, caution: Caution
 ) -> Bound:
-    innovation, speed = _largest_errors(stretches, axis, dynamics, _derated(observer, DERATING), dt)
+    dynamics, dt = model.dynamics()[axis], model.dt
+    innovation, speed = _largest_errors(stretches, axis, dynamics, _derated(observer, caution.derating), dt)
     if innovation >= _DIVERGED:
         raise NoTubeError("no bound exists: the estimator loses the drone in the held-out flights")
     # Noise alone goes further in a long flight than in any that was recorded.
@@ -85,7 +100,7 @@ def measure_bound(
         [replay_observer(stretch, axis, dynamics, observer, dt)[0] for stretch in stretches]
     )
     innovation = max(innovation, np.nanmax(np.abs(seen)))
-    floor = max(NOISE_SIGMAS * _sigma(seen), SHORT_BOUND * _shortness(stretches, dt))
+    floor = max(NOISE_SIGMAS * _sigma(seen), caution.least_bound)
     return Bound(
         innovation=round(max(BOUND_MARGIN * innovation, floor) + 1e-5, 5),
         noise=round(min(NOISE_SIGMAS * noise_of(stretches, axis, dt), 0.1), 5),
@@ -93,12 +108,52 @@ def measure_bound(
     )
 
 
+def widen(stretches: Sequence[Stretch], model: DroneModel, axis: int, caution: Caution) -> AxisModel:
+    """The axis with an observer and a bound that cover these flights too, and all that they covered before."""
+    given, dynamics, dt = model.axes[axis], model.dynamics()[axis], model.dt
+    best, least, hardest_first = None, np.inf, list(stretches)
+    for growth in _ERROR_SIZES / _ERROR_SIZES[0]:
+        observer = given.observer.model_copy(
+            update={"saturation": round(growth * given.observer.saturation, 7)}
+        )
+        innovation = _largest_innovation(
+            hardest_first, axis, dynamics, _derated(observer, caution.derating), dt, _DIVERGED
+        )
+        try:
+            standoff = (
+                STANDOFF
+                * design_tube(dynamics, observer, given.authority, dt, round(model.horizon / dt)).width
+            )
+        except NoTubeError:
+            break
+        if (
+            innovation < _DIVERGED
+            and (cost := standoff + max(BOUND_MARGIN * innovation, given.bound.innovation)) < least
+        ):
+            best, least = observer, cost
+        if standoff + given.bound.innovation >= least:
+            break
+    if best is None:
+        raise NoTubeError("no tube exists for the errors that the attack found")
+    seen = measure_bound(stretches, model, axis, best, caution)
+    bound = Bound(**{name: max(old, new) for (name, old), (_, new) in zip(given.bound, seen, strict=True)})
+    return given.model_copy(update={"observer": best, "bound": bound})
+
+
+def followed_error(observer: Observer, dt: float) -> float:
+    """The largest lasting error that it follows, m/s²."""
+    return observer.saturation * observer.velocity_gain / dt
+
+
 def replay_observer(
     stretch: Stretch, axis: int, dynamics: Array, observer: Observer, dt: float
 ) -> tuple[Array, Array]:
-    """The innovations along a stretch, NaN while it settles, and the velocity estimates."""
+    """The innovations along a stretch, NaN while it settles, and the velocity estimates.
+
+    There is no gate and no catching up: this is the observer on which the promise rests.
+    """
     positions, accelerations = stretch.positions[:, axis].copy(), stretch.accelerations[:, axis].copy()
-    gains = gains_of(observer, np.inf)
+    gains = Gains(observer.position_gain, observer.velocity_gain, observer.saturation, observer.bias_limit)
     return _replay(dynamics, gains, positions, accelerations, stretch.ages, round(SETTLING_TIME / dt))
 
 
@@ -129,10 +184,6 @@ def _sigma(samples: Array) -> float:
     return 1.4826 * float(np.nanmedian(np.abs(samples)))
 
 
-def _shortness(stretches: Sequence[Stretch], dt: float) -> float:
-    return min(SHORT_FLIGHT / (dt * sum(map(len, stretches))), 1.0) ** 2
-
-
 def _derated(observer: Observer, share: float) -> Observer:
     return observer.model_copy(update={"saturation": share * observer.saturation})
 
@@ -141,7 +192,7 @@ def _largest_innovation(
     hardest_first: list[Stretch], axis: int, dynamics: Array, observer: Observer, dt: float, enough: float
 ) -> float:
     """Gives up at `enough`, and moves the stretch that did it to the front of the list."""
-    largest, derated = 0.0, [_derated(observer, share * DERATING) for share in (0.93, 1)]
+    largest, derated = 0.0, [_derated(observer, 0.93), observer]
     for index, stretch in enumerate(hardest_first):
         # A saturated observer can pass by luck, so it must pass when derated further too.
         for weaker in derated:
@@ -172,16 +223,16 @@ def _largest_errors(
 
 @kernel
 def _replay(
-    dynamics: Array, gains: Array, positions: Array, accelerations: Array, ages: Array, settling: int
+    dynamics: Array, gains: Gains, positions: Array, accelerations: Array, ages: Array, settling: int
 ) -> tuple[Array, Array]:
     innovations, velocities = np.empty(len(positions)), np.empty(len(positions))
     state, following = np.zeros(len(dynamics)), np.zeros(len(dynamics))
     state[POSITION], bias = positions[0], 0.0
+    unsaturated = Gains(gains.position, gains.velocity, np.inf, 0.0)
     for k in range(len(positions)):
         innovation = innovation_of(state, positions[k], ages[k])
         if not np.isnan(innovation):
-            bias_time = np.inf if k < settling else BIAS_TIME
-            bias = correct_axis(state, bias, gains, innovation, k < settling, bias_time)
+            bias = correct_axis(state, bias, unsaturated if k < settling else gains, innovation, BIAS_TIME)
         innovations[k], velocities[k] = np.nan if k < settling else innovation, state[VELOCITY]
         step_axis(dynamics, state, accelerations[k] + bias, following)
         state, following = following, state

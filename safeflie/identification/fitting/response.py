@@ -7,18 +7,19 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter, ss2tf
 
 from safeflie.core.arrays import Array
-from safeflie.core.drone.model import POSITION, Response, discretise
+from safeflie.core.drone.model import POSITION, DroneModel, Response, discretise
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
 SMOOTHING_TIME = 0.07  # s; accelerations are compared below this scale, where noise does not drown them
+RESONANCE_SMOOTHING = 0.04
 MAX_DELAY = 0.16  # s
 MAX_FIT_STEPS = 20_000  # five numbers an axis need no more
 
-# Gain, lag, 1 / frequency, damping, drag. Thrust has no resonance, so z keeps a critically damped
-# second lag, which takes up the part of the delay that is less than a step.
-_START = np.array([[1, 0.15, 0.03, 0.4, 0.4], [1, 0.07, 0.005, 1, 0.4]])
-_LOW = np.array([[0.2, 0.01, 0.002, 0.05, 0], [0.2, 0.01, 0.0005, 0.999, 0]])
-_HIGH = np.array([[3, 1, 0.3, 2, 3], [3, 1, 0.1, 1.001, 3]])
+# Start, low and high of gain, lag, 1 / frequency, damping and drag. Thrust has no resonance, so z keeps a well damped
+# second lag, which takes up the shaper's smoothing and the part of the delay that is less than a step.
+_SIDEWAYS = np.array([[1, 0.15, 0.03, 0.4, 0.4], [0.2, 0.01, 0.002, 0.05, 0], [3, 1, 0.3, 2, 3]])
+_RESONANT = np.array([[1, 0.14, 0.033, 0.3, 0.4], [0.2, 0.11, 0.012, 0.03, 0], [3, 0.4, 0.058, 0.7, 3]])
+_VERTICAL = np.array([[1, 0.07, 0.02, 0.8, 0.4], [0.2, 0.01, 0.0005, 0.6, 0], [3, 1, 0.1, 1.001, 3]])
 
 
 class Motion:
@@ -52,16 +53,24 @@ class Motion:
         return self.smoothed(above[0] / self.dt**2, lags, self.commands) - response.drag * self.velocity
 
 
-def fit_responses(stretches: Sequence[Stretch], dt: float) -> tuple[list[Response], int]:
+def fit_responses(
+    stretches: Sequence[Stretch], dt: float, resonant: bool = False
+) -> tuple[list[Response], int]:
     """The three responses, and the delay in whole steps.
 
-    x and y share one: they are the same drone at another heading.
+    x and y share one: they are the same drone at another heading. `resonant` seeks the attitude loop's resonance,
+    which shows only in commands as they were sent.
     """
     stretches = stretches[:: 1 + sum(map(len, stretches)) // MAX_FIT_STEPS]
-    sideways, vertical = [Motion(stretches, axis, dt) for axis in (0, 1)], [Motion(stretches, 2, dt)]
+    *sideways, vertical = (
+        Motion(stretches, axis, dt, RESONANCE_SMOOTHING if resonant else SMOOTHING_TIME) for axis in range(3)
+    )
     best: tuple[float, list[Response], int] | None = None
     for delay in range(int(MAX_DELAY / dt) + 1):
-        fits = [*2 * [_fit(sideways, False, delay)], _fit(vertical, True, delay)]
+        fits = [
+            *2 * [_fit(sideways, _RESONANT if resonant else _SIDEWAYS, delay)],
+            _fit([vertical], _VERTICAL, delay),
+        ]
         cost = float(np.cbrt(np.prod([cost for cost, _ in fits])))  # an axis that fits badly has no more say
         if best is not None and cost > 1.02 * best[0]:
             break
@@ -72,13 +81,24 @@ def fit_responses(stretches: Sequence[Stretch], dt: float) -> tuple[list[Respons
     return best[1], best[2]
 
 
+def with_fitted_response(
+    model: DroneModel, stretches: Sequence[Stretch], resonant: bool = False
+) -> DroneModel:
+    responses, delay = fit_responses(stretches, model.dt, resonant)
+    axes = {
+        name: axis.model_copy(update={"response": response})
+        for name, axis, response in zip("xyz", model.axes, responses, strict=True)
+    }
+    return model.model_copy(update={**axes, "delay": delay})
+
+
 def _response(numbers: Array) -> Response:
     gain, lag, period, damping, drag = (float(f"{number:.4g}") for number in numbers)
     frequency = float(f"{1 / period:.4g}")
     return Response(gain=gain, lag=lag, frequency=frequency, damping=damping, drag=round(drag, 4))
 
 
-def _fit(motions: list[Motion], vertical: bool, delay: int) -> tuple[float, Response]:
+def _fit(motions: list[Motion], ranges: Array, delay: int) -> tuple[float, Response]:
     def residuals(numbers: Array) -> Array:
         gain, lag, period, damping, drag = numbers
         response = Response.model_construct(
@@ -87,7 +107,7 @@ def _fit(motions: list[Motion], vertical: bool, delay: int) -> tuple[float, Resp
         errors = [motion.predicted(response, delay) - motion.acceleration for motion in motions]
         return np.concatenate([error - error.mean() for error in errors])
 
-    start, low, high = (table[int(vertical)] for table in (_START, _LOW, _HIGH))
+    start, low, high = ranges
     fit = least_squares(
         residuals, start, bounds=(low, high), x_scale=start, ftol=1e-4, diff_step=1e-4, max_nfev=40
     )

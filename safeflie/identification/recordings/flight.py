@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.command import to_acceleration
+from safeflie.core.drone.model import DroneModel, Shaping
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.rotations import tilt_of, yaw_of
 from safeflie.core.kernels import kernel
@@ -33,10 +34,17 @@ class Flight:
     overshoot: float  # the largest tilt reached over the largest commanded; NaN if it was not measured
     glitches: Array  # m, the size of each
     seconds: float  # in the stretches
+    shaping: Shaping | None  # that the stretches' accelerations had yet to pass
+    yaw_rate: float  # rad/s, the fastest that was commanded
 
 
-def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> Flight:
-    """`start` is added to the flight's times. Raises an InputError if the drone is hardly in the air."""
+def read_flight(
+    name: str, records: Records, dt: float, start: float = 0.0, flown: DroneModel | None = None
+) -> Flight:
+    """`start` is added to the flight's times. Raises an InputError if the drone is hardly in the air.
+
+    Given the model that was `flown`, the accelerations are those before its shaping. Otherwise they are as sent.
+    """
     commands = np.stack([records[f"{part}_command"] for part in ("roll", "pitch", "thrust")], axis=1)
     usable = np.isin(records["phase"], _CLEAR_OF_THE_GROUND) & np.isfinite(
         commands.sum(axis=1) + records["t"]
@@ -51,7 +59,8 @@ def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> F
         raise InputError(f"{name}: the drone is never in the air, and seen, for {LEAST_STRETCH:g} s on end")
 
     yaws, tilts = _attitude(records)
-    pushes = _in_world(commands, yaws)
+    shaping = flown and flown.shaping
+    pushes = _before_shaping(records, flown.hover_thrust) if flown and shaping else _in_world(commands, yaws)
     stretches, headings, glitches = [], [], []
     for run in runs:
         positions, sizes = remove_glitches(arrivals[run], columns(records[run], "pose_"))
@@ -77,7 +86,26 @@ def read_flight(name: str, records: Records, dt: float, start: float = 0.0) -> F
     ]
     commanded = np.arctan2(np.hypot(pushes[:, 0], pushes[:, 1]), pushes[:, 2]).max()
     overshoot = tilts.max() / max(commanded, 0.1) if len(tilts) else np.nan
-    return Flight(name, stretches, headings, hover, offset[:2], overshoot, np.concatenate(glitches), seconds)
+    turning = float(np.fmax.reduce(np.abs(records["yaw_rate_command"]), initial=0.0))
+    return Flight(
+        name,
+        stretches,
+        headings,
+        hover,
+        offset[:2],
+        overshoot,
+        np.concatenate(glitches),
+        seconds,
+        shaping,
+        turning,
+    )
+
+
+def _before_shaping(records: Records, hover: float) -> Array:
+    """As `_in_world`, for the commands that the certified accelerations would have made unshaped."""
+    biases = columns(records, "bias_")
+    pushes: Array = columns(records, "certified_a") - biases * [1, 1, 0] + [0, 0, GRAVITY]
+    return hover * (1 - biases[:, 2:] / GRAVITY) * pushes
 
 
 def _resample(times: Array, pushes: Array, arrivals: Array, positions: Array, dt: float) -> Stretch:

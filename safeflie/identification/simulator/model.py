@@ -15,7 +15,7 @@ from safeflie.filters.tube.design import NoTubeError
 from safeflie.identification.uncalibrated import uncalibrated_model
 
 SHIPPED = Path(__file__).with_name("models")
-USUAL_SLEW, NO_SLEW_LIMIT = 30.0, 100.0  # m/s³
+USUAL_SLEW, NO_SLEW_LIMIT = 40.0, 100.0  # m/s³
 
 
 def model_for(config: Config) -> DroneModel:
@@ -26,8 +26,8 @@ def model_for(config: Config) -> DroneModel:
 
 
 def fingerprint(config: Config) -> str:
-    """Names all that the identification depends on. Wind and mass error are hidden from the filter."""
-    lab = config.sim.model_dump(include={"motor_lag", "latency", "mocap_rate", "mocap_noise"})
+    """Names all that the identification depends on. Wind, mass error and fading are hidden from the filter."""
+    lab = config.sim.model_dump(exclude={"mass_error", "wind", "fade", "start", "start_yaw"})
     facts = [
         config.airframe,
         config.rate,
@@ -70,7 +70,7 @@ def _identified(config: Config) -> DroneModel:
     for path in SHIPPED / name, cached:
         with suppress(InputError):
             return load_model(path)
-    from safeflie.identification.simulator.excitation import identify_simulator
+    from safeflie.identification.simulator.identify import identify_simulator
 
     model = identify_simulator(config)
     with suppress(OSError):

@@ -14,11 +14,15 @@ def command(
     config_file: ConfigFile = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="MODEL.yaml", help="After landing, identify the drone into this file."),
+        typer.Option(metavar="MODEL.yaml", help="Write the proved model to this file."),
     ] = None,
     backend: BackendName = None,
     log: Annotated[
-        Path | None, typer.Option(metavar="OUT.mcap", help="By default a new file in your log folder.")
+        Path | None,
+        typer.Option(
+            metavar="OUT.mcap",
+            help="The last flight's; the others go beside it. By default in your log folder.",
+        ),
     ] = None,
     arm: Arm = False,
     headless: Annotated[
@@ -28,45 +32,29 @@ def command(
     settings: Settings = None,
     json: Json = False,
 ) -> None:
-    """Fly a two-minute flight, gentle at first, from which `identify` can model this drone."""
+    """Measure this drone in three short flights on one battery, the last of which attacks the filter."""
     from safeflie.app.cli.headless import fly_headless
     from safeflie.app.cli.output import print_json, print_table, stdout_reserved
+    from safeflie.app.session.calibrating import calibrate
     from safeflie.app.session.summary_text import summary_rows
     from safeflie.core.config import load_config
     from safeflie.core.config.consent import Consent
-    from safeflie.core.errors import InputError, RunError
-    from safeflie.core.files.documents import refuse_existing
-    from safeflie.identification.calibration.mission import Calibration, calibration_config
+    from safeflie.identification.calibration.mission import Calibration
     from safeflie.identification.text import identify_rows
-    from safeflie.logs.writer import new_log_path
 
     config = load_config(config_file, settings or (), backend=backend, seed=seed)
-    log = log or new_log_path()
-    for path in filter(None, (log, out)):
-        refuse_existing(path)
-    if out is not None and out.resolve() == log.resolve():
-        raise InputError("--out and --log name the same file")
     with stdout_reserved():
-        result = fly_headless(calibration_config(config), log, Calibration, Consent(arm))
-    rows, good = summary_rows(result), result["outcome"] == "completed"
-
-    if out is not None and good:
-        from safeflie.identification.from_files import identify_files
-
-        try:
-            result["identified"] = identify_files(
-                [log], out, settings=[f"filter.horizon={config.filter.horizon}"]
-            )
-        except InputError as error:
-            raise RunError(f"the flight is in {log}, but no model came of it: {error}") from None
-        rows, good = [*rows, ("", ""), *identify_rows(result["identified"])], result["identified"]["flyable"]
-    else:
-        rows.append(
-            ("Next", shlex.join(["safeflie", "identify", str(log), "--out", str(out or "model.yaml")]))
+        result = calibrate(
+            config, out, log, lambda flown, path: fly_headless(flown, path, Calibration, Consent(arm))
         )
+    rows, identified = summary_rows(result), result["identified"]
+    if identified is not None:
+        rows += [("", ""), *identify_rows(identified)]
+        if out is None and identified["proved"]:
+            rows.append(("Next", shlex.join(["safeflie", "identify", result["log"], "--out", "model.yaml"])))
     with suppress(OSError):  # the terminal may have hung up
         if json:
             print_json(result)
         else:
             print_table(rows)
-    raise typer.Exit(0 if good else 1)
+    raise typer.Exit(0 if identified and identified["proved"] else 1)

@@ -40,8 +40,10 @@ def command(
     result = identify_files(flights, out, columns, test or (), config, settings or ())
     if json:
         print_json(result)
+        for why in result["skipped"]:
+            notices.print(f"skipped: {why}")
         for reason in result["reasons"]:
             notices.print(f"cannot be flown: {reason}")
     else:
         print_table(identify_rows(result))
-    raise typer.Exit(0 if result["flyable"] else 1)
+    raise typer.Exit(0 if result["flyable"] or result["next"] else 1)

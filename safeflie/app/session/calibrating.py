@@ -1,0 +1,78 @@
+"""A whole calibration: its flights one after the other, each on the model that the one before gave."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from safeflie.app.session.flying import fly, prepare
+from safeflie.core.config import Config, override
+from safeflie.core.drone.model import load_model
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.files.documents import free_name, refuse_existing
+from safeflie.identification.calibration.mission import Calibration
+from safeflie.identification.calibration.outcome import report_of
+from safeflie.identification.calibration.plan import calibration_config, kind_for
+from safeflie.identification.from_files import identify_files
+from safeflie.logs.reader import read_log
+from safeflie.logs.writer import new_log_path
+
+FlyOne = Callable[[Config, Path], dict[str, Any]]
+
+
+def _fly_here(config: Config, log: Path) -> dict[str, Any]:
+    setup = prepare(config)
+    return fly(setup, log, Calibration(setup))
+
+
+def calibrate(
+    config: Config, out: Path | str | None = None, log: Path | str | None = None, fly_one: FlyOne = _fly_here
+) -> dict[str, Any]:
+    """Returns the last flight's summary, with `identified` for what came of it and `flights` for every summary.
+
+    `log` ends up as the last flight's, and the earlier ones lie beside it. `out` is written only by the last.
+    """
+    log, out = Path(log or new_log_path()), out and Path(out)
+    for path in filter(None, (log, out)):
+        refuse_existing(Path(path))
+    if out and Path(out).resolve() == log.resolve():
+        raise InputError("--out and --log name the same file")
+    flights: list[dict[str, Any]] = []
+    with TemporaryDirectory() as folder:
+        while True:
+            flown = calibration_config(config)
+            kind = kind_for(load_model(str(flown.model)))
+            flights.append(fly_one(flown, log))
+            draft = Path(folder) / f"{len(flights)}.yaml"
+            identified = _identify(log, draft, config)
+            if identified is None or identified["next"] is None:
+                break
+            config = override(config, {"model": draft})
+            flights[-1]["log"] = str(log.rename(free_name(_beside(log, kind))))
+    if identified is not None:
+        identified = (
+            identify_files([log], Path(out), settings=_settings(config))
+            if out
+            else identified | {"model": None}
+        )
+    violations = sum(flight["violations"] for flight in flights)
+    return flights[-1] | {"violations": violations, "flights": flights, "identified": identified}
+
+
+def _identify(log: Path, draft: Path, config: Config) -> dict[str, Any] | None:
+    """None if the flight was cut short. One in which the drone gave way has found something, and is read."""
+    report = report_of(read_log(log)) if log.exists() else None
+    if report is None or not (report.finished or report.gave_way):
+        return None
+    try:
+        return identify_files([log], draft, settings=_settings(config), picture=False)
+    except InputError as error:
+        raise RunError(f"the flight is in {log}, but no model came of it: {error}") from None
+
+
+def _settings(config: Config) -> list[str]:
+    return [f"filter.slew={config.filter.slew}"] if config.filter.slew else []
+
+
+def _beside(log: Path, kind: str) -> Callable[[int], Path]:
+    return lambda number: log.with_suffix(f".{kind}{number if number > 1 else ''}.mcap")

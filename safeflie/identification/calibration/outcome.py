@@ -1,0 +1,60 @@
+"""What a calibration flight's log leads to: the model for the next flight, or the proved one."""
+
+import math
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from safeflie.core.arrays import Records
+from safeflie.core.config import Config
+from safeflie.core.drone.envelope import NoClimbError
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.records.fields import Phase
+from safeflie.identification.calibration.plan import REPORT_FILE, Report
+from safeflie.identification.fitting.flights import hover_and_biases, stretches_of
+from safeflie.identification.fitting.shaping import with_fitted_shaping
+from safeflie.identification.limits import widest_envelope
+from safeflie.identification.recordings.flight import Flight
+from safeflie.identification.uncalibrated import loose_model
+from safeflie.logs.reader import FlightLog
+
+SPEED_ERROR = 0.15  # m/s; less than an unknown drone's, so that the range flight comes near the speed limit
+
+
+def report_of(log: FlightLog) -> Report | None:
+    """None unless it is of a calibration flight."""
+    if REPORT_FILE not in log.files or log.model is None:
+        return None
+    try:
+        return Report.model_validate_json(log.files[REPORT_FILE])
+    except ValidationError:
+        raise InputError(f"{log.path}: its {REPORT_FILE} is damaged") from None
+
+
+def without_strained(records: Records, report: Report | None) -> Records:
+    for start, end in report.strained if report else ():
+        records = records[(records["t"] < start) | (records["t"] > end)]
+    return records
+
+
+def withstood(log: FlightLog, report: Report) -> bool:
+    attack = log.records[log.records["phase"] == Phase.HOLD]
+    return report.finished and not ((attack["violation"] == 1) | (attack["bound_use"] > 1)).any()
+
+
+def surveyed_model(flights: Sequence[Flight], config: Config) -> DroneModel:
+    """For the range flight: this drone's shaping and response, all its authority, and a bound that is still wide."""
+    parts, (hover, _, bias_limits) = stretches_of(flights), hover_and_biases(flights)
+    try:
+        envelope = widest_envelope(config.limits.tilt, hover, bias_limits, config.filter.slew)
+    except NoClimbError as error:
+        raise RunError(str(error)) from None
+    model = with_fitted_shaping(loose_model(config, envelope, bias_limits), parts)
+    axes = {
+        name: axis.model_copy(update={"bound": axis.bound.model_copy(update={"speed": SPEED_ERROR})})
+        for name, axis in zip("xyz", model.axes, strict=True)
+    }
+    # The wide tube leaves less to brake with, so plans need longer to stop from the speed limit.
+    horizon = min(math.ceil(10 * (0.7 + 1.7 * config.limits.speed / envelope.sideways)) / 10, 3.0)
+    return model.model_copy(update={**axes, "hover_thrust": hover, "horizon": horizon, "awaits": "range"})

@@ -1,0 +1,66 @@
+"""Identify the simulated drone: fit on some rough flights, and bound the error on many more."""
+
+from safeflie.core.config import Config
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.model import DroneModel
+from safeflie.filters.tube.design import NoTubeError
+from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes
+from safeflie.identification.fitting.bound import Caution
+from safeflie.identification.fitting.response import with_fitted_response
+from safeflie.identification.fitting.shaping import with_fitted_shaping
+from safeflie.identification.limits import Envelope, gentler, widest_envelope
+from safeflie.identification.simulator.excitation import FLIGHT_TIME, excite
+from safeflie.identification.uncalibrated import TRIM, loose_model
+
+SURVEYED, FITTED, HELD_OUT = 16, 96, 288  # flights
+DERATING = 0.85
+CLEARLY = 0.85  # of the margin; gentler limits that do not cut it to this are not worth their cost
+SURVEY = Envelope(1.0, 1.0, 8.0)
+# m/s²: 8 % of mass, a vertical wind of 0.6 m/s and a battery's fading all at once, and a little to spare
+VERTICAL_BIAS = 1.6
+
+
+def identify_simulator(config: Config) -> DroneModel:
+    """The most agile model with a good margin, or failing that, with a margin that gentleness does not mend."""
+    hover, tilt, slew = AIRFRAMES[config.airframe].hover_thrust, config.limits.tilt, config.filter.slew
+    biases = [round(TRIM * min(tilt, 0.5), 3)] * 2 + [VERTICAL_BIAS]
+    widest = widest_envelope(tilt, hover, biases, slew)
+    unshaped = loose_model(config, SURVEY, [0.0, 0.0, 0.0]).model_copy(
+        update={"shaping": None, "yaw_rate": 0.0}
+    )
+    shaping = with_fitted_shaping(unshaped, excite(config, unshaped, SURVEYED, seed=0)[0]).shaping
+
+    best: tuple[float, DroneModel] | None = None
+    for envelope in dict.fromkeys(each._replace(slew=slew or each.slew) for each in gentler(widest)):
+        draft = loose_model(config, envelope, biases).model_copy(update={"shaping": shaping})
+        try:
+            margin, model = _identify_at(config, draft)
+        except NoTubeError as error:
+            failure = error
+            continue
+        if best is not None and margin > CLEARLY * best[0]:
+            break
+        best = margin, model
+        if margin <= envelope.good_margin:
+            break
+    if best is None:
+        raise NoTubeError(f"this simulated drone cannot be certified: {failure}")
+    return best[1]
+
+
+def _identify_at(config: Config, draft: DroneModel) -> tuple[float, DroneModel]:
+    stretches, overshoot = excite(config, draft, FITTED + HELD_OUT, seed=0)
+    facts = {
+        "overshoot": round(min(max(1.02 * overshoot, draft.overshoot), 3), 3),
+        "horizon": config.filter.horizon,
+        "onboard": config.sim.onboard,
+        "sources": (
+            f"{len(stretches)} simulated flights of {FLIGHT_TIME:g} s, of which {FITTED} were fitted on",
+        ),
+    }
+    model = with_fitted_response(draft, stretches[:FITTED]).model_copy(update=facts)
+    caution = Caution(DERATING, FLIGHT_TIME * len(stretches))
+    model, costs, failures = bound_axes(model, stretches, (SIDEWAYS, VERTICAL), caution)
+    if failures:
+        raise NoTubeError("; ".join(failures.values()))
+    return max(cost.margin for cost in costs), model

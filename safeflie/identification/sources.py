@@ -1,0 +1,106 @@
+"""The files that `identify` is given, as flights. One that will not do is named and skipped."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from safeflie.core.config.root import SIMULATOR
+from safeflie.core.errors import InputError
+from safeflie.identification.calibration.outcome import report_of, without_strained
+from safeflie.identification.calibration.plan import Report
+from safeflie.identification.recordings.flight import Flight, read_flight
+from safeflie.identification.recordings.plausibility import check_plausible
+from safeflie.logs.opening import open_logs
+from safeflie.logs.reader import FlightLog
+
+FLIGHT_SPACING = 2.0  # s between flights in the picture
+
+
+@dataclass(frozen=True)
+class Source:
+    log: FlightLog
+    flight: Flight
+    report: Report | None  # of a calibration flight
+    digest: str
+    start: float  # s added to its times
+
+    @property
+    def description(self) -> str:
+        return f"{self.log.path.name}, {self.flight.seconds:.0f} s in the air, sha256 {self.digest[:16]}"
+
+    @property
+    def drone(self) -> str | None:
+        """Of another program's file nothing is known. An export with the true state is a simulation's."""
+        if self.log.model is not None:
+            return self.log.config.drone
+        return SIMULATOR if self.log.metadata.get("simulated") == "true" else None
+
+    @property
+    def onboard(self) -> str | None:
+        """What kept the drone's own attitude true, where the log says."""
+        simulated = self.log.model is not None and self.log.config.backend == "sim"
+        return self.log.config.sim.onboard if simulated else (self.log.summary or {}).get("onboard")
+
+    @property
+    def notices(self) -> list[str]:
+        glitches = self.flight.glitches
+        if not len(glitches):
+            return self.log.notes
+        found = f"motion capture glitches taken out: {len(glitches)}, of up to {1000 * glitches.max():.0f} mm"
+        return [*self.log.notes, f"{self.log.path.name}: {found}"]
+
+
+class Sources:
+    """Reads the flights to fit on, and then those to test on."""
+
+    def __init__(self, columns: str | None) -> None:
+        self.skipped: list[str] = []  # why, each with the file's name
+        self._columns, self._start = columns, 0.0
+        self._digests: set[str] = set()
+        self._paths: set[Path] = set()
+
+    def open(self, paths: Sequence[Path]) -> list[FlightLog]:
+        for path in paths:
+            if path.resolve() in self._paths:
+                raise InputError(f"{path} is given twice, so it would be tested on itself")
+            self._paths.add(path.resolve())
+        opened = open_logs(paths, self._columns)
+        self.skipped += opened.failures.values()
+        return opened.logs
+
+    def read(self, logs: Sequence[FlightLog], dt: float) -> list[Source]:
+        sources = []
+        for log in logs:
+            digest = self._digest(log)
+            try:
+                sources.append(self._read(log, dt, digest))
+            except InputError as error:
+                self.skipped.append(str(error))
+        return sources
+
+    def _read(self, log: FlightLog, dt: float, digest: str) -> Source:
+        if log.unfit or log.config.dry_run:
+            raise InputError(log.unfit or f"{log.path}: a dry run, in which no command moved the drone")
+        report, start = report_of(log), self._start
+        # A survey seeks what the shaping is to take out, so it is read as it was sent.
+        flown = None if report and report.kind == "survey" else log.model
+        flight = read_flight(str(log.path), without_strained(log.records, report), dt, start, flown)
+        check_plausible(flight, dt)
+        if log.metadata.get("tilt_measured") == "false":
+            flight = replace(flight, overshoot=np.nan)
+        self._start += log.records["t"][-1] + FLIGHT_SPACING
+        return Source(log, flight, report, digest, start)
+
+    def _digest(self, log: FlightLog) -> str:
+        digest = hashlib.sha256()
+        for path in log.files_read:
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        if digest.hexdigest() in self._digests:
+            raise InputError(f"{log.path} is given twice, so it would be tested on itself")
+        self._digests.add(digest.hexdigest())
+        return digest.hexdigest()
