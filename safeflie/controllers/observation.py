@@ -41,7 +41,7 @@ class Observation:
         """The reference's position `ahead` seconds from now. For several times, a row each."""
         seconds = np.asarray(ahead, float)
         if not ((seconds >= 0) & (seconds <= PREVIEW + 1e-9)).all():
-            raise ValueError(f"the reference is known from 0 to {PREVIEW:g} s ahead, not at {ahead}")
+            raise ValueError(f"the reference is known from 0 to {PREVIEW:g} s ahead, not at {seconds}")
         positions = self._situation.reference[self._step :, 0]
         steps = np.minimum(seconds / self._motion.dt, len(positions) - 1)
         before = steps.astype(int)

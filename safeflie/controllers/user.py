@@ -36,7 +36,7 @@ class UserController:
 
     def __init__(self, function: Any, model: DroneModel, name: str = "the controller") -> None:
         try:
-            self._act: Act = function() if inspect.isclass(function) else function
+            self._act: Any = function() if inspect.isclass(function) else function
         except Exception as error:
             raise InputError(f"{name} could not be made without arguments: {describe(error)}") from None
         if not callable(self._act):

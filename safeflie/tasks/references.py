@@ -1,7 +1,7 @@
 """References: where the drone should be at each time."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from safeflie.core.drone.backend import Triple
 AT_REST = 0.01  # m/s
 
 
+@runtime_checkable
 class Reference(Protocol):
     def sample(self, times: Array) -> Array:
         """(times, 3, 3): position, velocity and acceleration, each as x, y, z."""

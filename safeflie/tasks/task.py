@@ -12,6 +12,8 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import MAX_DURATION, Box, TaskConfig
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.tasks.gates import Gates
+from safeflie.tasks.goal import Goal
 from safeflie.tasks.headings import ANY_HEADING, Fixed, Forward, Heading, split
 from safeflie.tasks.references import Reference, Sinusoid, Slowed, Tabulated
 from safeflie.tasks.user import Rules, read_task
@@ -21,6 +23,7 @@ DEFAULT_DURATION = 30.0  # s
 LONGEST_WRITTEN = 3600.0  # s of a task in Python, whose reference is worked out before take-off
 BEYOND = 4.0  # s past a task's end that a controller's preview and look-ahead may reach
 FIGURE_EIGHT_CENTRE = (0.0, -0.25, 0.75)
+WITH_RULES = {"goal": Goal, "gates": Gates}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def task_for(config: Config) -> Task:
 def task_maker(config: Config, dt: float | None = None) -> Callable[[np.random.Generator], Task]:
     """Draws tasks, which differ if a class in Python uses its `rng`. Given `dt`, such a reference is tabulated."""
     settings = config.task
+    if settings.type in WITH_RULES:
+        return lambda rng: _written(WITH_RULES[settings.type], settings.type, config, rng, dt)
     if not is_user_code(settings.type):
         task = make_task(settings, config.arena)
         return lambda _: task

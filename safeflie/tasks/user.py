@@ -15,6 +15,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config.flight import MAX_DURATION
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, numbers_from
+from safeflie.tasks.references import Reference
 
 DIFFERENCE = 1e-3  # s, for the derivatives of a function
 KINK = 100.0  # m/s²; a second difference this large marks a jump or a corner
@@ -36,7 +37,7 @@ class Rules:
 class Written:
     """A task's parts, as its author gave them. Only `reference(t)`, or `__call__(t)`, is needed."""
 
-    path: "Function"
+    path: Reference
     rules: Rules
     duration: float | None
     start: Array | None  # where the drone hovers before the task, if not where the reference begins
@@ -91,8 +92,8 @@ def read_task(code: Any, name: str, **offered: Any) -> Written:
     reference, reward, done, observation, action, duration, start = (
         getattr(made, part, None) for part in parts
     )
-    reference = reference if callable(reference) else made
-    if not callable(reference):
+    function = reference if callable(reference) else made
+    if not (callable(function) or isinstance(reference, Reference)):
         raise InputError(
             f"{name} cannot be called; it must take a time and return (x, y, z), or have a method reference(t)"
         )
@@ -111,7 +112,9 @@ def read_task(code: Any, name: str, **offered: Any) -> Written:
         turns=bool(getattr(made, "turns", False)),
     )
     start = None if start is None else _numbers(f"{name}.start", start, (3,))
-    return Written(Function(reference, name), rules, duration, start)
+    return Written(
+        reference if isinstance(reference, Reference) else Function(function, name), rules, duration, start
+    )
 
 
 def _call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:

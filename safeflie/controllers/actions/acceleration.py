@@ -24,7 +24,8 @@ def _propose(action: Acceleration, posture: Posture, motion: Motion) -> Proposal
 
 
 def _span(model: DroneModel) -> Acceleration:
-    return Acceleration(*model.accelerations.tolist(), model.yaw_rate)
+    x, y, z = model.accelerations.tolist()
+    return Acceleration(x, y, z, model.yaw_rate)
 
 
 ACCELERATION = ActionKind("acceleration", Acceleration(0.0, 0.0, 0.0, math.nan), _propose, _span, "yaw_rate")

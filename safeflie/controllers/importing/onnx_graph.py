@@ -24,7 +24,7 @@ _RECURRENT = {"GRU": (Kind.GRU, [1, 0, 2]), "LSTM": (Kind.LSTM, [0, 2, 3, 1])}  
 _RESHAPING = ("Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Dropout", "Cast", "Expand")
 _PICKING = ("Transpose", "Gather", "Slice")  # harmless on one vector, if they keep it whole
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Pow": np.power}
-_FOLDED = {
+_FOLDED: dict[str, Any] = {
     **_ARITHMETIC,
     "Sqrt": np.sqrt,
     "Reciprocal": np.reciprocal,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from safeflie.core.geometry.region import Region
 
 MAX_DURATION = 86_400.0
-BUILT_IN_TASKS = ("figure-eight", "planar-eight", "circle", "hover", "waypoints")
+BUILT_IN_TASKS = ("figure-eight", "planar-eight", "circle", "hover", "waypoints", "goal", "gates")
 
 
 class Box(Section):

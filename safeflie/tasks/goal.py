@@ -1,0 +1,53 @@
+"""Go to a goal among the obstacles. The reference is the goal itself, so finding the way is the controller's job."""
+
+from typing import Any
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.tasks.references import Sinusoid
+
+CLEARANCE = 0.2  # m that a drawn start or goal keeps from everything, where the arena allows
+DRAWS, CANDIDATES = 256, 4
+ARRIVED = 0.1, 0.3  # m and m/s
+BONUS = 20.0
+
+
+class Goal:
+    """The goal is `task.centre`, or else drawn as the start is. A step earns its speed towards it, up to 1 m/s."""
+
+    duration = 15.0
+    observation = (
+        {"name": "position_error", "scale": 0.5, "clip": (-3, 3)},
+        {"name": "velocity", "scale": 0.7},
+        {"of": ("acceleration", "last_command"), "scale": 1.5},
+        {"of": ("room_below", "room_above"), "offset": 0.5, "scale": 0.4},
+        {"name": "obstacle", "nearest": (1, 2), "offset": (0, 0, 0, 0.5), "scale": (1, 1, 1, 0.4)},
+    )
+
+    def __init__(self, config: Config, rng: np.random.Generator) -> None:
+        space = config.free_space(placed_only=True)
+        points = rng.uniform(space.bounds[:, 0], space.bounds[:, 1], (DRAWS, 3))
+        clearances = space.clearance(points)
+        if clearances.max() <= 0:
+            raise InputError("the obstacles leave no room in the arena for a start and a goal")
+        free = points[clearances >= min(CLEARANCE, 0.8 * clearances.max())]
+        self.goal: Array = free[-1] if config.task.centre is None else np.array(config.task.centre)
+        if not space.clearance(self.goal) > 0:
+            raise InputError(
+                f"the goal, task.centre {self.goal.tolist()}, is outside the arena or in an obstacle"
+            )
+        starts = free[:CANDIDATES]
+        self.start = starts[np.linalg.norm(starts - self.goal, axis=1).argmax()]
+        self.reference = Sinusoid(self.goal)
+
+    def reward(self, obs: Any) -> float:
+        offset = self.goal - obs.position
+        closing = offset @ obs.velocity / max(float(np.linalg.norm(offset)), ARRIVED[0])
+        return float(min(closing, 1.0) + BONUS * self.done(obs))
+
+    def done(self, obs: Any) -> bool:
+        offset = self.goal - obs.position
+        return bool(offset @ offset < ARRIVED[0] ** 2 and obs.velocity @ obs.velocity < ARRIVED[1] ** 2)
