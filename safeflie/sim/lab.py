@@ -1,4 +1,4 @@
-"""The lab's imperfections: a radio that is late, uneven and lossy, and motion capture that is late, sampled and noisy."""
+"""The lab: a radio that is late, uneven and lossy, and motion capture that is late, sampled and noisy."""
 
 from typing import Any
 

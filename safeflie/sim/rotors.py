@@ -1,4 +1,4 @@
-"""The four rotors: how they follow their commands, and the lift that they give near the floor and on a tired battery."""
+"""The four rotors: how they follow their commands, and their lift near the floor and on a tired battery."""
 
 import math
 from typing import Any

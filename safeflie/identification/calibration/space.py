@@ -37,7 +37,7 @@ def calibration_arena(config: Config, model: DroneModel) -> Box:
         )
     if config.obstacles and (config.tracked_bodies or np.diff(box, axis=0).min() < LEAST_SIZE):
         raise InputError(
-            f"a calibration needs an empty box of {LEAST_SIZE:g} m that is known to be {OBSTACLE_GAP:g} m from all obstacles; "
+            f"a calibration needs an empty box of {LEAST_SIZE:g} m, known to be {OBSTACLE_GAP:g} m from obstacles; "
             "take them out of the room and the config for this flight"
         )
     return Box(min=box[0].round(9).tolist(), max=box[1].round(9).tolist())
