@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import zstandard
 from mcap import records as mcap
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
-from mcap.stream_reader import StreamReader
+from mcap.opcode import Opcode
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
@@ -32,9 +32,20 @@ from safeflie.logs import format as layout
 MAX_BYTES = 1 << 33  # of a file, and of its ticks once unpacked: over a day at 100 Hz
 MAX_RECORD_BYTES = 1 << 27
 MAX_PACKING = 100  # unpacked bytes for each of the file's; a flight has 1.5, and a drone at rest under 10
+_BLOCK = 2048  # rows that are rearranged at a time, which fit the processor's cache
 _MAGIC = b"\x89MCAP"
-_SCHEMA, _CHANNEL, _MESSAGE = 3, 4, 5  # MCAP opcodes
+_MAGIC_BYTES = 8  # with the version and a line end
+_SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = (
+    3,
+    4,
+    5,
+    6,
+    7,
+)  # the common opcodes, as plain numbers for speed
+_RECORD_HEADER = 1 + 8  # opcode and length
+_CHUNK_HEADER = 40  # two times, size, checksum and two lengths
 _MESSAGE_HEADER = 1 + 8 + 22  # opcode, length, and channel, sequence and two times
+_unpack_head = struct.Struct("<BQH").unpack_from  # opcode, length, and a schema's or channel's number
 _DAMAGE = (
     McapError,
     zstandard.ZstdError,
@@ -98,11 +109,8 @@ def read_log(path: Path | str) -> FlightLog:
         with path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise InputError(f"{path}: not an MCAP file, so not a safeflie log")
-            file.seek(0)
-            for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
-                contents.take(record)
-                if isinstance(record, mcap.DataEnd):
-                    break
+            file.seek(_MAGIC_BYTES)
+            contents.read(file)
     except InputError:
         raise
     except OSError as error:
@@ -134,7 +142,7 @@ def read_log(path: Path | str) -> FlightLog:
 
 
 class _Contents:
-    """Gathers a log's records. Chunks are walked here, since an object for each tick would take ten times as long."""
+    """Gathers a log's records. They are walked here, since an object for each tick would take ten times as long."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._bytes_left = path, min((1 << 20) + MAX_PACKING * path.stat().st_size, MAX_BYTES)
@@ -146,34 +154,47 @@ class _Contents:
         self._ticks = bytearray()
         self._unpacker = zstandard.ZstdDecompressor()
 
-    def take(self, record: mcap.McapRecord) -> None:
-        if isinstance(record, mcap.Metadata):
-            self.metadata[record.name] = record.metadata
-        elif isinstance(record, mcap.Attachment):
-            self.files[record.name] = record.data
-        elif isinstance(record, mcap.Chunk) and layout.FLIGHT_METADATA in self.metadata:
-            self._take_chunk(record)
+    def read(self, file: IO[bytes]) -> None:
+        """Up to the end of the data. The indexes, half of a real-time log's records, are stepped over."""
+        while True:
+            opcode, length = struct.unpack("<BQ", file.read(_RECORD_HEADER))
+            if length > MAX_RECORD_BYTES or len(body := file.read(length)) < length:
+                raise EOFError
+            if opcode == _MESSAGE_INDEX:
+                continue
+            if opcode == _CHUNK and layout.FLIGHT_METADATA in self.metadata:
+                self._take_chunk(body)
+            elif opcode == Opcode.METADATA:
+                metadata = mcap.Metadata.read(_stream(body))
+                self.metadata[metadata.name] = metadata.metadata
+            elif opcode == Opcode.ATTACHMENT:
+                attachment = mcap.Attachment.read(_stream(body))
+                self.files[attachment.name] = attachment.data
+            elif opcode == Opcode.DATA_END:
+                return
+            elif layout.FLIGHT_METADATA in self.metadata:
+                raise ValueError("not a record that our logs hold")
 
-    def _take_chunk(self, chunk: mcap.Chunk) -> None:
-        if chunk.uncompressed_size > MAX_RECORD_BYTES:
+    def _take_chunk(self, body: bytes) -> None:
+        size, checksum, compression = struct.unpack_from("<16xQII", body)  # the last is the length of a name
+        if size > MAX_RECORD_BYTES:
             raise ValueError("too large")
-        self._bytes_left -= chunk.uncompressed_size
+        self._bytes_left -= size
         if self._bytes_left < 0:
             raise InputError(
                 f"{self._path}: it unpacks to over {MAX_PACKING} times its size, or {MAX_BYTES:,} bytes"
             )
-        data = chunk.data
-        if chunk.compression:
-            data = self._unpacker.stream_reader(data).read(chunk.uncompressed_size)
-        if chunk.uncompressed_crc and zlib.crc32(data) != chunk.uncompressed_crc:
+        data = body[_CHUNK_HEADER + compression :]
+        if compression:
+            data = self._unpacker.stream_reader(data).read(size)
+        if checksum and zlib.crc32(data) != checksum:
             raise ValueError("checksum")
-        view, start = memoryview(data), 0
+        view, start, row_start = memoryview(data), 0, _MESSAGE_HEADER + len(layout.CDR_HEADER)
         while start < len(data):
-            opcode, length, number = struct.unpack_from("<BQH", data, start)
-            end = start + 9 + length
+            opcode, length, number = _unpack_head(data, start)
+            end = start + _RECORD_HEADER + length
             if opcode == _MESSAGE and self._topics[number] == layout.TICK_TOPIC:
-                row = view[start + _MESSAGE_HEADER + len(layout.CDR_HEADER) : end]
-                if len(row) != 8 * len(self._fields):
+                if len(row := view[start + row_start : end]) != 8 * len(self._fields):
                     raise ValueError("a tick of the wrong size")
                 self._ticks += row
             elif opcode == _MESSAGE and self._topics[number] == layout.EVENT_TOPIC:
@@ -184,10 +205,11 @@ class _Contents:
             elif opcode not in (_SCHEMA, _CHANNEL, _MESSAGE):
                 raise ValueError("not a record that a chunk may hold")
             elif opcode == _CHANNEL:
-                self._topics[number] = mcap.Channel.read(_stream(data[start + 9 : end])).topic
+                self._topics[number] = mcap.Channel.read(_stream(data[start + _RECORD_HEADER : end])).topic
             elif (
                 opcode == _SCHEMA
-                and (schema := mcap.Schema.read(_stream(data[start + 9 : end]))).encoding == "ros2msg"
+                and (schema := mcap.Schema.read(_stream(data[start + _RECORD_HEADER : end]))).encoding
+                == "ros2msg"
             ):
                 self._fields = self._fields or re.findall(r"^float64 (\w+)", schema.data.decode(), re.M)
             start = end
@@ -196,11 +218,13 @@ class _Contents:
         if self._fields == list(FIELDS):
             return np.frombuffer(self._ticks, RECORD)
         stored = np.frombuffer(self._ticks).reshape(-1, len(self._fields) or 1)
-        records = np.full(len(stored), np.nan, RECORD)
-        for column, name in enumerate(self._fields):
-            if name in FIELDS:
-                records[name] = stored[:, column]
-        return records
+        # Each of today's fields comes from its column, or from a column of NaN after the last.
+        sources = [self._fields.index(name) if name in self._fields else -1 for name in FIELDS]
+        rows = np.empty((len(stored), len(FIELDS)))
+        for start in range(0, len(stored), _BLOCK):
+            block = np.pad(stored[start : start + _BLOCK], ((0, 0), (0, 1)), constant_values=np.nan)
+            rows[start : start + _BLOCK] = block.take(sources, axis=1)
+        return rows.view(RECORD)[:, 0]
 
 
 def _stream(data: bytes) -> ReadDataStream:

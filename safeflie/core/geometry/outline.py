@@ -12,6 +12,8 @@ from safeflie.core.geometry.solids import ENDLESS, Solid
 
 _ANGLES = np.linspace(0, 2 * np.pi, 33)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), 0 * _ANGLES])
+# A convex shape's corners are its furthest points in each direction. scipy's hull takes a quarter second to import.
+_COMPASS = np.array([part(np.radians(np.arange(0.1, 360))) for part in (np.cos, np.sin)])
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _CUBE = np.array([(a, b) for a, b in combinations(_CORNERS, 2) if (a != b).sum() == 1], float)
 
@@ -24,10 +26,9 @@ class Outline(NamedTuple):
 
     def silhouette(self, axes: tuple[int, int] = (0, 1)) -> Array:
         """(corners, 2): the polygon that it covers in the plane of two axes; by default, seen from above."""
-        from scipy.spatial import ConvexHull
-
         points = self.edges.reshape(-1, 3)[:, axes]
-        return points[ConvexHull(points, qhull_options="QJ").vertices]
+        furthest = (points @ _COMPASS).argmax(axis=0)
+        return points[furthest[np.append(True, furthest[1:] != furthest[:-1])]]
 
 
 def box_edges(bounds: Array) -> Array:
