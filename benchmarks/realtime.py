@@ -60,7 +60,7 @@ def measure(config, log, seconds):
             records = flight.new_records()
             if len(records) and records["phase"][-1] == Phase.TASK:
                 idle = idle or pool.apply_async(empty_loop, [seconds])
-                memory.append([megabytes(flight.pid), megabytes(link_status(socket_path(config))["pid"])])
+                memory.append([megabytes(flight.pid), megabytes(link_status(socket_path(config)).pid)])
         end = flight.messages()[-1]
         if idle is None or not isinstance(end, Result):
             sys.exit(f"the flight failed: {end}")

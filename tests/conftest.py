@@ -48,3 +48,14 @@ def cli(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
     return run
+
+
+@pytest.fixture
+def make_bench(monkeypatch, model):
+    """One virtual drone behind real cflib, on the test's own clock."""
+    from tests.hardware.bench import Bench
+
+    made = []
+    yield lambda *settings: made.append(Bench(monkeypatch, model, *settings)) or made[-1]
+    for bench in made:
+        bench.switch_off()

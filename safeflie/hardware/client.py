@@ -1,44 +1,40 @@
 """A real drone as a Backend: the control loop's side of the link process."""
 
 import os
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from safeflie import __version__
 from safeflie.core.config import Config
 from safeflie.core.drone.checks import Check
-from safeflie.core.errors import RunError
+from safeflie.core.drone.firmware import Onboard
+from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.mailbox import Mailbox
+from safeflie.hardware.messages import Ask, Attach, Flight, Status
 from safeflie.hardware.port import Port
-from safeflie.hardware.rendezvous import Line, Message, dial, dial_or_start, socket_path
-from safeflie.hardware.settings import require_ros
+from safeflie.hardware.rendezvous import Line, dial, dial_or_start, socket_path
 
 CONNECTING = 300.0  # s; a first run compiles
 ANSWERING = 60.0  # s
 
 
 class HardwareBackend(Port):
-    """`module` runs the link process, and `flight` tells it how to make a guardian; without, it never arms."""
+    """`module` runs the link process. Without a `flight` it has no guardian, and never arms."""
 
-    def __init__(self, config: Config, module: str, flight: Message | None = None) -> None:
-        if config.backend == "crazyswarm2":
-            require_ros()
-        self.landing: Message = {}  # the guardian's report, once closed
+    def __init__(self, config: Config, module: str, flight: Flight | None = None) -> None:
+        self.onboard: Onboard | None = None  # what keeps the drone's own attitude true, once checked
+        self.landing: dict[str, Any] = {}  # the guardian's report, once closed
+        self.mocap_crash = ""  # once closed
         self._path = socket_path(config)
         self._stopped = False
-        request = {
-            "do": "attach",
-            "version": __version__,
-            "config": config.model_dump_json(),
-            "flight": flight,
-        }
-        self._line = self._attach(module, request)
+        self._asking = threading.Lock()  # stays held if an answer never came
+        self._line = self._attach(module, Attach(config, flight))
         mailbox = Mailbox(self._line.descriptors)
-        super().__init__(mailbox, mailbox.command)
+        super().__init__(mailbox, mailbox.setpoint)
 
-    def _attach(self, module: str, request: Message) -> Line:
+    def _attach(self, module: str, request: Attach) -> Line:
         for _ in range(3):  # a link process that was about to end hangs up on us
             line = dial_or_start(self._path, module)
             try:
@@ -53,21 +49,29 @@ class HardwareBackend(Port):
                 raise
         raise RunError(f"the link process does not start; {self._path.with_suffix('.log')} may say why")
 
-    def _ask(self, what: str) -> Message:
+    def _ask(self, what: Ask) -> Any:
+        if not self._asking.acquire(blocking=False):
+            raise RunError("the link process is still busy")
         try:
-            return self._line.ask({"do": what}, ANSWERING)
+            answer = self._line.ask(what, ANSWERING)
         except OSError:
             raise RunError("the link process has ended") from None
+        except (InputError, RunError):
+            self._asking.release()
+            raise
+        self._asking.release()
+        return answer
 
     def checks(self) -> list[Check]:
-        return [Check(*check) for check in self._ask("checks")["checks"]]
+        checks, self.onboard = self._ask(Ask.EXAMINE)
+        return list(checks)
 
     def arm(self) -> None:
-        self._ask("arm")
+        self._ask(Ask.ARM)
 
     def disarm(self) -> None:
         with suppress(RunError):
-            self._ask("disarm")
+            self._ask(Ask.DISARM)
 
     def stop(self) -> None:
         if not self._stopped:
@@ -77,7 +81,8 @@ class HardwareBackend(Port):
     def close(self) -> None:
         """If the drone is still in the air, this waits for the guardian to land it."""
         with suppress(RunError):
-            self.landing = self._ask("detach")
+            status: Status = self._ask(Ask.DETACH)
+            self.landing, self.mocap_crash = status.landing, status.mocap_crash
         self._line.close()
         self.mailbox.close()
 
@@ -87,13 +92,13 @@ def emergency_stop(path: Path) -> None:
     with suppress(OSError):
         if line := dial(path):
             with closing(line):
-                line.say({"do": "stop"})
+                line.say(Ask.STOP)
 
 
-def link_status(path: Path) -> dict[str, Any]:
-    """Its `pid`, whether the guardian is `flying`, the `cause`, and the report on `landing`. Empty if no link."""
+def link_status(path: Path) -> Status | None:
     with suppress(OSError):
         if line := dial(path):
             with closing(line):
-                return line.ask({"do": "status"}, 5)
-    return {}
+                status: Status = line.ask(Ask.STATUS, 5)
+                return status
+    return None

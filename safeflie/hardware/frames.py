@@ -6,8 +6,13 @@ from collections import deque
 from itertools import pairwise
 
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.core.drone.backend import Quaternion, Triple
+from safeflie.core.drone.backend import Pose, Quaternion, Triple
 from safeflie.core.geometry.rotations import rotate
+from safeflie.hardware.mailbox import Frame, Mailbox
+from safeflie.hardware.sources import Bodies, Sighting
+
+UNTURNED = (0.0, 0.0, 0.0, 1.0)
+ROLL_CALL = 0.1  # s between lists of the bodies in view
 
 
 def _product(a: Quaternion, b: Quaternion) -> Quaternion:
@@ -19,25 +24,37 @@ def _product(a: Quaternion, b: Quaternion) -> Quaternion:
     )
 
 
+def _from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
+    about_x, about_y = (
+        (math.sin(roll / 2), 0, 0, math.cos(roll / 2)),
+        (0, math.sin(pitch / 2), 0, math.cos(pitch / 2)),
+    )
+    return _product(_product((0, 0, math.sin(yaw / 2), math.cos(yaw / 2)), about_y), about_x)
+
+
 class Mounting:
     def __init__(self, settings: MocapConfig) -> None:
         self._settings = settings
-        roll, pitch, yaw = (-angle / 2 for angle in settings.rotation)
-        self._undo = _product(
-            _product((math.sin(roll), 0, 0, math.cos(roll)), (0, math.sin(pitch), 0, math.cos(pitch))),
-            (0, 0, math.sin(yaw), math.cos(yaw)),
-        )
+        x, y, z, w = _from_angles(*settings.rotation)
+        self._undo = -x, -y, -z, w
 
-    def drone_pose(self, position: Triple, orientation: Quaternion) -> tuple[Triple, Quaternion] | None:
-        """The drone's centre and attitude, z up. None for a pose that cannot be one."""
-        x, y, z = (self._settings.scale * value for value in position)
-        norm = math.hypot(*orientation)
-        if not (math.isfinite(x + y + z) and 0.9 < norm < 1.1):
-            return None
-        qx, qy, qz, qw = (part / norm for part in orientation)
+    def in_our_axes(self, seen: Sighting) -> Sighting:
+        """In metres, with z up. An orientation that cannot be one is NaN."""
+        x, y, z = (self._settings.scale * value for value in seen.position)
+        norm = math.hypot(*seen.orientation)
+        qx, qy, qz, qw = (part / norm if 0.9 < norm < 1.1 else math.nan for part in seen.orientation)
         if self._settings.up == "y":
             y, z, qy, qz = -z, y, -qz, qy
-        attitude = _product((qx, qy, qz, qw), self._undo)
+        return Sighting((x, y, z), (qx, qy, qz, qw))
+
+    def drone_pose(
+        self, position: Triple, orientation: Quaternion, onboard: Quaternion | None = None
+    ) -> tuple[Triple, Quaternion] | None:
+        """The drone's centre and attitude, or with `onboard` that attitude. None for a pose that cannot be one."""
+        (x, y, z), turn = self.in_our_axes(Sighting(position, orientation))
+        attitude = onboard or _product(turn, self._undo)
+        if not math.isfinite(x + y + z + sum(attitude)):
+            return None
         dx, dy, dz = rotate(*attitude, *self._settings.offset)
         return (x - dx, y - dy, z - dz), attitude
 
@@ -45,7 +62,7 @@ class Mounting:
 class FrameClock:
     """Takes this computer's scheduling delays out of the frames' times of arrival.
 
-    The library gives no timestamps, and at 1 m/s a millisecond's error reads as a millimetre's. Cameras
+    Not every source has timestamps, and at 1 m/s a millisecond's error reads as a millimetre's. Cameras
     are regular and delays only add, so the earliest arrivals mark the true grid. A stream that keeps to
     no grid keeps its times of arrival.
     """
@@ -81,3 +98,50 @@ class FrameClock:
             self._period = statistics.fmean(regular) if len(regular) > self.WINDOW / 2 else math.nan
         self._arrivals.clear()
         self._on_grid = 0
+
+
+class Poster:
+    """Posts each frame of a source to the mailbox."""
+
+    def __init__(self, settings: MocapConfig, mailbox: Mailbox) -> None:
+        self._body, self._mailbox = settings.body, mailbox
+        self._mounting, self._clock = Mounting(settings), FrameClock()
+        self._oriented = False  # once it has been, a frame without an orientation is a bad one
+        self._recent: Bodies = {}
+        self._listed = -math.inf
+
+    def post(self, bodies: Bodies, arrival: float) -> None:
+        # Some sources report each body apart, so only the drone's reports keep to the cameras' grid.
+        if self._body in bodies:
+            self._post_drone(bodies[self._body], arrival)
+        self._recent |= bodies
+        if arrival - self._listed > ROLL_CALL:
+            self._list_bodies(arrival)
+
+    def _post_drone(self, seen: Sighting, arrival: float) -> None:
+        stamp, onboard = self._clock.stamp(arrival), None
+        self._oriented |= math.isfinite(sum(seen.orientation))
+        if not self._oriented:  # a single marker
+            own = self._mailbox.report.get().attitude
+            onboard = _from_angles(own.roll, own.pitch, own.yaw)
+        if pose := self._mounting.drone_pose(*seen, onboard):
+            self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._oriented))
+            self._mailbox.pose_bell.ring()
+
+    def _list_bodies(self, now: float) -> None:
+        poses = {}
+        for name, seen in self._recent.items():
+            position, turn = self._mounting.in_our_axes(seen)
+            if math.isfinite(sum(position)):
+                poses[name] = Pose(now, position, turn if math.isfinite(sum(turn)) else UNTURNED)
+        if self._body in self._recent:
+            trouble = "the pose is NaN, has no orientation, or has stopped coming"
+        else:
+            wanted, others = (
+                f" {self._body!r}" if self._body else "",
+                ", ".join(map(repr, sorted(poses)[:20])),
+            )
+            trouble = f"no body{wanted} is in view; it tracks {others or 'none'}"
+        self._mailbox.bodies.put(poses)
+        self._mailbox.mocap_trouble.put(trouble[:1000])
+        self._recent, self._listed = {}, now

@@ -2,8 +2,8 @@
 
 import cmath
 import math
+import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,7 +13,6 @@ from safeflie.core.drone.backend import Pose
 from safeflie.core.drone.checks import Check, advise, require
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.hardware.mailbox import Mailbox
-from safeflie.hardware.mocap import pose_of
 
 PATIENCE = 30.0  # s for each move
 DISTANCE, TURN = 0.2, 0.8  # m and rad that count as a move
@@ -23,8 +22,10 @@ HEADING_TOLERANCE = math.radians(20)  # what a hand can keep to
 SLOW_MOCAP = 0.03  # s
 
 
-def hand_test(mailbox: Mailbox, link_latency: float, instruct: Callable[[str], object]) -> Iterator[Check]:
-    """Ends at the first failure, since each step relies on those before it."""
+def hand_test(
+    mailbox: Mailbox, instruct: Callable[[str], object], called_off: threading.Event
+) -> Iterator[Check]:
+    """Ends at the first failure, since each step relies on those before it, or once it is `called_off`."""
     steps: list[tuple[str, Callable[[Pose, Pose], Check], bool]] = [
         ("Lift the drone straight up by 30 cm, level, and hold it still.", judge_lift, False),
         ("Move it 30 cm nose first, and hold it still.", judge_forward, False),
@@ -32,26 +33,31 @@ def hand_test(mailbox: Mailbox, link_latency: float, instruct: Callable[[str], o
         ("Turn its nose a quarter turn to its left, and hold it still.", judge_turn, True),
     ]
     for instruction, judge, turning in steps:
-        before = pose_of(mailbox.pose.get())
+        before = mailbox.frame.get().pose
         instruct(instruction)
-        if (after := _await_move(mailbox, before, turning)) is None:
+        after = _await_move(mailbox, before, turning, called_off)
+        if called_off.is_set():
+            return
+        if after is None:
             yield Check("hand test", "failed", f"no move seen in {PATIENCE:.0f} s; is mocap.body this drone?")
             return
         yield (check := judge(before, after))
         if check.verdict == "failed":
             return
     instruct(f"Rock it for {ROCKING:.0f} s, nose up and down and from side to side, by about 20°.")
-    yield from judge_rocking(*_record_rocking(mailbox), link_latency)
+    rocking = _record_rocking(mailbox, called_off)
+    if not called_off.is_set():
+        yield from judge_rocking(*rocking, mailbox.report.get().latency)
 
 
-def _await_move(mailbox: Mailbox, before: Pose, turning: bool) -> Pose | None:
+def _await_move(mailbox: Mailbox, before: Pose, turning: bool, called_off: threading.Event) -> Pose | None:
     def apart(a: Pose, b: Pose) -> float:
         return abs(_turn(a, b)) / TURN if turning else math.dist(a.position, b.position) / DISTANCE
 
     resting, until = before, time.monotonic() + PATIENCE
-    while time.monotonic() < until:
+    while time.monotonic() < until and not called_off.is_set():
         time.sleep(0.02)
-        pose = pose_of(mailbox.pose.get())
+        pose = mailbox.frame.get().pose
         if apart(resting, pose) > 0.1:
             resting = pose
         elif pose.time - resting.time > REST and apart(before, pose) > 1:
@@ -104,21 +110,21 @@ def judge_turn(before: Pose, after: Pose) -> Check:
     return require("turn", turn > 0, found, "the stream's rotations are inverted; check its convention")
 
 
-def _record_rocking(mailbox: Mailbox) -> tuple[Array, Array]:
+def _record_rocking(mailbox: Mailbox, called_off: threading.Event) -> tuple[Array, Array]:
     """Rows of time, roll and pitch, from motion capture and from the drone, once the rocking has begun."""
-    seen: deque[tuple[float, ...]] = deque()
-    felt: deque[tuple[float, ...]] = deque()
+    seen: dict[float, tuple[float, ...]] = {}
+    felt: dict[float, tuple[float, ...]] = {}
     until, begun = time.monotonic() + PATIENCE, False
-    while time.monotonic() < until:
+    while time.monotonic() < until and not called_off.is_set():
         time.sleep(0.002)
-        pose = pose_of(mailbox.pose.get())
-        row = (pose.time, *roll_pitch_of(*pose.orientation))
-        if not begun and math.hypot(*row[1:]) > 0.2:
+        pose = mailbox.frame.get().pose
+        (roll, pitch), own = roll_pitch_of(*pose.orientation), mailbox.report.get().attitude
+        if not begun and math.hypot(roll, pitch) > 0.2:
             until, begun = time.monotonic() + ROCKING, True
-        for rows, new in (seen, row), (felt, mailbox.attitude.get()):
-            if begun and new and math.isfinite(sum(new)) and (not rows or new[0] > rows[-1][0]):
-                rows.append(new)
-    return np.array(seen), np.array(felt)
+        for tilts, when, tilt in (seen, pose.time, (roll, pitch)), (felt, own.time, (own.roll, own.pitch)):
+            if begun and math.isfinite(when + sum(tilt)):
+                tilts[when] = (when, *tilt)
+    return np.array([*seen.values()]), np.array([*felt.values()])
 
 
 def judge_rocking(seen: Array, felt: Array, link_latency: float) -> list[Check]:
@@ -140,5 +146,9 @@ def judge_rocking(seen: Array, felt: Array, link_latency: float) -> list[Check]:
     if checks[0].verdict == "ok":
         latency = lags[best] + (link_latency / 2 if link_latency > 0 else 0)
         advice = "turn off the server's smoothing, and use a wired network"
-        checks.append(advise("mocap latency", latency < SLOW_MOCAP, f"{1e3 * latency:.0f} ms", advice))
+        checks.append(
+            advise(
+                "mocap latency", latency < SLOW_MOCAP, f"{1e3 * latency:.0f} ms, for mocap.latency", advice
+            )
+        )
     return checks

@@ -11,16 +11,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
-from safeflie import __version__
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import LinkState
 from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.drone import FAREWELL, Drone, Guardian
-from safeflie.hardware.radio import Radio
-from safeflie.hardware.rendezvous import Line, Message
-from safeflie.hardware.settings import target_of
+from safeflie.hardware.messages import Ask, Attach, Flight, Status
+from safeflie.hardware.radios import Radio, driver_of
+from safeflie.hardware.rendezvous import Line
 from safeflie.runtime.scheduling import Urgency, set_urgency
 
 WATCH_PERIOD = 0.01  # s
@@ -28,30 +26,22 @@ UNCLAIMED = 60.0  # s that a new link process waits for whoever started it
 
 
 def open_radio(config: Config) -> Radio:
-    address = target_of(config).address
-    if config.backend == "cflib":
-        from safeflie.hardware.cflib_radio import CflibRadio
-
-        return CflibRadio(address)
-    from safeflie.hardware.crazyswarm2 import Crazyswarm2Radio
-
-    return Crazyswarm2Radio(address, str(config.crazyswarm2.backend))
+    return driver_of(config).connect(config)
 
 
 class LinkServer:
-    """`guardian_maker` takes a flight's config and what it sent, and does all slow preparation."""
+    """`guardian_maker` does all slow preparation."""
 
     def __init__(
         self,
         listener: socket.socket,
-        guardian_maker: Callable[[Config, Message], Callable[[], Guardian]],
+        guardian_maker: Callable[[Config, Flight], Callable[[], Guardian]],
         connect: Callable[[Config], Radio] = open_radio,
     ) -> None:
         self.drone: Drone | None = None
         self.ending = False  # land if need be, and end
         self._listener, self._guardian_maker, self._connect = listener, guardian_maker, connect
         self._attached = threading.Lock()
-        self._identity: tuple[Any, ...] = ()
         self._idle_since = time.monotonic()
 
     def run(self) -> None:
@@ -65,7 +55,7 @@ class LinkServer:
         if drone := self.drone:
             drone.end("the link process was told to end")
             time.sleep(max(drone.sender.powered_at + FAREWELL - time.monotonic(), 0))
-            drone.sender.close()
+            drone.sender.closed = True
             closer = threading.Thread(target=drone.radio.close, daemon=True)  # cflib may be deadlocked
             closer.start()
             closer.join(1.5)
@@ -96,24 +86,17 @@ class LinkServer:
     def _serve(self, line: Line) -> None:
         with closing(line), suppress(OSError):
             request, drone = line.hear(), self.drone
-            if request["do"] == "attach":
+            if isinstance(request, Attach):
                 self._serve_flight(line, request)
-            elif request["do"] == "stop" and drone:
+            elif drone and request is Ask.STOP:
                 drone.sender.stop()
-            elif request["do"] == "status" and drone:
-                line.say(
-                    {
-                        "pid": os.getpid(),
-                        "flying": drone.state == LinkState.GUARDIAN_FLYING,
-                        "cause": drone.cause,
-                        "landing": drone.landing,
-                    }
-                )
+            elif drone:
+                line.say(status_of(drone))
 
-    def _serve_flight(self, line: Line, request: Message) -> None:
+    def _serve_flight(self, line: Line, request: Attach) -> None:
         if not self._attached.acquire(timeout=1):
             if not self.ending:
-                line.say({"error": "another safeflie is using this drone, or is still landing it"})
+                line.say(RunError("another safeflie is using this drone, or is still landing it"))
             else:
                 threading.Event().wait()  # the process ends, and the client starts a new one
             return
@@ -121,52 +104,49 @@ class LinkServer:
         try:
             drone = self._attach(request)
             try:
-                line.say({}, drone.mailbox.descriptors)
-                while (what := line.hear()["do"]) != "detach":
-                    line.say(_answer(drone, what))
+                line.say(None, drone.mailbox.descriptors)
+                while (what := line.hear()) is not Ask.DETACH:
+                    line.say(answer(drone, what))
             except OSError:
                 _land_orphan(drone, screens)
             finally:
                 drone.end("the control loop ended in the air, and the guardian took over")
         except (RunError, InputError) as error:
             self.ending = self.drone is None
-            line.say({"error": str(error)})
+            line.say(error)
         else:
-            line.say(drone.landing)
+            line.say(status_of(drone))
         finally:
             for screen in screens:
                 os.close(screen)
             self._idle_since = time.monotonic()
             self._attached.release()
 
-    def _attach(self, request: Message) -> Drone:
-        if request["version"] != __version__:
-            raise RunError(
-                f"safeflie {__version__} still holds this drone's link; switch the drone off and on"
-            )
-        config = Config.model_validate_json(request["config"])
-        identity = config.backend, config.crazyswarm2.backend
-        if (drone := self.drone) and (identity != self._identity or drone.sender.stopped or drone.silent):
+    def _attach(self, request: Attach) -> Drone:
+        config, flight = request
+        if (drone := self.drone) and (drone.sender.stopped or drone.silent):
             self.ending = True
             threading.Event().wait()  # the process ends, and the client starts a new one
         set_urgency(None)  # starting up takes seconds of a core
-        make_guardian = request["flight"] and self._guardian_maker(config, request["flight"])
+        make_guardian = self._guardian_maker(config, flight) if flight else None
         if drone is None:
             drone = self.drone = Drone(config, self._connect(config))
-            self._identity = identity
-        drone.begin(config, make_guardian)
+            threading.Thread(target=drone.sender.run, daemon=True).start()
+        drone.begin(config, flight.model if flight else None, make_guardian)
         set_urgency(Urgency.LINK)
         return drone
 
 
-def _answer(drone: Drone, what: str) -> Message:
+def answer(drone: Drone, what: Ask) -> object:
     try:
-        if what == "checks":
-            return {"checks": drone.checks()}
-        (drone.arm if what == "arm" else drone.disarm)()
-    except RunError as error:
-        return {"error": str(error)}
-    return {}
+        return {Ask.EXAMINE: drone.examine, Ask.ARM: drone.arm, Ask.DISARM: drone.disarm}[what]()
+    except (InputError, RunError) as error:
+        return error
+
+
+def status_of(drone: Drone) -> Status:
+    flying = drone.state == LinkState.GUARDIAN_FLYING
+    return Status(os.getpid(), flying, drone.cause, drone.landing, drone.mocap_crash)
 
 
 def _land_orphan(drone: Drone, screens: Sequence[int]) -> None:

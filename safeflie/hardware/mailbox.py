@@ -1,98 +1,77 @@
-"""Newest-value messages between the mocap, link and control processes, in shared memory.
+"""What the motion capture, link and control processes tell each other. Only the newest of each is kept."""
 
-A writer never waits and never queues. A checksum exposes a value that is half written, even by a process
-that was killed while writing.
-"""
-
-import mmap
 import os
-import select
-import struct
-import tempfile
-import zlib
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import dataclass
+from math import inf, nan
+from typing import NamedTuple
 
-_SLOT_BYTES = 2048
-_HEADER = struct.Struct("<II")  # checksum, length
-
-
-class Slot:
-    """One writer, any number of readers."""
-
-    def __init__(self, memory: mmap.mmap, index: int) -> None:
-        self._memory, self._start = memory, index * _SLOT_BYTES
-        self._last = b""
-
-    def put_bytes(self, data: bytes) -> None:
-        data = data[: _SLOT_BYTES - _HEADER.size]
-        message = _HEADER.pack(zlib.crc32(data), len(data)) + data
-        self._memory[self._start : self._start + len(message)] = message
-
-    def get_bytes(self) -> bytes:
-        """The newest whole value; empty before the first."""
-        body = self._start + _HEADER.size
-        for _ in range(3):
-            checksum, length = _HEADER.unpack_from(self._memory, self._start)
-            data = self._memory[body : body + min(length, _SLOT_BYTES)]
-            if zlib.crc32(data) == checksum:
-                self._last = data
-                break
-        return self._last
-
-    def put(self, numbers: Sequence[float]) -> None:
-        self.put_bytes(struct.pack(f"{len(numbers)}d", *numbers))
-
-    def get(self) -> tuple[float, ...]:
-        data = self.get_bytes()
-        return struct.unpack(f"{len(data) // 8}d", data)
+from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, NOWHERE, Command, LinkState, Pose, Triple
+from safeflie.core.drone.hand_over import HandOver
+from safeflie.runtime.channel import Bell, Channel, Latest
 
 
-class Bell:
-    """Wakes one waiting process. Ringing never blocks."""
+class Frame(NamedTuple):
+    """One sighting of the drone."""
 
-    def __init__(self, ends: Sequence[int] = ()) -> None:
-        self.ends = tuple(ends or os.pipe())
-        for end in self.ends:
-            os.set_blocking(end, False)
+    pose: Pose = NO_POSE
+    arrival: float = nan  # when it came; the pose's own time is on the cameras' grid
+    oriented: bool = True  # whether the cameras saw the orientation. If not, it is the drone's own
 
-    def ring(self) -> None:
-        with suppress(BlockingIOError):
-            os.write(self.ends[1], b".")
 
-    def wait(self, timeout: float) -> None:
-        if select.select(self.ends[:1], (), (), max(timeout, 0))[0]:
-            with suppress(BlockingIOError):
-                os.read(self.ends[0], 1 << 16)
+class Setpoint(NamedTuple):
+    time: float = -inf  # of the tick
+    command: Command = MOTORS_OFF
+    pose: Pose = NO_POSE  # the one that the tick accepted, to forward
+
+
+class Receipt(NamedTuple):
+    time: float = nan  # of the Setpoint
+    taken: float = nan  # when the radio's library had it
+
+
+class Attitude(NamedTuple):
+    """The drone's own estimate, in our signs."""
+
+    time: float = nan
+    roll: float = nan
+    pitch: float = nan
+    yaw: float = nan
+
+
+@dataclass
+class Report:
+    """The drone's latest word. The radio library's thread keeps it up to date."""
+
+    battery: float = nan  # V
+    state: float = nan  # supervisor.info
+    latency: float = nan  # s, round trip
+    lift: float = nan  # g
+    heard: float = -inf  # when
+    attitude: Attitude = Attitude()  # noqa: RUF009
+    up: Triple = NOWHERE  # in the body frame, as the drone feels it at rest
 
 
 class Mailbox:
     """A new one, or that of another process from its `descriptors`."""
 
     def __init__(self, descriptors: Sequence[int] = ()) -> None:
-        file = descriptors[0] if descriptors else _shared_file(8 * _SLOT_BYTES)
-        memory = mmap.mmap(file, 0)
+        channel = Channel(*descriptors[:1])
         self.pose_bell, self.command_bell = Bell(descriptors[1:3]), Bell(descriptors[3:5])
-        self.descriptors = (file, *self.pose_bell.ends, *self.command_bell.ends)
-        self.pose = Slot(memory, 0)  # time, position, orientation, and the time of arrival as it was
-        self.mocap_news = Slot(memory, 1)  # text: why there are no poses
-        self.command = Slot(memory, 2)  # time, the Command, and a gated position
-        self.briefing = Slot(memory, 3)  # what the guardian needs to take over
-        self.telemetry = Slot(memory, 4)  # battery, state, latency, when heard, LinkState, lift
-        self.attitude = Slot(memory, 5)  # time, and the onboard roll and pitch
-        self.handed = Slot(memory, 6)  # the time of the last command, and when the library had taken it
-        self.guardian_command = Slot(memory, 7)
+        self.descriptors = (channel.descriptor, *self.pose_bell.ends, *self.command_bell.ends)
+        # From motion capture.
+        self.frame = channel.latest(Frame())
+        self.bodies: Latest[dict[str, Pose]] = channel.latest({}, 1 << 20)
+        self.mocap_trouble = channel.latest("")  # why there are no poses, should there be none
+        # From the control loop, and from the guardian in its place.
+        self.setpoint = channel.latest(Setpoint())
+        self.hand_over: Latest[HandOver | None] = channel.latest(None, 1 << 20)
+        self.guardian_setpoint = channel.latest(Setpoint())
+        # From the link.
+        self.report = channel.latest(Report())
+        self.link_state = channel.latest(LinkState.NORMAL)
+        self.receipt = channel.latest(Receipt())
 
     def close(self) -> None:
         for descriptor in self.descriptors:
             os.close(descriptor)
-
-
-def _shared_file(size: int) -> int:
-    if hasattr(os, "memfd_create"):  # on no disk, so a slow or full one cannot stall a write
-        descriptor = os.memfd_create("safeflie")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, size)
-    return descriptor

@@ -1,142 +1,156 @@
-"""Motion capture, in a process of its own that can be killed.
-
-`motioncapture.connect` holds the GIL for as long as its server is absent, and `waitForNextFrame` never
-returns once a stream stops.
-"""
+"""Motion capture, in a process of its own: a source may block for ever, hold the GIL, or crash."""
 
 import gc
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from collections.abc import Collection
+from contextlib import closing, suppress
 
 from safeflie.core.config import Config
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.core.drone.backend import NO_POSE, Pose, Quaternion, Triple
-from safeflie.hardware.frames import FrameClock, Mounting
-from safeflie.hardware.mailbox import Mailbox
+from safeflie.core.drone.backend import Pose
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.geometry.rotations import yaw_of
+from safeflie.hardware.frames import Poster
+from safeflie.hardware.mailbox import Frame, Mailbox
+from safeflie.hardware.radios import driver_of, wait_until
+from safeflie.hardware.sources import CONNECT_TIMEOUT, source_named
 from safeflie.runtime.scheduling import Urgency, set_urgency
 
-CONNECT_TIMEOUT = 5  # s
-CLOSING = 0.3  # s that it is given to end tidily
+STARTING = 60.0  # s for the process to load
+SAMPLE = 0.5  # s of poses that preflight judges
+IN_VIEW = 1.0  # s for which a body counts as seen
+CLOSING = 0.3  # s that the process is given to end tidily
 
-Bodies = dict[str, tuple[Triple, Quaternion]]
 
+class Cameras:
+    """Posts what motion capture sees to a mailbox, until it is closed or this process dies. `body` is the drone."""
 
-class MocapProcess:
-    """Posts the poses of `body` to the mailbox until it is closed or its parent dies."""
+    def __init__(self, config: Config, body: str | None = None, mailbox: Mailbox | None = None) -> None:
+        source = config.on_hardware and driver_of(config).SOURCE
+        if not (source or (config.mocap.type and config.mocap.host)):
+            raise InputError("motion capture needs mocap.type and mocap.host; see docs/first-flight.md")
+        self.mailbox, self._borrowed = mailbox or Mailbox(), mailbox is not None
+        self.mailbox.mocap_trouble.put("")
+        self._start(source or str(config.mocap.type), config.mocap.model_copy(update={"body": body}))
 
-    def __init__(self, config: Config, body: str, mailbox: Mailbox) -> None:
-        mailbox.mocap_news.put_bytes(b"")
+    def _start(self, source: str, settings: MocapConfig) -> None:
+        descriptors = self.mailbox.descriptors
         self.process = subprocess.Popen(
-            [sys.executable, "-m", __name__, *map(str, mailbox.descriptors)],
+            [sys.executable, "-m", __name__, source, settings.model_dump_json(), *map(str, descriptors)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            pass_fds=mailbox.descriptors,
-            bufsize=0,
+            pass_fds=descriptors,
         )
-        assert self.process.stdin
-        settings = config.mocap.model_copy(update={"body": body})
-        self.process.stdin.write(f"{config.backend}\n{settings.model_dump_json()}\n".encode())
+
+    def bodies(self) -> dict[str, Pose]:
+        return in_view(self.mailbox)
+
+    def crash(self) -> str:
+        """How the process crashed, if it did. SIGALRM is its own way to give up connecting."""
+        if (status := self.process.poll()) is None or status >= 0 or status == -signal.SIGALRM:
+            return ""
+        return f"the motion capture library crashed ({signal.strsignal(-status)})"
+
+    def trouble(self) -> str:
+        """Why there are no poses, should there be none."""
+        return self.crash() or self.mailbox.mocap_trouble.get() or "its process has not started"
+
+    def await_bodies(self, names: Collection[str] = ()) -> dict[str, Pose]:
+        """Those in view, once the named ones are or time is up."""
+        wait_until(lambda: self.mailbox.mocap_trouble.get() or self._ended, STARTING)
+        wait_until(
+            lambda: self._ended or ((seen := self.bodies()) and seen.keys() >= {*names}), CONNECT_TIMEOUT
+        )
+        return self.bodies()
+
+    def sample(self) -> list[Frame]:
+        """The drone's frames for a moment, from the first new one on. Empty if none comes."""
+        frames: list[Frame] = []
+        last = self.mailbox.frame.get()
+        wait_until(lambda: self.mailbox.mocap_trouble.get() or self._ended, STARTING)
+        until = time.monotonic() + CONNECT_TIMEOUT
+        while time.monotonic() < until and not self._ended:
+            self.mailbox.pose_bell.wait(0.002)
+            if (frame := self.mailbox.frame.get()) is not last:
+                if not frames:
+                    until = time.monotonic() + SAMPLE
+                frames.append(last := frame)
+        return frames
 
     @property
-    def alive(self) -> bool:
-        return self.process.poll() is None
+    def _ended(self) -> bool:
+        return self.process.poll() is not None
 
     def close(self) -> None:
         with suppress(subprocess.TimeoutExpired):
             self.process.communicate(timeout=CLOSING)
         self.process.kill()
         self.process.wait()
+        if not self._borrowed:
+            self._borrowed = True
+            self.mailbox.close()
 
 
-def pose_of(numbers: tuple[float, ...]) -> Pose:
-    """From the mailbox's pose slot."""
-    if not numbers:
-        return NO_POSE
-    stamp, x, y, z, qx, qy, qz, qw, _ = numbers
-    return Pose(stamp, (x, y, z), (qx, qy, qz, qw))
+def in_view(mailbox: Mailbox) -> dict[str, Pose]:
+    """The bodies that are tracked just now, in our axes. The drone's mounting is not taken out."""
+    since = time.monotonic() - IN_VIEW
+    return {name: pose for name, pose in mailbox.bodies.get().items() if pose.time > since}
 
 
-def _library_frames(settings: MocapConfig) -> Iterator[Bodies]:
-    import motioncapture
-
-    options = {"hostname": str(settings.host)}
-    if settings.type == "optitrack":
-        options["hostname"] = socket.gethostbyname(options["hostname"])  # it takes numeric addresses only
-        if settings.interface:
-            options["interface_ip"] = settings.interface
-    if settings.port and settings.type in ("optitrack", "qualisys"):
-        options["port_command" if settings.type == "optitrack" else "port"] = str(settings.port)
-    elif settings.port:
-        options["hostname"] += f":{settings.port}"
-    signal.alarm(CONNECT_TIMEOUT)  # its default action ends the process, GIL or not
-    system = motioncapture.connect(settings.type, options)
-    signal.alarm(0)
-    while True:
-        system.waitForNextFrame()
-        # Positions are views of memory that the next frame reuses.
-        yield {
-            name: (
-                tuple(body.position.tolist()),
-                (body.rotation.x, body.rotation.y, body.rotation.z, body.rotation.w),
-            )
-            for name, body in system.rigidBodies.items()
-        }
+def bodies_in_view(config: Config, names: Collection[str] = ()) -> dict[str, Pose]:
+    """Raises a RunError that says why if there are none, or if one of `names` is missing."""
+    with closing(Cameras(config)) as cameras:
+        if not (bodies := cameras.await_bodies(names)):
+            raise RunError(f"motion capture: {cameras.trouble()}")
+    if missing := sorted({*names} - bodies.keys()):
+        raise RunError(
+            f"motion capture does not see '{missing[0]}'; it tracks {', '.join(sorted(bodies)[:20])}"
+        )
+    return bodies
 
 
-def _post(frames: Iterator[Bodies], settings: MocapConfig, mailbox: Mailbox) -> None:
-    mounting, clock = Mounting(settings), FrameClock()
-    frames = chain(list(islice(frames, 1)), frames)  # connected, with the library's threads started
-    gc.freeze()
-    set_urgency(Urgency.LINK)
-    for bodies in frames:
-        arrival = time.monotonic()
-        stamp = clock.stamp(arrival)
-        if (seen := bodies.get(str(settings.body))) is None:
-            others = ", ".join(repr(name) for name in sorted(bodies)[:20]) or "none"
-            mailbox.mocap_news.put_bytes(f"no body {settings.body!r} is in view; it tracks {others}".encode())
-        elif (pose := mounting.drone_pose(*seen)) is None:
-            mailbox.mocap_news.put_bytes(b"the pose is NaN or has no orientation")
-        else:
-            mailbox.pose.put((stamp, *pose[0], *pose[1], arrival))
-            mailbox.pose_bell.ring()
+def place_obstacles(config: Config) -> Config:
+    """With each obstacle that is given by a rigid body fixed where that body now stands."""
+    if not (names := [obstacle.body for obstacle in config.obstacles if obstacle.body]):
+        return config
+    bodies = bodies_in_view(config, names)
+    poses = {name: (pose.position, yaw_of(*pose.orientation)) for name, pose in bodies.items()}
+    return config.model_copy(update={"obstacles": tuple(each.placed(poses) for each in config.obstacles)})
 
 
-def _exit_with_parent(closing: threading.Event) -> None:
+def _exit_with_parent(ending: threading.Event) -> None:
     sys.stdin.read()
-    closing.set()
+    ending.set()
     time.sleep(CLOSING)
     os._exit(0)
 
 
-def _main() -> None:
-    mailbox = Mailbox([int(descriptor) for descriptor in sys.argv[1:]])
-    backend, settings = input(), MocapConfig.model_validate_json(input())
-    closing = threading.Event()
-    threading.Thread(target=_exit_with_parent, args=[closing], daemon=True).start()
+def _main(source: str, settings_json: str, *descriptors: str) -> None:
+    for number in signal.SIGINT, signal.SIGHUP, signal.SIGQUIT:  # the terminal's, meant for our parent
+        signal.signal(number, signal.SIG_IGN)
+    mailbox, settings = Mailbox([*map(int, descriptors)]), MocapConfig.model_validate_json(settings_json)
+    ending, poster = threading.Event(), Poster(settings, mailbox)
+    threading.Thread(target=_exit_with_parent, args=[ending], daemon=True).start()
+    where = (
+        f"the {source} server at {settings.host}" if source == settings.type else source.replace("_", " /")
+    )
     try:
-        if backend == "crazyswarm2":
-            from safeflie.hardware.crazyswarm2 import pose_frames
-
-            mailbox.mocap_news.put_bytes(b"nothing arrives on /poses")
-            _post(pose_frames(str(settings.body), closing), settings, mailbox)
-        else:
-            mailbox.mocap_news.put_bytes(
-                f"no frames from the {settings.type} server at {settings.host}".encode()
-            )
-            _post(_library_frames(settings), settings, mailbox)
+        frames = source_named(source).frames(settings, ending)
+        mailbox.mocap_trouble.put(f"no frames from {where}")
+        for count, bodies in enumerate(frames):
+            poster.post(bodies, time.monotonic())
+            if count == 0:  # connected, with the library's threads started
+                gc.freeze()
+                set_urgency(Urgency.LINK)
     except Exception as error:
-        source = "/poses" if backend == "crazyswarm2" else f"{settings.type} at {settings.host}"
-        mailbox.mocap_news.put_bytes(f"{source}: {error}".encode())
+        mailbox.mocap_trouble.put(f"{where}: {error}"[:1000])
         os._exit(1)
 
 
 if __name__ == "__main__":
-    _main()
+    _main(*sys.argv[1:])

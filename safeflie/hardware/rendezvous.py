@@ -1,71 +1,67 @@
-"""Finding a drone's link process, or starting it, and talking to it in lines of JSON over a Unix socket."""
+"""Finding a drone's link process, or starting it, and talking to it over a Unix socket."""
 
 import fcntl
 import hashlib
-import json
 import os
+import pickle
 import socket
 import stat
 import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from safeflie import __version__
 from safeflie.core.config import Config
-from safeflie.core.errors import RunError
-from safeflie.hardware.settings import target_of
-
-Message = dict[str, Any]
+from safeflie.core.errors import InputError, RunError
+from safeflie.hardware.radios import target_of
 
 
 class Line:
-    """One end of a connection. Requests and replies alternate."""
+    """One end of a connection between two processes of one user and release. Requests and replies alternate."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
         self.descriptors: list[int] = []  # those that came with the last message
 
-    def say(self, message: Message, descriptors: Sequence[int] = ()) -> None:
-        data = json.dumps(message).encode() + b"\n"
-        sent = socket.send_fds(self.socket, [data[:1]], descriptors) if descriptors else 0
-        self.socket.sendall(data[sent:])
+    def say(self, message: object, descriptors: Sequence[int] = ()) -> None:
+        socket.send_fds(self.socket, [b"."], descriptors)
+        self.socket.sendall(pickle.dumps(message))
 
-    def hear(self) -> Message:
-        data, self.descriptors = b"", []
-        while not data.endswith(b"\n"):
-            part, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, 8)
-            if not part:
-                raise ConnectionResetError
-            for descriptor in descriptors:
-                os.set_inheritable(descriptor, False)
-            data += part
-            self.descriptors += descriptors
-        message: Message = json.loads(data)
-        return message
+    def hear(self) -> Any:
+        _, self.descriptors, _, _ = socket.recv_fds(self.socket, 1, 8)
+        for descriptor in self.descriptors:
+            os.set_inheritable(descriptor, False)
+        try:
+            with self.socket.makefile("rb") as stream:
+                return pickle.load(stream)
+        except (EOFError, pickle.UnpicklingError):
+            raise ConnectionResetError from None
 
-    def ask(self, message: Message, timeout: float, descriptors: Sequence[int] = ()) -> Message:
+    def ask(self, message: object, timeout: float, descriptors: Sequence[int] = ()) -> Any:
         self.socket.settimeout(timeout)
         self.say(message, descriptors)
-        reply = self.hear()
-        if "error" in reply:
-            raise RunError(reply["error"])
+        if isinstance(reply := self.hear(), InputError | RunError):
+            raise reply
         return reply
 
     def close(self) -> None:
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # wakes a thread that waits for an answer
         self.socket.close()
 
 
 def socket_path(config: Config) -> Path:
-    """One a drone and user. A socket's path must be short, which a cache folder's need not be."""
+    """One a drone, user and release. A socket's path must be short, which a cache folder's need not be."""
     folder = Path(f"/tmp/safeflie-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if found.st_uid != os.getuid() or found.st_mode & 0o077 or not stat.S_ISDIR(found.st_mode):
         raise RunError(f"{folder} must be a folder that only you can open; remove it")
-    domain = os.environ.get("ROS_DOMAIN_ID", "0") if config.backend == "crazyswarm2" else ""
-    return folder / hashlib.sha256(f"{target_of(config).address} {domain}".encode()).hexdigest()[:16]
+    return folder / hashlib.sha256(f"{target_of(config).address} {__version__}".encode()).hexdigest()[:16]
 
 
 def dial(path: Path) -> Line | None:

@@ -1,4 +1,4 @@
-"""Whole flights of the virtual drone, through real cflib and real motioncapture."""
+"""Whole flights of the virtual drone, in real processes and real time. They need an idle machine."""
 
 import math
 import time
@@ -10,6 +10,8 @@ from safeflie.app.session.flying import fly
 from safeflie.core.config import override
 from safeflie.core.records.fields import Phase
 from tests.hardware.rig import finish, judge, virtual_drone
+
+pytestmark = pytest.mark.acceptance
 
 CLOSE = 0.01  # m between the RMSEs
 
@@ -41,7 +43,6 @@ def test_a_flight_from_yaw_180_on_protocol_10_with_a_y_up_stream(tmp_path):
         assert_flies_as_in_simulation(rig)
 
 
-@pytest.mark.acceptance
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "settings",
@@ -60,7 +61,6 @@ def test_other_drones_rates_and_the_shipped_policy(tmp_path, settings):
         assert_flies_as_in_simulation(rig)
 
 
-@pytest.mark.acceptance
 def test_an_uncalibrated_drone_flies_on_conservative_limits(tmp_path):
     with virtual_drone(tmp_path, "sim.mass_error=0.08") as rig:
         result = rig.fly("--set", "model=null")

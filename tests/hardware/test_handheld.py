@@ -1,6 +1,6 @@
 import math
 import threading
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from safeflie.core.drone.backend import Pose
 from safeflie.hardware import handheld
-from safeflie.hardware.mailbox import Mailbox
+from safeflie.hardware.mailbox import Attitude, Frame, Mailbox, Report
 
 # Where the hand has taken the drone after each step: nose, left, up and heading.
 HEADING = 0.7
@@ -21,29 +21,24 @@ YAWS = [HEADING] * 4 + [HEADING + math.pi / 2]
 
 
 def run_test(monkeypatch, axes=(0, 1, 2), scale=1, yaw_error=0.0, sense=1):
-    monkeypatch.setattr(handheld, "REST", 0.05)
-    monkeypatch.setattr(handheld, "ROCKING", 0.8)
-    mailbox, told, done = Mailbox(), [], threading.Event()
+    mailbox, told, clock = Mailbox(), [], SimpleNamespace(now=0.0)
 
-    def post():
-        now, step = time.monotonic(), min(len(told), 4)
+    def sleep(seconds):
+        clock.now += seconds
+        now, step = clock.now, min(len(told), 4)
         tilt = [0.35 * math.sin(9 * now), 0.35 * math.cos(7 * now)] if len(told) == 5 else [0, 0]
         orientation = Rotation.from_euler(
             "xyz", [*tilt, HEADING + sense * (YAWS[step] - HEADING) + yaw_error]
         )
-        mailbox.pose.put((now, *scale * STATIONS[step, list(axes)], *orientation.as_quat(), now))
-        mailbox.attitude.put((now, *tilt))
+        mailbox.frame.put(
+            Frame(Pose(now, tuple(scale * STATIONS[step, list(axes)]), tuple(orientation.as_quat())))
+        )
+        mailbox.report.put(Report(attitude=Attitude(now, *tilt)))
 
-    def stream():
-        while not done.wait(0.005):
-            post()
-
-    post()
-    threading.Thread(target=stream, daemon=True).start()
-    try:
-        return list(handheld.hand_test(mailbox, 0.0, told.append))
-    finally:
-        done.set()
+    monkeypatch.setattr(handheld, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    monkeypatch.setattr(handheld, "ROCKING", 0.8)
+    sleep(0)
+    return list(handheld.hand_test(mailbox, told.append, threading.Event()))
 
 
 def test_a_correct_lab_passes(monkeypatch):

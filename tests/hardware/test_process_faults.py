@@ -1,4 +1,4 @@
-"""The faults that need real processes. `make test` runs a sample; `make acceptance` each at 20 moments."""
+"""The faults that need real processes, and so an idle machine. `make acceptance` flies each at 20 moments."""
 
 import fcntl
 import io
@@ -155,7 +155,7 @@ def terminal_hangs_up(trial):
 
 def mocap_process_dies(trial):
     trial.launch()
-    os.kill(child(link_status(socket_path(trial.rig.config))["pid"], "hardware.mocap"), signal.SIGKILL)
+    os.kill(child(link_status(socket_path(trial.rig.config)).pid, "hardware.mocap"), signal.SIGKILL)
     trial.ends("no usable pose")
     trial.lands(fastest=1.0)
 
@@ -229,6 +229,7 @@ FAULTS = [
 ]
 
 
+@pytest.mark.acceptance
 def test_the_guardian_lands_a_killed_flight_and_the_space_bar_stops_the_next(tmp_path):
     with virtual_drone(tmp_path) as rig:
         control_process_killed(Trial(rig, 2.3))

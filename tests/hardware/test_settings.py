@@ -2,7 +2,7 @@ import pytest
 
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
-from safeflie.hardware.settings import target_of
+from safeflie.hardware.radios import target_of
 
 CRAZYFLIES = """
 fileversion: 3
@@ -27,7 +27,7 @@ def from_file(tmp_path, text, *settings):
 
 def test_name_and_battery_limits_come_from_crazyflies_yaml(tmp_path):
     found = from_file(tmp_path, CRAZYFLIES % "false")
-    assert (found.address, found.battery_warning, found.battery_critical) == ("cf231", 3.9, 3.75)
+    assert (found.body, found.battery_warning, found.battery_critical) == ("cf231", 3.9, 3.75)
     assert from_file(tmp_path, CRAZYFLIES % "true", "crazyswarm2.name=cf5").battery_critical == 3.7
 
 

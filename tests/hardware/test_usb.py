@@ -2,8 +2,8 @@ import pytest
 import usb.core
 
 from safeflie.core.errors import RunError
-from safeflie.hardware.cflib_radio import CflibRadio
-from safeflie.hardware.usb import usb_checks
+from safeflie.hardware.radios.cflib import CflibRadio
+from safeflie.hardware.radios.usb import usb_checks
 
 
 def test_a_missing_libusb_is_named_with_the_command_that_installs_it(monkeypatch):

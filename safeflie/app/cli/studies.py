@@ -59,7 +59,7 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
     if hardware and (ray or (jobs or 1) > 1):
         raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
     if hardware:
-        from safeflie.hardware.settings import target_of
+        from safeflie.hardware.radios import target_of
 
         target_of(Config(**study.runs[0].settings["config"]))
     if ray:

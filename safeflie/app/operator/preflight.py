@@ -6,7 +6,7 @@ from safeflie.app.operator.session import Session
 from safeflie.core.config import Config
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
-from safeflie.hardware.settings import target_of
+from safeflie.hardware.radios import target_of
 from safeflie.tasks.task import make_task
 
 

@@ -8,6 +8,7 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, load_user_code
 from safeflie.hardware.client import HardwareBackend
+from safeflie.hardware.messages import Flight
 
 LINK_MODULE = "safeflie.app.session.link_process"
 
@@ -15,8 +16,7 @@ LINK_MODULE = "safeflie.app.session.link_process"
 def open_backend(config: Config, model: DroneModel, log: Path | None = None) -> Backend:
     """A real drone's guardian plans with `model`, and leaves its own log beside `log`."""
     if config.on_hardware:
-        flight = {"model": model.model_dump_json(), "log": log and str(log.resolve())}
-        return HardwareBackend(config, LINK_MODULE, flight)
+        return HardwareBackend(config, LINK_MODULE, Flight(model, log and log.resolve()))
     if config.backend != "sim":
         return _users_simulator(config)
     from safeflie.sim.backend import SimBackend

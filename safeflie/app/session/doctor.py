@@ -1,59 +1,55 @@
 """What `safeflie doctor` checks, in the order in which one thing depends on another."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
-from safeflie.app.session.backends import LINK_MODULE
 from safeflie.app.session.flying import prepare
+from safeflie.app.session.lab import Standby
 from safeflie.core.config import Config, override
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError, RunError
-from safeflie.hardware.client import HardwareBackend
-from safeflie.hardware.handheld import hand_test
-from safeflie.hardware.mailbox import Mailbox
-from safeflie.hardware.mocap import MocapProcess
-from safeflie.hardware.preflight import mocap_checks, sample_poses
-from safeflie.hardware.usb import usb_checks
+from safeflie.hardware.mocap import Cameras
+from safeflie.hardware.preflight import mocap_checks
+from safeflie.hardware.radios import driver_of, target_of
+
+_UNTESTED = "not done, so axes, heading and mocap latency are unchecked (--hand-test)"
 
 
 def examine(config: Config, by_hand: bool, instruct: Callable[[str], object]) -> Iterator[Check]:
     if not config.on_hardware:
         config = override(config, {"backend": "crazyswarm2" if config.crazyswarm2.backend else "cflib"})
-    if config.backend == "cflib" and not (config.radio.uri or "").startswith("udp"):
-        yield from usb_checks()
-    yield from (setup := _setup_checks(config))
+    yield from (known := offline_checks(config))
     try:
-        link = HardwareBackend(config, LINK_MODULE)
+        drone = Standby(config)
     except (InputError, RunError) as error:
-        if all(str(error) != check.detail for check in setup):
+        if all(str(error) != check.detail for check in known):
             yield Check("radio", "failed", str(error))
         yield from _mocap_alone(config)
         return
-    with closing(link):
-        checks = link.checks()
-        yield from checks
-        if by_hand and len(link.mailbox.pose.get()):
-            yield from hand_test(link.mailbox, link.mailbox.telemetry.get()[2], instruct)
+    with closing(drone):
+        yield from drone.checks()
+        if by_hand and math.isfinite(drone.status().pose.time):
+            yield from drone.hand_test(instruct)
         else:
-            yield Check(
-                "hand test",
-                "warning",
-                "not done, so axes, heading and mocap latency are unchecked (--hand-test)",
-            )
+            yield Check("hand test", "warning", _UNTESTED)
 
 
-def _setup_checks(config: Config) -> list[Check]:
+def offline_checks(config: Config) -> list[Check]:
+    """Those that need no drone: of this computer, and of a config whose backend is a real one."""
+    checks = driver_of(config).host_checks(config)
     try:
         setup = prepare(config)
-    except InputError as error:
-        return [Check("config", "failed", str(error))]
+    except (InputError, RunError) as error:
+        return [*checks, Check("config", "failed", str(error))]
     fits = Check("config", "ok", "the arena fits the room, and the filter the arena")
-    return [fits, *(Check("config", "warning", notice) for notice in setup.notices)]
+    return [*checks, fits, *(Check("config", "warning", notice) for notice in setup.notices)]
 
 
 def _mocap_alone(config: Config) -> list[Check]:
-    settings = config.mocap
-    if config.backend != "cflib" or not (settings.type and settings.host and settings.body):
-        return []
-    with closing(Mailbox()) as mailbox, closing(MocapProcess(config, settings.body, mailbox)) as mocap:
-        return mocap_checks(sample_poses(mailbox, mocap), mailbox, config)
+    body = config.mocap.body
+    with suppress(InputError):
+        body = target_of(config).body
+    with suppress(InputError), closing(Cameras(config, body)) as cameras:
+        return mocap_checks(cameras.sample(), cameras.trouble(), config)
+    return []

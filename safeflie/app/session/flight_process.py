@@ -166,11 +166,11 @@ class FlightProcess:
                 if ticks != self._shared.ticks.sent:
                     ticks, patience.ticked_at = self._shared.ticks.sent, now
                 silent = ticks and not self._concluded and now - patience.ticked_at > 0.6
-                if silent and self._link and (status := link_status(self._link)).get("cause"):
+                if silent and self._link and (status := link_status(self._link)) and status.cause:
                     if not told:
                         told = True
-                        self._post(Event(self._time, "fault", "loop_silent", status["cause"]))
-                    if not status["flying"] and now - patience.ticked_at > WEDGED:
+                        self._post(Event(self._time, "fault", "loop_silent", status.cause))
+                    if not status.flying and now - patience.ticked_at > WEDGED:
                         self._process.kill()
                 if patience.spent(now):
                     self._process.kill()  # a drone in the air is left to the guardian
@@ -196,7 +196,7 @@ class FlightProcess:
         if not told:
             self._post(Event(self._time, "fault", "loop_silent", died))
         time.sleep(0.3)  # for the link process to notice
-        while (status := link_status(self._link)).get("flying"):
+        while (status := link_status(self._link)) and status.flying:
             time.sleep(0.1)
         records = np.empty(0, RECORD)
         with suppress(InputError):
@@ -209,4 +209,4 @@ class FlightProcess:
             "flight_seconds": self._time,
             "log": self._log and str(self._log),
         }
-        self._post(Result(result | status.get("landing", {})))
+        self._post(Result(result | (status.landing if status else {})))

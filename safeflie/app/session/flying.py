@@ -29,7 +29,8 @@ from safeflie.flight.missions import FlyTask, Mission
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
 from safeflie.hardware.client import HardwareBackend
-from safeflie.hardware.settings import target_of
+from safeflie.hardware.mocap import place_obstacles
+from safeflie.hardware.radios import target_of
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.writer import LogWriter
 from safeflie.runtime.scheduling import Urgency, urgently
@@ -39,6 +40,7 @@ def prepare(config: Config) -> Setup:
     """Everything that can be checked without the drone."""
     if config.on_hardware:
         target_of(config)
+        config = place_obstacles(config)
     return set_up(config, model_for(config))
 
 
@@ -97,12 +99,17 @@ def fly(
             clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
         record = _Record(setup, path, real_time or hardware, checks)
         stack.callback(record.close)
+        if link:
+            record.event(Event(0.0, "notice", "onboard", str(link.onboard)))
         stack.callback(clock.close)
         if real_time or hardware:
             stack.enter_context(urgently(Urgency.LOOP))
         began = perf_counter()
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
         result = record.conclude(perf_counter() - began)
+    if link:
+        result["onboard"] = link.onboard
+        result["notices"] += filter(None, [link.mocap_crash])
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
         result["faults"] += [

@@ -7,22 +7,19 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from safeflie.core.config import Config
 from safeflie.hardware.drone import Guardian
 from safeflie.hardware.link import LinkServer
-from safeflie.hardware.rendezvous import Message
+from safeflie.hardware.messages import Flight
 
 
-def prepare_guardian(config: Config, flight: Message) -> Callable[[], Guardian]:
+def prepare_guardian(config: Config, flight: Flight) -> Callable[[], Guardian]:
     from safeflie.app.session.warm_up import warm_up
-    from safeflie.core.drone.model import DroneModel
     from safeflie.flight import guardian
 
-    model = DroneModel.model_validate_json(flight["model"])
-    warm_up(config, model)
-    return partial(guardian.Guardian, config, model, flight["log"] and Path(flight["log"]))
+    warm_up(config, flight.model)
+    return partial(guardian.Guardian, config, flight.model, flight.log)
 
 
 def serve(make_server: Callable[[socket.socket], LinkServer]) -> None:

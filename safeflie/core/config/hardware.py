@@ -7,6 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from safeflie.core.config.schema import Section, Vector
+from safeflie.core.drone.firmware import Release
+
+MocapType = Literal["vicon", "optitrack", "qualisys", "vrpn"]  # each a module of hardware/sources
 
 _URI = re.compile(
     r"radio://\w+/(\d{1,3})/(250K|1M|2M)(/[0-9A-F]{1,10})?(\?[\w=&]+)?|udp://[\w.-]+:(\d{1,5})", re.I
@@ -17,11 +20,18 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _as_typed(value: Any) -> Any:
+    """YAML reads a release such as 2026.08 as a number."""
+    return f"{value:.2f}" if isinstance(value, float) else value
+
+
 class RadioConfig(Section):
     uri: str | None = Field(None, max_length=200)
     """The drone's address, such as radio://0/80/2M/E7E7E7E7E7."""
     linger: float = Field(600.0, ge=0, le=86_400)
     """How long the link feeds the firmware's watchdog after a flight, s. After that the drone needs a restart."""
+    release: Annotated[Release | None, BeforeValidator(_as_typed)] = None
+    """The firmware release whose thrust map the drone has, where it cannot say so: a build of your own, say."""
 
     @field_validator("uri")
     @classmethod
@@ -38,7 +48,7 @@ class RadioConfig(Section):
 
 
 class MocapConfig(Section):
-    type: Annotated[Literal["vicon", "optitrack", "qualisys", "vrpn"] | None, BeforeValidator(_lower)] = None
+    type: Annotated[MocapType | None, BeforeValidator(_lower)] = None
     """The motion capture system."""
     host: str | None = Field(None, max_length=253)
     """Its server."""
@@ -48,6 +58,8 @@ class MocapConfig(Section):
     """OptiTrack only: this computer's address on the cameras' network."""
     body: str | None = Field(None, max_length=200)
     """The drone's rigid body."""
+    latency: float = Field(0.01, ge=0, le=0.2)
+    """From the cameras' exposure until the pose reaches this computer, s. The hand-held test measures it."""
     up: Literal["z", "y"] = "z"
     """The stream's vertical axis. A y-up (x, y, z) becomes (x, -z, y)."""
     scale: float = Field(1.0, ge=1e-3, le=1)
@@ -78,7 +90,7 @@ class Crazyswarm2Config(Section):
     name: str | None = Field(None, pattern=r"^[A-Za-z]\w{0,99}$")
     """The drone's name. By default the one enabled robot of `file`."""
     file: Path | None = None
-    """The server's crazyflies.yaml, for the drone's name and battery limits."""
+    """The server's crazyflies.yaml, for the drone's name, firmware parameters and battery limits."""
 
 
 class BatteryConfig(Section):
@@ -106,6 +118,12 @@ class OperatorConfig(Section):
 class VirtualConfig(Section):
     protocol: int = Field(12, ge=6, le=13)
     """The CRTP version of the virtual drone's firmware."""
+    release: Annotated[str | None, BeforeValidator(_as_typed)] = Field(None, max_length=28)
+    """Its release, such as 2025.09, which then sets the protocol."""
+    stock_build: bool = False
+    """Run the stock build even on a drone with the thrust upgrade kit."""
+    decks: tuple[Literal["lighthouse", "loco", "flow"], ...] = ()
+    """The positioning decks that it reports."""
     battery: float = Field(4.15, ge=3, le=4.2)
     """Its resting voltage at the start, V."""
     endurance: float = Field(420.0, ge=5, le=86_400)

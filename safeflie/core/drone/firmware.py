@@ -1,6 +1,13 @@
-"""The bits of the firmware's supervisor.info."""
+"""The firmware's releases, and the bits of its supervisor.info."""
 
 from enum import IntFlag
+from typing import Literal, get_args
+
+Release = Literal["2025.09", "2025.09.1", "2025.12", "2025.12.1", "2026.04", "2026.08"]
+RELEASES: tuple[str, ...] = get_args(Release)  # those whose thrust map we know, the oldest first
+
+# What keeps the drone's own attitude true, the best first.
+Onboard = Literal["poses", "drag", "positions"]
 
 
 class FirmwareState(IntFlag):

@@ -5,17 +5,15 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from safeflie.sim.virtual.drone import PARAMETERS, VARIABLES, VirtualDrone
+from safeflie.sim.virtual.drone import VARIABLES, VirtualDrone
 
 LOG_TYPES = {"B": 1, "H": 2, "I": 3, "b": 4, "h": 5, "i": 6, "f": 7, "e": 8}
 PARAMETER_TYPES = {"B": 8, "f": 6}
-RELEASES = {10: "2025.12.1", 12: "2026.08"}
 LOG_TIMEOUT = 1.0  # s without traffic, after which all blocks are dropped
 ENOENT, E2BIG = 2, 7
 
 _LOG_LETTERS = {number: letter for letter, number in LOG_TYPES.items()}
 _LOG_TABLE = [(name, LOG_TYPES[letter]) for name, letter in VARIABLES.items()]
-_PARAMETER_TABLE = [(name, PARAMETER_TYPES[letter]) for name, (letter, _) in PARAMETERS.items()]
 
 
 def _packet(port: int, channel: int, payload: bytes) -> bytes:
@@ -32,6 +30,9 @@ class _Block:
 class Firmware:
     def __init__(self, drone: VirtualDrone) -> None:
         self._drone = drone
+        self._parameters = [
+            (name, PARAMETER_TYPES[letter]) for name, (letter, _) in drone.release.parameters.items()
+        ]
         self._blocks: dict[int, _Block] = {}
         self._heard = 0.0
 
@@ -72,9 +73,9 @@ class Firmware:
             case 15, 1:
                 return b"Bitcraze Crazyflie".ljust(30, b"\0")
             case 13, 1 if data[0] == 0:
-                return struct.pack("<Bi", 0, drone.protocol)
+                return struct.pack("<Bi", 0, drone.release.protocol)
             case 13, 1 if data[0] == 1:
-                return b"\1" + RELEASES.get(drone.protocol, "other").encode()
+                return b"\1" + drone.release.tag.encode()
             case 5, 0:
                 return _table_reply(_LOG_TABLE, data, b"\x10\x80")
             case 5, 1:
@@ -82,7 +83,7 @@ class Firmware:
             case 4, 0:
                 return b"\1\0"
             case 2, 0:
-                return _table_reply(_PARAMETER_TABLE, data, b"")
+                return _table_reply(self._parameters, data, b"")
             case 2, 1 | 2:
                 return self._parameter(data, write=channel == 2)
             case 3, 0:
@@ -98,9 +99,9 @@ class Firmware:
                 self._supervisor_request(data, 0)
             case 13, 0 if data[0] in (1, 2):
                 return self._supervisor_request(data, 0)
-            case 9, 1 if drone.protocol >= 12:
+            case 9, 1 if drone.release.protocol >= 12:
                 return self._supervisor_request(data, 0x80)
-            case 9, 0 if drone.protocol >= 12 and data[0] == 0x0C:
+            case 9, 0 if drone.release.protocol >= 12 and data[0] == 0x0C:
                 return struct.pack("<BH", 0x8C, drone.supervisor.info)
         return None
 
@@ -118,8 +119,8 @@ class Firmware:
         return None
 
     def _parameter(self, data: bytes, write: bool) -> bytes:
-        name = _PARAMETER_TABLE[struct.unpack_from("<H", data)[0]][0]
-        layout = "<" + PARAMETERS[name][0]
+        name = self._parameters[struct.unpack_from("<H", data)[0]][0]
+        layout = "<" + self._drone.release.parameters[name][0]
         if write:
             self._drone.set_parameter(name, struct.unpack(layout, data[2:])[0])
             return data

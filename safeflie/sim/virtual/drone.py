@@ -5,34 +5,17 @@ import math
 import numpy as np
 
 from safeflie.core.config import Config
-from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
+from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import MOTORS_OFF, Quaternion, Triple
-from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.core.geometry.rotations import roll_pitch_of, rotate, wrap, yaw_of
 from safeflie.sim.backend import make_world, start_of
 from safeflie.sim.drone import HALF_HEIGHT
 from safeflie.sim.lab import send_setpoints
 from safeflie.sim.virtual.faults import Script, Sighting, parse_fault
 from safeflie.sim.virtual.onboard import AttitudeError, Battery
+from safeflie.sim.virtual.release import MODES, release_of
 from safeflie.sim.virtual.supervisor import Supervisor
 
-# Name: (struct letter, value after power-on).
-PARAMETERS: dict[str, tuple[str, float]] = {
-    "stabilizer.estimator": ("B", 1),
-    "stabilizer.controller": ("B", 1),
-    "stabilizer.stop": ("B", 0),
-    "flightmode.stabModeRoll": ("B", 1),
-    "flightmode.stabModePitch": ("B", 1),
-    "flightmode.stabModeYaw": ("B", 0),
-    "flightmode.althold": ("B", 0),
-    "flightmode.poshold": ("B", 0),
-    "flightmode.posSet": ("B", 0),
-    "locSrv.extPosStdDev": ("f", 0.01),
-    "locSrv.extQuatStdDev": ("f", 0.0045),
-    **{f"kalman.initial{name}": ("f", 0.0) for name in ("X", "Y", "Z", "Yaw")},
-    "kalman.resetEstimation": ("B", 0),
-}
-# Only the PID controller in its usual modes is simulated. In any other, the motors stay off.
-_MODES = [name for name in PARAMETERS if name.startswith(("flightmode.", "stabilizer.controller"))]
 KALMAN = 2
 VIBRATION = 0.04  # g RMS; NanoBench's drone shows up to this much on the floor, with its motors running
 
@@ -42,7 +25,7 @@ VARIABLES: dict[str, str] = {
     "pm.state": "b",
     "supervisor.info": "H",
     "radio.rssi": "B",
-    "acc.z": "f",
+    **{f"acc.{axis}": "f" for axis in "xyz"},
     **{f"stateEstimate.{name}": "f" for name in ("x", "y", "z", "roll", "pitch", "yaw")},
     **{f"kalman.varP{axis}": "f" for axis in "XYZ"},
 }
@@ -55,13 +38,13 @@ class VirtualDrone:
         self.script = Script(parse_fault(text) for text in config.virtual.faults)
         self.world = make_world(config)
         self.body = self.world.drones[0]
-        self.protocol = config.virtual.protocol
+        self.release = release_of(config)
         self.time = 0.0
         self.floor = start_of(config)[2]
-        brushless = AIRFRAMES[config.airframe].brushless
+        brushless = self.release.brushless
         self.battery = Battery(config.virtual.battery, config.virtual.endurance, 3.35 if brushless else 3.2)
         self.supervisor = Supervisor(brushless)
-        self.parameters = {name: value for name, (_, value) in PARAMETERS.items()}
+        self.parameters = {name: value for name, (_, value) in self.release.parameters.items()}
         self.error = AttitudeError()
         self.error.reset(-config.sim.start_yaw)
         self.output = MOTORS_OFF
@@ -102,13 +85,15 @@ class VirtualDrone:
     def supervise(self) -> None:
         """Pass what the supervisor allows on to the attitude controller."""
         output = self.supervisor.step(self.time, self._upward)
-        if any(self.parameters[name] != PARAMETERS[name][1] for name in _MODES):
+        # Only the PID controller in its usual modes is simulated. In any other, the motors stay off.
+        if any(self.parameters[name] != usual for name, (_, usual) in MODES.items()):
             output = MOTORS_OFF
         if not all(map(math.isfinite, output)):
             output = MOTORS_OFF  # NaN angles make NaN motor commands, and the drone falls
         if output != self.output:
             self.output = output
-            send_setpoints(self.world.drones, np.array([output]))
+            force = output.thrust * self.release.thrust_scale(self.battery.resting)
+            send_setpoints(self.world.drones, np.array([output._replace(thrust=force)]))
 
     def _suffer_faults(self) -> None:
         active = self.script.active(self.time)
@@ -150,12 +135,16 @@ class VirtualDrone:
         x, y, z = self.body["position"].tolist()
         orientation = self.body["orientation"].tolist()
         roll, pitch = roll_pitch_of(*orientation) + self.body["attitude_error"]
+        qx, qy, qz, qw = orientation
+        forward, left, _ = rotate(qx, qy, qz, -qw, 0, 0, self.height <= 0.04)  # on the floor it feels gravity
         return {
             "pm.vbat": self.battery.voltage,
             "pm.vbatMV": round(1000 * self.battery.voltage),
             "pm.state": self.battery.state,
             "supervisor.info": self.supervisor.info,
             "radio.rssi": 40,
+            "acc.x": forward,
+            "acc.y": left,
             "acc.z": self.lift,
             "stateEstimate.x": x,
             "stateEstimate.y": y,

@@ -1,61 +1,99 @@
-"""A NatNet 3.0 server on loopback with one rigid body, as OptiTrack's Motive would stream it."""
+"""A NatNet server on loopback, as OptiTrack's Motive 3.2 streams by unicast.
+
+Clients that greet it as the SDK does get NatNet 4.2 for as long as they send keep-alives. `motioncapture` can do
+neither, so its bare greeting gets NatNet 3.0 on a data port.
+"""
 
 import socket
 import struct
-from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 from safeflie.sim.virtual.faults import Sighting
 
 LOOPBACK = "127.0.0.1"
-CONNECT, SERVER_INFO, REQUEST_MODELS, MODELS, FRAME = 0, 1, 4, 5, 7
+CONNECT, SERVER_INFO, REQUEST_MODELS, MODELS, FRAME, KEEP_ALIVE = 0, 1, 4, 5, 7, 10
+GREETING = b"Ping"
+FORGETS = 5.0  # s without a keep-alive
+MOST_CLIENTS = 8
+
+Address = tuple[str, int]
+
+
+@dataclass
+class _Client:
+    current: bool  # NatNet 4.2
+    frames_to: Address
+    heard: float
 
 
 def _message(kind: int, payload: bytes) -> bytes:
     return struct.pack("<HH", kind, len(payload)) + payload
 
 
+def _section(number: int, content: bytes, current: bool) -> bytes:
+    """A count or a kind, and from NatNet 4.1 on the length of what follows."""
+    return struct.pack("<i", number) + struct.pack("<i", len(content)) * current + content
+
+
 class NatNetServer:
-    def __init__(self, listener: socket.socket, body: str, y_up: bool = False) -> None:
+    """`others` are bodies that stand still, such as obstacles."""
+
+    def __init__(
+        self, listener: socket.socket, body: str, y_up: bool, others: Mapping[str, Sighting]
+    ) -> None:
         self.socket = listener
-        self._body = body
+        self._names, self._others = [body, *others], list(others.values())
         self._y_up = y_up
         self._frame = 0
-        self._clients: deque[socket.socket] = deque()
+        self._clients: dict[Address, _Client] = {}
 
-    def serve_request(self) -> None:
-        request, client = self.socket.recvfrom(2048)
+    def serve_request(self, now: float) -> None:
+        request, address = self.socket.recvfrom(2048)
         kind = int.from_bytes(request[:2], "little")
         if kind == CONNECT:
-            info = struct.pack(
-                "<256s4B4BQHB4x", b"safeflie", 3, 0, 0, 0, 3, 0, 0, 0, 10**7, self._new_port(), 0
-            )
-            self.socket.sendto(_message(SERVER_INFO, info), client)
-        elif kind == REQUEST_MODELS:
-            body = self._body.encode() + b"\0" + struct.pack("<ii3fi", 1, -1, 0, 0, 0, 0)
-            self.socket.sendto(_message(MODELS, struct.pack("<ii", 1, 1) + body), client)
+            current, port = request[4:8] == GREETING, _free_port()
+            self._clients[address] = _Client(current, address if current else (LOOPBACK, port), now)
+            self._clients = dict(list(self._clients.items())[-MOST_CLIENTS:])
+            versions = (3, 2, 0, 0, 4, 2, 0, 0) if current else (2, 0, 0, 0, 3, 0, 0, 0)
+            info = struct.pack("<256s8BQHB4x", b"safeflie", *versions, 10**7, port, False)
+            self.socket.sendto(_message(SERVER_INFO, info), address)
+        elif (client := self._clients.get(address)) and kind == KEEP_ALIVE:
+            client.heard = now
+        elif client and kind == REQUEST_MODELS:
+            self.socket.sendto(_message(MODELS, self._descriptions(client.current)), address)
 
-    def _new_port(self) -> int:
-        """Each client binds a data port of its own, so that several can listen at once."""
-        with socket.socket(type=socket.SOCK_DGRAM) as probe:
-            probe.bind((LOOPBACK, 0))
-            port: int = probe.getsockname()[1]
-            stream = socket.socket(type=socket.SOCK_DGRAM)
-            stream.connect((LOOPBACK, port))
-        self._clients.append(stream)
-        if len(self._clients) > 4:
-            self._clients.popleft().close()
-        return port
+    def _descriptions(self, current: bool) -> bytes:
+        data = struct.pack("<i", len(self._names))
+        for number, name in enumerate(self._names, 1):
+            body = name.encode() + b"\0" + struct.pack("<ii3f", number, -1, 0, 0, 0)
+            body += struct.pack("<4f", 0, 0, 0, 1) * current  # the rotation that NatNet 4.2 added
+            body += struct.pack("<i3fi", 1, 0.02, 0, 0, 0) + b"Marker 1\0" * current
+            data += _section(1, body, current)
+        return data
 
-    def broadcast(self, sighting: Sighting | None) -> None:
-        (x, y, z), (qx, qy, qz, qw) = sighting or ((0, 0, 0), (0, 0, 0, 1))
-        pose = (x, z, -y, qx, qz, -qy, qw) if self._y_up else (x, y, z, qx, qy, qz, qw)
+    def broadcast(self, sighting: Sighting | None, now: float) -> None:
         self._frame += 1
-        frame = struct.pack("<5i8fh62x", self._frame, 0, 0, 1, 1, *pose, 0.0, sighting is not None)
-        for client in self._clients:
-            with suppress(OSError):  # it has gone, or has not bound its port yet
-                client.send(_message(FRAME, frame))
+        bodies = b""
+        for number, seen in enumerate([sighting, *self._others], 1):
+            (x, y, z), (qx, qy, qz, qw) = seen or ((0, 0, 0), (0, 0, 0, 1))
+            pose = (x, z, -y, qx, qz, -qy, qw) if self._y_up else (x, y, z, qx, qy, qz, qw)
+            bodies += struct.pack("<i8fh", number, *pose, 0.0, seen is not None)
+        for client in self._clients.values():
+            if not client.current or now - client.heard < FORGETS:
+                no_markers = _section(0, b"", client.current) * 2
+                frame = (
+                    struct.pack("<i", self._frame)
+                    + no_markers
+                    + _section(len(self._names), bodies, client.current)
+                )
+                with suppress(OSError):  # it has gone
+                    self.socket.sendto(_message(FRAME, frame + bytes(90)), client.frames_to)
 
-    def close(self) -> None:
-        for each in (self.socket, *self._clients):
-            each.close()
+
+def _free_port() -> int:
+    """Each client gets a data port of its own, so that several can listen at once."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])

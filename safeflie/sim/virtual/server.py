@@ -17,6 +17,7 @@ from safeflie.sim.virtual.drone import VirtualDrone
 from safeflie.sim.virtual.natnet import LOOPBACK, NatNetServer
 
 USUAL_RADIO_PORT, USUAL_MOCAP_PORT = 19850, 1510
+NULL_PACKET = b"\xff"
 TRUTH_COLUMNS = "clock,x,y,z,vx,vy,vz,tilt,thrust,firmware_state,fault"
 
 
@@ -48,8 +49,15 @@ class VirtualLab:
         self.body_name = config.mocap.body or "cf"
         self._firmware = Firmware(self.drone)
         self._radio = _listen(radio_port, USUAL_RADIO_PORT)
+        # Obstacles that are given by a rigid body stand in a row beside the arena.
+        beside = (config.arena.max[0] + 0.3, config.arena.min[1], config.arena.min[2])
+        tracked = dict.fromkeys(obstacle.body for obstacle in config.obstacles if obstacle.body)
+        others = {
+            name: ((beside[0], beside[1] + 0.3 * i, beside[2]), (0.0, 0.0, 0.0, 1.0))
+            for i, name in enumerate(tracked)
+        }
         self._mocap = NatNetServer(
-            _listen(mocap_port, USUAL_MOCAP_PORT), self.body_name, config.mocap.up == "y"
+            _listen(mocap_port, USUAL_MOCAP_PORT), self.body_name, config.mocap.up == "y", others
         )
         self.uri = f"udp://{LOOPBACK}:{self._radio.getsockname()[1]}"
         self.mocap_port: int = self._mocap.socket.getsockname()[1]
@@ -73,7 +81,7 @@ class VirtualLab:
             ready = select.select([self._radio, self._mocap.socket], [], [], wait)[0]
             self._catch_up(time.monotonic() - self._epoch)
             if self._mocap.socket in ready:
-                self._mocap.serve_request()
+                self._mocap.serve_request(self.drone.time)
             self._serve_radio()
 
     def _catch_up(self, now: float) -> None:
@@ -87,15 +95,19 @@ class VirtualLab:
             faults = drone.script.active(drone.time)
             sighting = drone.sighting()
             if "mocap-silence" not in faults:
-                self._mocap.broadcast(sighting)
+                self._mocap.broadcast(sighting, drone.time)
             self._report(faults)
 
     def _serve_radio(self) -> None:
         faults = self.drone.script.active(self.drone.time)
         with suppress(BlockingIOError):
             while True:
-                packet, self._peer = self._radio.recvfrom(64, socket.MSG_DONTWAIT)
-                self._held.append(packet)
+                packet, sender = self._radio.recvfrom(64, socket.MSG_DONTWAIT)
+                if packet == NULL_PACKET:  # a scan, which must not take the telemetry from whoever flies
+                    self._radio.sendto(packet, sender)
+                else:
+                    self._peer = sender
+                    self._held.append(packet)
         if "radio-loss" in faults:
             self._held.clear()
         elif "radio-stall" not in faults and self._peer:
@@ -126,5 +138,5 @@ class VirtualLab:
 
     def close(self) -> None:
         self._radio.close()
-        self._mocap.close()
+        self._mocap.socket.close()
         self.drone.world.close()

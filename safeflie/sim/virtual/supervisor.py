@@ -10,6 +10,8 @@ WATCHDOG = 1.0  # s without a keep-alive
 STILL_FLYING = 2.0  # s after the last motor output
 LANDED_DISARM = 3.0  # s
 UNUSED_DISARM = 30.0  # s
+GYRO_CALIBRATION = 1.0  # s from power-on, before which the supervisor does not run
+RECOVERING = 0.08  # s from a crash recovery until arming is accepted
 SELF_ARMING = 0.2  # s, brushed
 RPM_CHECK = 0.5  # s, brushless
 
@@ -21,7 +23,7 @@ class Supervisor:
         self.crashed = False
         self.tumbled = False
         self.flying = False
-        self.armed = not brushless
+        self.armed = False
         self._now = 0.0
         self._thrust_locked = True
         self._setpoint = MOTORS_OFF
@@ -30,6 +32,7 @@ class Supervisor:
         self._ready_at = 0.0
         self._disarm_at = math.inf
         self._rearm_at = 0.0
+        self._recovered_at = -math.inf
         self._last_output = -math.inf
         self._last_upright = 0.0
 
@@ -40,7 +43,10 @@ class Supervisor:
     @property
     def info(self) -> int:
         """The log variable supervisor.info."""
-        can_arm = not (self.armed or self.locked or self.crashed or self.tumbled)
+        if self._now < GYRO_CALIBRATION:
+            return 0
+        recovering = self._now < self._recovered_at + RECOVERING
+        can_arm = not (self.armed or self.locked or self.crashed or self.tumbled or recovering)
         flags = (can_arm, self.armed, not self.brushless, self.can_fly, self.flying, self.tumbled)
         return sum(bool(flag) << bit for bit, flag in enumerate((*flags, self.locked, self.crashed)))
 
@@ -75,7 +81,8 @@ class Supervisor:
         return self.armed == arm
 
     def request_recovery(self) -> bool:
-        self.crashed &= self.tumbled
+        if self.crashed and not self.tumbled:
+            self.crashed, self._recovered_at = False, self._now
         return not self.crashed
 
     def step(self, now: float, upward: float) -> Command:

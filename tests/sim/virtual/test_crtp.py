@@ -21,7 +21,7 @@ class Bench:
     def __init__(self, *settings):
         self.drone = VirtualDrone(load_config(None, settings))
         self.firmware = Firmware(self.drone)
-        self.wait(0.1)
+        self.wait(1.1)  # for the gyro
 
     def send(self, port, channel, payload):
         return self.firmware.answer(bytes([port << 4 | channel]) + payload)

@@ -1,12 +1,14 @@
-"""Is a Crazyradio plugged in, and may this user open it?"""
+"""Is a Crazyradio plugged in, may this user open it, and which drones does it hear?"""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from usb.core import NoBackendError
 
 from safeflie.core.drone.checks import Check, require
+from safeflie.core.errors import InputError
 
 VENDOR, PRODUCT = 0x1915, 0x7777
 NO_LIBUSB = "libusb is missing. Install it with: sudo apt install libusb-1.0-0"
@@ -40,3 +42,21 @@ def usb_checks() -> list[Check]:
             )
         )
     return checks
+
+
+def scan_radio(address: str | None = None) -> list[str]:
+    """The URIs of the drones that answer at `address`, in hex. Empty without a Crazyradio that can be opened."""
+    from cflib.crtp.radiodriver import RadioDriver
+
+    address = (address or "E7E7E7E7E7").strip().upper().removeprefix("0X")
+    if not re.fullmatch("[0-9A-F]{1,10}", address):
+        raise InputError(
+            f"a radio address is up to ten hex digits, such as E7E7E7E7E7 (got '{address[:30]}')"
+        )
+    if any(check.verdict == "failed" for check in usb_checks()):
+        return []
+    # cflib leaves the usual address out.
+    return [
+        f"{uri.removesuffix('/' + address.lstrip('0'))}/{address}"
+        for uri, _ in RadioDriver().scan_interface(int(address, 16))
+    ]

@@ -1,0 +1,123 @@
+"""Preflight's judgement of a running Crazyswarm2 server, which sets the drone up in our place."""
+
+import math
+from typing import NamedTuple
+
+from safeflie.core.config import Config
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.checks import Check, advise, require
+from safeflie.core.drone.firmware import FirmwareState
+from safeflie.hardware import firmware
+from safeflie.hardware.firmware import Parameters
+from safeflie.hardware.radios import Findings
+from safeflie.hardware.radios.crazyswarm2.crazyflies_yaml import robot_of, wrong_mode
+
+SLOWEST = {"pose": 6.0, "status": 0.9}  # Hz; one lost pose must not pass for a lost radio
+USUAL = {"pose": 10, "status": 1}  # Hz, as in the sample crazyflies.yaml
+
+# The server does not pass the release's name on. Each of these parameters first came with that release.
+_MARKS = {"kalman.dragB_x": "2026.04", "deck.bcColorLedBot": "2025.12", "health.propTestThreshold": "2025.09"}
+WANTED = (
+    *firmware.FLIGHT_MODE,
+    *firmware.POSE_TRUST,
+    *firmware.DRAG_PARAMETERS,
+    *firmware.POSITIONING_DECKS,
+    *(deck.switch for deck in firmware.POSITIONING_DECKS.values() if deck.switch),
+    firmware.BUILD_MASS,
+    *_MARKS,
+)
+_LIMITS = (
+    "the server forwards poses to the drone ungated, so a bad pose can upset its attitude; and it has no "
+    "watchdog, so after a lost radio or a dead server the motors run on for 2 s"
+)
+
+
+class Survey(NamedTuple):
+    """What the ROS graph shows."""
+
+    backend: str | None  # the server's, where it can be told
+    parameters: Parameters  # those of WANTED that the server has a value for
+    rates: dict[str, float]  # Hz, of the topics in SLOWEST
+    rivals: list[str]  # other nodes that can fly the drone
+    state: FirmwareState
+
+
+def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
+    sent, told, mocap = robot_of(config.crazyswarm2).parameters, survey.parameters, config.mocap
+    stated = config.crazyswarm2.backend
+    checks = [
+        Check("crazyswarm2", "warning", _LIMITS),
+        require(
+            "server",
+            survey.backend in (None, stated),
+            f"backend {survey.backend or stated}",
+            f"the other pitches the opposite way. Set crazyswarm2.backend: {survey.backend}",
+        ),
+        require(
+            "other pilots",
+            not survey.rivals,
+            f"{', '.join(survey.rivals)} can fly the drone too" if survey.rivals else "none",
+            "end it. Launch with teleop:=False, since its take-off button is our arm button",
+        ),
+        *(
+            require(
+                f"{topic} topic",
+                survey.rates[topic] >= slowest,
+                f"{survey.rates[topic]:.1f} Hz",
+                f"too slow to watch. Set it to {USUAL[topic]} Hz or more under firmware_logging in crazyflies.yaml",
+            )
+            for topic, slowest in SLOWEST.items()
+        ),
+        _mode_check(sent, told, stated),
+    ]
+    if (mocap.up, mocap.scale, any(mocap.rotation)) != ("z", 1, False):
+        advice = "correct the stream itself, since the server forwards /poses to the drone as they are"
+        checks.append(require("frame", False, "mocap.up, mocap.scale or mocap.rotation is set", advice))
+    if FirmwareState.CRASHED in survey.state:
+        checks.append(Check("crash", "failed", "Crazyswarm2 cannot recover the drone; switch it off and on"))
+
+    # The cpp server reads the values before it sends the file's, and goes on showing what it read.
+    parameters = {**told, **(sent or {})}
+    release = config.radio.release or next(
+        (_MARKS[mark] for mark in _MARKS if mark in told), "before 2025.09"
+    )
+    if not told.keys() & firmware.POSITIONING_DECKS.keys():
+        advice = "set query_all_values_on_connect: True in its server.yaml"
+        checks.append(
+            require("firmware", False, "the server tells neither the release nor the decks", advice)
+        )
+        return Findings(checks, "positions")
+    checks += [firmware.thrust_map_check(release, told, config.airframe), firmware.deck_check(parameters)]
+    if oriented and not firmware.since(release, firmware.SOUND_POSES):
+        found = f"the server forwards quaternions, which crash firmware before {firmware.SOUND_POSES}"
+        checks.append(require("poses", False, found, "update it, or name its release in radio.release"))
+
+    right = firmware.drag_parameters(AIRFRAMES[config.airframe])
+    drag = all(name in told and math.isclose(parameters[name], right[name], rel_tol=0.2) for name in right)
+    poses = oriented and parameters.get("locSrv.extQuatStdDev", math.inf) <= 0.01
+    if not (poses or drag):
+        settings = (
+            {"locSrv.extQuatStdDev": firmware.POSE_TRUST["locSrv.extQuatStdDev"]} if oriented else right
+        )
+        advice = (
+            f"set {', '.join(f'{name}: {value}' for name, value in settings.items())} under firmware_params"
+        )
+        checks.append(advise("onboard filter", False, "it will read drag as tilt", advice))
+    return Findings(checks, firmware.aiding_of(poses, drag))
+
+
+def _mode_check(sent: Parameters | None, told: Parameters, backend: str | None) -> Check:
+    if sent is None and backend == "cpp":
+        found = "the controller is unknown, since the cpp server does not show what it has set"
+        return require("flight mode", False, found, "name its crazyflies.yaml in crazyswarm2.file")
+    if problem := wrong_mode({**told, **(sent or {})}):
+        return Check("flight mode", "failed", problem)
+    if (
+        told.get("stabilizer.controller", 1) != 1
+    ):  # the file's word came first, and somebody may have changed it
+        return require(
+            "flight mode", False, "the server shows another controller than its file", "restart it"
+        )
+    known = "stabilizer.controller" in {**told, **(sent or {})}
+    found = "the PID controller" if known else "the controller is unknown"
+    return require("flight mode", known, found, "set stabilizer.controller: 1 under firmware_params")

@@ -1,0 +1,87 @@
+"""What the server's crazyflies.yaml says of one robot."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safeflie.core.config.hardware import Crazyswarm2Config
+from safeflie.core.errors import InputError, nearest
+from safeflie.core.files.documents import read_yaml
+from safeflie.hardware.firmware import FLIGHT_MODE, Parameters
+
+
+class Robot(NamedTuple):
+    name: str
+    battery: dict[str, float]  # fields of Target
+    parameters: Parameters | None  # what the server sent to the firmware on connecting; None without a file
+
+
+def robot_of(server: Crazyswarm2Config) -> Robot:
+    if server.backend is None:
+        raise InputError(
+            "crazyswarm2.backend is required: cpp or cflib, as the server was launched. "
+            "They pitch in opposite directions, so the wrong one would crash the drone"
+        )
+    if server.file:
+        return _read(server.file, server.name, type_applies=server.backend == "cpp")
+    if server.name is None:
+        raise InputError("the crazyswarm2 backend needs crazyswarm2.file")
+    return Robot(server.name, {}, None)
+
+
+def wrong_mode(parameters: Parameters) -> str:
+    """What is amiss with the flight mode, and the remedy. Empty if nothing is."""
+    wrong = [
+        f"{name}: {value}" for name, value in FLIGHT_MODE.items() if parameters.get(name, value) != value
+    ]
+    mellinger = parameters.get("stabilizer.controller") == 2
+    found = "the Mellinger controller is selected" if mellinger else "the firmware is in another mode"
+    return f"{found}; set {', '.join(wrong)} under firmware_params in crazyflies.yaml" if wrong else ""
+
+
+def _read(path: Path, name: str | None, type_applies: bool) -> Robot:
+    """The cflib server ignores the firmware_params of a robot's type."""
+    data = read_yaml(path)
+    robots = _at(data, "robots")
+    enabled = [str(key) for key in robots if _at(robots, key).get("enabled")]
+    if not enabled:
+        raise InputError(f"{path}: no robot is enabled")
+    if name is None and len(enabled) > 1:
+        raise InputError(f"{path} enables {', '.join(enabled)}; choose one with crazyswarm2.name")
+    name = name or enabled[0]
+    if name not in enabled:
+        raise InputError(f"{path} enables no robot '{name}' (did you mean '{nearest(name, enabled)}'?)")
+    if not (name.isascii() and name.isidentifier()):
+        raise InputError(f"{path}: '{name[:60]}' is not a ROS name")
+    robot = _at(robots, name)
+    kind = _at(data, "robot_types", str(robot.get("type")))
+
+    parameters: dict[str, float] = {}
+    for level in _at(data, "all"), kind if type_applies else {}, robot:
+        for group in _at(level, "firmware_params"):
+            for key, value in _at(level, "firmware_params", group).items():
+                with suppress(TypeError, ValueError):
+                    parameters[f"{group}.{key}"] = float(value)
+    tracking = _at(kind, "motion_capture")
+    untracked = tracking.get("enabled") is False and not tracking.get("tracking")
+    problems = [f"{name} has no motion capture, which safeflie flies by" * untracked, wrong_mode(parameters)]
+    if any(problems):
+        raise InputError(f"{path}: " + ". Also, ".join(filter(None, problems)))
+    return Robot(name, _battery(path, _at(kind, "battery")), parameters)
+
+
+def _battery(path: Path, section: dict[Any, Any]) -> dict[str, float]:
+    limits = {}
+    for level in "warning", "critical":
+        if (volts := section.get(key := f"voltage_{level}")) is None:
+            continue
+        if not (isinstance(volts, int | float) and 3 <= volts <= 4.3):
+            raise InputError(f"{path}: {key} must be one cell's voltage, from 3 to 4.3 (got {volts!r:.60})")
+        limits[f"battery_{level}"] = volts
+    return limits
+
+
+def _at(data: dict[Any, Any], *keys: Any) -> dict[Any, Any]:
+    for key in keys:
+        data = value if isinstance(value := data.get(key), dict) else {}
+    return data

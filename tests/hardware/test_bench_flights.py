@@ -1,0 +1,113 @@
+"""Whole flights and their faults through real cflib, on the test's clock. Real processes are for acceptance."""
+
+import math
+
+import numpy as np
+import pytest
+
+from safeflie.app.session import control_process
+from safeflie.app.session.flying import fly
+from safeflie.app.session.messages import Shared
+from safeflie.core.config import override
+from safeflie.core.errors import RunError
+from safeflie.core.records.fields import Phase
+from safeflie.flight.missions import FlyTask
+from safeflie.flight.recording import AT
+from safeflie.flight.setup import set_up
+from safeflie.logs.reader import read_log
+from safeflie.runtime.channel import Channel
+from tests.hardware.rig import judge, touchdown
+
+pytestmark = pytest.mark.filterwarnings("ignore:The supervisor subsystem")
+
+
+def once_in_task(action, seconds=0.5):
+    """An `on_row` that acts once."""
+    done = []
+
+    def on_row(row):
+        if row[AT["phase"]] == Phase.TASK and row[AT["task_t"]] >= seconds and not done:
+            done.append(action())
+
+    return [on_row]
+
+
+def assert_down_softly(bench, fastest=0.5):
+    bench.wait(3)  # longer than any of the firmware's timeouts
+    speed, outside = touchdown(truth := bench.truth(), bench.config)
+    assert speed < fastest and outside < 0.25 and truth["thrust"][-1] == 0
+    assert not bench.virtual.supervisor.locked
+
+
+def test_it_flies_as_in_simulation_logs_its_aiding_and_flies_again(make_bench, tmp_path):
+    bench = make_bench("sim.start_yaw=2.5", "task.duration=4")
+    result = bench.fly(tmp_path / "flight.mcap")
+    log = read_log(tmp_path / "flight.mcap")
+    violations, rmse = judge(bench.truth(), log.records, bench.config)
+    assert (result["outcome"], result["violations"], violations) == ("completed", 0, 0)
+    assert rmse == pytest.approx(fly(override(bench.config, {"backend": "sim"}))["rmse"], abs=0.01)
+    assert [event.text for event in log.events if event.name == "onboard"] == [result["onboard"]] == ["poses"]
+    for name in "battery", "firmware_state", "link_latency":
+        assert np.isfinite(log.records[name]).all()
+    assert_down_softly(bench)
+    assert bench.fly(changes={"task.duration": 0.2})["outcome"] == "completed"
+
+
+def test_the_guardian_takes_over_80_ms_after_a_missed_deadline_and_not_before(make_bench, tmp_path):
+    bench = make_bench("task.duration=5")
+
+    def hang():
+        bench.hang(0.08)
+        assert not bench.link.cause
+        bench.hang(0.03)
+
+    result = bench.fly(tmp_path / "flight.mcap", on_row=once_in_task(hang, 2.3))
+    assert result["outcome"] == "aborted" and "loop_silent" in result["faults"][0]
+    ours, guardians = (read_log(result[name]).records for name in ("log", "guardian_log"))
+    assert 0.1 <= guardians["clock"][0] - ours["clock"][ours["phase"] == Phase.TASK][-1] <= 0.145
+    assert_down_softly(bench)
+
+
+def test_the_guardian_lands_for_a_control_loop_that_dies(make_bench):
+    bench = make_bench()
+    with pytest.raises(ZeroDivisionError):
+        bench.fly(on_row=once_in_task(lambda: 1 / 0))
+    assert "ended in the air" in bench.link.landing["faults"][0]
+    assert_down_softly(bench)
+
+
+def test_a_real_drone_lands_two_seconds_after_its_last_working_stop(make_bench, monkeypatch):
+    bench, shared, faults = make_bench("task.duration=30"), Shared(Channel()), []
+    monkeypatch.setattr(control_process.Remote, "_listen", lambda _: None)
+    setup = set_up(bench.config, bench.model)
+    operator = control_process.Remote(setup, FlyTask(), True, shared, None, None)
+
+    def window(row):
+        if not row[AT["task_t"]] > 0.5 and not faults:
+            shared.heartbeat.put(bench.now)
+
+    def note(event):
+        if event.kind == "fault":
+            faults.append(bench.now - shared.heartbeat.get())
+
+    window(np.zeros(len(AT)))
+    result = fly(setup, None, operator, on_row=[window], on_event=[note])
+    assert "no emergency stop has worked" in result["faults"][0] and faults == [pytest.approx(2.02, abs=0.03)]
+    assert_down_softly(bench)
+
+
+def test_poses_that_are_lost_or_flipped_never_reach_the_drone(make_bench):
+    bench = make_bench()
+    result = bench.fly(on_row=once_in_task(lambda: bench.inject("mocap-flip")))
+    assert "pose_lost" in result["faults"][0]
+    forwarded = np.array([np.frombuffer(data[1:], "<f4") for data in bench.packets(6, 1)])
+    assert len(forwarded) > 100 and np.abs(forwarded[:, 6]).min() > math.cos(0.2)
+    assert_down_softly(bench, fastest=1.0)
+
+
+def test_no_motor_turns_after_a_failed_preflight_or_in_a_dry_run(make_bench):
+    bench = make_bench("virtual.battery=3.65")
+    with pytest.raises(RunError, match=r"not arming. battery: 3.65 V"):
+        bench.fly()
+    assert bench.fly(changes={"dry_run": True})["task_steps"] > 10
+    assert bench.packets(3, 0) == [] and not bench.truth()["thrust"].any()
