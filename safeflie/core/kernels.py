@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 from safeflie.core.files.places import cache_folder
 
@@ -24,6 +25,8 @@ _NO_KERNEL_CODE = (
     "safeflie.core.errors",
     "safeflie.core.files",
 )
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
 def kernel(function: Function) -> Function:
@@ -38,7 +41,7 @@ def kernel(function: Function) -> Function:
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
     try:
-        compile_ = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+        compile_ = numba.njit(nogil=True, **_OPTIONS)
         compiled: Any = compile_(function)
         if _can_cache():
             compiled._cache = _ForgivingCache(function)  # as cache=True would set numba's own
@@ -53,6 +56,12 @@ class _ForgivingCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """A part of a kernel, which allocates no array. It compiles faster, as Python gets it uncompiled."""
+    registered: Any = register_jitable(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return registered
 
 
 @cache

@@ -6,7 +6,7 @@ For one input channel with plan v, proposals u and last applied input v_-1, the 
 
 The first sum runs over j < M for the multi-step objective, and is its first term alone for the others.
 The last runs over the steps that have no proposal and keeps them near a plan b, which makes the Hessian
-definite. The linear filter takes its retreat for b, and the nonlinear filter its backup plan.
+definite. The linear filter takes its braking tail for b, and the nonlinear filter its backup plan.
 """
 
 from dataclasses import dataclass
@@ -45,6 +45,11 @@ class Objective:
         return len(self.tracking)
 
     @property
+    def steps(self) -> int:
+        """How many leading inputs of a plan it has a say in."""
+        return max(len(self.tracking), len(self.smoothing))
+
+    @property
     def keeps_safe_inputs(self) -> bool:
         """Whether proposals that are safe as they stand are the optimum."""
         return len(self.smoothing) == 0
@@ -63,3 +68,6 @@ class Objective:
     @property
     def last_input_weight(self) -> float:
         return float(self.smoothing[:1].sum())
+
+
+ONE_STEP = Objective(np.ones(1), np.empty(0))

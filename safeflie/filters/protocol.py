@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
@@ -43,6 +43,7 @@ class DroneFilter(Filter, Protocol):
     speed_limits: Array  # (3,), m/s: what it keeps the true speed along each axis within
     speeds: Array  # (3,), m/s: the fastest cruise along each axis that it lets through
     along_plans: bool  # whether controllers are to look ahead `along_plan`, not along their own rollout
+    memories: Records  # (count,): what it keeps from step to step; only `take_over` reads it
 
     # Of the last `certify`:
     causes: Integers  # (count,), the Cause bits of each correction

@@ -63,15 +63,16 @@ def contains_input(inputs: InputSet, u: Point, tolerance: float) -> bool:
 @kernel
 def clip_input(inputs: InputSet, u: Point) -> Point:
     """An input of the set comes back bit for bit. Any other is clipped on each axis, and then shortened."""
-    return clip_to_faces(inputs.extent, inputs.normals, inputs.offsets, u)
+    x = min(max(u[0], -inputs.extent[0]), inputs.extent[0])
+    y = min(max(u[1], -inputs.extent[1]), inputs.extent[1])
+    z = min(max(u[2], -inputs.extent[2]), inputs.extent[2])
+    return clip_to_faces(inputs.normals, inputs.offsets, (x, y, z))
 
 
 @kernel
-def clip_to_faces(extent: Array, normals: Array, offsets: Array, u: Point) -> Point:
+def clip_to_faces(normals: Array, offsets: Array, u: Point) -> Point:
     """Upright faces shorten the sideways part alone, so that a hard turn costs no height."""
-    x = min(max(u[0], -extent[0]), extent[0])
-    y = min(max(u[1], -extent[1]), extent[1])
-    z = min(max(u[2], -extent[2]), extent[2])
+    x, y, z = u
     for face in range(len(offsets)):
         reach = normals[face, 0] * x + normals[face, 1] * y + normals[face, 2] * z
         if reach > offsets[face] + ROUNDING:

@@ -15,6 +15,8 @@ from safeflie.core.geometry.outline import Outline, outlines_of
 from safeflie.core.geometry.solids import NO_SPREAD, SOLID, Point, separation
 from safeflie.core.kernels import kernel
 
+_GRID = 41  # points along each axis
+
 
 class Space(NamedTuple):
     """A Region as kernels take it."""
@@ -117,6 +119,23 @@ def line_is_clear(space: Space, start: Point, end: Point, spread: Point) -> bool
             return False
         share += clearance / length
     return np.isfinite(length)
+
+
+@kernel
+def roomiest(space: Space, spread: Point) -> tuple[float, Point]:
+    """The first point of a fine grid between the walls that is clear of obstacles, or else the one most nearly so."""
+    low, size = space.bounds[:, 0], space.bounds[:, 1] - space.bounds[:, 0]
+    best, where = -np.inf, (low[0], low[1], low[2])
+    for index in range(_GRID**3):
+        x, y, z = index % _GRID, index // _GRID % _GRID, index // _GRID**2
+        step = 1 / (_GRID - 1)
+        point = low[0] + step * x * size[0], low[1] + step * y * size[1], low[2] + step * z * size[2]
+        clearance = obstacle_clearance(space, point, spread)
+        if clearance > best:
+            best, where = clearance, point
+        if best > 0:
+            break
+    return best, where
 
 
 @kernel

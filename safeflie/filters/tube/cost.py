@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from safeflie.core.drone.model import LAST_COMMAND, VELOCITY, DroneModel
-from safeflie.filters.tube.design import design_tube, measurement_margin, predictions
+from safeflie.filters.tube.design import Tube, design_tube, measurement_margin, predictions
 
 
 class Cost(NamedTuple):
@@ -22,7 +22,11 @@ class Cost(NamedTuple):
 
 def cost_of(model: DroneModel, index: int, horizon: float) -> Cost:
     axis, dynamics, steps = model.axes[index], model.dynamics()[index], round(horizon * model.rate)
-    tube = design_tube(dynamics, axis.observer, axis.authority, model.dt, steps)
+    return cost_with(model, index, design_tube(dynamics, axis.observer, axis.authority, model.dt, steps))
+
+
+def cost_with(model: DroneModel, index: int, tube: Tube) -> Cost:
+    axis, dynamics, steps = model.axes[index], model.dynamics()[index], len(tube.feedback)
     inputs, slews, _, speeds = tube.tightening()
     left = axis.authority.acceleration - inputs
 
@@ -42,6 +46,6 @@ def cost_of(model: DroneModel, index: int, horizon: float) -> Cost:
     return Cost(
         margin=tube.width + measurement_margin(axis, model.dt),
         acceleration=float(left[-1]),
-        covered_speed=float(model.speed - axis.bound.speed - speeds[-1]),
+        covered_speed=float(model.speeds[index] - axis.bound.speed - speeds[-1]),
         stopping_speed=float(stopping.x[0]) if stopping.status == 0 else 0.0,
     )

@@ -1,25 +1,34 @@
 """The linear tube filter, for a batch of drones. docs/guarantee.md states and proves its promise."""
 
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
+from safeflie.core.drone.envelope import input_set, restrict
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
-from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
+from safeflie.core.records.status import Status
+from safeflie.filters import qp
 from safeflie.filters.objective import Objective
-from safeflie.filters.protocol import Observe
-from safeflie.filters.tube import plans
-from safeflie.filters.tube.authority import restrict
-from safeflie.filters.tube.axis_solver import AxisQPs, Slot
-from safeflie.filters.tube.braking_tail import retreat_gains
-from safeflie.filters.tube.problem import build_problem
+from safeflie.filters.protocol import EVERY, DroneFilter, Observe
+from safeflie.filters.tube.certify import Core, certify_batch, planned_states
+from safeflie.filters.tube.cost import cost_with
+from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
+from safeflie.filters.tube.moves import make_design
+from safeflie.filters.tube.records import MEMORY, WORK
+
+_CRUISE = 0.9  # of the speed from which a plan can stop: a cruise must also fly the step before it brakes
 
 
 class TubeFilter:
-    """Certifies accelerations for `count` drones, from the states of an Estimator on `self.model`."""
+    """A `DroneFilter` for `count` drones, from the states of an Estimator on `self.model`.
+
+    A kernel can do what `certify` does by passing `core` to `certify_batch`.
+    """
 
     def __init__(
         self,
@@ -29,120 +38,103 @@ class TubeFilter:
         limits: LimitsConfig | None = None,
         count: int = 1,
     ) -> None:
-        self.config, limits = config or FilterConfig(), limits or LimitsConfig()
-        self.model = restrict(model, limits.tilt, self.config.slew)
-        self.objective = Objective.from_config(self.config)
-        horizon = max(self.config.horizon, model.horizon)
-        self.problem = problem = build_problem(self.model, limits.speed, horizon, self.objective)
-        self.lookahead = self.objective.proposals  # how many proposals `certify` takes
-        self.region, self.inputs = region, InputSet.box(self.model.accelerations)
-        self.margins = self.obstacle_margins = problem.margins
-        self.speed_limits = self.speeds = np.full(3, problem.speed)
-        self.along_plans = self.lookahead > 1 and self.config.predict == "plan"
+        config, limits = config or FilterConfig(), limits or LimitsConfig()
+        self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
+        self.speed_limits = np.minimum(model.speeds, limits.speed)
+        objective = Objective.from_config(config)
+        self.lookahead = objective.proposals
+        self.along_plans = self.lookahead > 1 and config.predict == "plan"
         self.causes, self.user_inputs = np.zeros(count, np.int64), np.full((count, 3), np.nan)
-        self._tightened = {region: problem.limits(region, "arena")}
-        self._limits = self._tightened[region].copy()
-        self._dynamics = self.model.dynamics()
-        self._steps = problem.steps
 
-        axes = [AxisQPs(problem, self.objective, axis, self._limits[axis]) for axis in range(3)]
-        self._kicks = np.array([[*tube.feedback, tube.response[0, VELOCITY]] for tube in problem.tubes])
-        self._repairs = np.array([axis.repairs for axis in axes])
-        self._retreats = np.array([retreat_gains(axis, model.dt, self._steps) for axis in self._dynamics])
-        tracking, smoothing = self.objective.tracking, self.objective.smoothing
-        self._weights = np.zeros((2, max(len(tracking), len(smoothing)) + 1))
-        self._weights[0, : len(tracking)], self._weights[1, : len(smoothing)] = tracking, smoothing
-        self._regulariser = float(self.objective.weights(self._steps)[-1])
-
-        # One more drone than asked for, to answer `can_certify` with.
-        works = np.zeros((count + 1, 3, plans.WORK_ROWS, self._limits.shape[2]))
-        self._works, self._outcomes = works[:count], np.zeros((count, 3), np.int64)
-        self._slots = [Slot(axes[axis], works[i, axis]) for i in range(count + 1) for axis in range(3)]
+        self._steps = round(max(config.horizon, model.horizon) * model.rate)
+        self._tubes = design_tubes(self.model, self.inputs, self._steps)
+        self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits)
+        self.margins = self._tightening.margins
+        self.obstacle_margins = (
+            self.margins + self._tightening.berth(region.drone_radius) - region.drone_radius
+        )
+        self._tightened: WeakKeyDictionary[Region, Tightened] = WeakKeyDictionary()
+        self._design = make_design(self.model, self._tubes, objective)
+        self.memories, self._work = np.zeros(count, MEMORY), np.zeros(1, WORK)
+        qp.set_up(self._work["solver"])
+        self._shapes = (count, 3, int(self._design["states"][0])), (count, self.lookahead, 3)
+        self.check_region(region, "arena")
+        self.region, self.core = region, self._core_in(region)
         self.reset()
+
+    @cached_property
+    def speeds(self) -> Array:
+        costs = [cost_with(self.model, axis, tube) for axis, tube in enumerate(self._tubes)]
+        spare = self.model.speeds - self.speed_limits
+        return np.minimum(
+            [cost.covered_speed for cost in costs] - spare, [_CRUISE * cost.stopping_speed for cost in costs]
+        )
 
     def certify(
         self, states: Array, proposals: Array, observe: Observe | None = None
     ) -> tuple[Array, Integers]:
-        """Inputs (count, 3) and Statuses (count,) for states (count, 3, n) and proposals (count, lookahead, 3)."""
-        works, outcomes = self._works, self._outcomes
-        if proposals.shape != (len(works), self.lookahead, 3) or states.shape != (
-            len(works),
-            *self._dynamics.shape[:2],
-        ):
+        if (states.shape, proposals.shape) != self._shapes:
             raise ValueError(
-                f"expected states {(len(works), *self._dynamics.shape[:2])} and proposals "
-                f"{(len(works), self.lookahead, 3)}, got {states.shape} and {proposals.shape}"
+                f"expected states and proposals of shapes {self._shapes}, got {states.shape} and {proposals.shape}"
             )
-        dynamics, limits = self._dynamics, self._limits
-        if plans.prepare(
-            dynamics,
-            self._kicks,
-            self._repairs,
-            self._retreats,
-            self._weights,
-            self._regulariser,
-            limits,
-            states,
-            proposals,
-            works,
-            outcomes,
-        ):
-            flat_states, flat_outcomes = states.reshape(-1, states.shape[2]), outcomes.reshape(-1)
-            for index, outcome in enumerate(flat_outcomes.tolist()):
-                if outcome < 0:
-                    flat_outcomes[index] = self._slots[index].solve(
-                        flat_states[index], outcome == plans.SOLVE_OR_PASS
-                    )
-        return plans.finish(dynamics, limits, self._steps, states, works, outcomes)
-
-    def rehearse(self, states: Array, proposals: Array) -> None:
-        """Solve for a guess at the next step and forget the plans: only the solvers' warm starts change."""
-        saved = self._works.copy()
-        self.certify(states, proposals)
-        self._works[:] = saved
+        inputs, statuses = np.empty((len(states), 3)), np.empty(len(states), np.int64)
+        certify_batch(self.core, _plain(states), _plain(proposals), inputs, statuses)
+        return inputs, statuses
 
     def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
-        """Whether one drone's state, (3, n), is within the limits and has a plan. Changes nothing."""
-        limits = self._limits if region is None else self.tightened(region)
-        low, high = (region or self.region).bounds.T
+        if state.shape != self._shapes[0][1:]:
+            raise ValueError(f"expected a state of shape {self._shapes[0][1:]}, got {state.shape}")
+        region = region or self.region
         inside = (
-            (low <= state[:, POSITION])
-            & (state[:, POSITION] <= high)
-            & (abs(state[:, VELOCITY]) <= self.problem.speed)
+            region.clearance(state[:, POSITION]) >= 0 and (abs(state[:, VELOCITY]) <= self.speed_limits).all()
         )
-        return bool(inside.all()) and all(
-            self._slots[axis - 3].has_plan(state[axis], limits[axis]) for axis in range(3)
+        if not inside:
+            return False
+        # With no proposal and no last plan, the filter searches from the state alone, as it would on taking over.
+        spare = self._core_in(region)._replace(memories=np.zeros(1, MEMORY), causes=np.zeros(1, np.int64))
+        spare.memories["expected_velocity"] = np.nan
+        status = np.empty(1, np.int64)
+        certify_batch(
+            spare, _plain(state[None]), np.full((1, self.lookahead, 3), np.nan), np.empty((1, 3)), status
         )
+        return bool(status[0] == Status.BACKUP)
 
     def check_region(self, region: Region, name: str = "region") -> None:
-        self.tightened(region, name)
-
-    def tightened(self, region: Region, name: str = "region") -> Array:
-        """The rows' limits in `region`. Raises an InputError, with the numbers, if it is too small."""
         if region not in self._tightened:
-            self._tightened[region] = self.problem.limits(region, name)
-        return self._tightened[region]
+            self._tightened[region] = self._tightening.of(region, name)
 
     def set_region(self, region: Region) -> None:
-        """Change the walls. The promise carries over if they only move out, or if `can_certify` says so."""
-        self._limits[:] = self.tightened(region)
-        self.region = region
+        self.core, self.region = self._core_in(region), region
+        self.memories["remembered"] = 0  # those rows may be of obstacles that are gone
 
-    def reset(self, which: Any = slice(None)) -> None:
-        """Forget the plans of the drones at `which`."""
-        self._works[which] = 0
-        self._works[which, :, plans.NOTES, plans.EXPECTED_VELOCITY] = np.nan
+    def reset(self, which: Any = EVERY) -> None:
+        memories = self.memories
+        memories["inputs"][which] = memories["wary"][which] = memories["remembered"][which] = 0
+        memories["expected_velocity"][which] = np.nan
 
-    def take_over(self, other: Any) -> None:
-        """Continue from the walls and plans of a filter on the same model, so that the promise carries over."""
+    def take_over(self, other: DroneFilter) -> None:
+        if other.memories.shape == self.memories.shape:
+            self.memories[:] = other.memories
         self.set_region(other.region)
-        if self._works.shape == other._works.shape:
-            self._works[:] = other._works
 
     def along_plan(self, states: Array) -> Array:
-        """(count, lookahead, 3, n): the present states, and where the last certified plans lead from them."""
-        return plans.planned_states(self._dynamics, states, self._works, 1, self.lookahead)
+        return planned_states(self.core, self._checked(states), 1, self.lookahead)
 
     def planned_path(self, states: Array) -> Array:
-        """(count, N, 3): the positions of the plans that `certify` has just made for `states`."""
-        return plans.planned_states(self._dynamics, states, self._works, 0, self._steps)[..., POSITION]
+        return planned_states(self.core, self._checked(states), 0, self._steps)[..., POSITION]
+
+    def _checked(self, states: Array) -> Array:
+        if states.shape != self._shapes[0]:
+            raise ValueError(f"expected states of shape {self._shapes[0]}, got {states.shape}")
+        return _plain(states)
+
+    def _core_in(self, region: Region) -> Core:
+        self.check_region(region)
+        return Core(self._design, *self._tightened[region], self.memories, self._work, self.causes)
+
+
+def _plain(values: Array) -> Array:
+    """Any other kind of array would have numba compile the filter again, in flight."""
+    return (
+        np.ascontiguousarray(values, float) if values.flags.writeable else np.array(values, float, order="C")
+    )

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
-from safeflie.filters.tube import braking_tail
+from safeflie.filters.tube.braking_tail import braking_gains
+from tests.filters.tube.stepping import BOXED
 
 
 @pytest.mark.parametrize("axis", [0, 2])
-def test_an_unclipped_retreat_is_the_least_squares_plan(model, axis):
-    dynamics, steps, dt = model.dynamics()[axis], 60, model.dt
+def test_an_unclipped_tail_is_the_least_squares_plan(axis):
+    dynamics, steps, dt = BOXED.dynamics()[axis], 60, BOXED.dt
     size = len(dynamics)
     state = np.random.default_rng(axis).normal(0, 0.1, size)
-    limits = np.array([[-1e3], [1e3]]) * np.ones(4 * steps)
-    plan = np.full(steps, 0.2)
-    braking_tail.retreat(dynamics, braking_tail.retreat_gains(dynamics, dt, steps), limits, state, plan, 1)
+    now, plan = np.where(np.arange(size) == POSITION, 0, state), []
+    for step, gain in enumerate(braking_gains(dynamics, dt, steps)):
+        plan.append(gain @ now if step else 0.2)
+        now = dynamics @ [*now, plan[-1]]
 
     def residuals(tail):
         now, parts = np.where(np.arange(size) == POSITION, 0, state), []
@@ -24,5 +26,4 @@ def test_an_unclipped_retreat_is_the_least_squares_plan(model, axis):
 
     offset = residuals(np.zeros(steps - 1))
     matrix = np.transpose([residuals(unit) - offset for unit in np.eye(steps - 1)])
-    assert plan[0] == 0.2
     np.testing.assert_allclose(plan[1:], np.linalg.lstsq(matrix, -offset, rcond=None)[0], atol=1e-5)

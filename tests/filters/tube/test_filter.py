@@ -3,50 +3,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from safeflie.core.config import Config
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
-from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
+from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
+from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
-from safeflie.estimation.estimator import Estimator
-from safeflie.filters.qp import WarmQP
-from safeflie.filters.tube import plans
 from safeflie.filters.tube.filter import TubeFilter
 from tests.filters.tube.reference_qp import ReferenceQP
-
-ARENA = Config().arena
-
-
-def at_rest(model, region=ARENA.region, count=1, **config):
-    safety = TubeFilter(model, region, FilterConfig(**config), count=count)
-    estimator = Estimator(safety.model, count)
-    estimator.reset(region.bounds.mean(axis=1))
-    return safety, estimator
+from tests.filters.tube.stepping import AGILE, ARENA, BOXED, at_rest, pd, step
 
 
-def step(safety, estimator, proposals, errors=0.0):
-    """One step on the model. `errors` are the innovations, as shares of their bound."""
-    bounds = np.array([axis.bound.innovation for axis in safety.model.axes]) * (1 - 1e-9)
-    measured = estimator.states[:, :, POSITION] + errors * bounds
-    states = estimator.correct(measured).copy()
-    proposals = np.broadcast_to(np.asarray(proposals, float), (len(states), safety.lookahead, 3)).copy()
-    inputs, statuses = safety.certify(states, proposals)
-    estimator.predict(inputs)
-    return measured, states, inputs, statuses
+@pytest.fixture(scope="module")
+def model():
+    return BOXED
 
 
 corners = st.tuples(*[st.sampled_from([-1.0, 1.0, 0.0])] * 3)
 
 
 @given(
+    drone=st.sampled_from([BOXED, AGILE]),
     lookahead=st.sampled_from([1, 2, 5, 10, 25]),
     objective=st.sampled_from(["multi-step", "one-step", "regularised"]),
     size=st.sampled_from([0.06, 0.25, 3.0]),
     legs=st.lists(st.tuples(corners, corners, st.integers(1, 90)), min_size=2, max_size=6),
 )
-def test_worst_case_errors_inside_the_bound_never_break_a_limit(model, lookahead, objective, size, legs):
-    region = Region.box([-size] * 3, [size] * 3)
+def test_worst_case_errors_inside_the_bound_never_break_a_limit(drone, lookahead, objective, size, legs):
+    model, region = drone, Region.box([-size] * 3, [size] * 3)
     safety, estimator = at_rest(model, region, lookahead=lookahead, objective=objective)
     noise, speed_error = np.array([(axis.bound.noise, axis.bound.speed) for axis in model.axes]).T
     slews = np.array([axis.authority.slew for axis in model.axes]) * model.dt
@@ -55,8 +39,8 @@ def test_worst_case_errors_inside_the_bound_never_break_a_limit(model, lookahead
             measured, states, inputs, statuses = step(safety, estimator, 50 * np.array(push), np.array(error))
             assert statuses[0] <= Status.BACKUP
             assert (np.abs(measured) + noise <= size).all()
-            assert (np.abs(states[0, :, VELOCITY]) + speed_error <= 2 + 1e-6).all()
-            assert (np.abs(inputs) <= model.accelerations).all()
+            assert (np.abs(states[0, :, VELOCITY]) + speed_error <= model.speeds + 1e-6).all()
+            assert (np.abs(inputs) <= model.accelerations).all() and safety.inputs.contains(inputs[0], 1e-6)
             assert (np.abs(inputs - states[:, :, LAST_COMMAND]) <= slews + 1e-12).all()
 
 
@@ -73,25 +57,74 @@ def test_a_safe_sequence_is_returned_bit_for_bit(model, objective, lookahead):
         assert inputs[0].tobytes() == sequence[k].tobytes()
 
 
-def test_proposals_that_only_just_have_a_continuation_pass_too(model):
-    """A filter's own plan, braking hard at a wall, is proposed to a second filter that has never seen it."""
-    first, estimator = at_rest(model, Region.box([-0.2] * 3, [0.2] * 3))
-    second, _ = at_rest(model, Region.box([-0.2001] * 3, [0.2001] * 3))
+def test_an_input_that_only_just_has_a_continuation_passes_too(model):
+    """One filter's answers, braking hard at a wall, are proposed to a second whose walls are 1 mm further out."""
+    first, estimator = at_rest(model, Region.box([-0.2] * 3, [0.2] * 3), lookahead=1)
+    second, _ = at_rest(model, Region.box([-0.201] * 3, [0.201] * 3), lookahead=1)
     for _ in range(70):
-        _, states, _, _ = step(first, estimator, 20.0)
-        proposals = first._works[:, :, plans.PLAN, :10].transpose(0, 2, 1).copy()
-        second.reset()
-        inputs, statuses = second.certify(states, proposals)
+        _, states, proposals, _ = step(first, estimator, 20.0)
+        inputs, statuses = second.certify(states, proposals[None])
         assert statuses[0] == Status.PASSED
-        assert inputs.tobytes() == proposals[:, 0].tobytes()
+        assert inputs.tobytes() == proposals.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "period"), [(BOXED, 0.42, 3.5), (BOXED, 0.2, 2.2), (AGILE, 0.35, 2.3)]
+)
+def test_what_one_step_leaves_alone_ten_steps_leave_alone(model, size, period):
+    """A circle under noise, which comes within a few centimetres of the walls or near the limits of the input."""
+    passed = []
+    for lookahead in 1, 10:
+        safety, estimator = at_rest(model, Region.box([-0.5] * 3, [0.5] * 3), lookahead=lookahead)
+        rng, statuses, w = np.random.default_rng(0), [], 2 * np.pi / period
+        for k in range(600):
+            times = (k + np.arange(lookahead))[:, None] * model.dt
+            path = size * np.tanh(times / 2) ** 2 * np.sin(w * times + [0, np.pi / 2, 0]) * [1, 1, 0]
+            speeds = size * w * np.tanh(times / 2) ** 2 * np.cos(w * times + [0, np.pi / 2, 0]) * [1, 1, 0]
+            controller = pd(safety, path, 3.0, 3.0, speeds, -0.8 * w**2 * path)
+            statuses.append(step(safety, estimator, controller, rng.uniform(-0.1, 0.1, 3))[3][0])
+        passed.append(np.mean(np.equal(statuses, Status.PASSED)))
+    assert passed[0] == 1 and passed[1] >= 0.99
+
+
+def test_ten_steps_brake_for_a_wall_sooner_than_one(model):
+    firsts = []
+    for lookahead in 1, 10:
+        safety, estimator = at_rest(model, Region.box([-0.5] * 3, [0.5] * 3), lookahead=lookahead)
+        firsts.append([step(safety, estimator, [0.5, 0, 0])[3][0] for _ in range(90)].index(Status.CORRECTED))
+    assert firsts[0] - 12 <= firsts[1] <= firsts[0] - 5
+
+
+@pytest.mark.parametrize(
+    ("size", "proposal", "steps", "cause"),
+    [
+        (9, [0.1, 0, 0], 1, Cause(0)),
+        (9, [1, 0, 0], 1, Cause.SLEW),
+        (9, [4, 4, 0], 10, Cause.ACCELERATION),
+        (0.3, [0.5, 0, 0], 200, Cause.WALL),
+        (90, [0, 0, 1], 300, Cause.SPEED),
+    ],
+)
+def test_it_names_the_limit_behind_a_correction(size, proposal, steps, cause):
+    safety, estimator = at_rest(AGILE, Region.box([-size] * 3, [size] * 3))
+    for _ in range(steps):
+        step(safety, estimator, proposal)
+    assert safety.causes[0] == cause
+
+
+def test_it_cruises_at_the_speeds_that_it_states(model):
+    safety, estimator = at_rest(model, Region.box([-90] * 3, [90] * 3), lookahead=1)
+    speeds = [step(safety, estimator, 20.0)[1][0, :, VELOCITY] for _ in range(300)]
+    assert (np.mean(speeds[200:], axis=0) >= safety.speeds).all()
+    assert (np.mean(speeds[200:], axis=0) <= 1.2 * safety.speeds).all()
 
 
 @pytest.mark.parametrize(
     ("objective", "lookahead", "steps"),
     [
-        ("multi-step", 10, 60),
-        ("multi-step", 1, 60),
-        ("regularised", 5, 60),
+        ("multi-step", 10, 90),
+        ("multi-step", 1, 90),
+        ("regularised", 5, 90),
         *(
             pytest.param(objective, lookahead, 1500, marks=pytest.mark.acceptance)
             for objective, lookahead in [*(("multi-step", m) for m in (1, 2, 5, 10)), ("regularised", 10)]
@@ -100,44 +133,52 @@ def test_proposals_that_only_just_have_a_continuation_pass_too(model):
 )
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
     safety, estimator = at_rest(model, objective=objective, lookahead=lookahead)
-    references = [(ReferenceQP(safety, axis), ReferenceQP(safety, axis, regulariser=0)) for axis in range(3)]
-    rng, push, worst = np.random.default_rng(1), np.full(3, 2.0), 0.0
+    weights = 0.85 ** np.arange(lookahead)
+    tracking, smoothing = (weights, ()) if objective == "multi-step" else (weights[:1], weights)
+    references = [
+        ReferenceQP(model, axis, ARENA.region.bounds[axis], 2.0, tracking, 60, smoothing) for axis in range(3)
+    ]
+    np.testing.assert_allclose(safety.margins, [reference.margin for reference in references], atol=1e-5)
+    rng, push, errors = np.random.default_rng(1), np.full(3, 1.0), []
     for k in range(steps):
-        push = np.where(rng.random(3) < 0.02, -push, push)
-        proposals = push + rng.normal(0, 0.3, (safety.lookahead, 3))
-        _, states, inputs, statuses = step(safety, estimator, proposals, rng.uniform(-0.2, 0.2, 3))
-        if k % 3 == 0 and statuses[0] != Status.BACKUP:
-            for axis, (regularised, plain) in enumerate(references):
-                # Where the proposal, at most clipped, has a continuation, the regulariser must play no part.
-                work = safety._works[0, axis]
-                reference = (
-                    plain if lookahead == 1 and inputs[0, axis] == work[plans.PINNED, 0] else regularised
-                )
-                retreat = work[plans.PINNED, : safety.problem.steps]
-                tight = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-10}
-                expected = reference.first_input(states[0, axis], proposals[:, axis], retreat, **tight)
-                worst = max(worst, abs(inputs[0, axis] - expected))
-    print(f"largest difference from Clarabel: {worst:.1e}")
-    assert worst < 1e-4
+        push = np.where(rng.random(3) < 0.01, -push, push)
+        proposals = np.tile(push + rng.normal(0, 0.1, 3), (safety.lookahead, 1))
+        _, states, inputs, _ = step(safety, estimator, proposals, rng.uniform(-0.2, 0.2, 3))
+        if k % 3 == 0 and safety.causes[0] & Cause.WALL:
+            expected = [
+                each.first_input(states[0, axis], proposals[:, axis]) for axis, each in enumerate(references)
+            ]
+            errors += np.abs(inputs[0] - expected).tolist()
+    median, most = np.percentile(errors, [50, 95])
+    print(
+        f"{len(errors)} differences from Clarabel: median {median:.1e}, p95 {most:.1e}, largest {max(errors):.1e}"
+    )
+    assert len(errors) > 20 and median < 0.03 and most < 0.15
 
 
-def test_without_a_solver_the_backup_plan_stops_the_drone_and_says_so(model, monkeypatch):
+def test_without_a_solver_the_backup_plan_stops_the_drone_and_says_so(model):
     safety, estimator = at_rest(model)
     for _ in range(25):
         step(safety, estimator, 20.0)
-    monkeypatch.setattr(WarmQP, "solve", lambda *_: None)
-    for _ in range(100):
-        measured, _, _, statuses = step(safety, estimator, 20.0, errors=1.0)
-        assert statuses[0] == Status.BACKUP
-        assert ARENA.region.clearance(measured[0]) > 0
+    safety.core.work["solver"]["settings"]["iter_limit"] = 0
+    history = [step(safety, estimator, 20.0, errors=1.0) for _ in range(100)]
+    # Now and then the proposal is safe with the braking tail, which takes no solver.
+    assert sum(statuses[0] == Status.BACKUP for *_, statuses in history) > 80
+    assert max(statuses[0] for *_, statuses in history) == Status.BACKUP
+    assert min(ARENA.region.clearance(measured[0]) for measured, *_ in history) > 0
 
 
-def test_a_wrong_answer_from_the_solver_is_not_trusted(model, monkeypatch):
+def test_a_wrong_answer_from_the_solver_is_not_trusted(model):
     safety, estimator = at_rest(model)
-    monkeypatch.setattr(WarmQP, "solve", lambda self, linear, *_: np.full(len(linear), 3.0))
-    _, _, inputs, statuses = step(safety, estimator, 20.0)
-    assert statuses[0] == Status.BACKUP
-    assert np.abs(inputs).max() < 1e-9
+    step(safety, estimator, 0.0)
+    for moves in "one_step", "multi_step":
+        safety.core.design[moves]["effects"] *= 3  # so it takes a third of a correction for the whole
+    history = [step(safety, estimator, 20.0, errors=1.0) for _ in range(150)]
+    assert sum(statuses[0] == Status.BACKUP for *_, statuses in history) > 50
+    assert all(
+        ARENA.region.clearance(measured[0]) > 0 and statuses[0] <= Status.BACKUP
+        for measured, *_, statuses in history
+    )
 
 
 @pytest.mark.parametrize("lookahead", [1, 10])

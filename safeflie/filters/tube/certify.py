@@ -1,0 +1,300 @@
+"""One step of the tube filter, as a kernel: which plan to fly, and why. docs/guarantee.md proves its promise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
+from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.records.cause import Cause
+from safeflie.core.records.status import Status
+from safeflie.filters.tube.braking_tail import allowed, follow_and_brake, reachable
+from safeflie.filters.tube.plans import (
+    advance,
+    at_step,
+    bring_to_rest,
+    copy_plan,
+    copy_steps,
+    holds,
+    simulate,
+)
+from safeflie.filters.tube.records import (
+    INPUT,
+    PLACE,
+    SLEW,
+    SOLID,
+    SPEED,
+    Design,
+    Limits,
+    Memory,
+    Moves,
+    Rows,
+    Work,
+)
+from safeflie.filters.tube.rows import remember_rows, warm_start
+from safeflie.filters.tube.search import aim, begin, pin_first_input, search
+
+PASSED, CORRECTED = Status.PASSED.value, Status.CORRECTED.value
+BACKUP, RECOVERING = Status.BACKUP.value, Status.RECOVERING.value
+# Typed, since numba compiles a kernel once more for each literal that it is called with.
+_NOW, _HARD, _SOFT = np.int64(0), np.bool_(False), np.bool_(True)
+_MOVED = 0.01  # m/s²: a smaller change is the regulariser's doing
+
+
+class Core(NamedTuple):
+    """A TubeFilter as kernels take it. It is of one region, and of one thread at a time."""
+
+    design: Records  # one DESIGN
+    limits: Records  # one LIMITS
+    loose_limits: Records  # the same for a recovery, which keeps no input for the tube
+    solids: Records  # the obstacles, grown by the drone's radius
+    memories: Records  # a MEMORY for each drone
+    work: Records  # one WORK
+    causes: Integers  # of each drone's last correction
+
+
+@kernel
+def certify_batch(core: Core, states: Array, proposals: Array, inputs: Array, statuses: Integers) -> None:
+    """Fill `inputs` and `statuses`. The shapes are those of `TubeFilter.certify`, and are not checked here."""
+    for i in range(len(states)):
+        statuses[i], core.causes[i] = _certify(core, core.memories[i], states[i], proposals[i], inputs[i])
+
+
+@subroutine
+def _certify(core: Core, memory: Memory, given: Array, proposals: Array, inputs: Array) -> tuple[int, int]:
+    design, limits, work, solids = core.design[0], core.limits[0], core.work[0], core.solids
+    state = work.state
+    copy_steps(given, state, design.states)
+    status, cause = _choose_plan(design, limits, solids, state, proposals, memory, work)
+    if status == RECOVERING:
+        loose = core.loose_limits[0]
+        if not _make_flyable(design, loose, state):
+            solids = solids[:0]
+        solved = _plan_afresh(design, loose, solids, state, proposals[:0], work, _SOFT)
+        copy_steps((work.trial if solved else work.wanted).signals[INPUT], memory.inputs, design.steps)
+        memory.remembered, memory.wary = 0, design.wary_steps
+    first = proposals[0, 0], proposals[0, 1], proposals[0, 2]
+    if status != PASSED:  # rounding must not take the input past its limits
+        first = reachable(limits, _NOW, at_step(state, LAST_COMMAND), at_step(memory.inputs, _NOW), 1.0)
+    for axis in range(3):
+        inputs[axis] = memory.inputs[axis, 0] = first[axis]
+        advance(design, axis, given[axis], first[axis], work.following)
+        memory.expected_velocity[axis] = work.following[VELOCITY]
+    return status, cause
+
+
+@subroutine
+def _choose_plan(
+    design: Design,
+    limits: Limits,
+    solids: Records,
+    state: Array,
+    proposals: Array,
+    memory: Memory,
+    work: Work,
+) -> tuple[int, int]:
+    """The Status and the Cause. Unless it is RECOVERING, a plan that holds is left in `memory`."""
+    usable, moves, cause = (
+        _all_finite(proposals),
+        design.multi_step,
+        _input_cause(design, limits, state, proposals),
+    )
+    wary, memory.wary = memory.wary > 0, max(memory.wary - 1, 0)
+    if usable and _want(design, moves, limits, solids, state, proposals, work) and not design.smooths:
+        copy_steps(work.wanted.signals[INPUT], memory.inputs, design.steps)
+        return (CORRECTED if cause else PASSED), cause
+
+    # No correction is coming if a one-step filter would pass the last proposal, after the others were flown.
+    looks_ahead = usable and moves.pinned > 1 and not (wary or design.smooths)
+    if looks_ahead:
+        _fly_ahead(design, limits, state, proposals[:-1], work)
+        if _plan_afresh(design, limits, solids, work.ahead, proposals[-1:], work, _HARD):
+            moves, proposals = design.one_step, proposals[:1]
+    _shift_last_plan(design, state, memory, work)
+    shifted = work.backup_holds = holds(design, limits, solids, work.backup)
+    if not shifted:
+        if not _plan_afresh(design, limits, solids, state, proposals[:0], work, _HARD):
+            return RECOVERING, 0
+        copy_plan(design, work.trial, work.backup)
+        work.backup_holds = True
+    copy_steps(work.backup.signals[INPUT], memory.inputs, design.steps)
+    if not usable:
+        return BACKUP, 0
+    if looks_ahead or not shifted:  # the wanted plan has been written over
+        _want(design, moves, limits, solids, state, proposals, work)
+
+    begin(design, work)
+    aim(design, moves, limits, proposals, work)
+    warm_start(design, limits, solids, state, memory, work)
+    if not search(design, moves, limits, solids, state, work, _HARD):
+        memory.remembered = 0
+        return BACKUP, 0
+    copy_steps(work.trial.signals[INPUT], memory.inputs, design.steps)
+    remember_rows(work.rows, memory)
+    plan_cause = _plan_cause(moves, work)
+    if not cause and _cost(moves, work) <= moves.near:
+        pin_first_input(work)
+        if search(design, moves, limits, solids, state, work, _HARD):
+            copy_steps(work.trial.signals[INPUT], memory.inputs, design.steps)
+            return PASSED, 0
+    if plan_cause & ~(Cause.ACCELERATION.value | Cause.SLEW.value):
+        memory.wary = design.wary_steps
+    return CORRECTED, (cause | plan_cause) or Cause.SLEW.value
+
+
+@subroutine
+def _all_finite(proposals: Array) -> bool:
+    finite = True
+    for j in range(len(proposals)):
+        finite &= np.isfinite(proposals[j, 0]) & np.isfinite(proposals[j, 1]) & np.isfinite(proposals[j, 2])
+    return finite
+
+
+@subroutine
+def _want(
+    design: Design, moves: Moves, limits: Limits, solids: Records, state: Array, targets: Array, work: Work
+) -> bool:
+    """Make the wanted plan, and say whether it holds."""
+    follow_and_brake(design, limits, solids, state, targets, work.wanted.signals[INPUT])
+    bring_to_rest(design, moves, state, work.wanted)
+    return holds(design, limits, solids, work.wanted)
+
+
+@subroutine
+def _shift_last_plan(design: Design, state: Array, memory: Memory, work: Work) -> None:
+    """The backup of the proof: the rest of the last plan, plus the tube's answer to the disturbance since.
+
+    After a reset there is no expected velocity, and so no backup: it comes out as NaN, which does not hold.
+    """
+    steps = design.steps
+    for axis in range(3):
+        share = (state[axis, VELOCITY] - memory.expected_velocity[axis]) / design.disturbance[axis]
+        share = share if np.isnan(share) else min(max(share, -1.0), 1.0)
+        for j in range(steps):
+            rest = memory.inputs[axis, j + 1] if j + 1 < steps else 0.0
+            work.backup.signals[INPUT, axis, j] = rest + share * design.feedback[axis, j]
+    bring_to_rest(design, design.one_step, state, work.backup)
+
+
+@subroutine
+def _plan_afresh(
+    design: Design, limits: Limits, solids: Records, state: Array, first: Array, work: Work, soft: bool
+) -> bool:
+    """With no backup to go on, look for a plan that begins with `first`, one input or none. It is left as the trial.
+
+    If `soft`, it is a recovery: it passes walls and obstacles by as little as can be, and need not end at rest.
+    """
+    found = _want(design, design.one_step, limits, solids, state, first, work)
+    if soft:
+        follow_and_brake(design, limits, solids, state, first, work.wanted.signals[INPUT])
+        for axis in range(3):
+            simulate(design, state, work.wanted, axis)
+    begin(design, work)
+    if found and not soft:
+        return True
+    copy_plan(design, work.wanted, work.backup)
+    work.backup_holds = False
+    if len(first):
+        pin_first_input(work)
+    return search(design, design.one_step, limits, solids, state, work, soft)
+
+
+@subroutine
+def _fly_ahead(design: Design, limits: Limits, state: Array, proposals: Array, work: Work) -> None:
+    """Leave in `work.ahead` where the proposals lead, undisturbed and with the whole authority."""
+    ahead = work.ahead
+    copy_steps(state, ahead, design.states)
+    for j in range(len(proposals)):
+        proposal = proposals[j, 0], proposals[j, 1], proposals[j, 2]
+        u = reachable(limits, _NOW, at_step(ahead, LAST_COMMAND), proposal, 1.0)
+        for axis in range(3):
+            advance(design, axis, ahead[axis], u[axis], work.following)
+            for k in range(design.states):
+                ahead[axis, k] = work.following[k]
+
+
+@subroutine
+def _make_flyable(design: Design, limits: Limits, state: Array) -> bool:
+    """A recovery must answer whatever the state is. Returns whether it was all numbers."""
+    known = True
+    for axis in range(3):
+        middle = (limits.low[PLACE, axis, 0] + limits.high[PLACE, axis, 0]) / 2
+        for k in range(design.states):
+            if not np.isfinite(state[axis, k]):
+                state[axis, k], known = middle if k == POSITION else 0.0, False
+    last = allowed(limits, _NOW, at_step(state, LAST_COMMAND), 1.0)
+    for axis in range(3):
+        state[axis, LAST_COMMAND] = last[axis]
+    return known
+
+
+@subroutine
+def _cost(moves: Moves, work: Work) -> float:
+    """Of the trial plan's distance from the proposals."""
+    total = 0.0
+    for axis in range(3):
+        for j in range(moves.pinned):
+            total += (
+                moves.weights[j]
+                * (work.trial.signals[INPUT, axis, j] - work.wanted.signals[INPUT, axis, j]) ** 2
+            )
+    return total
+
+
+@subroutine
+def _input_cause(design: Design, limits: Limits, state: Array, proposals: Array) -> int:
+    """What changes the first proposal before any plan is made."""
+    proposal = proposals[0, 0], proposals[0, 1], proposals[0, 2]
+    clipped = allowed(limits, _NOW, proposal, 1.0)
+    slewed = reachable(limits, _NOW, at_step(state, LAST_COMMAND), clipped, 1.0) != clipped
+    cause = Cause.ACCELERATION.value * (clipped != proposal) + Cause.SLEW.value * slewed
+    return cause + Cause.SMOOTHING.value * design.smooths
+
+
+@subroutine
+def _plan_cause(moves: Moves, work: Work) -> int:
+    """Which limits push on the first input."""
+    rows, of_states, of_inputs = work.rows, 0, 0
+    for row in range(rows.count):
+        if rows.multiplier[row] == 0 or _push(moves, rows, row) <= _MOVED:
+            continue
+        if rows.signal[row] == PLACE:
+            of_states |= Cause.OBSTACLE.value if rows.kind[row] == SOLID else Cause.WALL.value
+        elif rows.signal[row] == SPEED:
+            of_states |= Cause.SPEED.value
+        elif rows.step[row] > 2 * moves.pinned + 2:
+            of_inputs |= Cause.HORIZON.value
+        else:
+            of_inputs |= Cause.SLEW.value if rows.signal[row] == SLEW else Cause.ACCELERATION.value
+    # Braking for a wall uses all the input that there is, but the wall is the cause.
+    return of_states or of_inputs & Cause.HORIZON.value or of_inputs
+
+
+@subroutine
+def _push(moves: Moves, rows: Rows, row: int) -> float:
+    """How far one row's multiplier alone moves the first input, m/s²."""
+    total = 0.0
+    for axis in range(3):
+        on_row, on_input, product = (
+            moves.effects[rows.signal[row], axis, rows.step[row]],
+            moves.effects[INPUT, axis, 0],
+            0.0,
+        )
+        for k in range(moves.count):
+            product += on_row[k] * on_input[k]
+        total += abs(rows.weights[row, axis] * product)
+    return total * abs(rows.multiplier[row])
+
+
+@kernel
+def planned_states(core: Core, states: Array, start: int, count: int) -> Array:
+    """(drones, count, 3, n): the present states, and those that each plan leads to from its step `start` on."""
+    design, ahead = core.design[0], np.empty((len(states), count, 3, states.shape[2]))
+    for i in range(len(states)):
+        copy_steps(states[i], ahead[i, 0], design.states)
+        for axis in range(3):
+            for j in range(1, count):
+                u = core.memories[i].inputs[axis, start + j - 1]
+                advance(design, axis, ahead[i, j - 1, axis], u, ahead[i, j, axis])
+    return ahead

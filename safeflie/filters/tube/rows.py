@@ -1,0 +1,171 @@
+"""The rows of the QP. A plan has thousands of limits, so the solver is told only of those that trial plans break."""
+
+import numpy as np
+
+from safeflie.core.arrays import Array, Records
+from safeflie.core.drone.model import POSITION
+from safeflie.core.geometry.solids import Point, Solid, separation
+from safeflie.core.kernels import subroutine
+from safeflie.filters.qp import ACTIVE, INACTIVE, MAX_ROWS
+from safeflie.filters.tube.design import TOLERANCE
+from safeflie.filters.tube.plans import at_step, intrusion, swept_box, within, worst_face
+from safeflie.filters.tube.records import (
+    FACE,
+    INPUT,
+    MAX_REMEMBERED,
+    PLACE,
+    SOLID,
+    Design,
+    Limits,
+    Memory,
+    Plan,
+    Rows,
+    Work,
+)
+
+
+@subroutine
+def clear_rows(rows: Rows) -> None:
+    rows.count = 0
+    for axis in range(3):
+        rows.group[axis], rows.stale[axis] = axis, False
+
+
+@subroutine
+def add_broken_rows(design: Design, limits: Limits, solids: Records, state: Array, work: Work) -> None:
+    """Wherever the trial plan is past a limit, add the row of the step at which it is furthest past."""
+    plan, steps = work.trial, design.steps
+    for signal in range(4):
+        for axis in range(3):
+            if not within(limits, plan, signal, axis, steps):
+                for j in range(steps):
+                    work.excess[j] = plan.signals[signal, axis, j] - limits.high[signal, axis, j]
+                _add_peaks(design, limits, solids, state, work, signal, 2 * axis)
+                for j in range(steps):
+                    work.excess[j] = limits.low[signal, axis, j] - plan.signals[signal, axis, j]
+                _add_peaks(design, limits, solids, state, work, signal, 2 * axis + 1)
+    if limits.faces:
+        for j in range(steps):
+            work.excess[j] = worst_face(limits, j, at_step(plan.signals[INPUT], j))[0]
+        _add_peaks(design, limits, solids, state, work, np.int64(FACE), np.int64(0))
+    if len(solids):
+        middle, half = swept_box(limits, plan, steps)
+        for which in range(len(solids)):
+            if separation(solids[which], middle, half)[0] < 0:
+                for j in range(steps):
+                    work.excess[j] = intrusion(limits, solids[which], plan, j)
+                _add_peaks(design, limits, solids, state, work, np.int64(SOLID), which)
+
+
+@subroutine
+def _add_peaks(
+    design: Design, limits: Limits, solids: Records, state: Array, work: Work, kind: int, which: int
+) -> None:
+    excess, rows, last = work.excess, work.rows, design.steps - 1
+    for j in range(last + 1):
+        if not excess[j] > TOLERANCE / 2 or excess[j] < max(excess[max(j - 1, 0)], excess[min(j + 1, last)]):
+            continue
+        if j and excess[j] == excess[j - 1]:
+            continue
+        if kind == FACE:
+            which = worst_face(limits, j, at_step(work.trial.signals[INPUT], j))[1]
+        row = add_row(limits, solids, state, work, kind, j, which)
+        if row >= 0 and not rows.solved[row]:
+            rows.stale[rows.axis[row]] = True
+
+
+@subroutine
+def add_row(
+    limits: Limits, solids: Records, state: Array, work: Work, kind: int, step: int, which: int
+) -> int:
+    """The row's number, whether it is new or not; -1 if there is no room for it."""
+    rows = work.rows
+    for row in range(rows.count):
+        if rows.step[row] == step and rows.kind[row] == kind and rows.which[row] == which:
+            return row
+    if kind == SOLID:
+        signal = PLACE
+        weights, bound = _tangent(limits, solids[which], state, work, step)
+    elif kind == FACE:
+        signal, normal = INPUT, limits.normals[which]
+        weights, bound = (normal[0], normal[1], normal[2]), limits.offsets[step, which]
+    else:
+        signal, axis, sign = kind, which // 2, 1.0 - 2 * (which % 2)
+        weights = sign * (axis == 0), sign * (axis == 1), sign * (axis == 2)
+        bound = limits.high[kind, axis, step] if sign > 0 else -limits.low[kind, axis, step]
+    # A backup that is out by no more than rounding counts as inside, so that it is a solution.
+    value = value_of(work.backup, signal, step, weights)
+    if bound < value <= bound + TOLERANCE:
+        bound = value
+    row = append_row(rows, signal, step, weights, bound)
+    if row >= 0:
+        rows.kind[row], rows.which[row] = kind, which
+    return row
+
+
+@subroutine
+def append_row(rows: Rows, signal: int, step: int, weights: Point, bound: float) -> int:
+    row, first = rows.count, -1
+    if row == MAX_ROWS:
+        return -1
+    for axis in range(3):
+        rows.weights[row, axis] = weights[axis]
+        if weights[axis] != 0:
+            first = axis if first < 0 else first
+            joined, kept = rows.group[axis], rows.group[first]
+            for other in range(3):
+                rows.group[other] = kept if rows.group[other] == joined else rows.group[other]
+    rows.signal[row], rows.step[row], rows.axis[row], rows.bound[row] = signal, step, first, bound
+    rows.kind[row], rows.which[row], rows.mark[row], rows.solved[row] = signal, -1, INACTIVE, False
+    rows.multiplier[row] = 0.0
+    rows.count += 1
+    return row
+
+
+@subroutine
+def value_of(plan: Plan, signal: int, step: int, weights: Point) -> float:
+    x, y, z = at_step(plan.signals[signal], step)
+    return weights[0] * x + weights[1] * y + weights[2] * z
+
+
+@subroutine
+def _tangent(limits: Limits, solid: Solid, state: Array, work: Work, step: int) -> tuple[Point, float]:
+    """The half-space that keeps one step's tube off a solid, on the backup's side of it.
+
+    A backup that does not hold may pass through the solid. The side is then that from which it came.
+    """
+    anchor = at_step(work.backup.signals[PLACE], step)
+    if not work.backup_holds:
+        anchor = at_step(state, POSITION)
+        for j in range(step + 1):
+            if intrusion(limits, solid, work.backup, j) > TOLERANCE:
+                break
+            anchor = at_step(work.backup.signals[PLACE], j)
+    distance, (x, y, z) = separation(solid, anchor, at_step(limits.spread, step))
+    return (-x, -y, -z), distance - x * anchor[0] - y * anchor[1] - z * anchor[2]
+
+
+@subroutine
+def remember_rows(rows: Rows, memory: Memory) -> None:
+    count = 0
+    for row in range(rows.count):
+        if rows.multiplier[row] != 0 and count < MAX_REMEMBERED:
+            memory.kind[count], memory.step[count], memory.which[count] = (
+                rows.kind[row],
+                rows.step[row],
+                rows.which[row],
+            )
+            count += 1
+    memory.remembered = count
+
+
+@subroutine
+def warm_start(
+    design: Design, limits: Limits, solids: Records, state: Array, memory: Memory, work: Work
+) -> None:
+    """Add the rows that bound the last plan. Each may since have stayed at its step, or come one nearer."""
+    for k in range(memory.remembered):
+        kind, step, which = memory.kind[k], memory.step[k], memory.which[k]
+        work.rows.mark[add_row(limits, solids, state, work, kind, step, which)] = ACTIVE
+        add_row(limits, solids, state, work, kind, max(step - 1, 0), which)
+        add_row(limits, solids, state, work, kind, min(step + 1, design.steps - 1), which)

@@ -1,0 +1,169 @@
+"""Finding the plan that holds and is nearest to the wanted one.
+
+The solver's variables are the sizes of a few moves on each axis (moves.py), and of one more move that leads to
+the backup. So if the backup holds, the QP has a solution. Axes are solved apart until a row ties them together.
+"""
+
+import numpy as np
+
+from safeflie.core.arrays import Array, Records
+from safeflie.core.kernels import subroutine
+from safeflie.filters.qp import ACTIVE, EQUALITY, INACTIVE, UNBOUNDED, least_norm
+from safeflie.filters.tube.braking_tail import allowed
+from safeflie.filters.tube.plans import copy_plan, holds, simulate
+from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Work
+from safeflie.filters.tube.rows import add_broken_rows, append_row, clear_rows, value_of
+
+ROUNDS = 25  # of adding rows and solving again; this bounds the time that a call can take
+_SLACK = 1e-3  # m past a wall that cost as much as 1 m/s² of input, where walls are soft
+
+
+@subroutine
+def begin(design: Design, work: Work) -> None:
+    """Start from the wanted plan, with no rows."""
+    copy_plan(design, work.wanted, work.trial)
+    clear_rows(work.rows)
+    for axis in range(3):
+        work.reach[axis] = np.nan
+        for j in range(design.steps):
+            work.pull[axis, j] = 0.0
+
+
+@subroutine
+def aim(design: Design, moves: Moves, limits: Limits, proposals: Array, work: Work) -> None:
+    """Make it the objective that counts, and not the mere distance from the wanted plan."""
+    wanted = work.wanted.signals
+    for j in range(moves.pinned):
+        target = allowed(limits, np.int64(0), (proposals[j, 0], proposals[j, 1], proposals[j, 2]), 1.0)
+        for axis in range(3):
+            work.pull[axis, j] = moves.weights[j] * (target[axis] - wanted[INPUT, axis, j])
+    for axis in range(3):
+        work.rows.stale[axis] = design.smooths
+        for j in range(design.steps - 1):
+            work.pull[axis, j] += moves.smoothing[j + 1] * wanted[SLEW, axis, j + 1]
+            work.pull[axis, j] -= moves.smoothing[j] * wanted[SLEW, axis, j]
+
+
+@subroutine
+def pin_first_input(work: Work) -> None:
+    """From now on, only plans that begin as the wanted one does."""
+    rows = work.rows
+    for axis in range(3):
+        weights = 1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)
+        wanted = work.wanted.signals[INPUT, axis, 0]
+        row = append_row(rows, np.int64(INPUT), np.int64(0), weights, wanted)
+        if row >= 0:
+            rows.mark[row] = EQUALITY
+            rows.stale[axis] = work.trial.signals[INPUT, axis, 0] != wanted
+
+
+@subroutine
+def search(
+    design: Design, moves: Moves, limits: Limits, solids: Records, state: Array, work: Work, soft: bool
+) -> bool:
+    """Improve the trial plan until it breaks no new row, and say whether it then holds.
+
+    If `soft`, walls and obstacles may be passed at a high price, and any answer will do.
+    """
+    rows = work.rows
+    for _ in range(ROUNDS):
+        add_broken_rows(design, limits, solids, state, work)
+        if not (rows.stale[0] or rows.stale[1] or rows.stale[2]):
+            return soft or holds(design, limits, solids, work.trial)
+        for axis in range(3):
+            if rows.stale[axis] and not _solve(design, moves, state, work, rows.group[axis], soft):
+                return False
+    return False
+
+
+@subroutine
+def _solve(design: Design, moves: Moves, state: Array, work: Work, group: int, soft: bool) -> bool:
+    rows, solver, width = work.rows, work.solver, moves.count + 1
+    variables = count = 0
+    for axis in range(3):
+        if rows.group[axis] == group:
+            variables += width
+            if np.isnan(work.reach[axis]):
+                _aim_at_backup(design, moves, work, axis, soft)
+    for row in range(rows.count):
+        if rows.group[rows.axis[row]] == group:
+            _pose_row(moves, work, row, count, variables, soft)
+            count += 1
+    for k in range(variables):
+        solver.solution[k] = 0.0
+    if count and not least_norm(solver, count, variables):
+        return False
+
+    count = first = 0
+    for row in range(rows.count):
+        if rows.group[rows.axis[row]] == group:
+            if rows.mark[row] != EQUALITY:
+                rows.mark[row] = ACTIVE if solver.multipliers[count] else INACTIVE
+            rows.solved[row], rows.multiplier[row] = True, solver.multipliers[count]
+            count += 1
+    for axis in range(3):
+        if rows.group[axis] == group:
+            _move(design, moves, work, axis, solver.solution[first : first + width])
+            simulate(design, state, work.trial, axis)
+            rows.stale[axis] = False
+            first += width
+    return True
+
+
+@subroutine
+def _aim_at_backup(design: Design, moves: Moves, work: Work, axis: int, soft: bool) -> None:
+    """Make the last move: the way from the wanted plan to the backup, less what the other moves can do of it."""
+    way, size, before, pulled = work.excess, 0.0, 0.0, 0.0
+    for j in range(design.steps):
+        way[j] = work.backup.signals[INPUT, axis, j] - work.wanted.signals[INPUT, axis, j]
+        size += moves.weights[j] * way[j] ** 2 + moves.smoothing[j] * (way[j] - before) ** 2
+        pulled += work.pull[axis, j] * way[j]
+        before = way[j]
+    left = size
+    for k in range(moves.count):
+        overlap = best = 0.0
+        for j in range(design.steps):
+            overlap += moves.weighted[axis, k, j] * way[j]
+            best += moves.inputs[axis, k, j] * work.pull[axis, j]
+        work.overlap[axis, k], work.best[axis, k] = overlap, best
+        left -= overlap**2
+        pulled -= overlap * best
+    work.reach[axis] = 1 / np.sqrt(left) if left > 1e-13 * size + 1e-18 and not soft else 0.0
+    work.best[axis, moves.count] = pulled * work.reach[axis]
+
+
+@subroutine
+def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, soft: bool) -> None:
+    rows, solver, count = work.rows, work.solver, moves.count
+    signal, step, at = rows.signal[row], rows.step[row], place * variables
+    taken = 0.0
+    for axis in range(3):
+        if rows.group[axis] == rows.group[rows.axis[row]]:
+            weight, effects, shared = rows.weights[row, axis], moves.effects[signal, axis, step], 0.0
+            line, overlap = solver.matrix[at:], work.overlap[axis]
+            for k in range(count):
+                line[k] = weight * effects[k]
+                shared += effects[k] * overlap[k]
+            way = work.backup.signals[signal, axis, step] - work.wanted.signals[signal, axis, step]
+            line[count] = weight * (way - shared) * work.reach[axis]
+            if soft and signal == PLACE:
+                line[count] = -_SLACK * abs(weight)
+            for k in range(count + 1):
+                taken += line[k] * work.best[axis, k]
+            at += count + 1
+    weights = rows.weights[row, 0], rows.weights[row, 1], rows.weights[row, 2]
+    solver.upper[place] = rows.bound[row] - value_of(work.wanted, signal, step, weights) - taken
+    solver.lower[place] = solver.upper[place] if rows.mark[row] == EQUALITY else -UNBOUNDED
+    solver.marks[place] = rows.mark[row]
+
+
+@subroutine
+def _move(design: Design, moves: Moves, work: Work, axis: int, sizes: Array) -> None:
+    inputs, wanted = work.trial.signals[INPUT, axis], work.wanted.signals[INPUT, axis]
+    share = (work.best[axis, moves.count] + sizes[moves.count]) * work.reach[axis]
+    for j in range(design.steps):
+        inputs[j] = wanted[j] + share * (work.backup.signals[INPUT, axis, j] - wanted[j])
+    for k in range(moves.count):
+        size = work.best[axis, k] + sizes[k] - share * work.overlap[axis, k]
+        for j in range(design.steps):
+            inputs[j] += size * moves.inputs[axis, k, j]
