@@ -140,16 +140,16 @@ def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, so
     for axis in range(3):
         if rows.group[axis] == rows.group[rows.axis[row]]:
             weight, effects, shared = rows.weights[row, axis], moves.effects[signal, axis, step], 0.0
-            line, overlap = solver.matrix[at:], work.overlap[axis]
+            line, overlap, best = solver.matrix[at:], work.overlap[axis], work.best[axis]
             for k in range(count):
                 line[k] = weight * effects[k]
                 shared += effects[k] * overlap[k]
+                taken += weight * effects[k] * best[k]
             way = work.backup.signals[signal, axis, step] - work.wanted.signals[signal, axis, step]
             line[count] = weight * (way - shared) * work.reach[axis]
             if soft and signal == PLACE:
                 line[count] = -_SLACK * abs(weight)
-            for k in range(count + 1):
-                taken += line[k] * work.best[axis, k]
+            taken += line[count] * best[count]
             at += count + 1
     weights = rows.weights[row, 0], rows.weights[row, 1], rows.weights[row, 2]
     solver.upper[place] = rows.bound[row] - value_of(work.wanted, signal, step, weights) - taken
