@@ -128,6 +128,6 @@ def test_any_value_under_any_key(kind, examples, tmp_path, model):
             else:
                 path.write_text(yaml.safe_dump(with_value(yaml.safe_load(original), route, value)))
                 config, flown = (load_config(path), model) if kind == "config" else (config, load_model(path))
-            assert set_up(config, flown).tick.filter.problem.margins.min() > 0
+            assert set_up(config, flown).tick.filter.margins.min() > 0
 
     check()

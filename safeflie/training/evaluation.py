@@ -10,11 +10,11 @@ from safeflie.controllers.policy import Policy
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller
+from safeflie.core.drone.envelope import restrict
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.records.fields import RECORD, Phase, columns
 from safeflie.core.records.metrics import tracking_metrics
 from safeflie.core.records.summary import positions_of, summarise
-from safeflie.filters.tube.authority import restrict
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask

@@ -100,9 +100,9 @@ def test_the_replay_sees_what_the_flying_estimator_would(model):
 
 
 def test_the_stated_costs_are_the_filters(model):
-    problem = make_filter(Config(), model).problem
+    safety = make_filter(Config(), model)
     costs = [cost_of(model, axis, 1.2) for axis in range(3)]
-    assert [cost.margin for cost in costs] == pytest.approx(problem.margins)
+    assert [cost.margin for cost in costs] == pytest.approx(safety.margins)
     _, records = flight(
         Rough("wall"), task__duration=4, task__type="hover", arena__max=[9, 0, 0.95], filter__lookahead=1
     )

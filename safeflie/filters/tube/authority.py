@@ -7,7 +7,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
-from safeflie.core.drone.model import Authority, DroneModel
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 
 LEAST_ACCELERATION = 0.2  # m/s²; with less, nothing can be flown
@@ -59,17 +59,3 @@ def _scaled_until(limits: Array, axes: tuple[int, ...], fits: Callable[[Array], 
 def refuse_grounded(model: DroneModel) -> None:
     if model.grounded:
         raise InputError(f"this model cannot be flown: {'; '.join(model.grounded)}")
-
-
-def restrict(model: DroneModel, tilt: float, slew: float | None) -> DroneModel:
-    """The model with its authority cut to a flight's limits. It is never widened: the bound would not hold."""
-    refuse_grounded(model)
-    bias_limits = [axis.observer.bias_limit for axis in model.axes]
-    wanted = model.accelerations
-    wanted[:2] *= min(1, (model.sideways or math.inf) / math.hypot(*wanted[:2]))
-    accelerations = fit_accelerations(wanted, bias_limits, model.hover_thrust, tilt / model.overshoot)
-    axes = {}
-    for name, axis, acceleration in zip("xyz", model.axes, accelerations, strict=True):
-        authority = Authority(acceleration=acceleration, slew=min(axis.authority.slew, slew or math.inf))
-        axes[name] = axis.model_copy(update={"authority": authority})
-    return model.model_copy(update=axes)

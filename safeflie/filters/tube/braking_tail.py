@@ -13,16 +13,14 @@ from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.input_set import clip_to_faces
 from safeflie.core.geometry.solids import Point, separation
 from safeflie.core.kernels import subroutine
-from safeflie.filters.tube.plans import at_step, worst_face
-from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits
+from safeflie.filters.tube.plans import Motion, at_step, note_end, worst_face
+from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Plan
 
 # Weights on position, velocity and input, beside 1 on the slew in m/s³. They decide speed, never safety.
 _POSITION, _VELOCITY, _INPUT = 7500.0, 2500.0, 7.5
 _REST = 1e9  # on what is not at rest at the end
 WALL_CLEARANCE, OBSTACLE_CLEARANCE = 0.3, 0.1  # m beyond the margins at which it aims to stop
 SHARE = 0.995  # of the limits; the rest is for the repair that makes the end exact
-
-Motion = tuple[float, float, float, float, float]  # one axis's position, velocity and lags
 
 
 def braking_gains(dynamics: Array, dt: float, steps: int) -> Array:
@@ -71,9 +69,10 @@ def reachable(limits: Limits, step: int, last: Point, u: Point, share: float) ->
 
 @subroutine
 def follow_and_brake(
-    design: Design, limits: Limits, solids: Records, state: Array, targets: Array, inputs: Array
+    design: Design, limits: Limits, solids: Records, state: Array, targets: Array, plan: Plan
 ) -> None:
-    """Fill `inputs`, (3, steps), with what can be flown of `targets`, (count, 3), and then the braking tail."""
+    """Set a plan's inputs to what can be flown of `targets`, (count, 3), and then the tail. Note its end."""
+    inputs = plan.signals[INPUT]
     x, y, z = _motion(state[0]), _motion(state[1]), _motion(state[2])
     u, steps = at_step(state, LAST_COMMAND), design.steps
     low = high = u
@@ -93,6 +92,8 @@ def follow_and_brake(
         x = _advance(design, state, inputs, 0, j, x)
         y = _advance(design, state, inputs, 1, j, y)
         z = _advance(design, state, inputs, 2, j, z)
+    for axis, motion in enumerate((x, y, z)):
+        note_end(design, plan, axis, motion)
 
 
 @subroutine

@@ -126,7 +126,7 @@ def _choose_plan(
 
     begin(design, work)
     aim(design, moves, limits, proposals, work)
-    warm_start(design, limits, solids, state, memory, work)
+    warm_start(limits, solids, state, memory, work)
     if not search(design, moves, limits, solids, state, work, _HARD):
         memory.remembered = 0
         return BACKUP, 0
@@ -156,8 +156,10 @@ def _want(
     design: Design, moves: Moves, limits: Limits, solids: Records, state: Array, targets: Array, work: Work
 ) -> bool:
     """Make the wanted plan, and say whether it holds."""
-    follow_and_brake(design, limits, solids, state, targets, work.wanted.signals[INPUT])
-    bring_to_rest(design, moves, state, work.wanted)
+    follow_and_brake(design, limits, solids, state, targets, work.wanted)
+    for axis in range(3):
+        bring_to_rest(design, moves, work.wanted, axis)
+        simulate(design, state, work.wanted, axis)
     return holds(design, limits, solids, work.wanted)
 
 
@@ -174,7 +176,9 @@ def _shift_last_plan(design: Design, state: Array, memory: Memory, work: Work) -
         for j in range(steps):
             rest = memory.inputs[axis, j + 1] if j + 1 < steps else 0.0
             work.backup.signals[INPUT, axis, j] = rest + share * design.feedback[axis, j]
-    bring_to_rest(design, design.one_step, state, work.backup)
+        simulate(design, state, work.backup, axis)
+        if bring_to_rest(design, design.one_step, work.backup, axis):
+            simulate(design, state, work.backup, axis)
 
 
 @subroutine
@@ -187,7 +191,7 @@ def _plan_afresh(
     """
     found = _want(design, design.one_step, limits, solids, state, first, work)
     if soft:
-        follow_and_brake(design, limits, solids, state, first, work.wanted.signals[INPUT])
+        follow_and_brake(design, limits, solids, state, first, work.wanted)
         for axis in range(3):
             simulate(design, state, work.wanted, axis)
     begin(design, work)

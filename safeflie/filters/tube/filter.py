@@ -61,6 +61,7 @@ class TubeFilter:
         self.check_region(region, "arena")
         self.region, self.core = region, self._core_in(region)
         self.reset()
+        self.problem, self.config, self.rehearse = self, config, lambda *_: None
 
     @cached_property
     def speeds(self) -> Array:
@@ -135,6 +136,4 @@ class TubeFilter:
 
 def _plain(values: Array) -> Array:
     """Any other kind of array would have numba compile the filter again, in flight."""
-    return (
-        np.ascontiguousarray(values, float) if values.flags.writeable else np.array(values, float, order="C")
-    )
+    return np.array(values, float, order="C")

@@ -8,6 +8,8 @@ from safeflie.core.kernels import subroutine
 from safeflie.filters.tube.design import TOLERANCE
 from safeflie.filters.tube.records import INPUT, PLACE, SLEW, SPEED, Design, Limits, Moves, Plan
 
+Motion = tuple[float, float, float, float, float]  # one axis's position, velocity and lags
+
 
 @subroutine
 def advance(design: Design, axis: int, state: Array, u: float, out: Array) -> None:
@@ -33,22 +35,26 @@ def simulate(design: Design, state: Array, plan: Plan, axis: int) -> None:
         p, v, a, b, c = step_leading(dynamics, p, v, a, b, c, old, u)
         signals[SLEW, axis, j], signals[PLACE, axis, j], signals[SPEED, axis, j] = u - last, p, v
         last = u
-    plan.end[axis, 0], plan.end[axis, 1], plan.end[axis, 2], plan.end[axis, 3] = v, a, b, c
-    for age in range(queued):
-        plan.end[axis, 4 + age] = signals[INPUT, axis, steps - 1 - age]
+    note_end(design, plan, axis, (p, v, a, b, c))
 
 
 @subroutine
-def bring_to_rest(design: Design, moves: Moves, state: Array, plan: Plan) -> None:
-    """Simulate a plan, with the least change after its pinned inputs that ends it at rest."""
-    for axis in range(3):
-        simulate(design, state, plan, axis)
-        if not _at_rest(design, plan, axis, TOLERANCE / 100):
-            for k in range(design.states - 1):
-                miss = plan.end[axis, k]
-                for j in range(design.steps):
-                    plan.signals[INPUT, axis, j] += moves.repair[axis, k, j] * miss
-            simulate(design, state, plan, axis)
+def note_end(design: Design, plan: Plan, axis: int, motion: Motion) -> None:
+    _, plan.end[axis, 0], plan.end[axis, 1], plan.end[axis, 2], plan.end[axis, 3] = motion
+    for age in range(design.states - LAST_COMMAND):
+        plan.end[axis, 4 + age] = plan.signals[INPUT, axis, design.steps - 1 - age]
+
+
+@subroutine
+def bring_to_rest(design: Design, moves: Moves, plan: Plan, axis: int) -> bool:
+    """Make the least change after the pinned inputs that cancels `plan.end`, and say whether one was needed."""
+    if _at_rest(design, plan, axis, TOLERANCE / 100):
+        return False
+    for k in range(design.states - 1):
+        miss = plan.end[axis, k]
+        for j in range(design.steps):
+            plan.signals[INPUT, axis, j] += moves.repair[axis, k, j] * miss
+    return True
 
 
 @subroutine

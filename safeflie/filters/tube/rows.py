@@ -160,12 +160,9 @@ def remember_rows(rows: Rows, memory: Memory) -> None:
 
 
 @subroutine
-def warm_start(
-    design: Design, limits: Limits, solids: Records, state: Array, memory: Memory, work: Work
-) -> None:
+def warm_start(limits: Limits, solids: Records, state: Array, memory: Memory, work: Work) -> None:
     """Add the rows that bound the last plan. Each may since have stayed at its step, or come one nearer."""
     for k in range(memory.remembered):
         kind, step, which = memory.kind[k], memory.step[k], memory.which[k]
         work.rows.mark[add_row(limits, solids, state, work, kind, step, which)] = ACTIVE
         add_row(limits, solids, state, work, kind, max(step - 1, 0), which)
-        add_row(limits, solids, state, work, kind, min(step + 1, design.steps - 1), which)

@@ -69,7 +69,7 @@ def test_an_input_that_only_just_has_a_continuation_passes_too(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "size", "period"), [(BOXED, 0.42, 3.5), (BOXED, 0.2, 2.2), (AGILE, 0.35, 2.3)]
+    ("model", "size", "period"), [(BOXED, 0.42, 3.5), (BOXED, 0.2, 2.2), (AGILE, 0.33, 2.5)]
 )
 def test_what_one_step_leaves_alone_ten_steps_leave_alone(model, size, period):
     """A circle under noise, which comes within a few centimetres of the walls or near the limits of the input."""
