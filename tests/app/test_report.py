@@ -171,3 +171,11 @@ def test_latex_leaves_no_command_in_a_user_s_text():
         in table
     )
     assert r"\input" not in table
+
+
+def test_obstacles_are_drawn_where_they_stand(logs, tmp_path):
+    post = {"type": "cylinder", "centre": [0.5, -0.2], "radius": 0.1, "z": [0, 0.6]}
+    write_long_log(tmp_path / "post.mcap", logs[0], 20, obstacles=[post])
+    above, side = (axes.patches[-1].get_xy() for axes in safeflie.report(tmp_path).figure("paths").axes)
+    assert np.linalg.norm(above - [0.5, -0.2], axis=1) == pytest.approx(0.1)
+    assert [*side.min(axis=0), *side.max(axis=0)] == pytest.approx([0.4, 0, 0.6, 0.6])

@@ -56,7 +56,8 @@ METRICS = (
     Metric("min_clearance", "Clearance", "cm", 100, in_papers=False),
     Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False),
 )
-BY_FILTER = (  # shown if a user's filter flew
+OCCASIONAL = (  # each is shown if some flight has it: its task had a reward, or a user's filter flew
+    Metric("task_return", "Task's own return"),
     Metric("user_correction_norm", "Your filter", "m/s²", digits=2),
     Metric("backstop_correction_norm", "Backstop", "m/s²", digits=2),
 )
@@ -167,8 +168,11 @@ class Comparison:
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
-        users = any(not math.isnan(flight.metrics[BY_FILTER[0].key]) for flight in self.flights)
-        return METRICS + BY_FILTER if users else METRICS
+        return METRICS + tuple(
+            metric
+            for metric in OCCASIONAL
+            if any(not math.isnan(flight.metrics[metric.key]) for flight in self.flights)
+        )
 
     @property
     def headings(self) -> tuple[str, ...]:
@@ -254,7 +258,11 @@ class Comparison:
                 figures = (metric.text(flight.metrics[metric.key]) for metric in self.metrics)
                 series = None if self.group_by else flight.name
                 name = self.layout.label(series) if series else flight.name
-                rows.append(Row((name, flight.outcome, *figures), self.colours[flight], flight, series))
+                counts = flight in group.flights
+                unusual = "" if counts == flight.is_fit else ", counted" if counts else ", left out"
+                rows.append(
+                    Row((name, flight.outcome + unusual, *figures), self.colours[flight], flight, series)
+                )
         return rows
 
     def as_data(self) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def signals_figure(
                 _draw_series(axes, each.flights, chart, span, index)
             if chart.limit is not None:
                 axes.axhline(chart.limit, **paper.LIMIT)
-            axes.set(title=(chart if alone else chart.main_only).title, ylabel=chart.unit)
+            axes.set(title=(chart if alone or chart.reference else chart.main_only).title, ylabel=chart.unit)
             axes.locator_params(axis="y", nbins=3)
         stack[-1].set(xlim=span, xlabel=time_label(flights))
         figure.align_ylabels()

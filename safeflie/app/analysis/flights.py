@@ -159,7 +159,7 @@ class Flight:
             known = np.isfinite(sizes := self.signal(name)[task]).any()
             metrics[f"{name}_norm"] = correction_metrics(sizes)["correction_norm"] if known else math.nan
         seconds = metrics["task_steps"] * self.dt or math.nan
-        return {**metrics, "outcome": self.outcome, "task_seconds": seconds}
+        return {"task_return": math.nan, **metrics, "outcome": self.outcome, "task_seconds": seconds}
 
     @cached_property
     def outcome(self) -> str:

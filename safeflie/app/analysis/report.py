@@ -46,6 +46,8 @@ class Report:
         if name == "metrics":
             return figures.metrics_figure(comparison)
         if name == "paths":
+            if not any(flight.has(charts.POSITIONS[0]) for flight in comparison.drawn):
+                raise InputError("these flights have no positions, so there are no paths to draw")
             return figures.paths_figure(comparison)
         return figures.signals_figure(comparison, self._charts, self.span)
 
