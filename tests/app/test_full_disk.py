@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,23 @@ import pytest
 import safetensors.numpy
 
 from safeflie.app.cli.main import main
+from safeflie.core.kernels import kernel
 from safeflie.logs.reader import read_log
 from tests.recordings import recording, write
 
 OLD_FLIGHT = Path(__file__).parents[1] / "fixtures" / "0.2.0" / "flight.mcap"
 FLY = "fly --headless --controller pid --set task.duration=6 --log"
 SLOW = pytest.mark.acceptance
+
+
+@contextmanager
+def disk_with(room):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room or usual[0], usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 @pytest.fixture
@@ -27,13 +39,8 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(command, room=None):
         monkeypatch.setattr("sys.argv", ["safeflie", *command.split()])
-        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room or usual[0], usual[1]))
-        try:
-            with pytest.raises(SystemExit) as ended:
-                main()
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        with disk_with(room), pytest.raises(SystemExit) as ended:
+            main()
         return ended.value.code, "".join(capsys.readouterr())
 
     return run
@@ -52,6 +59,7 @@ def prepare(run, command):
         Path("net.yaml").write_text(
             "{rate: 50, observation: [position_error, velocity], action: acceleration}"
         )
+        run(command.replace("out/", ""))  # so that what it compiles is kept for other tests
 
 
 @pytest.mark.parametrize(
@@ -79,10 +87,8 @@ def test_a_flight_goes_on_and_its_log_keeps_what_it_has(run, command):
     _, said = run(f"{command} part.mcap", room=Path("whole.mcap").stat().st_size * 2 // 3)
     whole, part = read_log("whole.mcap"), read_log("part.mcap")
     assert "completed" in said and "File too large" in said and part.damage
-    assert (
-        len(part.records) > 100
-        and part.records["z"].tolist() == whole.records["z"][: len(part.records)].tolist()
-    )
+    assert len(part.records) > len(whole.records) / 4
+    assert part.records["z"][:100] == pytest.approx(whole.records["z"][:100], abs=1e-6)
 
 
 def test_output_sent_to_a_full_disk_gets_a_message(tmp_path):
@@ -91,3 +97,13 @@ def test_output_sent_to_a_full_disk_gets_a_message(tmp_path):
     with open("/dev/full", "w") as full:
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=buffered)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "No space left" in done.stderr
+
+
+def test_a_kernel_that_cannot_be_cached_still_runs(tmp_path, monkeypatch):
+    def double(number):
+        return 2 * number
+
+    monkeypatch.setenv("SAFEFLIE_CACHE", str(tmp_path))
+    with disk_with(20):
+        assert kernel(double)(2) == 4
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []

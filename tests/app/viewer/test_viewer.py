@@ -21,7 +21,7 @@ def logs(tmp_path_factory):
     return [
         short_log(folder / "one.mcap", filter__lookahead=1, log__tag="=A1 <b>$x^$"),
         short_log(folder / "ten.mcap", sim__start=[0.8, 0.5, 0]),
-        short_log(folder / "wild.mcap", Rough("wall"), filter__enabled=False, task__duration=0.6),
+        short_log(folder / "wild.mcap", Rough("wall"), filter__enabled=False, task__duration=1.2),
     ]
 
 
