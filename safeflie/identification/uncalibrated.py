@@ -7,17 +7,24 @@ that range, which the live check of the bound shows.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
+from safeflie.core.drone.envelope import restrict
 from safeflie.core.drone.model import AxisModel, Bound, DroneModel, Response, Shaping
+from safeflie.filters.tube.design import NoTubeError, design_tube
+from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, with_axis
 from safeflie.identification.fitting.bound import make_observer
 from safeflie.identification.limits import OVERSHOOT, YAW_RATE, Envelope, widest_envelope
 
 SOURCE = "uncalibrated: conservative defaults for the airframe"
 GENTLE, GENTLE_SPEED = Envelope(2.5, 1.5, 20.0), 1.5  # and m/s
-HORIZON = 1.4  # s
+HORIZON = 1.6  # s
+SPARE = 0.93
 DELAY = 0.03  # s
 TRIM = 0.8  # m/s² of sideways bias allowed for, for each radian of the tilt limit up to 0.5
 MOST_THRUST_ERROR = 0.3  # of hover thrust; less where the airframe has less thrust to spare
@@ -46,9 +53,23 @@ def uncalibrated_model(config: Config, hover: float | None = None) -> DroneModel
     model = loose_model(
         config, envelope, [*trims, math.floor(100 * GRAVITY * min(spare, MOST_THRUST_ERROR)) / 100]
     )
-    return model.model_copy(
-        update={"speed": GENTLE_SPEED, "overshoot": 1.1, "horizon": HORIZON, "hover_thrust": round(hover, 5)}
-    )
+    facts = {"speed": GENTLE_SPEED, "overshoot": 1.1, "horizon": HORIZON, "hover_thrust": round(hover, 5)}
+    return with_tubes(model.model_copy(update=facts), config)
+
+
+def with_tubes(model: DroneModel, config: Config) -> DroneModel:
+    """With observers that follow no more than the flight's authority can cancel, and room for that to spare."""
+    flown, steps = restrict(model, config.limits.tilt, config.filter.slew), round(model.horizon * model.rate)
+    for axis in SIDEWAYS, VERTICAL:
+        given, authority = model.axes[axis], flown.axes[axis].authority
+        for share in SPARE ** np.arange(-1, 30):
+            trial = given.observer.model_copy(update={"saturation": share * given.observer.saturation})
+            with suppress(NoTubeError):
+                design_tube(model.dynamics()[axis], trial, authority, model.dt, steps)
+                break
+        observer = trial.model_copy(update={"saturation": round(SPARE * trial.saturation, 7)})
+        model = with_axis(model, axis, given.model_copy(update={"observer": observer}))
+    return model
 
 
 def loose_model(config: Config, envelope: Envelope, bias_limits: Sequence[float]) -> DroneModel:
@@ -72,7 +93,7 @@ def loose_model(config: Config, envelope: Envelope, bias_limits: Sequence[float]
     for name, authority, bias in zip("xyz", envelope.authorities, bias_limits, strict=True):
         # The errors that the observer follows, m/s², its ratio of gains, and the bounds on position and speed.
         size, ratio, innovation, speed = (
-            (min(0.185 * authority.acceleration, 0.35 + 0.08 * authority.acceleration), 0.1, 0.04, 0.22)
+            (min(0.2 * authority.acceleration, 0.35 + 0.08 * authority.acceleration), 0.1, 0.04, 0.22)
             if name != "z"
             else (min(0.266 * authority.acceleration, 0.6), 0.25, 0.05, 0.3)
         )

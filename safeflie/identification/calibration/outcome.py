@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.drone.envelope import NoClimbError
-from safeflie.core.drone.model import AxisModel, DroneModel
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.fields import Phase
 from safeflie.identification.calibration.plan import REPORT_FILE, Report
@@ -16,10 +16,9 @@ from safeflie.identification.fitting.flights import hover_and_biases, stretches_
 from safeflie.identification.fitting.shaping import with_fitted_shaping
 from safeflie.identification.limits import widest_envelope
 from safeflie.identification.recordings.flight import Flight
-from safeflie.identification.uncalibrated import loose_model
+from safeflie.identification.uncalibrated import loose_model, with_tubes
 from safeflie.logs.reader import FlightLog
 
-ERROR_SHARE = 0.85  # of the errors that an unknown drone is allowed
 SPEED_ERROR = 0.15  # m/s; less than an unknown drone's, so that the range flight comes near the speed limit
 
 
@@ -52,14 +51,11 @@ def surveyed_model(flights: Sequence[Flight], config: Config) -> DroneModel:
     except NoClimbError as error:
         raise RunError(str(error)) from None
     model = with_fitted_shaping(loose_model(config, envelope, bias_limits), parts)
-    axes = {name: _narrowed(axis) for name, axis in zip("xyz", model.axes, strict=True)}
+    axes = {
+        name: axis.model_copy(update={"bound": axis.bound.model_copy(update={"speed": SPEED_ERROR})})
+        for name, axis in zip("xyz", model.axes, strict=True)
+    }
     # The wide tube leaves less to brake with, so plans need longer to stop from the speed limit.
     horizon = min(math.ceil(10 * (0.7 + 1.7 * config.limits.speed / envelope.sideways)) / 10, 3.0)
-    return model.model_copy(update={**axes, "hover_thrust": hover, "horizon": horizon, "awaits": "range"})
-
-
-def _narrowed(axis: AxisModel) -> AxisModel:
-    """A drone that answers weakly has less authority to cancel errors with."""
-    saturation = round(ERROR_SHARE * min(axis.response.gain, 1) * axis.observer.saturation, 7)
-    observer, bound = axis.observer.model_copy(update={"saturation": saturation}), axis.bound
-    return axis.model_copy(update={"observer": observer, "bound": bound.model_copy(update={"speed": SPEED_ERROR})})
+    model = model.model_copy(update={**axes, "hover_thrust": hover, "horizon": horizon, "awaits": "range"})
+    return with_tubes(model, config)
