@@ -8,13 +8,12 @@ import numpy as np
 from safeflie.controllers.interface import Interface
 from safeflie.controllers.look_ahead import move_on
 from safeflie.controllers.observation import Observation
-from safeflie.controllers.quantities import Scene
 from safeflie.controllers.snapshot import snapshot
 from safeflie.controllers.stages import Kind, Program, Stage, clipping, compile_stages, run
 from safeflie.controllers.wiring import Memory, Wires, Wiring, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
-from safeflie.core.drone.attitude import Motion, posture_of
+from safeflie.core.drone.attitude import Motion
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Space
@@ -125,11 +124,9 @@ def _look_ahead(
             )
         if step:
             state = move_on(motion, state, attitude, planned, proposal, step - 1)
-        posture = posture_of(motion, state, attitude[0], wires.along_x)
-        scene = Scene(
-            state, posture, attitude[0].yaw, reference, heading, step, space, memory.last_outputs[0]
+        posture = fill_inputs(
+            wires, motion, memory, 0, state, attitude[0], reference, heading, step, space, values
         )
-        fill_inputs(wires, scene, memory.frames[0], memory.ages[0], values)
         outputs = run(program, hidden, values, spare)
         fill_proposal(wires, motion, outputs, posture, attitude[0], heading, step, proposal)
         push(memory, 0, outputs)

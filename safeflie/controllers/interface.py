@@ -118,6 +118,8 @@ class Interface(Section):
     blank: Numbers = (0.0,)
     """The inputs that a normaliser turns into those zeros."""
     nose: Literal["measured", "along-x"] = "measured"
+    predict: Annotated[float, Field(ge=0, le=0.2)] | Literal["dead-time"] = 0.0
+    """It sees position, velocity and the reference as they will be this many seconds from now."""
     action: str
     outputs: tuple[str, ...] = ()
     """What each output is. By default the action's own numbers, without the one that turns the nose."""

@@ -101,7 +101,8 @@ def fill_frame(slots: Any, scene: Scene, feature_steps: int, frame: Array) -> No
     for slot in slots:
         source, row, at = slot.source, slot.row, slot.start
         if source == Source.FEATURE.value and not featured:
-            features.fill_features(state, reference, scene.step, feature_steps, scene.space.bounds, own)
+            now = min(scene.step, len(reference) - 1 - feature_steps)
+            features.fill_features(state, reference, now, feature_steps, scene.space.bounds, own)
             featured = True
         if source <= Source.ERROR.value:
             then = min(scene.step + slot.ahead, len(reference) - 1)

@@ -15,7 +15,8 @@ from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, fill_frame
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
 from safeflie.core.drone.attitude import YAW_GAIN, AttitudeRecord, Motion, Posture, motion_of, posture_of
-from safeflie.core.drone.model import DroneModel
+from safeflie.core.drone.dynamics import step_leading
+from safeflie.core.drone.model import LAST_COMMAND, DroneModel
 from safeflie.core.geometry.region import Region, Space
 from safeflie.core.geometry.rotations import wrap
 from safeflie.core.kernels import kernel
@@ -37,6 +38,7 @@ class Wires(NamedTuple):
     along_x: bool
     trimmed: bool
     feature_steps: int
+    predicted: int  # steps by which the state and the reference are seen ahead
 
 
 class Memory(NamedTuple):
@@ -52,7 +54,7 @@ class Wiring:
 
     def __init__(self, interface: Interface, model: DroneModel, count: int = 1) -> None:
         self.interface, self.motion = interface, motion_of(model)
-        self.wires, width = _wire(interface, model.rate)
+        self.wires, width = _wire(interface, model)
         depth = 1 + max((term.ago for term in interface.observation), default=0)
         self.memory = Memory(
             np.zeros((count, depth, width + features.SIZE)),
@@ -89,9 +91,16 @@ class Wiring:
         _remember(self.memory, np.asarray(outputs, float))
 
 
-def _wire(interface: Interface, rate: float) -> tuple[Wires, int]:
+def dead_time(model: DroneModel) -> float:
+    """Seconds that the radio and the shaper add to the first-order lags of a bare drone."""
+    return model.delay * model.dt + min(
+        2 * axis.response.damping / axis.response.frequency for axis in model.axes
+    )
+
+
+def _wire(interface: Interface, model: DroneModel) -> tuple[Wires, int]:
     """Also the width of a frame."""
-    kind, names = KINDS[interface.kind], interface.output_names
+    kind, names, rate = KINDS[interface.kind], interface.output_names, model.rate
     starts: dict[tuple[int, int, int, bool], int] = {}
     inputs, width = [], 0
     for term in interface.observation:
@@ -118,21 +127,52 @@ def _wire(interface: Interface, rate: float) -> tuple[Wires, int]:
     outputs["field"] = [places[name] for name in names]
     outputs["offset"], outputs["scale"] = interface.action_offset, interface.action_scale
     slots = np.array([(*slot, start) for slot, start in starts.items()], SLOT)
-    trimmed = interface.action == TRIMMED
-    return Wires(
-        slots, table, outputs, kind.hover, interface.along_x, trimmed, features.steps_ahead(rate)
-    ), width
+    predicted = round(rate * (dead_time(model) if interface.predict == "dead-time" else interface.predict))
+    facing = interface.along_x, interface.action == TRIMMED
+    return Wires(slots, table, outputs, kind.hover, *facing, features.steps_ahead(rate), predicted), width
 
 
 @kernel
-def fill_inputs(wires: Wires, scene: Scene, frames: Array, age: int, out: Any) -> None:
-    """Write this step's frame, and gather the network's inputs from it and from those before."""
+def _predicted(motion: Motion, state: Array, steps: int) -> Array:
+    """The motion after `steps` of the queued commands, and then of the last one held. The queue is left as it is."""
+    ahead = state.copy()
+    for axis in range(3):
+        x, last = ahead[axis], state[axis, LAST_COMMAND]
+        for step in range(steps):
+            arriving = x[-1 - step] if step < motion.delay else last
+            x[0], x[1], x[2], x[3], x[4] = step_leading(
+                motion.dynamics[axis], x[0], x[1], x[2], x[3], x[4], arriving, last
+            )
+    return ahead
+
+
+@kernel
+def fill_inputs(
+    wires: Wires,
+    motion: Motion,
+    memory: Memory,
+    drone: int,
+    state: Array,
+    attitude: AttitudeRecord,
+    reference: Array,
+    heading: Array,
+    step: int,
+    space: Space,
+    out: Any,
+) -> Posture:
+    """Write one drone's frame, and gather the network's inputs from it and from those before."""
+    posture = posture_of(motion, state, attitude, wires.along_x)
+    if wires.predicted:
+        state, step = _predicted(motion, state, wires.predicted), step + wires.predicted
+    scene = Scene(state, posture, attitude.yaw, reference, heading, step, space, memory.last_outputs[drone])
+    frames, age = memory.frames[drone], memory.ages[drone]
     fill_frame(wires.slots, scene, wires.feature_steps, frames[0])
     for k in range(len(wires.inputs)):
         one = wires.inputs[k]
         value = (frames[min(one.ago, age), one.column] - one.offset) / one.scale
         value = one.low if value < one.low else (one.high if value > one.high else value)
         out[k] = one.blank if one.ago > age and not np.isnan(one.blank) else value
+    return posture
 
 
 @kernel
@@ -192,18 +232,19 @@ def _observe(
 ) -> Array:
     out = np.empty((len(states), len(wires.inputs)), np.float32)
     for i in range(len(states)):
-        posture = posture_of(motion, states[i], attitudes[i], wires.along_x)
-        scene = Scene(
+        fill_inputs(
+            wires,
+            motion,
+            memory,
+            i,
             states[i],
-            posture,
-            attitudes[i].yaw,
+            attitudes[i],
             references[i],
             headings[i],
             steps[i],
             space,
-            memory.last_outputs[i],
+            out[i],
         )
-        fill_inputs(wires, scene, memory.frames[i], memory.ages[i], out[i])
     return out
 
 

@@ -22,6 +22,7 @@ from safeflie.tasks.waypoints import load_waypoints
 DEFAULT_DURATION = 30.0  # s
 LONGEST_WRITTEN = 3600.0  # s of a task in Python, whose reference is worked out before take-off
 BEYOND = 4.0  # s past a task's end that a controller's preview and look-ahead may reach
+HEAD_START = 0.19  # s; half of what the nose falls behind while it gets up to speed
 FIGURE_EIGHT_CENTRE = (0.0, -0.25, 0.75)
 WITH_RULES = {"goal": Goal, "gates": Gates}
 
@@ -43,9 +44,10 @@ class Task:
 
     @property
     def first_heading(self) -> Heading:
-        """The first that the task names. The drone turns to it beforehand."""
-        yaws = self.heading.sample(np.arange(0, min(self.duration, 5.0), 0.05))[:, 0]
-        return Fixed(float(yaws[np.isfinite(yaws).argmax()]))
+        """The first that the task names. The drone turns to it beforehand, and a little past one that moves."""
+        samples = self.heading.sample(np.arange(0, min(self.duration, 5.0), 0.05))
+        yaw, rate = samples[np.isfinite(samples[:, 0]).argmax()]
+        return Fixed(float(yaw + HEAD_START * rate))
 
 
 def task_for(config: Config) -> Task:

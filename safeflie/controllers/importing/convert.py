@@ -13,7 +13,7 @@ from safeflie.controllers.importing.onnx_graph import read_onnx
 from safeflie.controllers.importing.stable_baselines import read_stable_baselines
 from safeflie.controllers.importing.state_dict import read_state_dict
 from safeflie.controllers.importing.torch_files import read_arrays
-from safeflie.controllers.interface import Activation, Interface
+from safeflie.controllers.interface import TRIMMED, Activation, Interface
 from safeflie.controllers.learning import FEATURES, interface_for, unscale
 from safeflie.controllers.network import ACTIVATIONS, Layer
 from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, check_widths
@@ -108,7 +108,15 @@ def _describe(described: Path | str, config: Config, rules: Rules, model: DroneM
             )
         ours = interface_for(rules, model).model_dump() | {"rate": config.rate}
         given = (ours if observation == GYMNASIUM else {}) | given | {"observation": ours["observation"]}
-    return validate(Description, given, str(described))
+    description = validate(Description, given, str(described))
+    if (
+        description.action not in ("acceleration", TRIMMED)
+        and description.observation
+        and "predict" not in given
+    ):
+        # It learnt on a bare drone. Behind our radio and shaper, a high gain would ring.
+        return description.model_copy(update={"predict": "dead-time"})
+    return description
 
 
 def _read(path: Path, description: Description) -> Network:
