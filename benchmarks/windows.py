@@ -2,6 +2,7 @@
 
     python benchmarks/windows.py [live | live-2x | soak | frozen | hour | hour-2x | forty ...]
 
+The live and viewer cases draw 20 obstacles.
 Frames are fed as fast as they are drawn. Times are wall-clock, so run it on an idle machine.
 """
 
@@ -18,6 +19,15 @@ import _tools  # noqa: F401
 BEGAN = time.perf_counter()
 
 CASES = ("live", "live-2x", "soak", "frozen", "hour", "hour-2x", "forty")
+_SHAPES = (
+    {"type": "cylinder", "radius": 0.08},
+    {"type": "sphere", "radius": 0.1},
+    {"type": "box", "size": [0.2, 0.1, 0.3], "yaw": 0.4},
+    {"type": "gate", "size": [0.3, 0.3]},
+)
+OBSTACLES = [
+    _SHAPES[n % 4] | {"centre": [0.3 * (n // 2) - 1.35, 0.3 - 1.1 * (n % 2), 0.7]} for n in range(20)
+]
 
 
 def resident_mb():
@@ -59,7 +69,7 @@ def live(folder, minutes):
     from safeflie.logs.reader import read_log
     from tests.app.playback import Playback
 
-    playback = Playback(read_log(folder / "seed.mcap"))
+    playback = Playback(read_log(folder / "seed.mcap"), obstacles=OBSTACLES)
     app, window = shown(lambda: OperatorWindow(playback.session.config))
     window.timer.stop()
     window.watch(playback.session)
@@ -86,7 +96,7 @@ def frozen(folder):
     log = folder / f"frozen-{os.getpid()}.mcap"
     app, window = shown(lambda: OperatorWindow(load_config(settings=["task.duration=12"]), log))
     painted = []
-    window.plots.drawForeground = lambda *_: painted.append(time.monotonic())  # once for each repaint
+    window.view.plots.drawForeground = lambda *_: painted.append(time.monotonic())  # once for each repaint
     window.fly_task()
     froze = None
     while window.live:
@@ -136,10 +146,14 @@ def main(cases):
         folder = Path(name)
         seed = short_log(folder / "seed.mcap", task__duration=10)
         if any(case.startswith("hour") for case in cases):
-            write_long_log(folder / "hour.mcap", seed, 3600)
+            write_long_log(folder / "hour.mcap", seed, 3600, obstacles=OBSTACLES)
         for number in range(40 if "forty" in cases else 0):
             write_long_log(
-                folder / "forty" / f"{number:02}.mcap", seed, 300, **{"log.tag": "abcd"[number % 4]}
+                folder / "forty" / f"{number:02}.mcap",
+                seed,
+                300,
+                obstacles=OBSTACLES,
+                **{"log.tag": "abcd"[number % 4]},
             )
         for case in cases:
             scale = {"QT_SCALE_FACTOR": "2" if case.endswith("2x") else "1"}

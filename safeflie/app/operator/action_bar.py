@@ -8,7 +8,7 @@ from PyQt6.QtGui import QPainter, QPaintEvent
 from PyQt6.QtWidgets import QPushButton, QWidget
 
 from safeflie.app.analysis import palette
-from safeflie.app.operator.session import Session
+from safeflie.app.operator.connection import Connection
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import button, row
 from safeflie.flight.supervisor import Signal
@@ -64,16 +64,15 @@ class ActionBar(QWidget):
             for signal, (text, key, tip) in REQUESTS.items()
         }
         wide, narrow = (self.connection, self.arm), self.requests.values()
-        for each in (*wide, *narrow):
-            each.setMinimumWidth(104 if each in wide else 76)
+        for each in wide:  # their words change, and the others must not move
+            each.setMinimumWidth(116)
         self.setLayout(row(*((each, 4) for each in wide), *((each, 3) for each in narrow)))
-        self.follow(None)
 
-    def follow(self, session: Session | None) -> None:
-        live = session if session is not None and not session.over else None
-        self.connection.setText("Disconnect" if live else "Connect")
-        self.connection.setEnabled(not (live and live.flying))
+    def follow(self, connection: Connection) -> None:
+        live, landed = connection.live, connection.standing_by and connection.free
+        self.connection.setText("Disconnect" if live or connection.standing_by else "Connect")
+        self.connection.setEnabled(not live.flying if live else connection.free)
         self.arm.setText("Armed" if live and live.armed else "Hold to arm")
-        self.arm.setEnabled(bool(live and live.can_arm and not live.armed))
+        self.arm.setEnabled(live.can_arm and not live.armed if live else landed)
         for signal, each in self.requests.items():
             each.setEnabled(bool(live and live.allows(signal)))

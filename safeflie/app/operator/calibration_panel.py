@@ -1,63 +1,81 @@
-"""Fly the calibration, identify the drone from it, and take the model into use."""
+"""Fly the calibration's flights, fit a model after each, and take the last one into use."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QPixmap
-from PyQt6.QtWidgets import QDialog, QFileDialog, QLabel, QProgressBar, QWidget
+from PyQt6.QtCore import QTimer, pyqtSignal
+from PyQt6.QtWidgets import QFileDialog, QProgressBar, QWidget
 
 from safeflie.app.operator.child import Child
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.session import Session
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, label, row
+from safeflie.app.widgets.picture import Picture
+from safeflie.core.config import override
+from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
-from safeflie.identification.calibration.mission import DURATION, Calibration
-from safeflie.identification.calibration.plan import calibration_config
+from safeflie.identification.calibration.mission import REST, STAGES, Calibration
+from safeflie.identification.calibration.outcome import report_of
+from safeflie.identification.calibration.plan import Kind, calibration_config, kind_for
 from safeflie.identification.text import identify_rows
+from safeflie.logs.reader import read_log
 from safeflie.logs.writer import new_log_path
 
-POLL_MS = 400
+POLL_MS = 200
+_SECONDS = {kind: 2 * REST + sum(stage.seconds for stage in stages) for kind, stages in STAGES.items()}
 _INTRODUCTION = (
-    "The filter's promise rests on a model of your drone. This flight of about two minutes measures it: "
-    "gently at first, then with all that the filter will allow."
+    "The filter's promise rests on a model of your drone. Three short flights on one battery make it: "
+    "the survey measures the drone, the range flight grows to its limits, and the proof attacks the filter."
 )
 
 
 class CalibrationPanel(QWidget):
+    """`draft` is the model of an unfinished calibration, which the next flight goes on from."""
+
+    made = pyqtSignal(Path)  # a model that can be flown
+
     def __init__(self, host: Host) -> None:
         super().__init__()
         self.result: dict[str, Any] = {}
+        self.draft: Path | None = None
         self._host = host
         self._session: Session | None = None
+        self._kind: Kind = "survey"
+        self._going_on = False  # whether the next flight follows by itself
         self._hovering_since: float | None = None
         self._child = Child(self)
         self._child.succeeded.connect(self._identified)
         self._child.failed.connect(self._failed)
-        self.start = button("Fly the calibration", self._start, "", "primary")
+        self.start = button("", self._fly_next, "", "primary")
+        self.afresh = button("Start afresh", self._start_afresh, "Forget the flights so far")
+        self.pause = button("Pause", self._pause, "Land, and fly no further flight until you go on")
         self.load = button("From logs…", self._ask_for_logs, "Identify the drone from flights already flown")
-        self.picture = button("Show the fit", self._show_picture)
         self.use = button("Use this model", self._use, "", "primary")
-        self.progress, self.status, self.findings = QProgressBar(), label("", "hint", wrap=True), Notes()
+        self.picture = Picture()  # the window gives it the large area
+        self.progress, self.status, self.findings = QProgressBar(), label("", wrap=True), Notes()
         self.progress.setFixedHeight(14)
         self.progress.setValue(0)
-        top = label(_INTRODUCTION, "hint", wrap=True), row((self.start, 1), self.load), self.progress
-        self.setLayout(column(*top, self.status, (self.findings, 1), row(self.picture, self.use), margin=8))
+        top = label(_INTRODUCTION, "hint", wrap=True), self.start, row(self.pause, self.afresh, self.load)
+        self.setLayout(column(*top, self.progress, self.status, (self.findings, 1), self.use, margin=8))
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.refresh)
         self._timer.start(POLL_MS)
         self.refresh()
 
+    @property
+    def running(self) -> bool:
+        return self._going_on or self._session is not None or self._child.running
+
     def identify(self, logs: Sequence[Path]) -> None:
-        self._reset("Identifying…")
+        self._reset("Fitting the model…")
         self.progress.setMaximum(0)
-        horizon = f"filter.horizon={self._host.setup.config.filter.horizon}"  # the calibration flies on a longer one
-        self._child.run(
-            "identify", *logs, "--out", new_log_path("model").with_suffix(".yaml"), "--set", horizon
-        )
+        slew = self._host.setup.config.filter.slew
+        settings = ["--set", f"filter.slew={slew}"] if slew else []
+        self._child.run("identify", *logs, "--out", new_log_path("model").with_suffix(".yaml"), *settings)
         self.refresh()
 
     def end(self) -> None:
@@ -67,62 +85,99 @@ class CalibrationPanel(QWidget):
     def refresh(self) -> None:
         if self._session is not None:
             self._follow(self._session)
-        free = self._host.live is None and self._session is None and not self._child.running
-        for each in self.start, self.load:
-            each.setEnabled(free)
-        self.picture.setEnabled(bool(self.result.get("picture")))
-        model = self.result.get("model") if self.result.get("flyable") else None
-        self.use.setEnabled(bool(free and model and Path(model) != self._host.setup.config.model))
+        elif self._going_on and not self._child.running and self._host.free:
+            self._fly_next()
+        free = self._host.free and not self.running
+        self.start.setText(f"Go on with the {self._kind} flight" if self.draft else "Fly the calibration")
+        self.start.setEnabled(free)
+        self.load.setEnabled(free)
+        self.afresh.setEnabled(free and self.draft is not None)
+        self.pause.setEnabled(self._going_on)
+        self.use.setEnabled(free and self._finished_model not in (None, self._host.setup.config.model))
+
+    @property
+    def _finished_model(self) -> Path | None:
+        result = self.result
+        return Path(result["model"]) if result.get("flyable") and not result["next"] else None
 
     def _follow(self, session: Session) -> None:
+        place = f"Flight {list(STAGES).index(self._kind) + 1} of {len(STAGES)}, the {self._kind}"
         if session.over:
             self._session = None
-            faults = session.result["faults"] if session.result else [str(session.error)]
-            if self._hovering_since is None:
-                self._failed("; ".join(faults) or "the flight ended before the calibration began")
-            else:  # `identify` judges whether a flight that was cut short is enough
+            if _worth_fitting(session.log):
                 self.identify([session.log])
+            else:
+                faults = session.result["faults"] if session.result else [str(session.error)]
+                self._failed("; ".join(faults) or "the flight ended before its time")
         elif session.phase == Phase.HOLD:
             now = float(session.recent["t"][-1])
             self._hovering_since = self._hovering_since or now
-            self.progress.setValue(min(round(100 * (now - self._hovering_since) / DURATION), 99))
-            self.status.setText("Flying the calibration.")
+            self._show_progress(now - self._hovering_since)
+            self.status.setText(f"{place}.")
         elif session.can_arm:
-            self.status.setText("Arm and take off to begin.")
+            self.status.setText(f"{place}: arm and take off to begin.")
 
-    def _start(self) -> None:
+    def _show_progress(self, seconds: float) -> None:
+        """`seconds` into the present flight."""
+        earlier = sum(list(_SECONDS.values())[: list(_SECONDS).index(self._kind)])
+        share = (earlier + min(seconds, _SECONDS[self._kind])) / sum(_SECONDS.values())
+        self.progress.setMaximum(100)
+        self.progress.setValue(min(round(100 * share), 99))
+
+    def _fly_next(self) -> None:
         self._reset("Preparing…")
         try:
-            config = calibration_config(self._host.setup.config)
+            config = self._host.setup.config
+            config = calibration_config(override(config, {"model": self.draft}) if self.draft else config)
+            self._kind = kind_for(load_model(str(config.model)))
         except InputError as error:
             self._failed(str(error))
             return
-        self._hovering_since = None
+        self._show_progress(0)
+        self._hovering_since, self._going_on = None, True
         self._session = self._host.begin(config, "calibration", Calibration)
         if self._session is None:
             self._failed("the flight could not begin")
-        self.refresh()
+
+    def _start_afresh(self) -> None:
+        self.draft = None
+        self._fly_next()
+
+    def _pause(self) -> None:
+        self._going_on = False
+        if self._session is not None:
+            self._session.end()
 
     def _reset(self, status: str) -> None:
         self.result = {}
+        self.picture.show_file(None)
         self.status.setText(status)
         self.findings.set_lines([])
-        self.progress.setMaximum(100)
-        self.progress.setValue(0)
 
     def _identified(self, result: dict[str, Any]) -> None:
-        self._reset("The model is ready." if result["flyable"] else "This drone cannot be certified.")
-        self.result = result
+        self.result, self.draft = result, Path(result["model"]) if result["next"] else None
+        self._kind = result["next"] or "survey"
+        self._going_on &= self.draft is not None
+        self._show_progress(0)
+        if self.draft:
+            self.status.setText(f"The {self._kind} flight is next.")
+            return
+        self.status.setText("The model is ready." if result["flyable"] else "This drone cannot be certified.")
         self.progress.setValue(100)
         self.findings.set_lines((name, "", text) for name, text in identify_rows(result))
+        self.picture.show_file(result["picture"])
+        if self._finished_model:
+            self.made.emit(self._finished_model)
         self.refresh()
 
     def _failed(self, error: str) -> None:
-        self._reset("No model was made.")
+        self._going_on = False
+        self._reset("Not finished. The flights so far are kept." if self.draft else "No model was made.")
+        self._show_progress(0)
         self.findings.set_lines([("", "failed", error)])
 
     def _use(self) -> None:
-        self._host.setup.set({"model": self.result["model"]})
+        self._host.setup.set({"model": self._finished_model})
         self.status.setText("Flights now use this model. Save the config to keep it.")
         self.refresh()
 
@@ -131,12 +186,10 @@ class CalibrationPanel(QWidget):
         if names := QFileDialog.getOpenFileNames(self, "Identify from flights", folder, kinds)[0]:
             self.identify([Path(name) for name in names])
 
-    def _show_picture(self) -> None:
-        picture, shown, dialog = QPixmap(self.result["picture"]), QLabel(), QDialog(self)
-        room = (self.window() or self).size() * 0.9
-        picture.setDevicePixelRatio(max(picture.width() / room.width(), picture.height() / room.height(), 1))
-        shown.setPixmap(picture)
-        dialog.setLayout(column(shown))
-        dialog.setWindowTitle("The model against the flight")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.show()
+
+def _worth_fitting(log: Path) -> bool:
+    """A flight that was flown to its end, or that the drone's own errors ended."""
+    with suppress(InputError):
+        report = report_of(read_log(log))
+        return report is not None and (report.finished or report.gave_way)
+    return False

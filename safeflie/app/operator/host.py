@@ -20,6 +20,10 @@ class Host(Protocol):
     @property
     def live(self) -> Session | None: ...
 
+    @property
+    def free(self) -> bool:
+        """Whether a flight could begin."""
+
     def begin(
         self,
         config: Config,

@@ -8,10 +8,15 @@ from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QApplication, QWidget
 
 from safeflie.app.operator.action_bar import REQUESTS, ActionBar
+from safeflie.app.operator.connection import Connection
 from safeflie.core.arrays import Array
 
-HELP = "Space: emergency stop    A: arm    T: take off    S: start    H: hold    L: land"
-PUSH_HELP = "Push the drone at a wall with the arrow keys, Page Up and Page Down"
+_HELP = "Space: emergency stop    A: arm    T: take off    S: start    H: hold    L: land"
+_PUSH_HELP = "Push the drone at a wall with the arrow keys, Page Up and Page Down"
+_OFFLINE = "Press Fly the task, or Connect to fly step by step. A real drone is set up in the Lab tab."
+_LANDED = "Landed, and still connected. Press Fly the task, or hold A to arm again."
+_PREPARING = "Preparing. The first flight after installing compiles, which takes some seconds."
+_WAITING = "Waiting for you: stand clear, hold A to arm, and press T to take off."
 
 _KEY = Qt.Key
 _PUSHES = {
@@ -23,6 +28,18 @@ _PUSHES = {
     _KEY.Key_PageDown: (0, 0, -1),
 }
 _SIGNALS = {ord(key): signal for signal, (_, key, _) in REQUESTS.items()}
+
+
+def hint(connection: Connection, pushing_allowed: bool) -> str:
+    """What the operator can do now."""
+    live = connection.live
+    if live is None:
+        return _LANDED if connection.standing_by else _OFFLINE
+    if live.phase is None:
+        return _PREPARING
+    if live.can_arm and not live.hot:
+        return _WAITING
+    return _PUSH_HELP if pushing_allowed else _HELP
 
 
 class Keyboard(QObject):

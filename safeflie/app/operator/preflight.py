@@ -1,26 +1,47 @@
 """The checklist: what is known to stand between this config and a take-off. No Qt."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
 
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config
+from safeflie.core.config.flight import LogConfig
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
+from safeflie.flight.setup import check_space
 from safeflie.hardware.radios import target_of
-from safeflie.tasks.task import make_task
+from safeflie.tasks.task import Task, task_for
+
+
+def planned_task(config: Config) -> tuple[Task | None, Check]:
+    """The task, for a picture, and how it fares. It is made again only when something that it rests on changes."""
+    if config.tracked_bodies and config.task.type == "gates":
+        return None, Check("task", "ok", "gates, once motion capture has placed them")
+    file = Path(config.task.waypoints or config.task.type.rpartition(":")[0])
+    return _planned_task(
+        config.model_copy(update={"log": LogConfig()}), file.is_file() and file.stat().st_mtime_ns
+    )
+
+
+@lru_cache(maxsize=2)
+def _planned_task(config: Config, written: int) -> tuple[Task | None, Check]:
+    try:
+        task = task_for(config)
+    except InputError as error:
+        return None, Check("task", "failed", str(error))
+    return task, Check("task", "ok", f"{Path(config.task.type).name}, {task.duration:.4g} s")
 
 
 def config_checks(config: Config) -> list[Check]:
     """Those that need neither the drone nor the model, and so can follow every edit."""
 
     def room() -> str:
+        check_space(config)
         box = config.resolved_room()
         return " × ".join(f"{high - low:.3g}" for low, high in zip(box.min, box.max, strict=True)) + " m"
 
-    checks = [
-        _attempt("room", room),
-        _attempt("task", lambda: f"{config.task.type}, {make_task(config.task, config.arena).duration:g} s"),
-    ]
+    checks = [_attempt("room", room), planned_task(config)[1]]
     if config.on_hardware:
         checks.append(_attempt("address", lambda: target_of(config).address))
     if not config.filter.enabled:

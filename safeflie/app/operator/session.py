@@ -15,6 +15,7 @@ from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD, Phase
+from safeflie.core.records.outcome import Outcome, exit_status
 from safeflie.flight.supervisor import ON_GROUND, Signal, following
 
 HISTORY = 10.0  # s of ticks that are kept, so that memory stays flat
@@ -41,13 +42,14 @@ class Session:
         self.error: str | None = None
         self.flown = self._launched = False
         self._bad_input = False
+        self.faults: list[str] = []  # their names
+        self.arm_when_ready = False
         self._clock = clock
         self._heard = self._armed_until = -np.inf
 
     def poll(self) -> list[Event]:
         """Take in what the flight has sent, and return its new events."""
         events = []
-        self.process.beat()
         for news in self.process.messages():
             match news:
                 case Event():
@@ -65,6 +67,10 @@ class Session:
             self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
             self._heard = self._clock()
             self.flown |= not np.isin(records["phase"], ON_GROUND).all()
+        self.faults += [event.name for event in events if event.kind == "fault"]
+        if self.arm_when_ready and self.can_arm:
+            self.arm_when_ready = False
+            self.arm()
         if any(event.name == "refused" for event in events):
             self._launched = False
         if self.purpose == "task" and any(event[1:3] == ("request", "hold") for event in events):
@@ -74,6 +80,10 @@ class Session:
     @property
     def over(self) -> bool:
         return self.result is not None or self.error is not None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return None if self.result is None else Outcome(self.result["outcome"])
 
     @property
     def phase(self) -> Phase | None:
@@ -132,6 +142,13 @@ class Session:
             self._launched |= signal == Signal.TAKE_OFF  # the drone takes seconds to ready its motors
             self.arm(False)
 
+    def end(self) -> None:
+        """Land if need be, and disconnect."""
+        if self.allows(Signal.LAND):
+            self.request(Signal.LAND)
+        else:
+            self.process.close()
+
     @property
     def hovering(self) -> bool:
         """Holding at the operator's word, when the controller and M may be changed."""
@@ -141,4 +158,4 @@ class Session:
     def exit_status(self) -> int:
         if self.error is not None:
             return 2 if self._bad_input else 1
-        return 0 if self.result is None or self.result["outcome"] == "completed" else 1
+        return 0 if self.outcome is None else exit_status(self.outcome)

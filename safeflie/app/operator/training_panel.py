@@ -1,21 +1,24 @@
 """Train a policy in simulation or on the drone, watch it learn, and fly the result."""
 
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from PyQt6.QtCore import QTimer
-from PyQt6.QtWidgets import QComboBox, QFileDialog, QProgressBar, QWidget
+from PyQt6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QProgressBar, QSpinBox, QWidget
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.training_run import TrainingRun
 from safeflie.app.widgets.drawing import round_range
+from safeflie.app.widgets.fields import Choices, form, show_number
 from safeflie.app.widgets.parts import button, column, label, row, tooltip
 from safeflie.app.widgets.plots import PlotStack
 from safeflie.core.arrays import Records
 from safeflie.core.config import load_config
 from safeflie.core.config.root import CONNECTION
+from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
 from safeflie.logs.writer import new_log_path
 from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
@@ -34,7 +37,9 @@ _WORDS = {
     "interrupted": "Paused and saved.",
     "low battery": "Landed and saved. Swap the battery, put the drone back, and resume.",
 }
-_INTRODUCTION = "Trains for the task of the Fly tab. Its settings are the train.* keys under All settings."
+_INTRODUCTION = (
+    "Trains for the task of the Fly tab. The other settings are the train.* keys under All settings."
+)
 
 
 class TrainingPanel(QWidget):
@@ -53,13 +58,39 @@ class TrainingPanel(QWidget):
         self.fly = button("Fly the result", self._fly, "Fly the task under the best policy so far", "primary")
         self.progress, self.status = QProgressBar(), label(_INTRODUCTION, "hint", wrap=True)
         self.progress.setFixedHeight(14)
-        self.plots = PlotStack()
-        controls = row((self.place, 1), self.start, self.load), row(self.pause, self.swap, self.resume)
-        self.setLayout(column(*controls, self.progress, self.status, (self.plots, 1), self.fly, margin=8))
+        self.plots = PlotStack()  # the window gives it the large area
+        algorithms = get_args(TrainConfig.model_fields["algorithm"].annotation)
+        self.algorithm = Choices(algorithms, lambda name: host.setup.set({"train.algorithm": name}))
+        self.steps, self.minutes = QSpinBox(), QDoubleSpinBox()
+        self.steps.setRange(1, 2 * 10**9)
+        self.steps.setSingleStep(50_000)
+        self.steps.setGroupSeparatorShown(True)
+        self.steps.valueChanged.connect(lambda steps: host.setup.set({"train.steps": steps}))
+        self.minutes.setRange(0.1, 1440)
+        self.minutes.setDecimals(1)
+        self.minutes.setSuffix(" min")
+        self.minutes.valueChanged.connect(lambda minutes: host.setup.set({"train.device.minutes": minutes}))
+        for box in self.steps, self.minutes:
+            box.setKeyboardTracking(False)
+        self._form = form(
+            ("Train", self.place),
+            ("Algorithm", self.algorithm),
+            ("Steps", self.steps),
+            ("In the air", self.minutes),
+        )
+        self.place.currentIndexChanged.connect(self._show_settings)
+        host.setup.changed.connect(self._show_settings)
+        controls = self._form, row((self.start, 1), self.load), row(self.pause, self.swap, self.resume)
+        self.setLayout(column(*controls, self.progress, self.status, None, self.fly, margin=8))
+        self._show_settings()
         self._show_run(None)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.refresh)
         self._timer.start(POLL_MS)
+
+    @property
+    def running(self) -> bool:
+        return bool(self.run and self.run.running)
 
     def open_run(self, folder: Path) -> None:
         try:
@@ -82,9 +113,8 @@ class TrainingPanel(QWidget):
             self.run.end()
 
     def refresh(self) -> None:
-        run, free = self.run, self._host.live is None
-        running = bool(run and run.running)
-        for each in self.place, self.start, self.load:
+        run, free, running = self.run, self._host.free, self.running
+        for each in self.place, self.algorithm, self.steps, self.minutes, self.start, self.load:
             each.setEnabled(free and not running)
         self.pause.setEnabled(bool(run and running and not run.pausing))
         self.swap.setEnabled(bool(run and run.on_device and self.pause.isEnabled()))
@@ -98,6 +128,18 @@ class TrainingPanel(QWidget):
             done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
             self.progress.setValue(round(100 * done))
             self.status.setText(self._words(run))
+
+    def _show_settings(self) -> None:
+        train, on_device = self._host.setup.config.train, self.place.currentIndex() == 1
+        self.algorithm.show_value(train.algorithm)
+        show_number(self.steps, min(train.total_steps, self.steps.maximum()))
+        show_number(self.minutes, train.device.minutes)
+        for field, shown in (
+            (self.algorithm, not on_device),
+            (self.steps, not on_device),
+            (self.minutes, on_device),
+        ):
+            self._form.setRowVisible(field, shown)
 
     def _words(self, run: TrainingRun) -> str:
         if not run.running:

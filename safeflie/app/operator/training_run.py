@@ -13,7 +13,6 @@ from safeflie.app.operator.host import Host, MakeMission
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config, save_config
 from safeflie.core.errors import InputError, RunError
-from safeflie.flight.supervisor import Signal
 from safeflie.training.device.flights import train_on_device
 
 
@@ -55,10 +54,8 @@ class TrainingRun(QObject):
         self.pausing = True
         if self._session is None:
             self._child.interrupt()
-        elif self._session.allows(Signal.LAND):
-            self._session.request(Signal.LAND)
         else:
-            self._session.process.close()
+            self._session.end()
 
     def poll(self) -> None:
         if self._session is not None and self._session.over:

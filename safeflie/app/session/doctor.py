@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 
 from safeflie.app.session.flying import prepare
 from safeflie.app.session.lab import Standby
@@ -16,18 +16,24 @@ from safeflie.hardware.radios import driver_of, target_of
 _UNTESTED = "not done, so axes, heading and mocap latency are unchecked (--hand-test)"
 
 
-def examine(config: Config, by_hand: bool, instruct: Callable[[str], object]) -> Iterator[Check]:
+def examine(
+    config: Config,
+    by_hand: bool,
+    instruct: Callable[[str], object],
+    connect: Callable[[Config], AbstractContextManager[Standby]] = lambda config: closing(Standby(config)),
+) -> Iterator[Check]:
+    """The window gives a `connect` of its own, which keeps the drone connected."""
     if not config.on_hardware:
         config = override(config, {"backend": "crazyswarm2" if config.crazyswarm2.backend else "cflib"})
     yield from (known := offline_checks(config))
     try:
-        drone = Standby(config)
+        connection = connect(config)
     except (InputError, RunError) as error:
         if all(str(error) != check.detail for check in known):
             yield Check("radio", "failed", str(error))
         yield from _mocap_alone(config)
         return
-    with closing(drone):
+    with connection as drone:
         yield from drone.checks()
         if by_hand and math.isfinite(drone.status().pose.time):
             yield from drone.hand_test(instruct)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter
 
@@ -37,7 +38,7 @@ class Trail:
     corrections: Array | None = None  # (n,), to colour it by
     colour: str = theme.TEXT  # of the drone, and of a trail without corrections
     orientation: tuple[float, ...] = (math.nan,) * 4  # x, y, z, w; without one the drone is a dot
-    guessed: Array | None = None  # (n,), true where motion capture did not see the drone
+    guessed: NDArray[np.bool_] | None = None  # (n,), true where motion capture did not see the drone
 
     @property
     def blind(self) -> bool:
@@ -57,9 +58,9 @@ class Trail:
         return f"{place} m   heading {heading:+d}°   tilt {tilt}°"
 
     @cached_property
-    def strokes(self) -> list[tuple[Array, str]]:
+    def strokes(self) -> list[tuple[NDArray[np.int_], str]]:
         """For each colour, the ends of the segments that were seen, as (m, 2) indices. All views share them."""
-        ends = segments_of(np.arange(len(self.points)))
+        ends = np.arange(len(self.points) - 1)[:, None] + (0, 1)
         seen = np.ones(len(ends), bool) if self.guessed is None else ~self.guessed[1:]
         if self.corrections is None:
             return [(ends[seen], self.colour)]
@@ -71,7 +72,7 @@ class Trail:
     @cached_property
     def body(self) -> Array:
         """The drone's outline about its centre, turned as the drone is."""
-        return np.stack(rotate(*self.orientation, *_DRONE.T), axis=0).T  # type: ignore[call-arg]
+        return np.stack(rotate(*self.orientation, *_DRONE.T), axis=0).T
 
 
 def trail_of(records: Records, points: Array, colour: str | None = None) -> Trail:

@@ -1,4 +1,5 @@
 import pytest
+from PyQt6.QtWidgets import QFileDialog
 
 from safeflie.app.operator.window import OperatorWindow
 from safeflie.app.widgets import theme
@@ -16,10 +17,10 @@ def open_window(qtbot):
     """Opens a window on a config, and at the end lands whatever it still flies."""
     windows = []
 
-    def open_(*settings, config=None, log=None):
+    def open_(*settings, config=None, log=None, file=None):
         theme.application()
         window = OperatorWindow(
-            config or load_config(None, ["controller=pid", "operator.sound=false", *settings]), log
+            config or load_config(None, ["controller=pid", "operator.sound=false", *settings]), log, file
         )
         windows.append(window)
         window.resize(1366, 728)
@@ -28,8 +29,8 @@ def open_window(qtbot):
 
     yield open_
     for window in windows:
-        window.close()
-        window.close()
+        window.leave()
+        window.leave()
         if window.session and not isinstance(window.session.process, Playback):
             window.session.process.join(60)
         window.deleteLater()
@@ -47,3 +48,14 @@ def watching(open_window, log):
         return window, playback
 
     return watch
+
+
+@pytest.fixture
+def picks(monkeypatch):
+    """Says what the next file dialog answers."""
+
+    def pick(path):
+        for name in "getOpenFileName", "getSaveFileName":
+            monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(path), ""))
+
+    return pick

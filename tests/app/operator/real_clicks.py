@@ -74,7 +74,7 @@ def minimised():
 
 CASES = {
     "a dropdown": dropdown,
-    "a menu": lambda: menu(window.scenes),
+    "a menu": lambda: menu(window.view.scenes),
     "a menu over the button": lambda: menu(window.stop),
     "a tooltip over the button": lambda: QToolTip.showText(centre(window.stop), "words " * 9),
     "a modal dialog": lambda: QInputDialog(window).open(),

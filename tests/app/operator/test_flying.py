@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QInputDialog
+from PyQt6.QtWidgets import QInputDialog, QLineEdit
 
 from safeflie.core.records.fields import Phase
 from safeflie.flight.replay import replay
@@ -68,8 +68,8 @@ def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
     result = until_over(qtbot, window)
 
     assert (result["outcome"], result["violations"], window.exit_status) == ("completed", 0, 0)
-    assert "RMSE" in window.findings.toPlainText()
-    click(qtbot, window.view)
+    assert "RMSE" in window.summary.lines.toPlainText()
+    click(qtbot, window.summary.view)
     [flight] = window.viewers[-1].shown
     assert flight.log.path == tmp_path / "flight.mcap"
     assert (flight.config.controller, flight.config.filter.lookahead) == ("policy", 2)
@@ -79,7 +79,7 @@ def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
 
 def test_the_task_flies_itself_and_a_frozen_window_does_not_hold_it_up(qtbot, open_window):
     window = open_window("task.duration=2")
-    click(qtbot, window.fly)
+    click(qtbot, window.flight.fly)
     until_phase(qtbot, window, Phase.CLIMB)
     froze = time.monotonic()
     time.sleep(5)
@@ -90,21 +90,31 @@ def test_the_task_flies_itself_and_a_frozen_window_does_not_hold_it_up(qtbot, op
     assert Phase.TASK in meanwhile["phase"]  # it went on to its task with nobody listening
 
 
+@pytest.mark.acceptance
+def test_a_repeated_flight_gives_a_log_each_and_one_summary(qtbot, open_window):
+    window = open_window("task.duration=0.5", "seed=7")
+    window.flight.times.setValue(2)
+    click(qtbot, window.flight.fly)
+    qtbot.waitUntil(lambda: window.live is None, timeout=PATIENCE)
+    assert [read_log(log).config.seed for log in window.summary.logs] == [7, 8]
+    assert "of 2 completed flights" in window.summary.lines.toPlainText()
+    assert window.setup.config.seed == 7 and window.bar.connection.text() == "Disconnect"
+
+
 def test_the_stop_key_cuts_the_motors_from_inside_a_dialog(qtbot, open_window):
     window = open_window()
-    click(qtbot, window.fly)
+    click(qtbot, window.flight.fly)
     until_phase(qtbot, window, Phase.CLIMB)
     dialog = QInputDialog(window)
     dialog.open()
-    qtbot.waitUntil(lambda: dialog.focusWidget() is not None)
-    qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Space)
+    qtbot.keyClick(dialog.findChild(QLineEdit), Qt.Key.Key_Space)
     result = until_over(qtbot, window)
 
     assert (result["outcome"], window.exit_status, dialog.textValue()) == ("stopped", 1, "")
     assert window.tiles[0].indicator == ("STOPPED", "bad")
     last = read_log(window.session.log).records[-1]
     assert (last["phase"], last["thrust_command"]) == (Phase.STOPPED, 0)
-    qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Space)
+    qtbot.keyClick(dialog.findChild(QLineEdit), Qt.Key.Key_Space)
     assert dialog.textValue() == " "  # with nothing connected, it is a key like any other
 
 
@@ -112,7 +122,7 @@ def test_what_blocks_a_flight_is_on_the_checklist(qtbot, open_window):
     window = open_window("arena.max=[0.95, -0.44, 0.95]")
     click(qtbot, window.bar.connection)
     until_over(qtbot, window)
-    assert window.findings.toPlainText().startswith("✕ set-up  the arena is too small for the tube")
+    assert window.flight.findings.toPlainText().startswith("✕ set-up  the arena is too small for the tube")
     assert not window.bar.arm.isEnabled() and window.exit_status == 2
 
 
@@ -122,10 +132,10 @@ def test_a_flight_through_cflib_waits_for_the_go_and_lands_when_the_window_close
 ):
     with virtual_drone(tmp_path / "drone", "task.duration=30") as rig:
         window = open_window(config=rig.config)
-        click(qtbot, window.fly)
+        click(qtbot, window.flight.fly)
         qtbot.waitUntil(window.bar.arm.isEnabled, timeout=PATIENCE)
         qtbot.wait(1000)
-        assert window.session.phase == Phase.IDLE and "battery" in window.findings.toPlainText()
+        assert window.session.phase == Phase.IDLE and "battery" in window.flight.findings.toPlainText()
         arm(qtbot, window)
         click(qtbot, window.bar.requests[Signal.TAKE_OFF])
         until_phase(qtbot, window, Phase.TASK)

@@ -7,15 +7,27 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QApplication, QMessageBox
+from PyQt6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QMessageBox,
+)
 
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
-from safeflie.app.session.messages import Preflight
+from safeflie.app.session.messages import Preflight, Result
+from safeflie.core.config.consent import Consent
 from safeflie.core.drone.checks import Check
+from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
 from safeflie.flight.supervisor import Signal
+from tests.app.operator.test_setup_panel import choose
+from tests.app.playback import Playback
 
 LEFT = Qt.MouseButton.LeftButton
 REAL = {"backend": "cflib"}
@@ -41,6 +53,7 @@ def test_only_valid_actions_are_enabled_and_the_stop_always_is(watching, phase):
     expected = {
         Phase.IDLE: {"connection", "arm"},
         Phase.SPOOL: {"land"},
+        Phase.PROBE: {"land"},
         Phase.CLIMB: {"land"},
         Phase.TRANSIT: {"land"},
         Phase.HOLD: {"start", "land"},
@@ -80,7 +93,7 @@ def test_a_failed_check_blocks_arming_and_heads_the_list(watching):
     playback.say(Preflight([Check("radio", "ok", "2 ms"), Check("battery", "failed", "3.5 V; charge it")]))
     frame(window, playback, phase=Phase.IDLE)
     assert "arm" not in enabled(window)
-    assert "✕ battery  3.5 V; charge it" in window.findings.toPlainText().split("✓")[0]
+    assert "✕ battery  3.5 V; charge it" in window.flight.findings.toPlainText().split("✓")[0]
 
 
 def test_a_mission_can_be_landed_but_not_steered(watching):
@@ -130,13 +143,14 @@ def test_a_change_that_the_flight_refuses_is_not_shown_as_made(watching):
 def test_stale_data_looks_stale(watching):
     window, playback = watching()
     frame(window, playback, 300)
-    fresh = [part.grab().toImage() for part in (window.plots, window.scenes)]
+    fresh = [part.grab().toImage() for part in (window.view.plots, window.view.scenes)]
     assert window.tiles[1].indicator.level == "good"
     playback.now += 2
     window.refresh()
     assert {tile.indicator.level for tile in window.tiles} == {"stale"}
     assert all(
-        part.grab().toImage() != was for part, was in zip((window.plots, window.scenes), fresh, strict=True)
+        part.grab().toImage() != was
+        for part, was in zip((window.view.plots, window.view.scenes), fresh, strict=True)
     )
     frame(window, playback)
     assert window.tiles[1].indicator.level == "good"
@@ -150,7 +164,9 @@ def test_stale_data_looks_stale(watching):
         ({"status": Status.RECOVERING}, 1, ("RECOVERING", "bad")),
         ({"status": Status.UNFILTERED}, 1, ("OFF", "bad")),
         ({"violation": 1}, 1, ("VIOLATION", "bad")),
-        ({"bound_use": 1.2}, 1, ("PAST BOUND", "caution")),
+        ({"status": Status.UNCERTIFIED, "broken": Assumption.INNOVATION}, 1, ("PAST BOUND", "caution")),
+        ({"status": Status.UNCERTIFIED, "broken": Assumption.START}, 1, ("settling", "off")),
+        ({"caution": 1}, 1, ("BACKING OFF", "caution")),
         ({"pose_time": np.nan}, 2, ("LOST", "bad")),
         ({"bound_use": np.nan}, 2, ("REJECTED", "caution")),
         ({"link_age": 0.01, "link_latency": 0.004}, 3, ("4.0 ms", "good")),
@@ -169,7 +185,7 @@ def test_tiles(watching, fields, tile, shown):
 def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watching):
     window, playback = watching()
     frame(window, playback, 2000, proposed_ay=1e300, proposed_az=-np.inf)
-    times, values = window.plots.curves[0][1].getData()
+    times, values = window.view.plots.curves[0][1].getData()
     assert times[-1] == 0 and times[0] == pytest.approx(-HISTORY, abs=0.03)
     assert values.tolist() == playback.session.recent["certified_ax"].tolist()
     assert not window.grab().isNull()
@@ -177,16 +193,113 @@ def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watchi
 
 def test_a_real_drone_flies_unfiltered_only_after_a_dialog(open_window):
     window = open_window("backend=cflib", "filter.enabled=false")
-    window.fly.click()
+    window.flight.fly.click()
     box = window.findChild(QMessageBox)
     assert window.session is None and box.defaultButton() is box.button(QMessageBox.StandardButton.Cancel)
     box.reject()
     assert window.session is None and not window.news.toPlainText()
 
 
-def test_it_fits_a_small_laptop(open_window):
-    least = open_window().minimumSizeHint()
-    assert least.width() <= 1280 and least.height() <= 680
+def test_the_heartbeat_is_fed_only_while_the_stop_can_be_reached(qtbot, watching):
+    window, playback = watching(**REAL)
+    qtbot.waitExposed(window)
+    qtbot.waitUntil(lambda: window.guard.reachable)
+    playback.now = 1
+    frame(window, playback)
+    window.hide()
+    playback.now = 2
+    frame(window, playback)
+    assert playback.beaten_at == 1
+
+
+@pytest.mark.parametrize(("purpose", "word"), [("calibration", "CALIBRATING"), ("training", "TRAINING")])
+def test_the_phase_tile_names_the_work(watching, purpose, word):
+    window, playback = watching(purpose)
+    frame(window, playback, phase=Phase.HOLD)
+    assert window.tiles[0].indicator == (word, "good")
+
+
+def land(window, playback, log, **summary):
+    playback.serve(phase=Phase.DESCENT)
+    playback.serve(phase=Phase.LANDED)
+    playback.say(Result(log.summary | summary))
+    window.refresh()
+
+
+def test_a_landing_after_a_fault_does_not_look_neutral(watching, log):
+    window, playback = watching()
+    playback.say(Event(3.0, "fault", "low_battery", "3.1 V"))
+    frame(window, playback, phase=Phase.DESCENT)
+    assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
+    land(window, playback, log, outcome="aborted", faults=["low_battery: 3.1 V"])
+    assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
+    assert window.summary.lines.toPlainText().startswith("✕ Outcome  aborted")
+
+
+@pytest.fixture
+def launched(monkeypatch, log):
+    """The playbacks that stand in for each flight that the window begins."""
+    playbacks = []
+
+    def launch(config, path, make_mission, consent):
+        playbacks.append(playback := Playback(log))
+        playback.config, playback.consent = config, consent
+        return playback
+
+    monkeypatch.setattr("safeflie.app.operator.connection.FlightProcess", launch)
+    return playbacks
+
+
+def test_after_landing_it_stays_connected_and_the_summary_stays_until_take_off(
+    qtbot, open_window, launched, log
+):
+    window = open_window()
+    window.bar.connection.click()
+    land(window, launched[0], log)
+    assert window.tiles[0].indicator == ("LANDED", "good") and enabled(window) == {"connection", "arm"}
+    choose(window.setup.task, "circle")
+    qtbot.keyPress(window, Qt.Key.Key_A)
+    qtbot.waitUntil(lambda: len(launched) == 2, timeout=60_000)
+    qtbot.keyRelease(window, Qt.Key.Key_A)
+    frame(window, launched[1], phase=Phase.IDLE)
+    assert window.session.armed and not launched[1].sent and launched[1].config.task.type == "circle"
+    assert window.summary.isVisible() and "RMSE" in window.summary.lines.toPlainText()
+    frame(window, launched[1], phase=Phase.SPOOL)
+    assert window.view.plots.isVisible() and not window.summary.isVisible()
+
+
+def test_repeats_need_a_go_each_and_end_at_the_first_that_fails(open_window, launched, log):
+    window = open_window()
+    window.flight.times.setValue(5)
+    window.fly_task(Consent(armed=True))
+    for number, (outcome, rmse) in enumerate([("completed", 0.04), ("completed", 0.06), ("aborted", 0.9)]):
+        frame(window, launched[number], phase=Phase.HOLD)
+        assert window.tiles[0].indicator.text == f"HOLD {number + 1}/5"
+        land(window, launched[number], log, outcome=outcome, rmse=rmse)
+    assert [(each.config.seed, each.consent.armed) for each in launched] == [
+        (0, True),
+        (1, False),
+        (2, False),
+    ]
+    assert "5.0 cm, standard deviation 1.4, of 2 completed" in window.summary.lines.toPlainText()
+    assert window.summary.heading.text() == "3 OF 5 FLIGHTS"
+
+
+@pytest.mark.parametrize("page", range(4))
+def test_nothing_is_clipped_at_the_smallest_size(open_window, page):
+    window = open_window("backend=cflib", "obstacles=[{type: box, centre: [0, 0, 1], size: [1, 1, 1]}]")
+    window.resize(1, 1)
+    window.tabs.setCurrentIndex(page)
+    window.refresh()
+    QApplication.processEvents()
+    assert window.width() <= 1280 and window.height() <= 680
+    assert window.training.plots.isVisible() == (page == 3)
+    for part in window.findChildren((QAbstractButton, QLabel, QAbstractSpinBox, QComboBox, QLineEdit)):
+        if part.isVisible() and not isinstance(part.parent(), QAbstractSpinBox | QComboBox):
+            least = part.minimumSizeHint()
+            assert part.height() >= min(least.height(), part.maximumHeight()), part
+            assert isinstance(part, QLineEdit | QComboBox) or part.width() >= least.width(), part
+            assert part.visibleRegion().boundingRect().width() in (0, part.width()), part
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

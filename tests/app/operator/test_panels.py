@@ -82,9 +82,9 @@ def test_calibration_gives_a_model_that_the_next_flight_uses(qtbot, open_window)
     click(qtbot, panel.start)
     qtbot.waitUntil(lambda: bool(panel.findings.toPlainText()), timeout=2 * PATIENCE)
     assert "can be flown" in panel.findings.toPlainText()
-    click(qtbot, panel.picture)
+    assert panel.picture.filled
     click(qtbot, panel.use)
     assert window.setup.config.filter.objective == "multi-step"
-    click(qtbot, window.fly)
+    click(qtbot, window.flight.fly)
     assert until_over(qtbot, window)["outcome"] == "completed"
     assert any("calibration" in source for source in read_log(window.session.log).model.sources)

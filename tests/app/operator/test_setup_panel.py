@@ -1,5 +1,4 @@
-import pytest
-from PyQt6.QtWidgets import QFileDialog, QInputDialog
+from PyQt6.QtWidgets import QInputDialog
 
 from safeflie.app.operator.settings_dialog import SettingsDialog
 from safeflie.core.config import Config, load_config
@@ -11,17 +10,8 @@ def choose(box, text):
     box.activated.emit(box.currentIndex())
 
 
-@pytest.fixture
-def picks(monkeypatch):
-    def pick(path):
-        for name in "getOpenFileName", "getSaveFileName":
-            monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(path), ""))
-
-    return pick
-
-
 def edit(window, **values):
-    window.setup.edit_all.click()
+    window.files.edit_all.click()
     dialog = window.findChildren(SettingsDialog)[-1]
     for row in range(dialog.table.rowCount()):
         if (key := dialog.table.item(row, 0).text().replace(".", "__")) in values:
@@ -30,39 +20,27 @@ def edit(window, **values):
     return dialog
 
 
-def test_choices_are_saved_and_opened_again(qtbot, open_window, picks, tmp_path):
+def test_choices_reach_the_config(qtbot, open_window):
     setup = open_window().setup
     choose(setup.controller, "lqr")
     choose(setup.task, "circle")
+    choose(setup.filter, "off")
     setup.duration.setValue(12)
     setup.lookahead.setValue(5)
     qtbot.keyClicks(setup.tag, "run 7")
-    picks(tmp_path / "mine")
-    setup.save.click()
-    saved = load_config(tmp_path / "mine.yaml")
-    assert saved == setup.config
-    assert (saved.controller, saved.task.type, saved.task.duration, saved.log.tag) == (
-        "lqr",
-        "circle",
-        12,
-        "run 7",
+    qtbot.keyClicks(setup.heading.lineEdit(), "-1,5")
+    settings = "task={type: circle, duration: 12, yaw: -1.5}", "filter={enabled: false, lookahead: 5}"
+    assert setup.config == load_config(
+        None, [*settings, "controller=lqr", "log.tag=run 7", "operator.sound=no"]
     )
 
-    setup.lookahead.setValue(1)
-    setup.save.click()
-    assert "already exists" in setup.problem.text() and load_config(tmp_path / "mine.yaml") == saved
-    picks(tmp_path / "mine.yaml")
-    setup.open.click()
-    assert setup.config == saved and setup.lookahead.value() == 5 and setup.problem.isHidden()
 
-
-def test_a_bad_file_changes_nothing(open_window, picks, tmp_path):
-    setup = open_window().setup
-    before = setup.config
-    (tmp_path / "bad.yaml").write_text("filter: {lookahed: 3}")
-    picks(tmp_path / "bad.yaml")
-    setup.open.click()
-    assert "filter.lookahead" in setup.problem.text() and setup.config == before
+def test_a_mistyped_heading_is_marked_and_keeps_the_drone_down(qtbot, open_window):
+    window = open_window()
+    qtbot.keyClicks(window.setup.heading.lineEdit(), "90")
+    window.flight.fly.click()
+    assert window.setup.heading.property("bad") and window.session is None
+    assert "radians" in window.news.toPlainText()
 
 
 def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, tmp_path):
@@ -72,6 +50,9 @@ def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, 
     choose(setup.controller, "from a file…")
     assert setup.config.controller == f"{tmp_path}/mine.py:steer"
     assert setup.controller.currentText() == "mine.py:steer"
+    choose(setup.task, "from a file…")
+    assert setup.config.task.type == f"{tmp_path}/mine.py:steer"
+    choose(setup.task, "figure-eight")
     picks("")
     choose(setup.task, "waypoints")
     assert setup.task.currentText() == setup.config.task.type == "figure-eight"
@@ -80,7 +61,10 @@ def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, 
 def test_the_checklist_follows_the_edits(open_window):
     window = open_window()
     choose(window.setup.backend, "cflib")
-    assert "✕ room" in window.findings.toPlainText() and "radio.uri" in window.findings.toPlainText()
+    assert (
+        "✕ room" in window.flight.findings.toPlainText()
+        and "radio.uri" in window.flight.findings.toPlainText()
+    )
     edit(
         window,
         room__min="[-2, -2, 0]",
@@ -90,7 +74,7 @@ def test_the_checklist_follows_the_edits(open_window):
         mocap__host="localhost",
         mocap__body="cf1",
     )
-    assert "✕" not in window.findings.toPlainText() and window.setup.config.mocap.type == "vicon"
+    assert "✕" not in window.flight.findings.toPlainText() and window.setup.config.mocap.type == "vicon"
     edit(window, room__min="", room__max="")
     assert window.setup.config.room is None
 

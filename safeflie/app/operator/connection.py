@@ -1,0 +1,65 @@
+"""The window's hold on the drone: a flight, and between flights a watch on its battery and tracking. No Qt."""
+
+from pathlib import Path
+
+from safeflie.app.operator.ground_link import GroundLink, same_connection
+from safeflie.app.operator.host import MakeMission
+from safeflie.app.operator.series import Series
+from safeflie.app.operator.session import Session
+from safeflie.app.session.flight_process import FlightProcess
+from safeflie.core.config import Config
+from safeflie.core.config.consent import Consent
+from safeflie.core.records.fields import Phase
+from safeflie.logs.writer import new_log_path
+
+
+class Connection:
+    """Each flight has a process and a log of its own. `first_log` is one that the user named."""
+
+    def __init__(self, first_log: Path | None) -> None:
+        self.session: Session | None = None  # the present flight, or the last
+        self.series: Series | None = None
+        self.ground = GroundLink()
+        self.standing_by = False  # landed, and still connected
+        self._first_log = first_log
+
+    @property
+    def live(self) -> Session | None:
+        return None if self.session is None or self.session.over else self.session
+
+    @property
+    def free(self) -> bool:
+        """Whether a flight could begin."""
+        return self.live is None and not self.ground.busy
+
+    def launch(
+        self,
+        config: Config,
+        purpose: str,
+        make_mission: MakeMission | None,
+        log: Path | None,
+        consent: Consent,
+    ) -> Session:
+        self.let_go()
+        # The named log is kept for a flight that gets as far as writing it.
+        named = self._first_log if self._first_log and not self._first_log.exists() else None
+        log = log or named or new_log_path("flight" if purpose in ("manual", "task") else purpose)
+        return Session(FlightProcess(config, log, make_mission, consent), config, log, purpose)
+
+    def stand_by(self) -> None:
+        """After a landing. A drone that was stopped is locked, and there is nothing to watch."""
+        session = self.session
+        if session and session.result is not None and session.phase == Phase.LANDED:
+            self.standing_by = True
+            if session.config.on_hardware:
+                self.ground.connect(session.config)
+
+    def follow(self, config: Config) -> None:
+        """The settings have changed. If they now name another drone, this one is let go."""
+        self.ground.follow(config)
+        if self.standing_by and self.session and not same_connection(self.session.config, config):
+            self.let_go()
+
+    def let_go(self) -> None:
+        self.standing_by = False
+        self.ground.close()

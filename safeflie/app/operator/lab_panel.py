@@ -1,0 +1,217 @@
+"""Set up a lab: find the drone and its rigid body, measure the space, and run the doctor's checks."""
+
+import math
+from functools import partial
+from typing import get_args
+
+import numpy as np
+from PyQt6.QtWidgets import QLineEdit, QWidget
+
+from safeflie.app.operator.corners import Corners
+from safeflie.app.operator.ground_link import GroundLink
+from safeflie.app.operator.setup_panel import SetupPanel
+from safeflie.app.operator.space_panel import BoxFields, SpacePanel
+from safeflie.app.session.sound import sound
+from safeflie.app.widgets.fields import Choices, form, mark, scrolling
+from safeflie.app.widgets.notes import Notes, worst_first
+from safeflie.app.widgets.parts import Problem, button, column, label, row
+from safeflie.core.config import Config, override, to_plain
+from safeflie.core.config.hardware import Crazyswarm2Config, MocapConfig
+from safeflie.core.config.loading import dotted
+from safeflie.core.config.root import BUILT_IN_BACKENDS
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.checks import Check
+from safeflie.core.errors import InputError
+from safeflie.core.geometry.rotations import yaw_of
+
+
+def _allowed(section: type[MocapConfig | Crazyswarm2Config], name: str) -> tuple[str, ...]:
+    """The choices of a setting that may also be unset."""
+    return get_args(get_args(section.model_fields[name].annotation)[0])
+
+
+class LabPanel(QWidget):
+    """`space` belongs to it too; the window puts that beside the picture."""
+
+    def __init__(self, setup: SetupPanel, ground: GroundLink) -> None:
+        super().__init__()
+        self._setup, self._ground = setup, ground
+        self._refused: dict[str, str] = {}  # by key, why what is typed is not in the config
+        self._carrying: tuple[BoxFields, Corners] | None = None
+        self._found: list[str] | None = None
+        self._taking = False
+        self.space = SpacePanel(setup, lambda: ground.pose.position)
+        self.space.carrying_asked.connect(self._carry)
+        self.fields: dict[str, Choices | QLineEdit] = {}
+        self.uri = self._choice("radio.uri", (), "radio://0/80/2M/E7E7E7E7E7")
+        self.body = self._choice("mocap.body", (), "its rigid body")
+        self.scan = button(
+            "Scan", self._scan, "Search every channel, at the address typed or else the usual one"
+        )
+        self.find_bodies = button("Find", self._find, "List the bodies in view, and show them in the picture")
+        self.check = button(
+            "Check", partial(self._examine, False), "Radio, drone and cameras. No motor turns."
+        )
+        self.hand_test = button(
+            "Hand test", partial(self._examine, True), "Check the axes by moving the drone"
+        )
+        self.cancel = button("Cancel", ground.close)
+        port = self._line("mocap.port", "port")
+        port.setFixedWidth(58)
+        up = self._choice("mocap.up", ("z", "y"))
+        up.setFixedWidth(42)
+        self._radio_rows = [
+            ("Address", row((self.uri, 1), self.scan)),
+            ("Cameras", row((self._choice("mocap.type", _allowed(MocapConfig, "type")), 1), label("up"), up)),
+            ("Server", row((self._line("mocap.host", "host name or address"), 1), port)),
+            ("Body", row((self.body, 1), self.find_bodies)),
+        ]
+        self._ros_rows = [
+            (
+                "Launched with",
+                row(self._choice("crazyswarm2.backend", _allowed(Crazyswarm2Config, "backend"))),
+            ),
+            ("Name", row(self._line("crazyswarm2.name", "as in crazyflies.yaml"))),
+        ]
+        self._form = form(
+            ("Backend", self._choice("backend", BUILT_IN_BACKENDS)),
+            ("Airframe", self._choice("airframe", tuple(AIRFRAMES))),
+            *self._radio_rows,
+            *self._ros_rows,
+        )
+        self.problem = Problem()
+        self.findings = Notes("Scan for the drone, name the cameras' server, and find its body. Then check.")
+        actions = row((self.check, 1), (self.hand_test, 1), self.cancel)
+        self.setLayout(
+            column(scrolling(column(self._form, self.problem, actions, (self.findings, 1), margin=8)))
+        )
+        setup.changed.connect(self._follow_config)
+        self.show_config()
+
+    @property
+    def problems(self) -> list[Check]:
+        """What is typed and is not in the config."""
+        own = [Check(key, "failed", f"{why} (Lab tab)") for key, why in self._refused.items()]
+        return own + self.space.problems
+
+    @property
+    def instruction(self) -> str:
+        """What the operator is to do with the drone, in words for across the room."""
+        if self._carrying is None:
+            return self._ground.instruction
+        seen = math.isfinite(self._ground.pose.time)
+        return self._carrying[1].instruction if seen else "Waiting for the cameras to see the drone."
+
+    @property
+    def marks(self) -> list[tuple[np.ndarray, str]]:
+        """The corners so far, and the bodies other than the drone."""
+        corners = self._carrying[1].points if self._carrying else []
+        others = {
+            name: pose for name, pose in self._ground.bodies.items() if name != self._setup.config.mocap.body
+        }
+        places = [(corner, "corner") for corner in corners] + [
+            (p.position, name) for name, p in others.items()
+        ]
+        return [(np.round(place, 2), name) for place, name in places]
+
+    def with_bodies_placed(self, config: Config) -> Config:
+        """For the picture: each obstacle that a body in view places stands where that body is."""
+        bodies = self._ground.bodies
+        poses = {name: (pose.position, yaw_of(*pose.orientation)) for name, pose in bodies.items()}
+        seen = {name for name, (_, yaw) in poses.items() if math.isfinite(yaw)}
+        placed = tuple(each.placed(poses) if each.body in seen else each for each in config.obstacles)
+        return config.model_copy(update={"obstacles": placed})
+
+    def show_config(self) -> None:
+        self._refused.clear()
+        self._show_values()
+
+    def refresh(self, free: bool) -> None:
+        """One frame. `free` says that no flight is connected."""
+        ground = self._ground
+        self.setEnabled(free)
+        self.space.setEnabled(free)
+        if not free:
+            self._carry(None)
+        for each in self.scan, self.find_bodies, self.check, self.hand_test:
+            each.setEnabled(not ground.busy)
+        self.cancel.setVisible(ground.busy)
+        self.body.offer(sorted(ground.bodies))
+        if ground.found is not self._found:
+            self._take_scan(ground.found)
+        self.findings.set_lines([*[("", "", ground.doing)] * ground.busy, *worst_first(ground.checks)])
+        if self._carrying and self._carrying[1].follow(ground.pose):
+            box, corners = self._carrying
+            if self._setup.config.operator.sound:
+                sound("done")
+            if corners.done:
+                self._carry(None)
+                self.space.measured(box, *corners.box())
+
+    def _choice(self, key: str, names: tuple[str, ...], placeholder: str = "") -> Choices:
+        self.fields[key] = made = Choices(names, partial(self._take, key), bool(placeholder), placeholder)
+        return made
+
+    def _line(self, key: str, placeholder: str) -> QLineEdit:
+        self.fields[key] = made = QLineEdit()
+        made.setPlaceholderText(placeholder)
+        made.textEdited.connect(partial(self._take, key))
+        return made
+
+    def _take(self, key: str, text: str) -> None:
+        self._refused.pop(key, None)
+        self._taking = True
+        try:
+            self._setup.show_config(override(self._setup.config, {key: text.strip() or None}))
+        except InputError as error:
+            self._refused[key] = str(error).removeprefix(f"settings: {key}: ")
+        self._taking = False
+        self._show_values(but=key)
+        self.space.edited.emit()
+
+    def _follow_config(self) -> None:
+        if not self._taking:
+            self._show_values()
+
+    def _show_values(self, but: str = "") -> None:
+        config = self._setup.config
+        values = dotted(to_plain(config))
+        for key, field in self.fields.items():
+            mark(field, key in self._refused)
+            if key != but and key not in self._refused:
+                text = "" if values[key] is None else str(values[key])
+                field.show_value(text) if isinstance(field, Choices) else field.setText(text)
+        for rows, shown in (self._radio_rows, False), (self._ros_rows, True):
+            for _, layout in rows:
+                self._form.setRowVisible(layout, shown == (config.backend == "crazyswarm2"))
+        self.problem.say("\n".join(f"{key}: {why}" for key, why in self._refused.items()))
+
+    def _scan(self) -> None:
+        self._ground.scan(self._setup.config.radio.uri)
+
+    def _take_scan(self, found: list[str] | None) -> None:
+        self._found = found
+        self.uri.offer(found or ())
+        if found and not self._setup.config.on_hardware:
+            self._setup.set({"backend": "cflib"})
+        if found and len(found) == 1:
+            self.uri.show_value(found[0])
+            self._take("radio.uri", found[0])
+
+    def _find(self) -> None:
+        self._ground.look(self._setup.config)
+
+    def _examine(self, by_hand: bool) -> None:
+        self._carry(None)
+        self._ground.examine(self._setup.config, by_hand)
+
+    def _carry(self, box: BoxFields | None) -> None:
+        """Begin to measure `box`, or end that with None or a second click."""
+        if box is None or not box.carry.isChecked():
+            self._carrying = box = None
+        else:
+            self._carrying = box, Corners(on_floor=box is self.space.room)
+            if not math.isfinite(self._ground.pose.time):
+                self._find()
+        for each in self.space.room, self.space.arena:
+            each.carry.setChecked(each is box)

@@ -1,0 +1,104 @@
+"""The fields of one obstacle."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+from PyQt6.QtWidgets import QFrame, QLineEdit, QWidget
+
+from safeflie.app.widgets.fields import Choices, Numbers, form, mark
+from safeflie.app.widgets.parts import Problem, button, column, label, row
+from safeflie.core.config.flight import Box
+from safeflie.core.config.obstacles import ObstacleConfig
+
+# Each kind's keys, and what their numbers are called.
+KINDS: dict[str, dict[str, Sequence[str]]] = {
+    "cylinder": {"centre": "xy", "radius": ["radius"], "z": ["no bottom", "no top"]},
+    "sphere": {"centre": "xyz", "radius": ["radius"]},
+    "box": {"centre": "xyz", "size": ["length", "width", "height"], "yaw": "0"},
+    "gate": {"centre": "xyz", "size": ["width", "height"], "bar": ["0.05"], "yaw": "0"},
+    "wall": {"point": "xyz", "normal": "xyz"},
+}
+_NEEDED = ("centre", "point", "radius", "size", "normal")
+_TITLES = {"z": "Ends at z"}
+
+
+def new_obstacle(kind: str, arena: Box) -> dict[str, Any]:
+    """One of a usual size, where it is seen at once."""
+    x, y, z = (round(value, 2) for value in arena.centre)
+    shapes: dict[str, dict[str, Any]] = {
+        "cylinder": {"centre": [x, y], "radius": 0.1},
+        "sphere": {"centre": [x, y, z], "radius": 0.1},
+        "box": {"centre": [x, y, z], "size": [0.2, 0.2, 0.2]},
+        "gate": {"centre": [x, y, z], "size": [0.5, 0.5]},
+        "wall": {"point": [arena.max[0], y, z], "normal": [-1, -1, 0]},
+    }
+    return {"type": kind, **shapes[kind]}
+
+
+class ObstacleCard(QFrame):
+    def __init__(self, values: dict[str, Any], edited: Callable[[], object]) -> None:
+        super().__init__()
+        self.kind, self.refused = values["type"], ""
+        self._last_good: ObstacleConfig | None = None
+        self.title, self.problem = label(), Problem()
+        self.name = QLineEdit(values.get("name", ""))
+        self.name.setPlaceholderText("name")
+        self.name.setMaxLength(100)
+        self.name.textEdited.connect(lambda _: edited())
+        self.here = button("At the drone", lambda: None, "Move it to where the drone is now")
+        self.remove = button("✕", lambda: None, "Remove this obstacle")
+        self.body = Choices((), lambda _: edited(), editable=True, placeholder="none")
+        self.body.setToolTip("A rigid body whose pose places this obstacle at each preflight")
+        self.body.show_value(values.get("body"))
+        self.numbers = {key: Numbers(names, edited) for key, names in KINDS[self.kind].items()}
+        for key, field in self.numbers.items():
+            if (value := values.get(key)) is not None:
+                field.show_values((value if isinstance(value, list) else [value])[: len(field.boxes)])
+        rows: list[tuple[str, QWidget]] = [
+            (_TITLES.get(key, key.capitalize()), field) for key, field in self.numbers.items()
+        ]
+        if "centre" in self.numbers:
+            rows.insert(1, ("or body", self.body))
+        top = row(self.title, (self.name, 1), self.here, self.remove)
+        self.setLayout(column(top, form(*rows), self.problem, margin=6))
+        self.setProperty("card", True)
+        self.read()
+
+    def move_to(self, position: Sequence[float]) -> None:
+        field = next(iter(self.numbers.values()))
+        field.show_values([round(value, 2) + 0.0 for value in position[: len(field.boxes)]])
+        self.body.show_value(None)
+
+    def read(self) -> ObstacleConfig | None:
+        """The obstacle as it was last typed rightly. Whatever is wrong now is marked."""
+        body = self.body.currentText().strip() or None
+        values: dict[str, Any] = {"type": self.kind, "name": self.name.text(), "body": body}
+        self.refused = ""
+        for key, field in self.numbers.items():
+            tracked = bool(body) and key == "centre"
+            field.setEnabled(not tracked)
+            given = not tracked and (key in _NEEDED or not field.empty)
+            field.mark([given and math.isnan(value) for value in field.values])
+            if given and math.isnan(sum(field.values)):
+                self.refused = f"{key} needs {'a number' if len(field.boxes) == 1 else 'numbers'}"
+            elif given:
+                values[key] = field.values if len(field.boxes) > 1 else field.values[0]
+        mark(self.body, False)
+        if not self.refused:
+            try:
+                self._last_good = ObstacleConfig.model_validate(values)
+            except ValidationError as error:
+                self._refuse(error)
+        self.problem.say(self.refused)
+        return self._last_good
+
+    def _refuse(self, error: ValidationError) -> None:
+        problem = error.errors()[0]
+        key, *index = problem["loc"] or [list(self.numbers)[-1]]  # only a wall's normal is judged as a whole
+        self.refused = f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+        if field := self.numbers.get(str(key)):
+            field.mark([index in ([], [place]) for place in range(len(field.boxes))])
+        else:
+            mark(self.body, True)

@@ -1,0 +1,43 @@
+"""The summary of the last flight, or series of flights. It stays until the next one takes off."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt6.QtWidgets import QFrame
+
+from safeflie.app.operator.indicators import ending
+from safeflie.app.operator.series import Series
+from safeflie.app.operator.session import Session
+from safeflie.app.session.summary_text import summary_rows
+from safeflie.app.widgets import theme
+from safeflie.app.widgets.notes import Notes
+from safeflie.app.widgets.parts import button, column, label
+
+_VERDICTS = {"good": "ok", "caution": "warning", "bad": "failed"}
+
+
+class SummaryPanel(QFrame):
+    def __init__(self, open_viewer: Callable[[], object]) -> None:
+        super().__init__()
+        self.logs: list[Path] = []
+        self.heading, self.lines = label("", "heading"), Notes()
+        self.lines.setFont(theme.font(14))
+        self.view = button("Open in the viewer", open_viewer, "", "primary")
+        self.setProperty("panel", True)
+        self.setLayout(column(self.heading, (self.lines, 1), self.view, margin=8))
+
+    def show_flight(self, session: Session, series: Series | None) -> None:
+        """`series` is the one that the flight belongs to."""
+        if session.result is None:
+            lines = [("Failed", "failed", str(session.error))]
+        else:
+            verdicts = {"Outcome": _VERDICTS.get(ending(session).level, ""), "Fault": "failed"}
+            lines = [(name, verdicts.get(name, ""), text) for name, text in summary_rows(session.result)]
+        self.heading.setText("LAST FLIGHT")
+        flights = [session]
+        if series and series.count > 1:
+            flights = [each for each in series.flights if each.flown]
+            self.heading.setText(f"{len(flights)} OF {series.count} FLIGHTS")
+            lines = [*((name, "", text) for name, text in series.rows()), ("The last flight", "", ""), *lines]
+        self.lines.set_lines(lines)
+        self.logs = [each.log for each in flights]
