@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The supervisor subsystem")
 
 
 def armed(bench):
+    bench.virtual.loses_packet = lambda: False
     bench.ask(Attach(bench.config, None))
     bench.link.begin(bench.config, None, object)  # no guardian is called on
     bench.ask(Ask.ARM)

@@ -86,15 +86,16 @@ class Firmware:
                 return _table_reply(self._parameters, data, b"")
             case 2, 1 | 2:
                 return self._parameter(data, write=channel == 2)
+            case (3, 0) | (6, 0) | (6, 1) if len(data) > 1 and drone.loses_packet():
+                pass  # only setpoints and poses: over UDP, cflib never asks twice
             case 3, 0:
                 drone.supervisor.take_setpoint(*struct.unpack("<fffH", data))
             case 7, 0 | 1 if data[0] == 0:
                 drone.supervisor.hand_to_planner()
             case 6, 0:
-                drone.take_position(struct.unpack("<fff", data))
+                drone.take_pose(struct.unpack("<fff", data))
             case 6, 1 if data[0] == 8:
-                drone.take_position(struct.unpack_from("<3f", data, 1))
-                drone.take_orientation(struct.unpack_from("<4f", data, 13))
+                drone.take_pose(struct.unpack_from("<3f", data, 1), struct.unpack_from("<4f", data, 13))
             case 6, 1 if data[0] in (3, 4):
                 self._supervisor_request(data, 0)
             case 13, 0 if data[0] in (1, 2):

@@ -11,12 +11,14 @@ from safeflie.core.geometry.rotations import roll_pitch_of, rotate, wrap, yaw_of
 from safeflie.sim.backend import make_world, start_of
 from safeflie.sim.drone import HALF_HEIGHT
 from safeflie.sim.lab import send_setpoints
+from safeflie.sim.virtual.battery import Battery
 from safeflie.sim.virtual.faults import Script, Sighting, parse_fault
-from safeflie.sim.virtual.onboard import AttitudeError, Battery
+from safeflie.sim.virtual.forwarding import Forwarding
 from safeflie.sim.virtual.release import MODES, release_of
 from safeflie.sim.virtual.supervisor import Supervisor
 
 KALMAN = 2
+TRUSTED = 0.01  # the largest locSrv.extQuatStdDev at which quaternions correct the tilt
 VIBRATION = 0.04  # g RMS; NanoBench's drone shows up to this much on the floor, with its motors running
 
 VARIABLES: dict[str, str] = {
@@ -45,12 +47,14 @@ class VirtualDrone:
         self.battery = Battery(config.virtual.battery, config.virtual.endurance, 3.35 if brushless else 3.2)
         self.supervisor = Supervisor(brushless)
         self.parameters = {name: value for name, (_, value) in self.release.parameters.items()}
-        self.error = AttitudeError()
-        self.error.reset(-config.sim.start_yaw)
+        self.forwarding = Forwarding(self.body, sound_poses=self.release.tag >= "2025.09.1")
+        # Packets are lost before the firmware sees them, so that its own cutting of the motors never is.
+        self._loss, self.body["loss"] = config.sim.loss, 0
         self.output = MOTORS_OFF
         self._wind = np.array(config.sim.wind)
         self._rng = np.random.default_rng(config.seed)
         self._shaking = np.random.default_rng([config.seed, 1])
+        self._radio = np.random.default_rng([config.seed, 2])
         self._active: set[str] = set()
         self._variance = 1.0
         self._upward = self.lift = 1.0
@@ -64,19 +68,18 @@ class VirtualDrone:
         if dt <= 0:
             return
         body = self.body
-        before = complex(*body["velocity"][:2])
+        self.forwarding.update(self.time)
+        true_drag = body["drag"][0] / body["mass"]
+        body["knows_drag"] = abs(self.parameters.get("kalman.dragB_x", 0) / true_drag - 1) < 0.3
         self.world.advance(time)
         self.time = time
-        x, y, z, w = body["orientation"].tolist()
+        x, y, _, _ = body["orientation"].tolist()
         load = float(body["forces"].sum() / body["mass"]) / GRAVITY
         if self.height > 0.03:
             self.script.epoch = min(self.script.epoch, time)
         self._suffer_faults()
         self.battery.draw(load, dt)
         self._variance += 0.01 * dt
-        if self.parameters["stabilizer.estimator"] == KALMAN:
-            self.error.predict((complex(*body["velocity"][:2]) - before) / dt, dt)
-            body["attitude_error"] = self.error.roll_pitch(yaw_of(x, y, z, w))
         # In the air the accelerometer feels thrust alone; on the floor, gravity.
         self._upward = load if self.height > 0.04 else 1 - 2 * (x * x + y * y)
         self.lift = max(self._upward, load) + VIBRATION * min(load, 1) * self._shaking.standard_normal()
@@ -109,26 +112,26 @@ class VirtualDrone:
         if not self.body["pose_time"] >= 0:
             return None
         x, y, z, qx, qy, qz, qw = self.body["pose"].tolist()
-        self.error.remember((x, y, z))
         dx, dy, dz = (self.body["mocap_noise"] * self._rng.standard_normal(3)).tolist()
-        return self.script.distort(self.time, (x + dx, y + dy, z + dz), (qx, qy, qz, qw))
+        seen, orientation = (x + dx, y + dy, z + dz), (qx, qy, qz, qw)
+        self.forwarding.remember(seen, (x, y, z), orientation)
+        return self.script.distort(self.time, seen, orientation)
 
-    def take_position(self, position: Triple) -> None:
+    def loses_packet(self) -> bool:
+        return bool(self._radio.random() < self._loss)
+
+    def take_pose(self, position: Triple, orientation: Quaternion | None = None) -> None:
         if self.parameters["stabilizer.estimator"] == KALMAN:
-            self.error.correct(self.time, position)
+            trusted = self.parameters["locSrv.extQuatStdDev"] <= TRUSTED
+            self.forwarding.take(self.time, position, orientation if trusted else None)
             self._variance = 0.7 * self._variance + 1e-6
-
-    def take_orientation(self, orientation: Quaternion) -> None:
-        told = yaw_of(*orientation) - yaw_of(*self.body["orientation"])
-        if self.parameters["stabilizer.estimator"] == KALMAN and math.isfinite(told):
-            self.error.heading += 0.1 * wrap(told - self.error.heading)
 
     def set_parameter(self, name: str, value: float) -> None:
         self.parameters[name] = value
         if name == "stabilizer.stop" and value:
             self.supervisor.lock("emergency stop")
         if name == "kalman.resetEstimation" and value:
-            self.error.reset(self.parameters["kalman.initialYaw"] - yaw_of(*self.body["orientation"]))
+            self.forwarding.reset(self.parameters["kalman.initialYaw"])
             self._variance = 100.0
 
     def variables(self) -> dict[str, float]:
@@ -151,6 +154,6 @@ class VirtualDrone:
             "stateEstimate.z": z,
             "stateEstimate.roll": math.degrees(roll),
             "stateEstimate.pitch": -math.degrees(pitch),  # the firmware's pitch is nose-up
-            "stateEstimate.yaw": math.degrees(wrap(yaw_of(*orientation) + self.error.heading)),
+            "stateEstimate.yaw": math.degrees(wrap(yaw_of(*orientation) + self.body["heading_error"])),
             **{f"kalman.varP{axis}": self._variance for axis in "XYZ"},
         }

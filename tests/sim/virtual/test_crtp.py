@@ -6,6 +6,7 @@ import struct
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from safeflie.core.config import load_config
 from safeflie.core.geometry.rotations import yaw_of
@@ -142,34 +143,44 @@ def test_the_battery_sags_in_flight_and_reads_low_after_five_seconds():
     assert bench.drone.battery.state == 3
 
 
-def worst_attitude_error(fault=None, yaw=0.0, told_yaw=0.0):
-    bench = Bench(f"sim.start_yaw={yaw}")
-    for name, value in (
-        ("stabilizer.estimator", 2),
-        ("kalman.initialYaw", told_yaw),
-        ("kalman.resetEstimation", 1),
-    ):
+def worst_lean_error(*settings, poses=False, fault=None, parameters=None, askew=0.0):
+    """Of the onboard filter, while the drone swings from side to side."""
+    bench = Bench(*settings)
+    for name, value in {"stabilizer.estimator": 2, **(parameters or {}), "kalman.resetEstimation": 1}.items():
         bench.drone.set_parameter(name, value)
-    bench.take_off()
-    if fault:
-        bench.drone.script.inject(parse_fault(fault), bench.drone.time)
     errors = []
 
     def forward():
-        bench.setpoint(CLIMB, roll=10 * math.sin(3 * bench.drone.time))
-        bench.send(6, 0, struct.pack("<3f", *bench.drone.sighting()[0]))
-        errors.append(math.hypot(*bench.drone.body["attitude_error"]))
+        position, orientation = bench.drone.sighting()
+        told = (
+            (Rotation.from_quat(orientation) * Rotation.from_rotvec([askew, 0, 0])).as_quat() if poses else ()
+        )
+        bench.send(6, int(poses), b"\x08" * poses + struct.pack(f"<{3 + len(told)}f", *position, *told))
+        errors.append(math.hypot(*bench.drone.body["lean_error"]))
 
-    bench.wait(1.5, forward)
-    return max(errors)
+    bench.setpoint(0)
+    bench.wait(1.0, lambda: bench.setpoint(CLIMB) or forward())
+    if fault:
+        bench.drone.script.inject(parse_fault(fault), bench.drone.time)
+    bench.wait(2.0, lambda: bench.setpoint(CLIMB, roll=10 * math.sin(2 * bench.drone.time)) or forward())
+    return max(errors[-150:])
 
 
-def test_bad_positions_or_a_wrong_initial_heading_corrupt_the_onboard_attitude():
-    assert worst_attitude_error() < 0.002
-    assert worst_attitude_error(yaw=1.57, told_yaw=1.57) < 0.002
-    assert worst_attitude_error(yaw=1.57) > 0.03
-    assert worst_attitude_error("mocap-jump") > 0.1
-    assert worst_attitude_error("mocap-nan") > 1
+def test_the_onboard_attitude_errs_according_to_what_the_drone_is_sent():
+    positions = worst_lean_error()
+    assert positions > math.radians(1)
+    assert worst_lean_error(poses=True) < positions / 3
+    assert worst_lean_error(parameters={"kalman.dragB_x": 0.425}) < positions / 3
+    assert worst_lean_error(poses=True, parameters={"locSrv.extQuatStdDev": 0.05}) == pytest.approx(positions)
+    assert worst_lean_error(poses=True, askew=0.1) == pytest.approx(0.1, abs=0.015)
+
+
+def test_bad_poses_or_a_wrong_initial_heading_corrupt_the_onboard_attitude():
+    turned, told = "sim.start_yaw=1.57", {"kalman.initialYaw": 1.57}
+    assert worst_lean_error(turned) > 2 * worst_lean_error(turned, parameters=told)
+    assert worst_lean_error(turned, "virtual.release=2025.09", poses=True, parameters=told) > 1
+    assert worst_lean_error(fault="mocap-jump") > 0.1
+    assert worst_lean_error(fault="mocap-nan") > 1
 
 
 def test_log_blocks_hold_26_bytes_and_are_dropped_after_a_silent_second():
