@@ -1,9 +1,12 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.hardware.rig import SAFEFLIE, virtual_drone
 
 
+@pytest.mark.acceptance
 def test_it_passes_a_healthy_drone_and_leaves_its_watchdog_alone(cli, tmp_path):
     with virtual_drone(tmp_path) as rig:
         run = cli("doctor", rig.file, "--json")

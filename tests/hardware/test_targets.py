@@ -64,3 +64,26 @@ def test_a_uri_in_lower_case_means_the_same_to_cflib():
     assert (
         load_config(None, ["radio.uri=Radio://0/80/1m/e7e7e7e7e7"]).radio.uri == "radio://0/80/1M/E7E7E7E7E7"
     )
+
+
+def test_a_drone_without_motion_capture_under_mellinger_is_refused_for_both(tmp_path):
+    text = """
+robots: {solo: {enabled: true, type: lighthouse}}
+robot_types: {lighthouse: {motion_capture: {enabled: false}}}
+all: {firmware_params: {stabilizer: {controller: 2}}}
+"""
+    with pytest.raises(InputError, match=r"solo has no motion capture.*Mellinger"):
+        from_file(tmp_path, text)
+
+
+def test_the_robot_overrides_its_type_and_that_all_but_the_cflib_server_skips_the_type(tmp_path):
+    text = """
+robots: {cf: {enabled: true, type: cf21%s}}
+robot_types: {cf21: {firmware_params: {stabilizer: {controller: 1}}}}
+all: {firmware_params: {stabilizer: {controller: 2}}}
+"""
+    assert from_file(tmp_path, text % "").body == "cf"
+    with pytest.raises(InputError, match="Mellinger"):
+        from_file(tmp_path, text % "", "crazyswarm2.backend=cflib")
+    with pytest.raises(InputError, match="another mode"):
+        from_file(tmp_path, text % ", firmware_params: {stabilizer: {controller: 3}}")

@@ -1,6 +1,6 @@
 """Stands in for a Crazyswarm2 server and its motion capture node, in front of the virtual drone.
 
-Usage: stand_in_server.py URI MOCAP_PORT cpp|cflib [CONTROLLER] [single-marker]
+Usage: stand_in_server.py URI MOCAP_PORT cpp|cflib CRAZYFLIES_YAML [query-all] [single-marker] [teleop]
 """
 
 import math
@@ -11,10 +11,12 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 import cflib.crtp
 import motioncapture
 import rclpy
+import yaml
 from cflib.crazyflie.log import LogConfig
 from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
 from cflib.crtp.crtpstack import CRTPPacket
@@ -24,6 +26,7 @@ from geometry_msgs.msg import PoseStamped, Twist
 from motion_capture_tracking_interfaces.msg import NamedPose, NamedPoseArray
 from rclpy.duration import Duration
 from rclpy.executors import ExternalShutdownException
+from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
 from std_srvs.srv import Empty
@@ -34,16 +37,14 @@ NAME = "cf"
 
 
 class Server:
-    def __init__(self, uri, backend, controller):
+    def __init__(self, uri, backend, crazyflies, query_all):
         cflib.crtp.init_drivers()
         link = SyncCrazyflie(uri)
         link.open_link()
         link.wait_for_params()
         self.drone, self.backend, self.streaming = link.cf, backend, False
         self.node = node = rclpy.create_node("crazyflie_server")
-        for name, value in {"stabilizer.estimator": 2, "stabilizer.controller": controller}.items():
-            self.drone.param.set_value(name, value)
-            node.declare_parameter(f"{NAME}.params.{name}", value)
+        self.set_up(uri, crazyflies, query_all)
         best_effort = QoSProfile(
             depth=1, reliability=ReliabilityPolicy.BEST_EFFORT, deadline=Duration(nanoseconds=10**7)
         )
@@ -53,8 +54,37 @@ class Server:
         node.create_subscription(Twist, f"/{NAME}/cmd_vel_legacy", self.command, 10)
         node.create_service(Arm, f"/{NAME}/arm", self.arm)
         node.create_service(Empty, f"/{NAME}/emergency", self.emergency)
-        self.log(1000, ["supervisor.info", "pm.vbat"], self.publish_status)
-        self.log(100, [f"stateEstimate.{name}" for name in ("roll", "pitch", "yaw")], self.publish_pose)
+        topics = crazyflies["all"]["firmware_logging"]["default_topics"]
+        self.log(1000 / topics["status"]["frequency"], ["supervisor.info", "pm.vbat"], self.publish_status)
+        angles = [f"stateEstimate.{name}" for name in ("roll", "pitch", "yaw")]
+        self.log(1000 / topics["pose"]["frequency"], angles, self.publish_pose)
+
+    def set_up(self, uri, crazyflies, query_all):
+        """Send the file's firmware_params, and declare as much as each real server does."""
+        robot, cpp, declare = crazyflies["robots"][NAME], self.backend == "cpp", self.node.declare_parameter
+        levels = crazyflies["all"], crazyflies["robot_types"][robot["type"]] if cpp else {}, robot
+        sent = {
+            f"{group}.{name}": value
+            for level in levels
+            for group, values in level.get("firmware_params", {}).items()
+            for name, value in values.items()
+        }
+        declare(f"robots.{NAME}.uri", uri)
+        if not cpp:
+            declare(f"robots.{NAME}.enabled", True)
+        for group, elements in self.drone.param.toc.toc.items():
+            for element in elements.values():
+                name, number = f"{group}.{element.name}", float if element.ctype == "float" else int
+                found = self.drone.param.get_value(name)
+                if query_all:  # the cpp server shows what it found, even where it then sends another value
+                    declare(f"{NAME}.params.{name}", number(found if cpp else sent.get(name, found)))
+                elif cpp:
+                    declare(
+                        f"{NAME}.params.{name}",
+                        Parameter.Type.DOUBLE if number is float else Parameter.Type.INTEGER,
+                    )
+                if name in sent:
+                    self.drone.param.set_value(name, sent[name])
 
     def log(self, period, names, publish):
         block = LogConfig(names[0], period)
@@ -114,11 +144,13 @@ class Server:
                 self.drone.extpos.send_extpose(*position, *orientation)
 
 
-def main(uri, port, backend, controller="1", tracking=""):
+def main(uri, port, backend, file, *options):
     sys.setswitchinterval(2e-4)
     rclpy.init()
-    server = Server(uri, backend, int(controller))
-    threading.Thread(target=server.track, args=[port, bool(tracking)], daemon=True).start()
+    server = Server(uri, backend, yaml.safe_load(Path(file).read_text()), "query-all" in options)
+    if "teleop" in options:
+        server.teleop = rclpy.create_node("teleop")
+    threading.Thread(target=server.track, args=[port, "single-marker" in options], daemon=True).start()
     set_urgency(Urgency.LINK)  # or other tests' load would pass for a slow radio
     print("ready", flush=True)
     with suppress(ExternalShutdownException):

@@ -4,13 +4,16 @@ import math
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+from safeflie.app.session.backends import open_backend
 from safeflie.core.config import override, save_config
-from safeflie.core.drone.model import load_model, save_model
+from safeflie.core.drone.backend import Command
+from safeflie.core.drone.model import Proof, load_model, save_model
+from safeflie.core.geometry.rotations import yaw_of
 from tests.hardware import test_process_faults as faults
 from tests.hardware.rig import finish, virtual_drone
 from tests.hardware.test_flights import assert_flies_as_in_simulation
@@ -20,13 +23,19 @@ pytest.importorskip("crazyflie_interfaces", reason="needs the ROS environment: m
 CRAZYFLIES = """
 fileversion: 3
 robots: {cf: {enabled: true, type: cf21}}
+all:
+  firmware_logging: {enabled: true, default_topics: {pose: {frequency: %s}, status: {frequency: 1}}}
+  firmware_params:
+    stabilizer: {estimator: 2, controller: 1}
+    kalman: {dragB_x: %s, dragB_y: %s}
 robot_types: {cf21: {battery: {voltage_warning: 3.8, voltage_critical: 3.7}}}
 """
 
 
 @contextmanager
-def swarm(folder, backend, *settings, server_options=()):
+def swarm(folder, backend, *settings, server_options=("query-all",), pose_rate=10, drag=0.425):
     with virtual_drone(folder, *settings) as rig:
+        (folder / "crazyflies.yaml").write_text(CRAZYFLIES % (pose_rate, drag, drag))
         script = Path(__file__).with_name("stand_in_server.py")
         command = [
             sys.executable,
@@ -34,14 +43,15 @@ def swarm(folder, backend, *settings, server_options=()):
             rig.config.radio.uri,
             str(rig.config.mocap.port),
             backend,
+            folder / "crazyflies.yaml",
             *server_options,
         ]
         rig.launched.append(server := subprocess.Popen(command, stdout=subprocess.PIPE))
         assert b"ready\n" in iter(server.stdout.readline, b"")
-        (folder / "crazyflies.yaml").write_text(CRAZYFLIES)
-        changes = {"backend": backend, "file": str(folder / "crazyflies.yaml")}
+        changes = {"backend": backend, "name": "cf", "file": str(folder / "crazyflies.yaml")}
         # Behind a server, the virtual drone passes for a real one, and so must its model.
-        save_model(load_model(rig.config.model).model_copy(update={"drones": ()}), folder / "model.yaml")
+        real = {"drones": ("cf",), "proof": Proof(seconds=1, bound_use=0.5)}
+        save_model(load_model(rig.config.model).model_copy(update=real), folder / "model.yaml")
         rig.config = override(
             rig.config, {"backend": "crazyswarm2", "crazyswarm2": changes, "model": folder / "model.yaml"}
         )
@@ -60,15 +70,44 @@ def test_two_flights_in_each_pitch_convention(tmp_path, backend, yaw):
 
 
 def test_a_brushless_drone_with_a_single_marker(tmp_path):
-    with swarm(tmp_path, "cpp", "airframe=cf21-brushless", server_options=["1", "single-marker"]) as rig:
+    settings, options = ("airframe=cf21-brushless", "sim.onboard=drag"), ("query-all", "single-marker")
+    with swarm(tmp_path, "cpp", *settings, server_options=options, drag=0.495) as rig:
         assert_flies_as_in_simulation(rig)
 
 
-def test_the_mellinger_controller_is_refused_and_the_paths_limits_are_told(tmp_path):
-    with swarm(tmp_path, "cpp", server_options=["2"]) as rig:
-        result = rig.fly()
-        assert result["status"] == 1 and "set stabilizer.controller: 1" in result["screen"]
-        assert "ungated" in result["screen"] and "no watchdog" in result["screen"]
+@pytest.mark.parametrize(("backend", "other"), [("cpp", "cflib"), ("cflib", "cpp")])
+def test_a_server_as_it_comes_is_refused_for_each_of_its_faults(tmp_path, backend, other):
+    with swarm(tmp_path, backend, server_options=["teleop"], pose_rate=2) as rig:
+        result = rig.fly("--set", f"crazyswarm2.backend={other}")
+        said = " ".join(result["screen"].split())
+        for words in (
+            "teleop:=False",
+            "pose topic: 2.0 Hz",
+            "query_all_values",
+            f"backend: {backend}",
+            "ungated",
+        ):
+            assert result["status"] == 1 and words in said
+
+
+def test_a_positioning_deck_is_refused(tmp_path):
+    with swarm(tmp_path, "cpp", "virtual.decks=[flow]") as rig:
+        assert "Flow deck feeds" in rig.fly()["screen"]
+
+
+@pytest.mark.parametrize("backend", ["cpp", "cflib"])
+def test_a_positive_yaw_rate_turns_the_nose_to_the_left(tmp_path, backend):
+    with (
+        swarm(tmp_path, backend) as rig,
+        closing(open_backend(rig.config, load_model(rig.config.model))) as link,
+    ):
+        link.arm()
+        for _ in range(50):
+            pose = link.read(time.monotonic()).pose
+            link.send(Command(0.0, 0.0, 1.0, 0.68))
+            time.sleep(0.02)
+        link.stop()
+        assert 0.4 < yaw_of(*pose.orientation) < 1.2
 
 
 def test_the_guardian_lands_and_the_emergency_stop_locks(tmp_path):
