@@ -69,10 +69,10 @@ class ActionBar(QWidget):
         self.setLayout(row(*((each, 4) for each in wide), *((each, 3) for each in narrow)))
 
     def follow(self, connection: Connection) -> None:
-        live, landed = connection.live, connection.standing_by and connection.free
-        self.connection.setText("Disconnect" if live or connection.standing_by else "Connect")
+        live, waiting = connection.live, connection.held and connection.free
+        self.connection.setText("Disconnect" if connection.held else "Connect")
         self.connection.setEnabled(not live.flying if live else connection.free)
         self.arm.setText("Armed" if live and live.armed else "Hold to arm")
-        self.arm.setEnabled(live.can_arm and not live.armed if live else landed)
+        self.arm.setEnabled(live.can_arm and not live.armed if live else waiting)
         for signal, each in self.requests.items():
             each.setEnabled(bool(live and live.allows(signal)))

@@ -32,6 +32,11 @@ class Connection:
         """Whether a flight could begin."""
         return self.live is None and not self.ground.busy
 
+    @property
+    def held(self) -> bool:
+        """Whether there is a drone to disconnect from."""
+        return bool(self.live or self.standing_by or self.ground.telemetry)
+
     def launch(
         self,
         config: Config,

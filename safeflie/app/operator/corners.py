@@ -27,9 +27,9 @@ class Corners:
         if self.points:
             return "Got it. Now hold it still in the opposite top corner."
         return (
-            "Put the drone on the floor in a corner."
+            "Carry the drone to a corner, and stand it on the floor."
             if self._on_floor
-            else "Hold the drone still in a low corner."
+            else "Carry the drone to a low corner, and hold it still."
         )
 
     def follow(self, pose: Pose) -> bool:

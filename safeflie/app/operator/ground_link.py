@@ -40,8 +40,9 @@ class GroundLink:
         return bool(self.doing)
 
     @property
-    def watching(self) -> bool:
-        return bool(self._drone or self._cameras)
+    def following(self) -> bool:
+        """Whether the drone's body is being watched for."""
+        return bool(self._drone or (self._cameras and self._config and self._config.mocap.body))
 
     @property
     def telemetry(self) -> Telemetry | None:
@@ -84,7 +85,9 @@ class GroundLink:
             cameras = Cameras(config, config.mocap.body)
             if self._keep(cameras):
                 if names := sorted(cameras.await_bodies()):
-                    yield Check("in view", "ok", ", ".join(names))
+                    yield Check(
+                        "in view", "ok", ", ".join(names) + "; pick the drone's" * (not config.mocap.body)
+                    )
                 else:
                     yield Check("motion capture", "failed", cameras.trouble())
 
@@ -103,7 +106,14 @@ class GroundLink:
         def instruct(words: str) -> None:
             self.instruction = words
 
-        self._begin("Checking…", lambda: examine(config, by_hand, instruct, self._connected), config)
+        def work() -> Iterable[Check]:
+            yield from examine(config, by_hand, instruct, self._connected)
+            if by_hand and all(
+                check.verdict != "failed" and check.name != "hand test" for check in self.checks
+            ):
+                yield Check("hand test", "ok", "passed")
+
+        self._begin("Checking…", work, config)
 
     def follow(self, config: Config) -> None:
         """The settings have changed. What was opened with others is closed, but a new body is looked for."""

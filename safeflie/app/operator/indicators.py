@@ -41,7 +41,7 @@ _BROKEN = {
 _ENDINGS = {
     Outcome.COMPLETED: Indicator("LANDED", "good"),
     Outcome.DRY_RUN: Indicator("DRY RUN OVER", "good"),
-    Outcome.NEVER_FLEW: Indicator("OFFLINE"),
+    Outcome.NEVER_FLEW: Indicator("NEVER FLEW"),
     Outcome.CUT_SHORT: Indicator("CUT SHORT", "caution"),
     Outcome.ABORTED: Indicator("ABORTED", "caution"),
     Outcome.STOPPED: Indicator("STOPPED", "bad"),
@@ -52,7 +52,11 @@ def indicators(connection: Connection, work: str = "") -> tuple[Indicator, ...]:
     """One for each of TITLES. `work` names what the window is doing while no drone flies."""
     session, unknown = connection.session, (Indicator("–"),) * 4
     if connection.live is None:
-        phase = Indicator(work, "good") if work else ending(session) if session else Indicator("OFFLINE")
+        phase = Indicator("CONNECTED", "good") if connection.ground.telemetry else Indicator("OFFLINE")
+        if work:
+            phase = Indicator(work, "good")
+        elif session and (connection.standing_by or ending(session).level == "bad"):
+            phase = ending(session)
         return phase, unknown[0], *_on_the_ground(connection.ground)
     assert session is not None
     if not len(session.recent):
@@ -105,7 +109,7 @@ def _phase(session: Session, series: Series | None) -> Indicator:
 def _on_the_ground(ground: GroundLink) -> tuple[Indicator, Indicator, Indicator]:
     """A battery at rest is judged as preflight would."""
     mocap = link = battery = Indicator("–")
-    if ground.watching:
+    if ground.following:
         mocap = (
             Indicator("tracking", "good")
             if math.isfinite(ground.pose.time)

@@ -14,7 +14,7 @@ from safeflie.core.arrays import Array
 _HELP = "Space: emergency stop    A: arm    T: take off    S: start    H: hold    L: land"
 _PUSH_HELP = "Push the drone at a wall with the arrow keys, Page Up and Page Down"
 _OFFLINE = "Press Fly the task, or Connect to fly step by step. A real drone is set up in the Lab tab."
-_LANDED = "Landed, and still connected. Press Fly the task, or hold A to arm again."
+_CONNECTED = "Connected, with the motors off. Press Fly the task, or hold A to arm."
 _PREPARING = "Preparing. The first flight after installing compiles, which takes some seconds."
 _WAITING = "Waiting for you: stand clear, hold A to arm, and press T to take off."
 
@@ -34,7 +34,7 @@ def hint(connection: Connection, pushing_allowed: bool) -> str:
     """What the operator can do now."""
     live = connection.live
     if live is None:
-        return _LANDED if connection.standing_by else _OFFLINE
+        return _CONNECTED if connection.held else _OFFLINE
     if live.phase is None:
         return _PREPARING
     if live.can_arm and not live.hot:

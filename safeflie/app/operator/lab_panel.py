@@ -139,7 +139,9 @@ class LabPanel(QWidget):
         self.body.offer(sorted(ground.bodies))
         if ground.found is not self._found:
             self._take_scan(ground.found)
-        self.findings.set_lines([*[("", "", ground.doing)] * ground.busy, *worst_first(ground.checks)])
+        self.findings.set_lines(
+            [*[("", "", ground.doing)] * ground.busy, *worst_first(reversed(ground.checks))]
+        )
         if self._carrying and self._carrying[1].follow(ground.pose):
             box, corners = self._carrying
             if self._setup.config.operator.sound:

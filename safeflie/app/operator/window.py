@@ -228,7 +228,7 @@ class OperatorWindow(QWidget):
     def _toggle_connection(self) -> None:
         if self.live:
             self.live.process.close()
-        elif self.connection.standing_by:
+        elif self.connection.held:
             self.connection.let_go()
         else:
             self.begin(self.setup.config, "manual")

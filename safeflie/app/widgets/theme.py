@@ -36,7 +36,7 @@ QPushButton#stop {{
 QPushButton#stop:pressed {{ background: #8A0A1B; }}
 QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{ background: {PANEL}; color: {MUTED}; }}
 QLabel[role="heading"] {{ color: {MUTED}; font-size: 11px; font-weight: bold; }}
-QLabel[role="banner"] {{ background: {palette.BLUE}; border-radius: 6px; padding: 12px; font-size: 26px; }}
+QLabel[role="banner"] {{ background: {palette.BLUE}; border-radius: 6px; padding: 12px; font-size: 24px; }}
 QLabel[role="hint"] {{ color: {MUTED}; }}
 QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px; }}
 *[bad="true"] {{ border: 2px solid {ALARM}; border-radius: 3px; }}

@@ -17,6 +17,8 @@ from PyQt6.QtWidgets import (
     QMessageBox,
 )
 
+from safeflie.app.operator.connection import Connection
+from safeflie.app.operator.indicators import indicators
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
 from safeflie.app.session.messages import Preflight, Result
 from safeflie.core.config.consent import Consent
@@ -176,10 +178,12 @@ def test_stale_data_looks_stale(watching):
         ({"battery": 3.8, "link_age": 1.0}, 4, ("3.80 V", "stale")),
     ],
 )
-def test_tiles(watching, fields, tile, shown):
-    window, playback = watching(**REAL)
-    frame(window, playback, 5, **fields)
-    assert window.tiles[tile].indicator == shown
+def test_tiles(log, fields, tile, shown):
+    playback, connection = Playback(log, **REAL), Connection(None)
+    connection.session = playback.session
+    playback.serve(5, **fields)
+    playback.session.poll()
+    assert indicators(connection)[tile] == shown
 
 
 def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watching):
