@@ -49,9 +49,8 @@ class Trail:
         """Where the drone is, in figures."""
         if not (len(self.points) and np.isfinite(self.points[-1]).all()):
             return ""
-        place = "  ".join(
-            f"{axis} {round(value, 2) + 0.0:+.2f}" for axis, value in zip("xyz", self.points[-1], strict=True)
-        )
+        figures = self.points[-1].round(2) + 0.0  # no minus zero
+        place = "  ".join(f"{axis} {value:+.2f}" for axis, value in zip("xyz", figures, strict=True))
         if self.blind:
             return f"GUESSED, not seen:  {place} m"
         if not math.isfinite(sum(self.orientation)):
