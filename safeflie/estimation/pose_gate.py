@@ -8,7 +8,8 @@ from safeflie.core.geometry.rotations import tilt_of, wrap, yaw_of
 MAX_AGE = 0.1  # s
 HEADING_JUMP = 0.35  # rad
 HEADING_DRIFT = 3.0  # rad/s by which that widens while no pose is accepted
-LEANING = 0.6  # rad, past any commanded tilt
+TILT_JUMP = 0.05  # rad between two poses, beyond what TUMBLE_RATE gives
+LEANING = 0.6  # rad
 TUMBLE_TILT = 1.3  # rad
 TUMBLE_RATE = 8.0  # rad/s
 
@@ -23,8 +24,13 @@ class PoseScreen:
         self._noisy = noisy
         self._last = NO_POSE
         self._last_tilt = 0.0
-        self._last_accepted = False
+        self.believed = False  # the newest pose was accepted
         self._spinning = 0
+
+    @property
+    def newest(self) -> float:
+        """When the newest pose arrived."""
+        return self._last.time
 
     def admits(self, time: float, pose: Pose, aloft: bool, blind: float) -> bool:
         """`blind` is the time since a pose was last accepted."""
@@ -33,16 +39,17 @@ class PoseScreen:
             self.objection = "motion capture is silent, or does not see the drone"
             return False
         if not math.isfinite(sum(pose.position) + sum(pose.orientation)):
-            self.objection = "the pose is NaN"
+            self.objection, self.believed = "the pose is NaN", False
             return False
         tilt = tilt_of(*pose.orientation)
+        leap = tilt - self._last_tilt > TILT_JUMP + TUMBLE_RATE * (pose.time - last.time)  # a swapped marker
         self.tumbling = self._is_tumbling(pose, tilt)
-        self._last, self._last_tilt, self._last_accepted = pose, tilt, False
+        self._last, self._last_tilt, self.believed = pose, tilt, False
         if not aloft:
             return True
         if self._noisy and pose[1:] == last[1:]:
             self.objection = "the same pose is repeated"
-        elif tilt > TUMBLE_TILT:
+        elif tilt > TUMBLE_TILT or leap:
             self.objection = "the orientation flipped"
         elif abs(wrap(yaw_of(*pose.orientation) - self.yaw)) > HEADING_JUMP + HEADING_DRIFT * blind:
             self.objection = "the heading flipped"
@@ -52,7 +59,7 @@ class PoseScreen:
         return False
 
     def accept(self, pose: Pose) -> None:
-        self.yaw, self._last_accepted = yaw_of(*pose.orientation), True
+        self.yaw, self.believed = yaw_of(*pose.orientation), True
 
     def _is_tumbling(self, pose: Pose, tilt: float) -> bool:
         """Mistaken markers flip a body at once and leave it so. A real tumble leans first, or keeps spinning."""
@@ -62,4 +69,4 @@ class PoseScreen:
         overlap = abs(sum(a * b for a, b in zip(pose.orientation, self._last.orientation, strict=True)))
         fast = 2 * math.acos(min(overlap, 1.0)) > TUMBLE_RATE * (pose.time - self._last.time)
         self._spinning = self._spinning + 1 if fast else 0
-        return tilt > TUMBLE_TILT and (self._last_accepted or self._spinning >= 2)
+        return tilt > TUMBLE_TILT and (self.believed or self._spinning >= 2)

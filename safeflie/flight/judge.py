@@ -6,9 +6,12 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import LimitsConfig
-from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.input_set import InputSet, contains_input
+from safeflie.core.geometry.region import Region, Space, clearance_at
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
+
+INPUT_ROUNDING = 1e-5  # m/s²
 
 
 class Verdicts(NamedTuple):
@@ -17,8 +20,8 @@ class Verdicts(NamedTuple):
 
 
 def judge(
-    space: Region,
-    accelerations: Array,
+    region: Region,
+    inputs: InputSet,
     limits: LimitsConfig,
     positions: Array,
     velocities: Array,
@@ -26,9 +29,9 @@ def judge(
     applied: Array,
 ) -> Verdicts:
     """For a batch. A state that is not a number is a violation."""
-    clearances = space.clearance(positions)
-    within = _within(clearances, velocities, tilts, limits.speed, limits.tilt)
-    return Verdicts(clearances, ~within | (np.abs(applied) > accelerations).any(axis=1))
+    return Verdicts(
+        *_judge(region.space, inputs, limits.speed, limits.tilt, positions, velocities, tilts, applied)
+    )
 
 
 @kernel
@@ -40,10 +43,22 @@ def tilts_of(orientations: Array) -> Array:
 
 
 @kernel
-def _within(clearances: Array, velocities: Array, tilts: Array, speed: float, tilt: float) -> Any:
-    within = np.empty(len(clearances), np.bool_)
-    for i in range(len(within)):
-        within[i] = clearances[i] >= 0 and tilts[i] <= tilt
+def _judge(
+    space: Space,
+    inputs: InputSet,
+    speed: float,
+    tilt: float,
+    positions: Array,
+    velocities: Array,
+    tilts: Array,
+    applied: Array,
+) -> tuple[Array, Any]:
+    clearances, violated = np.empty(len(positions)), np.empty(len(positions), np.bool_)
+    for i in range(len(positions)):
+        clearances[i] = clearance_at(space, (positions[i, 0], positions[i, 1], positions[i, 2]))
+        within = clearances[i] >= 0 and tilts[i] <= tilt
+        within &= contains_input(inputs, (applied[i, 0], applied[i, 1], applied[i, 2]), INPUT_ROUNDING)
         for axis in range(3):
-            within[i] &= abs(velocities[i, axis]) <= speed
-    return within
+            within &= abs(velocities[i, axis]) <= speed
+        violated[i] = not within
+    return clearances, violated

@@ -1,8 +1,11 @@
 """The references that the baseline flies around the task: climb, transit, hold, descent and touchdown."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.filters.protocol import DroneFilter
 from safeflie.tasks.headings import Heading
 from safeflie.tasks.references import Line, Ramped, Reference, Sinusoid, Stops
 
@@ -42,8 +45,9 @@ def stopping_point(position: Array, velocity: Array, accelerations: Array) -> Ar
     return point
 
 
-def move(start: Array, end: Array, accelerations: Array, speed_limit: float) -> tuple[Reference, float]:
-    stops = Stops.through([start, end], min(SPEED, speed_limit / 2), AUTHORITY_SHARE * accelerations.min())
+def move(corners: Array, safety: DroneFilter) -> tuple[Stops, float]:
+    speed = min(SPEED, safety.speed_limits.min() / 2)
+    stops = Stops.through(corners, speed, AUTHORITY_SHARE * safety.inputs.extent.min())
     return stops, float(stops.times[-1])
 
 
@@ -54,3 +58,25 @@ def hover(point: Array) -> tuple[Reference, float]:
 def sink(start: Array, speed: float = TOUCHDOWN_SPEED, ramp: float = 0.3) -> tuple[Reference, float]:
     """Down without end: contact is detected, not timed."""
     return Ramped(Line(start, (0, 0, -speed)), start, ramp), np.inf
+
+
+def sink_after(
+    corners: Array, bottom: float, speed: float, ramp: float, safety: DroneFilter
+) -> tuple[Reference, float]:
+    """Along `corners`, and from the last straight down to `bottom`."""
+    down, duration = sink(corners[-1], speed, ramp)[0], (corners[-1, 2] - bottom) / speed
+    if len(corners) == 1:
+        return down, duration
+    across, time = move(corners, safety)
+    return _Then(across, time, down), time + duration
+
+
+@dataclass(frozen=True)
+class _Then:
+    first: Reference
+    time: float
+    second: Reference
+
+    def sample(self, times: Array) -> Array:
+        later = self.second.sample(np.maximum(times - self.time, 0))
+        return np.where((times < self.time)[:, None, None], self.first.sample(times), later)

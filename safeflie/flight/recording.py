@@ -9,11 +9,12 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.config.flight import LimitsConfig
 from safeflie.core.drone.backend import Command, Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
-from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import kernel
 from safeflie.core.records.fields import FIELDS, Phase
 from safeflie.core.records.status import Status
+from safeflie.filters.protocol import DroneFilter
 from safeflie.flight.judge import judge
 from safeflie.flight.state import Flight
 from safeflie.flight.supervisor import CERTIFIED
@@ -25,6 +26,7 @@ _PROPOSED, _CERTIFIED, _CORRECTION = AT["proposed_ax"], AT["certified_ax"], AT["
 _INNOVATION, _BOUND_USE, _BIAS = AT["innovation_x"], AT["bound_use"], AT["bias_x"]
 _TRUE_POSITION, _TRUE_VELOCITY, _TRUE_TILT = AT["true_x"], AT["true_vx"], AT["true_tilt"]
 _POSE, _ORIENTATION, _CLEARANCE, _VIOLATION = AT["pose_x"], AT["pose_qx"], AT["clearance"], AT["violation"]
+_USER = AT["user_ax"]
 _READ = np.array(
     [
         AT[name]
@@ -47,13 +49,16 @@ class Act(NamedTuple):
     proposals: Array | None = None  # (steps, 3)
     seconds: float = math.nan  # spent in the controller and the filter
     ref_yaw: float = math.nan
+    cautious: bool = False
+    reward: float = math.nan  # by the task's own rules
 
 
 def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: float) -> Array:
     row, control, phase = new_row(reading), flight.control, flight.phase
     estimator, safety = control.estimator, control.filter
-    bounds = np.array([axis.bound.innovation for axis in control.model.axes])
-    note_estimate(row, flight.senses.state, estimator.innovations[0], bounds, estimator.biases[0])
+    note_estimate(
+        row, flight.senses.state, estimator.innovations[0], flight.monitor.bounds, estimator.biases[0]
+    )
     row[AT["t"]], row[AT["clock"]], row[AT["phase"]], row[AT["status"]] = (
         flight.journal.t,
         time,
@@ -64,14 +69,31 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
     row[AT["in_arena"]] = row[AT["violation"]] = 0
     if act.reference is not None and act.proposals is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
-        row[AT["ref_yaw"]] = act.ref_yaw
-        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs.extent)
+        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
+        row[AT["caution"]] = act.cautious
+        if act.status != Status.UNFILTERED:
+            row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0], safety.user_inputs[0]
     if phase == Phase.TASK:
-        row[AT["task_t"]] = phase_time
+        row[AT["task_t"]], row[AT["reward"]] = phase_time, act.reward
     if phase in CERTIFIED and not flight.config.dry_run:
         row[AT["in_arena"]] = safety.region is flight.airspace.arena
-        note_verdict(row, safety.region, safety.inputs.extent, flight.config.limits)
+        note_verdict(row, safety, flight.config.limits)
+        row[AT["broken"]] = flight.monitor.broken
     return row
+
+
+def describe_violation(row: Array, flight: Flight) -> str:
+    position, velocity, tilt = _judged(row)
+    region, limits = flight.control.filter.region, flight.config.limits
+    if (clearance := row[_CLEARANCE]) < 0:
+        walled = region.among((), 0).clearance(position) <= clearance
+        what = "past a wall" if walled else f"into {region.nearest_obstacle(position)[0].name}"
+        return f"the drone went {what}, at ({position[0]:.2f}, {position[1]:.2f}, {position[2]:.2f})"
+    if tilt > limits.tilt:
+        return f"the drone tilted by {tilt:.2f} rad, past `limits.tilt`"
+    if (speed := np.abs(velocity).max()) > limits.speed:
+        return f"the drone flew at {speed:.2f} m/s, past `limits.speed`"
+    return "the command was outside the input limits"
 
 
 def new_row(reading: Reading) -> Array:
@@ -110,22 +132,30 @@ def note_estimate(row: Array, state: Array, innovation: Array, bounds: Array, bi
 
 
 @kernel
-def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, limits: Array) -> None:
-    squared = 0.0
+def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, inputs: InputSet) -> None:
+    squared, clipped = 0.0, clip_input(inputs, (proposed[0], proposed[1], proposed[2]))
     for axis in range(3):
         row[_REFERENCE + axis], row[_REFERENCE_VELOCITY + axis] = reference[0, axis], reference[1, axis]
         row[_PROPOSED + axis], row[_CERTIFIED + axis] = proposed[axis], applied[axis]
-        squared += (min(max(proposed[axis], -limits[axis]), limits[axis]) - applied[axis]) ** 2
+        squared += (clipped[axis] - applied[axis]) ** 2
     row[_CORRECTION] = math.sqrt(squared)
 
 
-def note_verdict(row: Array, space: Region, accelerations: Array, limits: LimitsConfig) -> None:
-    """The clearance, and whether a limit is broken: by the true state if there is one, else by the measured."""
+def note_verdict(row: Array, safety: DroneFilter, limits: LimitsConfig) -> None:
+    """The clearance, and whether a limit is broken."""
+    position, velocity, tilt = _judged(row)
+    applied = row[None, _CERTIFIED : _CERTIFIED + 3]
+    verdicts = judge(
+        safety.region, safety.inputs, limits, position[None], velocity[None], np.array([tilt]), applied
+    )
+    row[_CLEARANCE], row[_VIOLATION] = verdicts.clearances[0], verdicts.violated[0]
+
+
+def _judged(row: Array) -> tuple[Array, Array, float]:
+    """Position, velocity and tilt: the true ones if there are any, else the measured."""
     position, velocity, tilt = _TRUE_POSITION, _TRUE_VELOCITY, row[_TRUE_TILT]
     if math.isnan(tilt):
         accepted = not math.isnan(row[_BOUND_USE])
         position, velocity = (_POSE if accepted else _POSITION), _VELOCITY
         tilt = tilt_of(*row[_ORIENTATION : _ORIENTATION + 4]) if accepted else 0.0
-    positions, velocities, applied = (row[None, at : at + 3] for at in (position, velocity, _CERTIFIED))
-    verdicts = judge(space, accelerations, limits, positions, velocities, np.array([tilt]), applied)
-    row[_CLEARANCE], row[_VIOLATION] = verdicts.clearances[0], verdicts.violated[0]
+    return row[position : position + 3], row[velocity : velocity + 3], tilt

@@ -25,12 +25,14 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD, Phase
+from safeflie.filters.choice import make_filter
 from safeflie.flight.recording import reading_of
 from safeflie.flight.requests import CHANGED_BY_USE, Use, from_log
 from safeflie.flight.second_opinion import SecondOpinion, check_changes
-from safeflie.flight.setup import make_filter, set_up
+from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import EXTERNAL, Fault
 from safeflie.logs.reader import FlightLog
+from safeflie.tasks.task import task_for
 
 COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
 TOLERANCE = 1e-6  # rad, or of full thrust: another processor rounds differently, and no motor can tell
@@ -121,6 +123,12 @@ class _Run:
         config = log.config
         if config.task.waypoints is not None:
             config = override(config, {"task.waypoints": self._unpack("waypoints.csv")})
+        if is_user_code(config.task.type):
+            config = override(config, {"task.type": self._named_file(config.task.type)})
+            if (source := task_for(config).files["task.py"]) != log.files.get("task.py", source):
+                self.notices.append(
+                    f"{config.task.type} differs from the source that flew, which the log holds"
+                )
         self._tick = set_up(config, model, Choice(self._controller_for(config))).tick
 
     def step(self, index: int, record: np.void) -> Array:
@@ -168,7 +176,7 @@ class _Run:
         config = override(config, {"controller": name})
         if self._changes:
             self._opinion = SecondOpinion(override(config, self._changes), self._model)
-        choice = choose_controller(config, make_filter(config, self._model).model)
+        choice = choose_controller(config, make_filter(config, self._model).model, task_for(config).rules)
         if choice.files.get("controller.py", source) != source:
             self.notices.append(f"{name} differs from the source that flew, which the log holds")
         return _Watched(choice.controller, self._watch)
@@ -181,7 +189,7 @@ class _Run:
         if found := fitting or (self._named if len(self._named) == 1 else ()):
             return found[0]
         raise InputError(
-            f"{self._log.path} was flown by {name[:200]}. Code is never run from a log, "
+            f"{self._log.path} was flown with {name[:200]}. Code is never run from a log, "
             "so name your copy of it with --controller FILE.py:NAME"
         )
 

@@ -12,10 +12,11 @@ from safeflie.core.config import Config
 from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+from safeflie.filters.choice import make_filter
 from safeflie.flight import recording
 from safeflie.flight.control import ControlStep
 from safeflie.flight.recording import AT
-from safeflie.flight.setup import make_filter
+from safeflie.tasks.task import task_for
 
 CHANGEABLE = ("filter", "limits", "arena", "controller", "pid")
 
@@ -34,7 +35,7 @@ class SecondOpinion:
     def __init__(self, config: Config, model: DroneModel) -> None:
         self._enabled = config.filter.enabled
         self._control = ControlStep(make_filter(config, model), config.limits.tilt)
-        self._controller = choose_controller(config, self._control.model).controller
+        self._controller = choose_controller(config, self._control.model, task_for(config).rules).controller
         self._time = math.inf
 
     def answer(self, situation: Situation, row: Array) -> None:
@@ -58,6 +59,6 @@ class SecondOpinion:
         row[AT["status"]] = (
             control.certify(proposals[None])[0] if self._enabled else control.bypass(proposals[:1])
         )
-        limits = control.model.accelerations
-        recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], limits)
+        inputs = control.filter.inputs
+        recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], inputs)
         row[AT["roll_command"] : AT["thrust_command"] + 1] = np.nan  # none was sent

@@ -1,15 +1,20 @@
 """From each tick's pose to the estimate: of a drone that stands, is carried, or flies."""
 
+import math
+
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.backend import NO_POSE, Pose
 from safeflie.core.drone.model import POSITION, VELOCITY
-from safeflie.core.geometry.rotations import yaw_of
+from safeflie.core.geometry.rotations import tilt_of, yaw_of
 from safeflie.estimation.pose_gate import PoseScreen
 from safeflie.flight.control import ControlStep
 
 POSE_TIMEOUT = 0.15  # s without an accepted pose
+FRAME_AGE = 0.045  # s, a little over a frame of the slowest cameras
+TRACK_TIME = 0.075  # s for which the gate may refuse an unbroken track
+TRACK_ACCELERATION, TRACK_SLACK = 20.0, 0.015  # m/s² and m; a track that bends by more has jumped
 HAND_SMOOTHING = 0.1  # s, of the velocity in a dry run
 
 
@@ -20,7 +25,10 @@ class Senses:
         self.screen = PoseScreen(noisy)
         self.pose = NO_POSE  # the measured one, if this tick accepted it
         self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
+        self.tilt = math.nan  # of that pose
         self.ever_saw = False
+        self._track: list[Pose] = []  # the last three that were admitted in the air
+        self._unbroken = True  # since the estimator last accepted one
         self._control, self._estimator, self._dt = control, control.estimator, control.model.dt
 
     @property
@@ -31,6 +39,10 @@ class Senses:
     @property
     def lost(self) -> bool:
         return self.blind > POSE_TIMEOUT
+
+    def sees(self, time: float) -> bool:
+        """Whether the newest pose was believed, and is recent. Slow cameras need not have one for every tick."""
+        return self.screen.believed and time - self.screen.newest < FRAME_AGE
 
     def stand(self, time: float, pose: Pose, powered: bool = False) -> None:
         fresh = self.screen.admits(time, pose, powered, self.blind)
@@ -64,7 +76,27 @@ class Senses:
             yaws,
             np.array([admitted.orientation]),
         )
+        self._follow_track(time, admitted)
         self._keep(admitted)
+
+    def _follow_track(self, time: float, pose: Pose) -> None:
+        """A hard push can carry the drone out of the estimator's gate. Poses that never jumped are still its own."""
+        if pose is NO_POSE:
+            return
+        track = self._track = [*self._track[-2:], pose]
+        if not self._estimator.missed[0]:
+            self._unbroken = True
+            return
+        if len(track) < 3:
+            return
+        (earliest, before, now), (first, second) = np.array([each.position for each in track]), np.diff([each.time for each in track])
+        bend = np.abs(now - before - (before - earliest) * second / first).max()
+        self._unbroken &= bool(bend < TRACK_SLACK + TRACK_ACCELERATION * second * (first + second) / 2)
+        if self._unbroken and self.blind >= TRACK_TIME:
+            state, velocity = self._control.states[0], (now - earliest) / (first + second)
+            self._estimator.innovations[0] = now - state[:, POSITION]
+            state[:, POSITION], state[:, VELOCITY] = now + (time - pose.time) * velocity, velocity
+            self._estimator.missed[0] = 0
 
     def refresh(self) -> None:
         """After the estimate was set from outside."""
@@ -73,6 +105,7 @@ class Senses:
     def _keep(self, pose: Pose) -> None:
         self.refresh()
         self.pose = NO_POSE if self._estimator.missed[0] else pose
+        self.tilt = tilt_of(*self.pose.orientation)
         if self.pose is not NO_POSE:
             self.ever_saw = True
             self.screen.accept(pose)

@@ -8,13 +8,15 @@ from safeflie.controllers.choice import Choice, choose_controller
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.choice import make_filter
+from safeflie.flight.demands import shortfalls
 from safeflie.flight.state import Flight
 from safeflie.flight.tick import Tick
-from safeflie.tasks.task import task_for
+from safeflie.tasks.task import Task, task_for
 
 BLIND_DRIFT = 0.5  # m from the arena's footprint within which a blind descent ends
-BRAKING_DELAY = 0.15  # s by which a failsafe may brake later than the filter would have
+SILENCE = 0.08  # s past a missed deadline at which the guardian takes over
+CEILING_TIME = 0.15  # s at the speed limit; a climb is slower than level flight, and gravity brakes it
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,14 @@ class Setup:
     )  # added in flight; the log takes them out
 
 
-def make_filter(config: Config, model: DroneModel, count: int = 1) -> TubeFilter:
-    return TubeFilter(model, config.arena.region, config.filter, config.limits, count)
+def braking_room(config: Config) -> tuple[float, float]:
+    """The space that a real drone's failsafes need between the arena and the room: beside it and above it, m.
+
+    A silent loop costs the way flown until the guardian takes over, and as much again to brake off the speed gained.
+    """
+    speed = config.limits.speed
+    guardian = 2 * speed * (SILENCE + 1 / config.rate) + config.resolved_radius
+    return max(BLIND_DRIFT, guardian), CEILING_TIME * speed
 
 
 def check_space(config: Config) -> None:
@@ -42,22 +50,17 @@ def check_space(config: Config) -> None:
                 f"{arena.max[axis]:g} m, and the room {room.min[axis]:g} to {room.max[axis]:g} m"
             )
     if config.on_hardware:
-        _check_braking_room(config)
+        _check_gaps(config)
 
 
 def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> Setup:
     """`choice` stands in for the controller that the config names."""
     check_space(config)
-    arena = config.arena
     task = task_for(config)
     safety = make_filter(config, model)
     choice = choice or choose_controller(config, safety.model, task.rules)
     files, notices = choice.files | task.files, [*choice.notices, *model.caveats]
-    outside = -arena.region.clearance(task.reference.sample(np.linspace(0, task.duration, 1009))[:, 0]).min()
-    if outside > 0.1:
-        notices.append(
-            f"the reference leaves the arena by up to {outside:.2f} m, where the drone will not follow it"
-        )
+    notices += shortfalls(config, model, safety, task)
     slowest = min(axis.authority.slew for axis in safety.model.axes)
     if config.model is not None and slowest < (config.filter.slew or 0):
         notices.append(
@@ -67,16 +70,30 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append(
             "the drone is not calibrated, so it flies on conservative limits; run `safeflie calibrate`"
         )
-    return Setup(Tick(Flight.on_the_ground(config, safety, choice.controller, task)), model, files, notices)
+    flight = Flight.on_the_ground(config, safety, choice.controller, task)
+    _check_goals(flight, task)
+    return Setup(Tick(flight), model, files, notices)
 
 
-def _check_braking_room(config: Config) -> None:
-    arena, room = config.arena, config.resolved_room()
-    beside = max(BLIND_DRIFT, BRAKING_DELAY * config.limits.speed)
-    gaps = [(f"-{name}", arena.min[axis] - room.min[axis], beside) for axis, name in enumerate("xy")]
-    gaps += [(f"+{name}", room.max[axis] - arena.max[axis], beside) for axis, name in enumerate("xy")]
-    gaps.append(("+z", room.max[2] - arena.max[2], BRAKING_DELAY * config.limits.speed))
+def _check_goals(flight: Flight, task: Task) -> None:
+    settings = flight.config.task
+    if settings.type == "hover" and settings.centre is None:  # anywhere will do
+        return
+    flight.airspace.check_free(task.start, "there is no room at the task's start")
+    end, velocity, _ = task.reference.sample(np.array([task.duration]))[0]
+    if not np.abs(velocity).max() > 1e-3:
+        flight.airspace.check_free(end, "there is no room at the task's goal")
+
+
+def _check_gaps(config: Config) -> None:
+    arena, room, (beside, above) = config.arena, config.resolved_room(), braking_room(config)
+    needed = beside, beside, above
+    gaps = [(f"-{name}", arena.min[axis] - room.min[axis], needed[axis]) for axis, name in enumerate("xy")]
+    gaps += [(f"+{name}", room.max[axis] - arena.max[axis], needed[axis]) for axis, name in enumerate("xyz")]
     if short := [
-        f"{gap:.2f} m of {needed:.2f} towards {side}" for side, gap, needed in gaps if gap < needed - 1e-9
+        f"{gap:.2f} m of {least:.2f} towards {side}" for side, gap, least in gaps if gap < least - 1e-9
     ]:
-        raise InputError(f"the room leaves too little space to brake around the arena: {', '.join(short)}")
+        raise InputError(
+            f"the room leaves too little space to brake around the arena: {', '.join(short)}. Shrink the arena, or "
+            "lower `limits.speed`"
+        )

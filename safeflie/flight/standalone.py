@@ -1,15 +1,18 @@
 """The filter and its estimator for one drone, for use in a loop of your own."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
-from safeflie.core.drone.backend import Command
+from safeflie.core.drone.backend import NOWHERE, Command
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.status import Status
+from safeflie.estimation.monitor import Monitor
 from safeflie.filters.certificate import Certificate
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight.control import ControlStep
@@ -25,16 +28,18 @@ class SafetyFilter:
         config: FilterConfig | None = None,
         limits: LimitsConfig | None = None,
     ) -> None:
+        limits = limits or LimitsConfig()
         self.filter = TubeFilter(model, region, config, limits)
-        self._control = ControlStep(self.filter, (limits or LimitsConfig()).tilt)
+        self._control = ControlStep(self.filter, limits.tilt)
         self.estimator = self._control.estimator
-        self._bounds = np.array([axis.bound.innovation for axis in model.axes])
+        self._monitor = Monitor(self.filter.model, limits.speed, limits.tilt)
         self._command: Command | None = None  # of the last certified acceleration
         self._started = self._observed = False
 
     def start(self, position: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> None:
         """Begin in level flight. Without this call, the first position observed is taken to be at rest."""
         self._control.start(_three(position, "position"), _three(velocity, "velocity"))
+        self._monitor.reset(started=True)
         self._started, self._observed = self.filter.can_certify(self.estimator.states[0]), False
         if not self._started:
             raise InputError(
@@ -46,8 +51,11 @@ class SafetyFilter:
         """Take the newest position, which arrived `age` seconds ago, or NaN for none. Returns position and velocity."""
         if not self._started:
             self.start(position)
-        control = self._control
-        state = control.observe(_three(position, "position")[None], np.array([age], float), control.yaws)[0]
+        control, measured = self._control, _three(position, "position")
+        state = control.observe(measured[None], np.array([age], float), control.yaws)[0]
+        seen = not self.estimator.missed[0]
+        accepted = tuple(measured.tolist()) if seen else NOWHERE
+        self._monitor.update(self.estimator, self.filter.region, accepted, float(age), math.nan, seen)
         self._observed = True
         return state[:, POSITION].copy(), state[:, VELOCITY].copy()
 
@@ -62,7 +70,7 @@ class SafetyFilter:
         statuses = self._control.certify(held[None])
         self._control.predict()
         self._observed, self._command = False, None
-        return Certificate(self._control.applied[0].copy(), Status(statuses[0]))
+        return Certificate(self._control.applied[0].copy(), self._monitor.qualify(Status(statuses[0])))
 
     def command(self, yaw: float = 0.0) -> Command:
         """The last certified acceleration as roll, pitch and thrust. Call it after every `certify`, or never.
@@ -77,7 +85,7 @@ class SafetyFilter:
     @property
     def bound_use(self) -> float:
         """The last innovation over its bound. The promise needs at most 1; NaN means that no pose was accepted."""
-        return float(np.max(np.abs(self.estimator.innovations[0]) / self._bounds))
+        return self._monitor.uses.innovation
 
 
 def _three(values: ArrayLike, name: str) -> Array:

@@ -1,7 +1,8 @@
 """All that outlasts a phase."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,19 +12,26 @@ from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
 from safeflie.core.controller import Controller
+from safeflie.core.drone.backend import NO_POSE
 from safeflie.core.drone.hand_over import HandOver
-from safeflie.core.drone.model import POSITION, DroneModel
+from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.fields import Phase
+from safeflie.estimation.monitor import Monitor
+from safeflie.estimation.pose_gate import LEANING
 from safeflie.filters.protocol import DroneFilter
 from safeflie.flight.airspace import Airspace
 from safeflie.flight.control import ControlStep
 from safeflie.flight.health import Health
 from safeflie.flight.journal import Journal
 from safeflie.flight.senses import Senses
-from safeflie.flight.supervisor import Fault
+from safeflie.flight.supervisor import CERTIFIED, Fault
+from safeflie.flight.watch import Watch
 from safeflie.tasks.task import Task
+
+MOST_VERTICAL_BIAS = 7.5  # m/s²
+AWAY = 0.1, 2  # m/s, on so many ticks in a row
 
 
 @dataclass
@@ -37,6 +45,8 @@ class Flight:
     control: ControlStep
     senses: Senses
     airspace: Airspace
+    monitor: Monitor
+    watch: Watch
     health: Health
     journal: Journal
     phase: Phase = Phase.IDLE
@@ -44,14 +54,21 @@ class Flight:
     goal: Array | None = None  # where the next transit ends; None for wherever the drone can stop
     push: Array | None = None  # m/s², proposed while holding
     push_yaw_rate: float = 0.0  # rad/s, likewise
-    steady: float = 0.0  # s for which the innovations have been within their bound
+    stood: Array = field(default_factory=lambda: np.zeros(3))  # m, before the last take-off
+    frame: Array | None = None  # (2, 2), what becomes of a sideways command, if the probe found that wrong
+    asked_at: float = 0.0  # s, of the last request
+    outside: int = 0  # ticks in a row on which the drone was seen outside the room, moving away
     filtered: Array | None = None  # the proposals that the last step gave the filter
+    flown: bool = False  # it has left the idle phase
     task_cut_short: bool = False  # a task was left before its end
     asking: bool = False  # the task's controller is running
 
     @staticmethod
     def on_the_ground(config: Config, safety: DroneFilter, controller: Controller, task: Task) -> "Flight":
         control, journal = ControlStep(safety, config.limits.tilt), Journal()
+        monitor = Monitor(safety.model, config.limits.speed, config.limits.tilt)
+        # A drone far from its model's weight must learn its trim to land. The monitor tells on it.
+        control.estimator.bias_limits[2] = MOST_VERTICAL_BIAS
         # Only a simulator can give the same pose twice in good faith.
         noisy = config.drone != SIMULATOR or (
             config.backend in BUILT_IN_BACKENDS and config.sim.mocap_noise > 0
@@ -63,7 +80,9 @@ class Flight:
             make_lqr(safety.model),
             control,
             Senses(control, noisy),
-            Airspace(safety, config.resolved_room().region),
+            Airspace(safety, config.room_space()),
+            monitor,
+            Watch(monitor, control, journal),
             Health(config, safety.model.dt, journal),
             journal,
         )
@@ -72,11 +91,50 @@ class Flight:
         """Raises an InputError if it could not be certified."""
         if not self.senses.ever_saw or self.senses.lost:
             raise InputError("cannot take off: motion capture does not see the drone")
+        if self.senses.tilt > LEANING:
+            raise InputError(
+                f"cannot take off: motion capture shows the drone tilted by {math.degrees(self.senses.tilt):.0f}°; "
+                "stand it upright, and check `mocap.up` and `mocap.rotation`"
+            )
         position = self.senses.state[:, POSITION]
         self.airspace.check_start(position)
         self.airspace.stand_at(position[2], self.control.filter)
+        self.airspace.check_way(position, self.task.start)
+        self.monitor.reset()
+        self.flown = True
+        self.watch, self.frame = Watch(self.monitor, self.control, self.journal), None
         self.goal, self.health = self.task.start, Health(self.config, self.control.model.dt, self.journal)
         self.journal.faults.clear()
+
+    def check_assumptions(self, time: float, on_time: bool) -> None:
+        senses, control = self.senses, self.control
+        self.monitor.update(
+            control.estimator,
+            control.filter.region,
+            senses.pose.position,
+            time - senses.pose.time,
+            senses.tilt,
+            seen=senses.sees(time),
+            on_time=on_time,
+        )
+        if self.phase in CERTIFIED:
+            self.monitor.start()
+
+    def flying_away(self) -> int | None:
+        """Once a tick: the axis along which the drone is outside the room's own walls and moving away, if it is."""
+        if self.senses.pose is NO_POSE:
+            return None
+        velocity = self.senses.state[:, VELOCITY].tolist()
+        for axis, (at, low, high) in enumerate(
+            zip(self.senses.pose.position, *self.airspace.walls, strict=True)
+        ):
+            if (at > high and velocity[axis] > AWAY[0]) or (
+                at < low and velocity[axis] < -AWAY[0] and axis < 2
+            ):
+                self.outside += 1
+                return axis if self.outside >= AWAY[1] else None
+        self.outside = 0
+        return None
 
     def hand_over(self, time: float) -> HandOver:
         """All that the guardian needs, after the step at `time`."""

@@ -29,7 +29,13 @@ class Fault(Enum):
     NOT_ARMED = auto()
     NO_LIFT = auto()
     NOT_SETTLED = auto()
+    WRONG_FRAME = auto()
     MODEL_ERROR = auto()
+    TRIM_LIMIT = auto()
+    NOISY_POSES = auto()
+    NO_PLAN = auto()
+    VIOLATION = auto()
+    TIMED_OUT = auto()
     NEAR_WALL = auto()
     LOW_BATTERY = auto()
     RADIO_LOST = auto()
@@ -37,6 +43,8 @@ class Fault(Enum):
     LOOP_SILENT = auto()
     RADIO_GONE = auto()
     FIRMWARE_STOP = auto()
+    GUARDIAN_LOST = auto()
+    LEFT_ROOM = auto()
     TUMBLE = auto()
     EMERGENCY_STOP = auto()
 
@@ -66,7 +74,13 @@ ACTIONS: dict[Fault, Action] = {
     Fault.NOT_ARMED: Action.LAND,
     Fault.NO_LIFT: Action.LAND,
     Fault.NOT_SETTLED: Action.LAND,
+    Fault.WRONG_FRAME: Action.LAND,
     Fault.MODEL_ERROR: Action.LAND,
+    Fault.TRIM_LIMIT: Action.LAND,
+    Fault.NOISY_POSES: Action.LAND,
+    Fault.NO_PLAN: Action.LAND,
+    Fault.VIOLATION: Action.LAND,
+    Fault.TIMED_OUT: Action.LAND,
     Fault.NEAR_WALL: Action.LAND,
     Fault.LOW_BATTERY: Action.LAND,
     Fault.RADIO_LOST: Action.LAND,  # in case it comes back
@@ -74,6 +88,8 @@ ACTIONS: dict[Fault, Action] = {
     Fault.LOOP_SILENT: Action.YIELD,
     Fault.RADIO_GONE: Action.STOP,
     Fault.FIRMWARE_STOP: Action.STOP,
+    Fault.GUARDIAN_LOST: Action.STOP,
+    Fault.LEFT_ROOM: Action.STOP,
     Fault.TUMBLE: Action.STOP,
     Fault.EMERGENCY_STOP: Action.STOP,
 }

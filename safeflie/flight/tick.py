@@ -12,8 +12,12 @@ from safeflie.core.drone.backend import MOTORS_OFF, Command, Reading, Telemetry
 from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
+from safeflie.core.records.status import Status
 from safeflie.flight import recording, requests
+from safeflie.flight.health import RADIO_SILENCE
+from safeflie.flight.permission import check_proof, require_proof
 from safeflie.flight.phases import MOTIONS
+from safeflie.flight.recording import AT
 from safeflie.flight.requests import Assign, GoTo, Push, Request, Use
 from safeflie.flight.state import Flight, FlightView
 from safeflie.flight.supervisor import ON_GROUND, Fault, Mode, Signal, following, signal_for
@@ -26,12 +30,15 @@ class Tick(FlightView):
         self.flight = flight
         self._motion = MOTIONS[flight.phase](flight, None)
         self._began: float | None = None
+        self._recovering = False
 
     def step(self, time: float, reading: Reading) -> tuple[Command, Array]:
         """The command to send, and the record as a row of FIELDS. `time` is the tick's deadline."""
         flight = self.flight
-        self._keep_time(time)
+        on_time = self._keep_time(time) <= 1 and not reading.telemetry.link_age > RADIO_SILENCE
         self._motion.sense(time, reading.pose)
+        if self._motion.watched and not flight.config.dry_run:
+            flight.check_assumptions(time, on_time)
         self._supervise(reading.telemetry)
         try:
             act = self._motion.act()
@@ -40,7 +47,9 @@ class Tick(FlightView):
             act = self._motion.act()
         flight.filtered = act.proposals if self._motion.filtered else None
         row = recording.record(flight, time, reading, act, self._motion.time)
-        flight.steady = 0.0 if row[recording.AT["bound_use"]] > 1 else flight.steady + self.model.dt
+        self._recovering = act.status == Status.RECOVERING
+        if row[AT["violation"]] and self._motion.filtered:
+            self.fail(Fault.VIOLATION, recording.describe_violation(row, flight))
         return (MOTORS_OFF if flight.config.dry_run else act.command), row
 
     def request(self, request: Request) -> bool:
@@ -56,14 +65,17 @@ class Tick(FlightView):
                 flight.push = np.array(acceleration, float) if np.any(acceleration) else None
                 flight.push_yaw_rate = yaw_rate
             case Use(config, safety, controller) if at_rest and safety.model == self.model:
+                check_proof(config, self.model)
                 if not (config.filter.enabled or flight.may_unfilter):
                     raise InputError(UNFILTERED_NEEDS_CONSENT)
                 safety.take_over(self.filter)
                 flight.config, flight.control.filter, flight.controller = config, safety, controller
             case Assign() if at_rest:
+                require_proof(flight.config, self.model)
                 flight.task, flight.controller = request
             case _:
                 return False
+        flight.asked_at = self.t
         flight.journal.note("request", *requests.logged(request))
         if request is Signal.STOP:
             self.fail(Fault.EMERGENCY_STOP, "emergency stop")
@@ -89,18 +101,25 @@ class Tick(FlightView):
         self.flight.journal.note_fault(Fault.LOOP_SILENT, why)
         self._signal(Signal.TAKE_OVER)
 
-    def _keep_time(self, time: float) -> None:
-        """Advance the model under the last command, which the drone also held through any missed deadline."""
+    def _keep_time(self, time: float) -> int:
+        """Advance the model under the last command, which the drone also held through any missed deadline.
+
+        Returns the number of periods since the last tick.
+        """
         if self._began is None:
             self._began = time
-        for _ in range(min(round((time - self._began - self.t) / self.model.dt), 1000)):
+        for _ in range(periods := min(round((time - self._began - self.t) / self.model.dt), 1000)):
             self.flight.control.predict()
             self._motion.steps += 1
         self.flight.journal.t = time - self._began
+        return periods
 
     def _supervise(self, telemetry: Telemetry) -> None:
         for finding in self.flight.health.faults(telemetry, self.phase not in ON_GROUND):
             if self.phase != Phase.STOPPED:  # what follows from a stop is no further fault
+                self.fail(*finding)
+        if self._motion.watched and not self.config.dry_run:
+            for finding in self.flight.watch.faults(self._motion.filtered, self._recovering):
                 self.fail(*finding)
         if found := self._motion.fault(telemetry):
             self.fail(*found)

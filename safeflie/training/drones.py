@@ -121,7 +121,13 @@ class Drones:
         positions, references = drones["position"], self._references[self._each, self._steps]
         tilts = tilts_of(drones["orientation"])
         clearances, violated = judge(
-            self.filter.region, self.limits, self.config.limits, positions, drones["velocity"], tilts, applied
+            self.filter.region,
+            self.filter.inputs,
+            self.config.limits,
+            positions,
+            drones["velocity"],
+            tilts,
+            applied,
         )
         lost = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
         rewards = self.reward(self._seen, self.control.states, positions, references, earlier)

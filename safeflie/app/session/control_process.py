@@ -31,9 +31,10 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD, Phase
+from safeflie.filters.choice import make_filter
 from safeflie.flight.missions import Mission
 from safeflie.flight.requests import Push, Use
-from safeflie.flight.setup import Setup, make_filter
+from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Signal
 from safeflie.flight.tick import Tick
 from safeflie.runtime.channel import Channel
@@ -105,7 +106,7 @@ class Remote(Attended):
         try:
             config = override(self._setup.tick.config, settings)
             safety = make_filter(config, self._setup.model)
-            choice = choose_controller(config, safety.model)
+            choice = choose_controller(config, safety.model, self._setup.tick.task.rules)
             self.orders.append(use)
         except InputError as error:
             self._outbox.put(Event(self._setup.tick.t, "notice", "refused", str(error)))

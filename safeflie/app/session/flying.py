@@ -21,11 +21,13 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.documents import refuse_existing
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
+from safeflie.core.records.outcome import Outcome
 from safeflie.core.records.summary import Summary
 from safeflie.flight import clocks
 from safeflie.flight.hang import hang_guard
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask, Mission
+from safeflie.flight.permission import check_proof
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
 from safeflie.hardware.client import HardwareBackend
@@ -41,7 +43,9 @@ def prepare(config: Config) -> Setup:
     if config.on_hardware:
         target_of(config)
         config = place_obstacles(config)
-    return set_up(config, model_for(config))
+    setup = set_up(config, model_for(config))
+    check_proof(config, setup.model)
+    return setup
 
 
 def check_consent(config: Config, consent: Consent) -> None:
@@ -70,6 +74,7 @@ def fly(
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
     hardware = config.on_hardware
     check_consent(config, consent)
+    check_proof(config, setup.model)
     setup.tick.flight.may_unfilter = consent.unfiltered or not hardware or config.dry_run
     path = None if log is None else Path(log)
     if path:
@@ -166,10 +171,21 @@ class _Record:
         if self._writer is not None:
             self._writer.write_event(event)
 
+    def _outcome(self) -> Outcome:
+        flight = self._tick.flight
+        if flight.phase == Phase.STOPPED:
+            return Outcome.STOPPED
+        if self._faults:
+            return Outcome.ABORTED
+        if not flight.flown:
+            return Outcome.NEVER_FLEW
+        if flight.config.dry_run:
+            return Outcome.DRY_RUN
+        return Outcome.CUT_SHORT if flight.task_cut_short else Outcome.COMPLETED
+
     def conclude(self, seconds: float) -> dict[str, Any]:
-        stopped = self._tick.phase == Phase.STOPPED
         self._result = {
-            "outcome": "stopped" if stopped else "aborted" if self._faults else "completed",
+            "outcome": self._outcome().value,
             **self._summary.result(),
             "faults": self._faults,
             "notices": list(self._setup.notices),

@@ -1,11 +1,14 @@
 """A flight in figures, from its records. They may come block by block, so memory stays flat."""
 
 import math
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.records.assumption import BOUNDS, Assumption
+from safeflie.core.records.cause import Cause
 from safeflie.core.records.fields import FIELDS, RECORD, Phase, columns
 from safeflie.core.records.metrics import correction_metrics, input_rate_norm, tracking_metrics
 from safeflie.core.records.status import Status
@@ -14,9 +17,10 @@ BLOCK = 64  # rows; folding in a block takes a fraction of a millisecond
 
 
 def positions_of(records: Records) -> Array:
-    """The true position where the flight has one, otherwise the estimate."""
-    true = columns(records, "true_")
-    return np.where(np.isnan(true), columns(records, ""), true)
+    """The true position where the flight has one, otherwise the estimate, moved on by the cameras' delay."""
+    true, delay = columns(records, "true_"), np.nan_to_num(records["camera_delay"])[..., None]
+    moved = np.where(delay > 0, delay * columns(records, "v"), 0)
+    return np.where(np.isnan(true), columns(records, "") + moved, true)
 
 
 class Summary:
@@ -26,10 +30,24 @@ class Summary:
         self._dt = dt
         self._pending = np.empty((BLOCK, len(FIELDS)))
         self._count = 0
+        self._task_return: float | None = None  # only if the task has a reward of its own
         self._last = np.empty(0, RECORD)
-        self._statuses = np.zeros(len(Status), int)
+        self._statuses, self._task_statuses = np.zeros((2, len(Status)), int)
+        self._broken, self._causes = np.zeros(len(Assumption), int), np.zeros(len(Cause), int)
         self._sums = dict.fromkeys(
-            ("steps", "task", "violations", "beyond", "error", "squared", "return", "rate", "correction"), 0.0
+            (
+                "steps",
+                "task",
+                "violations",
+                "beyond",
+                "cautious",
+                "error",
+                "squared",
+                "return",
+                "rate",
+                "correction",
+            ),
+            0.0,
         )
         self._peaks = dict.fromkeys(("correction", "bound_use", "intrusion"), -math.inf)
 
@@ -47,17 +65,28 @@ class Summary:
         sums, peaks = self._sums, self._peaks
         sums["steps"] += len(records)
         sums["violations"] += np.count_nonzero(records["violation"] == 1)
-        self._statuses += [np.count_nonzero(records["status"] == status.value) for status in Status]
-        inside = records[records["in_arena"] == 1][["bound_use", "clearance"]]
-        sums["beyond"] += np.count_nonzero(inside["bound_use"] > 1)
-        peaks["bound_use"] = np.fmax.reduce(inside["bound_use"], initial=peaks["bound_use"])
-        peaks["intrusion"] = np.fmax.reduce(-inside["clearance"], initial=peaks["intrusion"])
+        sums["cautious"] += np.count_nonzero(records["caution"] == 1)
+        self._statuses += _count(records["status"], Status)
+        # The promise covers every tick from its start on. Logs from before the monitor know only the arena.
+        monitored, bits = np.isfinite(records["broken"]), np.nan_to_num(records["broken"]).astype(int)
+        promised = np.where(monitored, bits & Assumption.START.value == 0, records["in_arena"] == 1)
+        uses, bits = records["bound_use"][promised], bits[promised]
+        self._broken += _count_bits(bits, Assumption)
+        sums["beyond"] += np.count_nonzero((uses > 1) | (bits & BOUNDS.value != 0))
+        peaks["bound_use"] = np.fmax.reduce(uses, initial=peaks["bound_use"])
+        peaks["intrusion"] = np.fmax.reduce(
+            -records["clearance"][records["in_arena"] == 1], initial=peaks["intrusion"]
+        )
 
         task = records[records["phase"] == Phase.TASK.value]
         if not len(task):
             return
         tracking = tracking_metrics(positions_of(task), columns(task, "ref_"))
         corrections = correction_metrics(task["correction"])
+        if np.isfinite(task["reward"]).any():
+            self._task_return = (self._task_return or 0.0) + float(np.nansum(task["reward"]))
+        self._task_statuses += _count(task["status"], Status)
+        self._causes += _count_bits(np.nan_to_num(task["cause"]).astype(int), Cause)
         sums["task"] += len(task)
         sums["error"] += tracking["mean_error"] * len(task)
         sums["squared"] += tracking["rmse"] ** 2 * len(task)
@@ -78,16 +107,34 @@ class Summary:
             "rmse": math.sqrt(sums["squared"] / task),
             "mean_error": sums["error"] / task,
             "return": sums["return"],
+            **({} if self._task_return is None else {"task_return": self._task_return}),
             "input_rate_norm": math.sqrt(sums["rate"]),
             "correction_norm": math.sqrt(sums["correction"]),
             "correction_max": peaks["correction"],
             "min_clearance": -peaks["intrusion"],
             "bound_use": peaks["bound_use"],
             "steps_beyond_bound": int(sums["beyond"]),
-            "statuses": {status.name.lower(): int(self._statuses[status]) for status in Status},
+            "steps_cautious": int(sums["cautious"]),
+            "broken": {name: count for name, count in _named(self._broken, Assumption).items() if count},
+            "causes": {name: count for name, count in _named(self._causes, Cause).items() if count},
+            "statuses": _named(self._statuses, Status),
+            "task_statuses": _named(self._task_statuses, Status),
             "steps": int(sums["steps"]),
             "task_steps": int(sums["task"]),
         }
+
+
+def _count(values: Array, kind: type[Enum]) -> list[int]:
+    return [np.count_nonzero(values == member.value) for member in kind]
+
+
+def _count_bits(values: Integers, kind: type[Enum]) -> Integers:
+    counts: Integers = np.count_nonzero(values[:, None] & [member.value for member in kind], axis=0)
+    return counts
+
+
+def _named(counts: Integers, kind: type[Enum]) -> dict[str, int]:
+    return {member.name.lower(): int(count) for member, count in zip(kind, counts, strict=True)}
 
 
 def summarise(records: Records, dt: float) -> dict[str, Any]:

@@ -3,32 +3,36 @@
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.drone.backend import Telemetry
 from safeflie.core.drone.model import POSITION, VELOCITY
+from safeflie.core.errors import InputError
+from safeflie.core.geometry.rotations import wrap
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import BIAS_TIME
+from safeflie.estimation.monitor import START_TIME
 from safeflie.flight import legs
 from safeflie.flight.health import wall_ahead
-from safeflie.flight.phases.base import Airborne, Motion
-from safeflie.flight.phases.take_off import NOT_SETTLED
+from safeflie.flight.phases.base import NOT_SETTLED, QUICK_BIAS_TIME, Airborne, Motion
+from safeflie.flight.recording import Act
 from safeflie.flight.supervisor import Fault, Finding
+from safeflie.tasks.headings import ANY_HEADING
 from safeflie.tasks.references import Ramped
 
 ARRIVED = 0.05, 0.1  # m and m/s
-STEADY_TIME = 0.5  # s within the bound before the arena's limits take over
-QUICK_BIAS_TIME = 0.7  # s; on the way up, where the walls are far, the bias is learnt quickly
-_MODEL_ERROR = (
-    Fault.MODEL_ERROR,
-    "the model error is past its bound, and stays so; calibrate, or stop the draught",
-)
+TURNED = 0.1  # rad
+IDLE_TIMEOUT = 600.0  # s of holding with no request
+CAUTIOUS_SHARE = 0.5  # of the input limits
+BACK_OFF = 0.1  # m that a cautious drone keeps from walls and obstacles, beyond the filter's margins
 
 
 class Climb(Airborne):
     bias_time = QUICK_BIAS_TIME
 
     def enter(self, previous: Motion | None) -> None:
-        assert isinstance(previous, Airborne)
-        self.leg, self.steps = previous.leg, previous.steps
+        flight, start = self.flight, self.stopping_point()
+        flight.monitor.start()
+        self.move(np.array([start, flight.airspace.top_of_climb(start, flight.task.start)]))
 
     def own_fault(self, telemetry: Telemetry) -> Finding | None:
         return NOT_SETTLED if self.overdue else None
@@ -43,9 +47,15 @@ class Transit(Airborne):
     def enter(self, previous: Motion | None) -> None:
         flight, airspace = self.flight, self.flight.airspace
         stop = self.stopping_point()
-        self.end = airspace.resting_point(stop if flight.goal is None else flight.goal, airspace.arena)
+        self.end = airspace.roadmap(airspace.arena).resting_point(
+            stop if flight.goal is None else flight.goal
+        )
         flight.goal = None
-        self.move(stop, self.end)
+        way = airspace.roadmap(flight.control.filter.region).route(stop, self.end)
+        if way is None:
+            flight.journal.note("notice", "refused", "the obstacles leave no way there")
+            self.end = airspace.roadmap(airspace.arena).resting_point(stop)
+        self.move(np.array([stop, self.end]) if way is None else way, flight.task.first_heading)
 
     def own_fault(self, telemetry: Telemetry) -> Finding | None:
         return NOT_SETTLED if self.overdue else None
@@ -54,22 +64,61 @@ class Transit(Airborne):
         flight, state = self.flight, self.flight.senses.state
         distance, speed = np.abs([state[:, POSITION] - self.end, state[:, VELOCITY]]).max(axis=1)
         arrived = (
-            self.leg_over and distance < ARRIVED[0] and speed < ARRIVED[1] and flight.steady >= STEADY_TIME
+            self.leg_over
+            and distance < ARRIVED[0]
+            and speed < ARRIVED[1]
+            and flight.monitor.steady >= START_TIME
         )
-        return arrived and flight.control.filter.can_certify(state, flight.airspace.arena)
+        wanted = self.leg.headings(self.steps)[0, 0]
+        turning = (
+            flight.control.model.yaw_rate > 0
+            and abs(wrap(np.nan_to_num(wanted - flight.control.yaws[0]))) > TURNED
+        )
+        return arrived and not turning and flight.control.filter.can_certify(state, flight.airspace.arena)
 
 
-class Hold(Airborne):
+class _InArena(Airborne):
+    """Someone other than the baseline may be flying."""
+
     bias_time = BIAS_TIME
 
+    def temper(self, proposals: Array) -> Array:
+        """Half the authority. Near a wall or an obstacle the baseline takes over, and backs away."""
+        flight, safety = self.flight, self.flight.control.filter
+        halved = CAUTIOUS_SHARE * safety.inputs.clip(proposals / CAUTIOUS_SHARE)
+        heading_for = self.stopping_point(anywhere=True)
+        refuge = flight.airspace.roadmap(safety.region).resting_point(heading_for, BACK_OFF)
+        if not (share := min(np.abs(refuge - heading_for).max() / (BACK_OFF / 3), 1.0)):
+            return halved
+        samples = np.zeros_like(self.leg.samples(self.steps))
+        samples[:, 0] = refuge
+        away = flight.baseline.propose(
+            Situation(0.0, flight.senses.state, samples, safety.region), len(halved)
+        )
+        blend: Array = share * away + (1 - share) * halved
+        return blend
+
+
+class Hold(_InArena):
     def enter(self, previous: Motion | None) -> None:
         self.flight.control.filter.set_region(self.flight.airspace.arena)
         self.point = previous.end if isinstance(previous, Transit) else self.stopping_point()
         self.flight.goal = None
-        self.follow(*legs.hover(self.point))
+        self.follow(
+            *legs.hover(self.point), previous.leg.heading if isinstance(previous, Transit) else ANY_HEADING
+        )
 
     def own_fault(self, telemetry: Telemetry) -> Finding | None:
-        return _MODEL_ERROR if self.flight.health.error_persists(self.flight.steady == 0) else None
+        if min(self.time, self.flight.journal.t - self.flight.asked_at) > IDLE_TIMEOUT:
+            return (
+                Fault.TIMED_OUT,
+                f"the drone has held for {IDLE_TIMEOUT / 60:g} minutes with nothing asked of it",
+            )
+        return None
+
+    def temper(self, proposals: Array) -> Array:
+        """A calibration's pushes seek out the bound, and see to their own caution."""
+        return super().temper(proposals) if self.flight.push is None else proposals
 
     def propose(self) -> Array:
         proposals, push = super().propose(), self.flight.push
@@ -78,51 +127,63 @@ class Hold(Airborne):
         return proposals if push is None else np.where(push, push, proposals)
 
 
-class FlyingTask(Airborne):
-    bias_time = BIAS_TIME
-
+class FlyingTask(_InArena):
     def enter(self, previous: Motion | None) -> None:
         assert isinstance(previous, Hold)
         task = self.flight.task
         self.filtered, self._starting = self.flight.config.filter.enabled, True
         self.follow(Ramped(task.reference, previous.point, task.ramp), task.duration, task.heading)
+        self._reward, self._ended = np.nan, False  # by the task's own rules
         self.steps = -1  # asked for between ticks, so the next one is its first
 
     def leave(self) -> None:
-        self.flight.task_cut_short |= not self.leg_over
+        self.flight.task_cut_short |= not (self.leg_over or self._ended)
         if not self.filtered:  # the drone may be anywhere
             self.flight.control.filter.set_region(self.flight.airspace.room)
 
     def own_fault(self, telemetry: Telemetry) -> Finding | None:
         flight = self.flight
-        if self.filtered:
-            return _MODEL_ERROR if flight.health.error_persists(flight.steady == 0) else None
-        if flight.config.on_hardware:  # a simulated room has no walls to hit
-            axis = wall_ahead(flight.control, flight.airspace.room)
-            if axis is not None:
-                return Fault.NEAR_WALL, f"the drone is nearing the room's limit along {'xyz'[axis]}"
+        if self.filtered or not flight.config.on_hardware:  # a simulated crash costs nothing
+            return None
+        room, position = flight.airspace.room, flight.senses.state[:, POSITION]
+        if (axis := wall_ahead(flight.control, room)) is not None:
+            return Fault.NEAR_WALL, f"the drone is nearing the room's limit along {'xyz'[axis]}"
+        if room.obstacles:
+            stop = legs.stopping_point(
+                position, flight.senses.state[:, VELOCITY], flight.control.filter.inputs.extent
+            )
+            if not room.is_clear(position, stop, flight.control.filter.obstacle_margins):
+                return Fault.NEAR_WALL, f"the drone is nearing {room.nearest_obstacle(stop)[0].name}"
         return None
 
     def is_done(self, telemetry: Telemetry) -> bool:
-        return self.leg_over
+        return self.leg_over or self._ended
 
-    def propose(self) -> Array:
-        """Raises a ControllerError."""
+    def act(self) -> Act:
+        """Raises a ControllerError if the user's controller or task fails."""
         flight = self.flight
         try:
             flight.asking = True
-            if self._starting:
-                self._starting = False
-                flight.controller.reset()
-            return flight.control.propose(
-                flight.controller,
-                self.time,
-                self.leg.samples(self.steps),
-                self.filtered,
-                heading=self.leg.headings(self.steps),
-            )
+            self._ask_rules()
+            act = super().act()
+        except InputError as error:
+            raise ControllerError(str(error)) from None
         finally:
             flight.asking = False
+        return act if flight.task.rules.reward is None else act._replace(reward=self._reward)
+
+    def _ask_rules(self) -> None:
+        rules = self.flight.task.rules
+        if rules.reward or rules.done:
+            seen = self.observation()
+            self._reward = rules.reward(seen) if rules.reward else np.nan
+            self._ended = bool(rules.done and rules.done(seen))
+
+    def propose(self) -> Array:
+        if self._starting:
+            self._starting = False
+            self.flight.controller.reset()
+        return self.ask(self.flight.controller)
 
     def apply(self, proposals: Array) -> Status:
         return super().apply(proposals) if self.filtered else self.flight.control.bypass(proposals[:1])

@@ -1,4 +1,4 @@
-"""Leaving the ground and meeting it again: the two phases that the filter cannot certify."""
+"""Open-loop thrust on the ground, and telling when the drone has left it or met it again."""
 
 import math
 from collections import deque
@@ -11,48 +11,120 @@ from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.estimation.estimator import Estimator
 
-SPOOL_START = -4.0  # m/s², well short of lifting
+# Thrusts here are in weights of the model's drone.
+RESTING = 0.35  # lifts nothing
+LIGHT = 0.65  # a drone of this weight is given the time to fall back after each tap
+FIRST_TAP, TAP_GROWTH = 0.72, 1.19
+# A tap this much over a drone's weight is seen even with no help from the floor. The last one goes so far past the
+# heaviest drone only if an accelerometer would stop the taps before they threw a light one that is not seen.
+TAP_EXCESS = 1.06
+TAP_TIME, TAP_REST = 0.12, 0.14  # s
+# What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
+LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.3
+
 SPOOL_JERK = 3.0  # m/s³
 LIFTED = 0.01  # m
-# s for which thrust keeps rising once the heaviest drone that the model covers would have lifted. It is short,
-# because a drone that motion capture does not follow is climbing all that while.
-STALL_TIME = 0.2
-# The accelerometer is a second witness. What it reads past LIFT_NOISE (g) adds up to a speed, and an honest take-off
-# is seen at under a third of UNSEEN_SPEED (m/s).
-LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.25
+CUSHION = 1.05  # half of the lift that a floor may add at lift-off, and some add none
+STALL_TIME = 0.3  # s for which thrust keeps rising once the drone should have lifted
 
 CONTACT_TIME = 0.3  # s
 CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
 # m; a pose this far above the estimate shows the floor, and a farther one is an outlier
 FLOOR_REACH = 0.01, 0.1
-CONTACT_PUSH = -0.7  # m/s²
+
+
+def heaviest(model: DroneModel) -> float:
+    return 1 + model.z.observer.bias_limit / GRAVITY
+
+
+class Taps:
+    """Short bursts of thrust that grow until the drone is seen to stir, which proves that the poses are its own.
+
+    Under a steady ramp, a drone that motion capture does not follow would climb for as long as the heaviest one
+    takes to lift. After a tap it falls back.
+    """
+
+    def __init__(self, model: DroneModel, height: float) -> None:
+        self._dt, self._cap = model.dt, THRUST_CAP / model.hover_thrust
+        self._closing = -math.expm1(-model.dt / (total_lags(model)[2] - (model.delay + 0.5) * model.dt))
+        self._heaviest, self._feels = heaviest(model), False
+        self._stirred = height + 0.002 + model.z.bound.noise / 2
+        self._level, self._thrust = FIRST_TAP, 0.0  # the tap's, and what the rotors should give by now
+        self._held, self._rested = TAP_TIME, 0.0  # s; the first rest spins the rotors up
+        self._begun = self._above = False
+        self._felt_speed = self._fastest = 0.0
+        self._light_height = self._light_speed = 0.0  # of an unseen drone that weighs LIGHT
+        self.lightest = RESTING + 0.1  # that the drone can be, since no tap so far has stirred it
+        self.seen = False
+
+    @property
+    def _top(self) -> float:
+        return min(self._heaviest * (TAP_EXCESS if self._feels else 1), 0.97 * self._cap)
+
+    @property
+    def resting(self) -> bool:
+        """The last tap is over, and whatever it lifted is down again."""
+        return self._rested >= TAP_REST and (self.seen or self._light_height == 0)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.resting and not self.seen and self._level >= self._top
+
+    @property
+    def felt_unseen(self) -> bool:
+        return self.resting and not self.seen and self._fastest > UNSEEN_SPEED
+
+    def note(self, height: float, lift: float) -> None:
+        """One tick's measured height and accelerometer reading, each NaN if there is none."""
+        if math.isfinite(height):
+            was_above, self._above = self._above, height > self._stirred
+            self.seen |= self._begun and was_above and self._above
+        if math.isfinite(lift):
+            self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._dt, 0)
+            self._fastest, self._feels = max(self._fastest, self._felt_speed), True
+
+    def next_thrust(self) -> float:
+        if self.resting:
+            if self._begun:
+                self.lightest, self._level = (
+                    self._level / TAP_GROWTH,
+                    min(self._level * TAP_GROWTH, self._top),
+                )
+            self._begun, self._held, self._rested = True, 0.0, 0.0
+        tapping = self._held < TAP_TIME - 1e-9 and not self.seen
+        wanted = self._level if tapping else RESTING
+        thrust = min(max(self._thrust + (wanted - self._thrust) / self._closing, RESTING / 2), self._cap)
+        thrust = thrust if self._begun else RESTING
+        self._thrust += self._closing * (thrust - self._thrust)
+        self._light_speed += GRAVITY * (self._thrust / LIGHT - 1) * self._dt
+        self._light_height = max(self._light_height + self._light_speed * self._dt, 0.0)
+        self._light_speed *= self._light_height > 0
+        if not tapping:
+            self._rested += self._dt * (self._thrust < RESTING + 0.2)
+        elif self._thrust > 0.99 * wanted:
+            self._held += self._dt
+        return thrust
 
 
 class Ramp:
     """Raises the thrust at a steady rate until the drone lifts, and learns the hover thrust from when it does."""
 
-    def __init__(self, model: DroneModel, height: float) -> None:
+    def __init__(self, model: DroneModel, height: float, lightest: float) -> None:
         self._model, self._height = model, height + LIFTED + model.z.bound.noise
         self._cap = GRAVITY * (THRUST_CAP / model.hover_thrust - 1)
-        self._wanted, self._felt_speed = SPOOL_START, 0.0
+        self._wanted = GRAVITY * (lightest - 1)  # m/s²
         self._airborne = (6 * (LIFTED + model.z.bound.noise + 0.001) / SPOOL_JERK) ** (1 / 3)  # s, once seen
         self._command = SPOOL_JERK * (self._airborne + total_lags(model)[2])  # m/s² above hover, by then
-        heaviest = (GRAVITY + self._command) * (1 + model.z.observer.bias_limit / GRAVITY) - GRAVITY
-        self._most = min(heaviest, self._cap + self._command) + SPOOL_JERK * STALL_TIME
+        needed = (GRAVITY + self._command) * heaviest(model) - GRAVITY
+        self._most = min(needed, self._cap + self._command) + SPOOL_JERK * STALL_TIME
 
-    def next_acceleration(self) -> Array:
+    def next_thrust(self) -> float:
         self._wanted += SPOOL_JERK * self._model.dt
-        return np.array([0, 0, min(self._wanted, self._cap)])
+        return 1 + min(self._wanted, self._cap) / GRAVITY
 
     @property
     def stalled(self) -> bool:
         return self._wanted > self._most
-
-    def rises_unseen(self, lift: float) -> bool:
-        """Take one tick's accelerometer reading, which is NaN if there is none."""
-        if math.isfinite(lift):
-            self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._model.dt, 0)
-        return self._felt_speed > UNSEEN_SPEED
 
     def lifted(self, height: float) -> bool:
         return bool(height > self._height)
@@ -65,8 +137,7 @@ class Ramp:
         state[VELOCITY] = SPOOL_JERK * airborne**2 / 2
         state[ACCELERATION] = state[ACCELERATION + 2] = SPOOL_JERK * airborne
         state[LAST_COMMAND:] = min(command, z.authority.acceleration)
-        bias = GRAVITY * (1 - (GRAVITY + self._wanted) / (GRAVITY + command))
-        estimator.biases[0] = 0, 0, np.clip(bias, -z.observer.bias_limit, z.observer.bias_limit)
+        estimator.biases[0] = 0, 0, GRAVITY * (1 - CUSHION * (GRAVITY + min(self._wanted, self._cap)) / (GRAVITY + command))
 
 
 def respect_floor(vertical: Array, height: float) -> None:
@@ -75,18 +146,23 @@ def respect_floor(vertical: Array, height: float) -> None:
         vertical[POSITION], vertical[VELOCITY] = height, 0.0
 
 
-class Contact:
-    """The drone is down when it has stopped sinking although it is told to."""
+class Sinking:
+    """What the last CONTACT_TIME of measured heights show."""
 
-    def __init__(self, dt: float) -> None:
-        self._heights: deque[float] = deque(maxlen=round(CONTACT_TIME / dt))
+    def __init__(self, model: DroneModel) -> None:
+        self._heights: deque[float] = deque(maxlen=round(CONTACT_TIME / model.dt))
+        self._travel = CONTACT_TRAVEL + model.z.bound.noise
 
-    def made(self, height: float, vertical_command: float) -> bool:
-        if vertical_command > CONTACT_PUSH:
-            self._heights.clear()
-        elif height == height:
+    def note(self, height: float) -> None:
+        if math.isfinite(height):
             self._heights.append(height)
-        return (
-            len(self._heights) == self._heights.maxlen
-            and max(self._heights) - min(self._heights) < CONTACT_TRAVEL
-        )
+
+    @property
+    def stalled(self) -> bool:
+        """It is not sinking, and may even rise."""
+        heights = self._heights
+        return len(heights) == heights.maxlen and heights[0] - heights[-1] < CONTACT_TRAVEL
+
+    @property
+    def still(self) -> bool:
+        return self.stalled and bool(np.ptp(self._heights) < self._travel)

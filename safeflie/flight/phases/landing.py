@@ -1,62 +1,134 @@
 """Coming down: through the filter, the last centimetres without it, or blind."""
 
+import math
+
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
+from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import NO_POSE, Pose, Telemetry
 from safeflie.core.drone.model import LAST_COMMAND, POSITION
+from safeflie.core.geometry.region import Region
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
-from safeflie.flight.phases.base import Airborne, Motion
+from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Motion
 from safeflie.flight.phases.cruise import ARRIVED
-from safeflie.flight.phases.ground import Contact, respect_floor
+from safeflie.flight.phases.ground import RESTING, Sinking, respect_floor
+from safeflie.flight.supervisor import Fault, Finding
+
+BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
+DESCENT_PATIENCE = 3.0  # s past the end of its leg
+
+NEAR_FLOOR = 0.06  # m above where the drone stood, under which a drone that has stopped sinking is down
+CONTACT_PUSH = -0.7  # m/s² that it must have been told to sink by
+PRESSING = 2.0  # m/s³ at which thrust is taken off a drone that will not sink
+TOUCHDOWN_PATIENCE = 8.0  # s
+LAG = 0.15  # m by which the reference may run ahead; catching up on more would be a dive
 
 BLIND_SPEED = 0.45  # m/s
 BLIND_RAMP = 0.8  # s, in which the drone also brakes
 BLIND_EXTRA = 0.35  # m that a blind descent goes on for below where the floor should be
+BLIND_BERTH, BLIND_HASTE = 0.25, 0.2
 
 
-class Descent(Airborne):
+class _Landing(Airborne):
+    def way_down(self, region: Region, berth: float, haste: float) -> tuple[Region, Array]:
+        """From where the drone can stop to a clear drop: in `region` if it has one, or else in the room."""
+        airspace, stop = self.flight.airspace, self.stopping_point()
+        for each in region, airspace.room:
+            if (way := airspace.roadmap(each).landing_route(stop, airspace.floor, berth, haste)) is not None:
+                return each, way
+        return airspace.room, stop[None]
+
+
+class Descent(_Landing):
     bias_time = BIAS_TIME
 
     def enter(self, previous: Motion | None) -> None:
-        safety, airspace = self.flight.control.filter, self.flight.airspace
+        flight, safety, airspace = self.flight, self.flight.control.filter, self.flight.airspace
         # A drone that is told to land at speed still brakes inside the arena.
         safety.set_region(airspace.shaft if safety.region is airspace.arena else airspace.room)
-        stop = self.stopping_point()
-        self._end = airspace.resting_point(np.array([*stop[:2], airspace.ground]), airspace.room)
-        self.move(stop, self._end)
+        region, way = self.way_down(safety.region, BERTH, HASTE)
+        safety.set_region(region)
+        self._height = min(airspace.low_hover, way[-1, 2])
+        self.move(np.vstack([way, [*way[-1, :2], self._height]]))
+        if flight.monitor.uses.bias > 1:
+            flight.control.estimator.bias_time = QUICK_BIAS_TIME
 
     def is_done(self, telemetry: Telemetry) -> bool:
-        low = self.flight.senses.state[2, POSITION] < self._end[2] + ARRIVED[0]
-        return self.leg_over and (low or self.time > self.leg.duration + 3)
+        low = self.flight.senses.state[2, POSITION] < self._height + ARRIVED[0]
+        return self.leg_over and (low or self.time > self.leg.duration + DESCENT_PATIENCE)
 
 
 class Touchdown(Airborne):
+    """Sinks until the drone stands. One that will not sink has thrust taken off until it does."""
+
     filtered = False
 
     def enter(self, previous: Motion | None) -> None:
-        self._contact = Contact(self.flight.control.model.dt)
-        self.follow(*legs.sink(self.flight.senses.state[:, POSITION]))
+        flight = self.flight
+        self._sinking, self._pressed = Sinking(flight.control.model), 0.0  # m/s² taken off since it stalled
+        start = flight.senses.state[:, POSITION].copy()
+        if flight.frame is not None:  # it has been steering the wrong way
+            start[:2] = flight.stood[:2]
+        self.follow(legs.sink(start)[0], max(start[2] - flight.airspace.floor, 0) / legs.TOUCHDOWN_SPEED)
+
+    @property
+    def overdue(self) -> bool:
+        return self.time > self.leg.duration + TOUCHDOWN_PATIENCE
+
+    @property
+    def _near_floor(self) -> bool:
+        return bool(self.flight.senses.state[2, POSITION] < self.flight.airspace.resting_height + NEAR_FLOOR)
 
     def sense(self, time: float, pose: Pose) -> None:
-        admitted = self.flight.senses.admit(time, pose)
-        respect_floor(self.flight.control.states[0, 2], admitted.position[2])
-        self.flight.senses.fly(time, admitted)
+        senses, estimator = self.flight.senses, self.flight.control.estimator
+        admitted = senses.admit(time, pose)
+        if self._near_floor or self._sinking.stalled:
+            respect_floor(estimator.states[0, 2], admitted.position[2])
+        estimator.bias_time = math.inf if self._near_floor or self._pressed else QUICK_BIAS_TIME
+        senses.fly(time, admitted)
+        self._sinking.note(senses.pose.position[2])
+        if self._sinking.stalled or self.overdue:
+            estimator.biases[0, 2] += PRESSING * estimator.dt
+            self._pressed += PRESSING * estimator.dt
+        else:
+            self._pressed = 0.0
+
+    def own_fault(self, telemetry: Telemetry) -> Finding | None:
+        return (
+            (Fault.TIMED_OUT, "the drone is not seen to touch down, so its thrust fades")
+            if self.overdue
+            else None
+        )
 
     def is_done(self, telemetry: Telemetry) -> bool:
-        senses = self.flight.senses
-        return self._contact.made(senses.pose.position[2], senses.state[2, LAST_COMMAND])
+        command, bias = self.flight.senses.state[2, LAST_COMMAND], self.flight.control.estimator.biases[0, 2]
+        if self._near_floor and self._sinking.still and command - self._pressed <= CONTACT_PUSH:
+            return True
+        # No drone flies on so little, so this one rests on something, however high that is.
+        weights = (1 + command / GRAVITY) * (1 - bias / GRAVITY)
+        return bool(weights < RESTING and (self._sinking.still or self.overdue))
+
+    def propose(self) -> Array:
+        samples = self.leg.samples(self.steps).copy()
+        samples[:, 0, 2] += max(self.flight.senses.state[2, POSITION] - LAG - samples[0, 0, 2], 0)
+        return self.flight.control.propose(self.flight.baseline, self.time, samples, self.filtered)
 
 
-class Blind(Airborne):
+class Blind(_Landing):
+    """Brakes and sinks on the model and the learnt trim."""
+
+    watched = False
+
     def enter(self, previous: Motion | None) -> None:
         safety, airspace = self.flight.control.filter, self.flight.airspace
-        safety.set_region(airspace.bottomless[safety.region])
-        stop, self._bottom = self.stopping_point(), airspace.floor - BLIND_EXTRA
-        self.follow(legs.sink(stop, BLIND_SPEED, BLIND_RAMP)[0], (stop[2] - self._bottom) / BLIND_SPEED)
+        region, way = self.way_down(safety.region, BLIND_BERTH, BLIND_HASTE)
+        safety.set_region(airspace.bottomless[region])
+        self._bottom = airspace.floor - BLIND_EXTRA
+        self.follow(*legs.sink_after(way, self._bottom, BLIND_SPEED, BLIND_RAMP, safety))
 
     def sense(self, time: float, pose: Pose) -> None:
         """It is for good: whatever comes back may be another body. A tumble is still believed."""
@@ -73,7 +145,8 @@ class Blind(Airborne):
             self.flight.senses.state.copy(),
             self.leg.samples(self.steps),
         )
-        state[2, POSITION] = samples[0, 0, 2]
+        if samples[0, 1, 2] < 0:
+            state[2, POSITION] = min(state[2, POSITION], samples[0, 0, 2])
         situation = Situation(self.time, state, samples, safety.region)
         return self.flight.baseline.propose(situation, safety.lookahead)
 

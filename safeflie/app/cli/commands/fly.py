@@ -44,6 +44,7 @@ def command(
     from safeflie.core.config import load_config
     from safeflie.core.config.consent import Consent
     from safeflie.core.files.documents import refuse_existing
+    from safeflie.core.records.outcome import exit_status
 
     config = load_config(
         config_file,
@@ -73,4 +74,4 @@ def command(
             print_json(result)
         else:
             print_table(summary_rows(result))
-    raise typer.Exit(0 if result["outcome"] == "completed" else 1)
+    raise typer.Exit(exit_status(result["outcome"]))

@@ -1,0 +1,194 @@
+"""Checks, at every tick, each assumption of the promise. docs/guarantee.md lists them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from safeflie.core.arrays import Array, Records
+from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.geometry.region import Region, Space, clearance_at
+from safeflie.core.kernels import kernel
+from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.status import Status
+from safeflie.estimation.estimator import CATCH_UP_TIME, Estimator
+
+START_TIME = 0.5  # s for which the bounds must hold before the promise begins
+SPEED_SPAN = 0.1  # s over which the estimated velocity is held against the distance flown
+# A noise bound is 5.5 standard deviations, so the mean size of the noise is 0.145 of it. At this share of it, 2.5
+# times as much, one pose in 36 is past the bound.
+NOISE_SHARE, NOISE_TIME = 0.36, 1.0  # and the s that the mean is taken over
+NOISE_FLOOR = 0.001  # m; under it, the drone's own jolts pass for noise
+NOISE_TIMING = 0.011  # s, 5.5 times the jitter of a pose's arrival, which passes for noise at speed
+BIAS_SMOOTHING = 0.5  # s
+HISTORY = 16  # ticks; SPEED_SPAN at the highest rate fits in it
+
+_STATE = np.dtype(
+    [
+        ("ticks", "i8"),
+        ("positions", "f8", (HISTORY, 3)),  # m, measured and moved on to their tick; NaN where missing
+        ("flown", "f8", (HISTORY, 3)),  # m, the integral of the estimated velocity
+        ("velocity", "f8", 3),
+        ("tilt", "f8"),
+        ("noise", "f8", 3),  # the mean size, as a share of the bound
+        ("bias", "f8", 3),  # smoothed
+        ("last_speed_use", "f8"),
+        ("last_innovation_use", "f8"),
+    ]
+)
+
+
+class _Limits(NamedTuple):
+    innovation: Array
+    speed_error: Array
+    noise: Array
+    bias: Array
+    speed: float
+    tilt: float
+    dt: float
+    unseen: float  # s by which a pose may lag the drone
+
+
+class Uses(NamedTuple):
+    """Shares of what the promise allows, on the worst axis. Past 1 the assumption is false."""
+
+    innovation: float  # NaN without a pose
+    lasting_innovation: float  # the lesser of the last two, since one alone may be a glitch
+    speed: float  # the same, of the estimated velocity's error
+    noise: float
+    bias: float
+    inside: bool  # the drone will be within its limits for as long as poses could not show otherwise
+
+
+class Monitor:
+    """Of one drone. Call `update` once a tick, after the estimator's correction."""
+
+    def __init__(self, model: DroneModel, speed: float, tilt: float) -> None:
+        axes, self._dt = model.axes, model.dt
+        self._limits = _Limits(
+            innovation=np.array([axis.bound.innovation for axis in axes]),
+            speed_error=np.array([axis.bound.speed or math.inf for axis in axes]),
+            noise=np.array([axis.bound.noise for axis in axes]),
+            bias=np.array([axis.observer.bias_limit or math.inf for axis in axes]),
+            speed=float(speed),
+            tilt=float(tilt),
+            dt=model.dt,
+            unseen=(model.delay + 1) * model.dt / 2,  # the cameras' half of the loop's delay
+        )
+        self.bounds = self._limits.innovation  # m
+        self._state = np.zeros(1, _STATE)
+        self.reset()
+
+    def reset(self, started: bool = False) -> None:
+        """For a new flight. With `started`, the caller vouches for its first state."""
+        self._state[:] = 0
+        self._state["positions"] = np.nan
+        self.uses = Uses(math.nan, 0.0, 0.0, 0.0, 0.0, True)
+        self.started = started
+        self.steady = START_TIME if started else 0.0  # s for which the model's bounds have held
+        self.broken = 0 if started else _START  # Assumption bits
+        self._catching_up = 0.0  # s
+
+    def update(
+        self,
+        estimator: Estimator,
+        region: Region,
+        position: Any,
+        age: float,
+        tilt: float,
+        seen: bool = True,
+        on_time: bool = True,
+    ) -> None:
+        """`position` and `tilt` are this tick's accepted ones, or NaN. `seen` says that no pose is missing."""
+        state, innovation, bias = estimator.states[0], estimator.innovations[0], estimator.biases[0]
+        self.uses = uses = Uses(
+            *_update(self._limits, self._state, region.space, state, innovation, bias, position, age, tilt)
+        )
+        # Until the estimator has caught up, its steps are larger than the tube is built for.
+        self._catching_up = CATCH_UP_TIME if uses.lasting_innovation > 1 else self._catching_up - self._dt
+        bounds = (
+            _INNOVATION * (uses.innovation > 1)
+            | _SPEED * (uses.speed > 1)
+            | _NOISE * (uses.noise > 1)
+            | _BIAS * (uses.bias > 1)
+        )
+        self.steady = 0.0 if bounds else self.steady + self._dt
+        self.broken = (
+            bounds
+            | _START * (not self.started)
+            | _POSE * (not seen)
+            | _TIMING * (not on_time)
+            | _LIMITS * (not uses.inside)
+        )
+
+    def start(self) -> None:
+        """Let the promise begin, if the bounds have held for long enough."""
+        if self.steady >= START_TIME:
+            self.started, self.broken = True, self.broken & ~_START
+
+    def qualify(self, status: Status) -> Status:
+        """The filter's verdict is a certificate only while every assumption holds."""
+        doubtful = self.broken or self._catching_up > 0
+        return Status.UNCERTIFIED if doubtful and status <= Status.BACKUP else status
+
+
+# Plain integers: arithmetic on flags would take longer than the checks.
+_START, _POSE, _TIMING, _INNOVATION, _SPEED, _NOISE, _BIAS, _LIMITS = map(int, Assumption)
+
+
+@kernel
+def _update(
+    limits: _Limits,
+    states: Records,
+    space: Space,
+    estimate: Array,
+    innovation: Array,
+    bias: Array,
+    measured: tuple[float, float, float],
+    age: float,
+    tilt: float,
+) -> tuple[float, float, float, float, float, bool]:
+    state, dt = states[0], limits.dt
+    state.ticks += 1
+    now, span = state.ticks % HISTORY, max(round(SPEED_SPAN / dt), 1)
+    positions, flown = state.positions, state.flown
+    innovation_use = speed_use = noise_use = bias_use = 0.0
+    ahead, inside = np.empty(3), True
+    for axis in range(3):
+        velocity = estimate[axis, VELOCITY]
+        positions[now, axis] = measured[axis] + age * velocity
+        flown[now, axis] = flown[now - 1, axis] + dt * (velocity + state.velocity[axis]) / 2
+        state.velocity[axis] = velocity
+        innovation_use = np.maximum(innovation_use, abs(innovation[axis]) / limits.innovation[axis])
+
+        missed = (
+            positions[now, axis] - positions[now - span, axis] - (flown[now, axis] - flown[now - span, axis])
+        )
+        speed_use = np.maximum(speed_use, abs(missed) / (span * dt) / limits.speed_error[axis])
+
+        # A fourth difference leaves the noise alone. Each sample is capped, so that a glitch counts for little.
+        p = positions[:, axis]
+        noise = abs(p[now] - 4 * p[now - 1] + 6 * p[now - 2] - 4 * p[now - 3] + p[now - 4]) / math.sqrt(70)
+        if not np.isnan(noise):
+            allowed = max(limits.noise[axis], NOISE_FLOOR) + NOISE_TIMING * abs(velocity)
+            state.noise[axis] += dt / NOISE_TIME * (min(noise / allowed, 1.0) - state.noise[axis])
+        noise_use = max(noise_use, state.noise[axis] / NOISE_SHARE)
+
+        state.bias[axis] += dt / BIAS_SMOOTHING * (bias[axis] - state.bias[axis])
+        bias_use = max(bias_use, abs(state.bias[axis]) / limits.bias[axis])
+
+        known = estimate[axis, POSITION] if np.isnan(positions[now, axis]) else positions[now, axis]
+        ahead[axis] = known + limits.unseen * velocity
+        inside &= abs(velocity) <= limits.speed
+    inside &= clearance_at(space, (ahead[0], ahead[1], ahead[2])) >= limits.noise.min()
+    inside &= not (tilt > limits.tilt or tilt + (tilt - state.tilt) * limits.unseen / dt > limits.tilt)
+    state.tilt = tilt
+
+    lasting_innovation = lasting_speed = 0.0
+    if not np.isnan(innovation_use):
+        lasting_innovation = min(innovation_use, state.last_innovation_use)
+        state.last_innovation_use = innovation_use
+    if not np.isnan(speed_use):
+        lasting_speed = min(speed_use, state.last_speed_use)
+        state.last_speed_use = speed_use
+    return innovation_use, lasting_innovation, lasting_speed, noise_use, bias_use, inside

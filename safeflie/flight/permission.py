@@ -1,0 +1,27 @@
+"""What a real drone may fly on a model that has not been proved on it."""
+
+from safeflie.core.config import Config
+from safeflie.core.config.root import SIMULATOR
+from safeflie.core.drone.model import DroneModel
+from safeflie.core.errors import InputError
+
+
+def check_proof(config: Config, model: DroneModel) -> None:
+    """Raise an InputError unless the model is proved, or the config is the baseline's hover, as a calibration's is."""
+    if not (config.controller == "lqr" and config.task.type == "hover" and config.filter.enabled):
+        require_proof(config, model)
+
+
+def require_proof(config: Config, model: DroneModel) -> None:
+    if config.drone == SIMULATOR or config.dry_run or (model.proof and config.drone in model.drones):
+        return
+    if config.model is None:
+        lack = "it has no `model`"
+    elif model.drones and config.drone not in model.drones:
+        lack = f"its model is of {', '.join(model.drones)}"
+    else:
+        lack = "no flight has proved its model on it"
+    raise InputError(
+        f"{config.drone} may fly only the baseline's hover (`controller: lqr`, `task.type: hover`), because {lack}. "
+        "Run `safeflie calibrate`, which measures the drone and then proves the model by attacking it"
+    )
