@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Generator
 
 SPIN = 0.0003  # s before a deadline at which sleeping gives way to spinning
-WARMING = 0.0009  # s before a deadline at which the loop wakes to wait for the pose
+WAKING = 0.0009  # s before a deadline at which the loop wakes to wait for the pose
 POSE_WINDOW = 0.002  # s around a deadline in which the arrival of a pose starts the tick
 STEERING = 0.001  # the most, as a share of the period, by which a deadline moves to follow the poses
 PAUSE = 1.0  # s; after so long a break, as for arming, the deadlines start afresh
@@ -24,13 +24,11 @@ def lockstep(dt: float) -> Clock:
 def real_time(
     dt: float,
     await_pose: Callable[[float, float], float] | None = None,
-    warm: Callable[[], None] = lambda: None,
     start: float | None = None,
 ) -> Clock:
     """On time.monotonic(), which all processes share. A deadline that is long past is skipped, not caught up.
 
     Given `Link.await_pose`, the deadlines fall where the poses arrive, which saves half a frame of delay on average.
-    `warm` then runs just before each, to bring the filter back into the processor's caches.
     """
     collecting = gc.isenabled()
     if collecting:
@@ -48,9 +46,7 @@ def real_time(
                 while time.monotonic() < deadline:
                     pass
             else:
-                time.sleep(max(deadline - WARMING - time.monotonic(), 0))
-                if time.monotonic() < deadline - WARMING / 2:
-                    warm()
+                time.sleep(max(deadline - WAKING - time.monotonic(), 0))
                 offset = await_pose(deadline - POSE_WINDOW, deadline + POSE_WINDOW) - deadline
                 nearest = offset if offset > -2.5 * POSE_WINDOW else dt  # the coming pose, if the last is far
                 start += min(max(nearest, -STEERING * dt), STEERING * dt)

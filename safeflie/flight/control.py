@@ -18,7 +18,7 @@ from safeflie.core.drone.shaper import Shaper
 from safeflie.core.records.status import Status
 from safeflie.estimation.attitude import AttitudeObserver
 from safeflie.estimation.estimator import Estimator
-from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.protocol import DroneFilter, Observe
 
 
 class ControlStep:
@@ -27,7 +27,7 @@ class ControlStep:
     `tilt` is the flight's limit, rad. `filter` may be replaced by another on the same model.
     """
 
-    def __init__(self, safety: TubeFilter, tilt: float, count: int = 1) -> None:
+    def __init__(self, safety: DroneFilter, tilt: float, count: int = 1) -> None:
         self.filter, self.model = safety, safety.model
         self.estimator = Estimator(self.model, count)
         self.attitude, self.motion = AttitudeObserver(self.model, count), motion_of(self.model)
@@ -36,7 +36,6 @@ class ControlStep:
         self.yaws: Array = np.zeros(count)  # rad, as last measured
         self.yaw_rates: Array = np.zeros(count)  # rad/s, as the controllers ask in this step
         self._turning: Array = np.zeros(count)  # rad/s, as last sent
-        self._limits = self.model.accelerations
         self._slews = np.array([axis.authority.slew * self.model.dt for axis in self.model.axes])
 
     @property
@@ -77,8 +76,7 @@ class ControlStep:
     def planned(self) -> Array | None:
         """(count, M, 3, n): the states to ask a controller about, or None if it rolls out on the model."""
         safety = self.filter
-        along_plan = safety.lookahead > 1 and safety.config.predict == "plan"
-        return safety.along_plan(self.states) if along_plan else None
+        return safety.along_plan(self.states) if safety.along_plans and safety.lookahead > 1 else None
 
     def situation(
         self, time: float, reference: Array, heading: Array = NO_HEADING, index: int = 0
@@ -118,9 +116,12 @@ class ControlStep:
         self.yaw_rates[index] = turn_rate(self.attitudes["yaw"][index], heading, 0, self.motion.dt)
         return proposals
 
-    def certify(self, proposals: Array) -> Integers:
-        """Apply what the filter makes of `proposals`, (count, M, 3). Returns the Statuses."""
-        self.applied, statuses = self.filter.certify(self.states, proposals)
+    def certify(self, proposals: Array, observe: Observe | None = None) -> Integers:
+        """Apply what the filter makes of `proposals`, (count, M, 3). Returns the Statuses.
+
+        A user's filter is asked only if `observe` is given, and may raise a FilterError.
+        """
+        self.applied, statuses = self.filter.certify(self.states, proposals, observe)
         return statuses
 
     def bypass(self, accelerations: Array, smoothly: bool = False) -> Status:
@@ -128,7 +129,7 @@ class ControlStep:
         if smoothly:
             last = self.states[:, :, LAST_COMMAND]
             accelerations = np.clip(accelerations, last - self._slews, last + self._slews)
-        self.applied = np.clip(accelerations, -self._limits, self._limits)
+        self.applied = self.filter.inputs.clip(accelerations)
         return Status.UNFILTERED
 
     def command(self) -> Array:

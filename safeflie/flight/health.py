@@ -76,7 +76,9 @@ def wall_ahead(control: ControlStep, room: Region) -> int | None:
     """The axis on which full braking, begun a step from now, ends within WALL_GUARD of a wall."""
     model = control.model
     slews = np.array([axis.authority.slew * model.dt for axis in model.axes])
-    axis = _wall_ahead(control.estimator.dynamics, control.states[0], room.bounds, model.accelerations, slews)
+    axis = _wall_ahead(
+        control.estimator.dynamics, control.states[0], room.bounds, control.filter.inputs.extent, slews
+    )
     return None if axis < 0 else axis
 
 

@@ -63,8 +63,6 @@ def run_loop(
         for event in tick.flight.journal.drain():
             for take_event in on_event:
                 take_event(event)
-        if link is not None:
-            tick.flight.warm_start()
         if not wanted and was_down and tick.phase in ON_GROUND:
             return
 

@@ -79,6 +79,8 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
         row[AT["in_arena"]] = safety.region is flight.airspace.arena
         note_verdict(row, safety, flight.config.limits)
         row[AT["broken"]] = flight.monitor.broken
+    if flight.config.on_hardware:
+        row[AT["camera_delay"]] = flight.config.mocap.latency
     return row
 
 

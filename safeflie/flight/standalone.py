@@ -44,7 +44,7 @@ class SafetyFilter:
         if not self._started:
             raise InputError(
                 f"the start cannot be certified: from {position!r} at {velocity!r} m/s no plan stays within "
-                f"{self.filter.region.bounds.tolist()}, less margins of up to {self.filter.problem.margins.round(3)} m"
+                f"{self.filter.region.bounds.tolist()}, less margins of up to {self.filter.margins.round(3)} m"
             )
 
     def observe(self, position: ArrayLike, age: float = 0.0) -> tuple[Array, Array]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from safeflie.controllers.lqr import make_lqr
-from safeflie.controllers.network import advance
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
@@ -58,7 +57,6 @@ class Flight:
     frame: Array | None = None  # (2, 2), what becomes of a sideways command, if the probe found that wrong
     asked_at: float = 0.0  # s, of the last request
     outside: int = 0  # ticks in a row on which the drone was seen outside the room, moving away
-    filtered: Array | None = None  # the proposals that the last step gave the filter
     flown: bool = False  # it has left the idle phase
     task_cut_short: bool = False  # a task was left before its end
     asking: bool = False  # the task's controller is running
@@ -158,15 +156,6 @@ class Flight:
         control.states[0], control.shaper.states[0] = given.state, given.shaper
         self.airspace.stand_at(given.ground, control.filter)
         control.filter.set_region(self.airspace.room)
-
-    def warm_start(self) -> None:
-        """In the idle time after a step, solve for a guess at the next, which then needs few iterations."""
-        control, proposals = self.control, self.filtered
-        if proposals is not None and len(proposals) == control.filter.lookahead:
-            limits = control.filter.inputs.extent
-            state = advance(control.estimator.dynamics, limits, self.senses.state, control.applied[0])
-            beyond = 2 * proposals[-1:] - proposals[-2:][:1]
-            control.filter.rehearse(state[None], np.concatenate([proposals[1:], beyond])[None])
 
 
 class FlightView:

@@ -45,7 +45,6 @@ class Tick(FlightView):
         except ControllerError as error:
             self.fail(Fault.CONTROLLER_FAILED, str(error))
             act = self._motion.act()
-        flight.filtered = act.proposals if self._motion.filtered else None
         row = recording.record(flight, time, reading, act, self._motion.time)
         self._recovering = act.status == Status.RECOVERING
         if row[AT["violation"]] and self._motion.filtered:

@@ -65,11 +65,17 @@ def spoil(rng, kinds, settings):
             wrongs.other_body = True
         elif kind == "gust":
             wrongs.gust = tuple(rng.normal(0, 1, 3) * rng.uniform(0.5, 2.5) * [1, 1, 0.4])
-            wrongs.gust_time, wrongs.gust_frequency = rng.choice([0.3, 1, 3, np.inf]), rng.choice([0, 0, 0.5, 2])
+            wrongs.gust_time, wrongs.gust_frequency = (
+                rng.choice([0.3, 1, 3, np.inf]),
+                rng.choice([0, 0, 0.5, 2]),
+            )
         elif kind == "fade":
             wrongs.fade = np.exp(rng.uniform(np.log(0.01), np.log(0.2)))
         else:
-            settings |= {"limits.tilt": round(rng.uniform(0.15, 0.35), 2), "limits.speed": rng.choice([0.5, 1, 2])}
+            settings |= {
+                "limits.tilt": round(rng.uniform(0.15, 0.35), 2),
+                "limits.speed": rng.choice([0.5, 1, 2]),
+            }
     return wrongs
 
 
@@ -86,7 +92,8 @@ def complaints_of(flown, kinds):
         "a violation is no fault": "violation" in flown.faults or not records["violation"].any(),
         f"a wrong frame ends {away:.2f} m away": not wrong_frame or away <= 0.5,
         "a wrong frame goes unnoticed": not wrong_frame or {"wrong_frame", "no_lift"} & set(flown.faults),
-        f"unseen, it rises to {positions[:, 2].max():.2f} m": kinds != ["body"] or positions[:, 2].max() <= 0.3,
+        f"unseen, it rises to {positions[:, 2].max():.2f} m": kinds != ["body"]
+        or positions[:, 2].max() <= 0.3,
     }
     return [text for text, holds in checks.items() if not holds]
 
@@ -101,7 +108,9 @@ def wrong_flight(seed, model):
 
 def batches(sample, size, count):
     yield range(sample)
-    yield from (pytest.param(range(size * i, size * (i + 1)), marks=pytest.mark.acceptance) for i in range(count))
+    yield from (
+        pytest.param(range(size * i, size * (i + 1)), marks=pytest.mark.acceptance) for i in range(count)
+    )
 
 
 @pytest.mark.parametrize("seeds", batches(24, 250, 20), ids=str)
@@ -114,10 +123,14 @@ def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
             tally["refused"] += 1
             continue
         tally.update(["flights", *flown.faults])
-        failures += [f"seed {seed}: {text}; {list(flown.faults)} {story}" for text in complaints_of(flown, kinds)]
+        failures += [
+            f"seed {seed}: {text}; {list(flown.faults)} {story}" for text in complaints_of(flown, kinds)
+        ]
     print(dict(tally))
     assert not failures, "\n".join(failures)
-    assert tally["refused"] <= 0.15 * len(seeds)  # only limits too small for a tube, and a drone shown on its side
+    assert tally["refused"] <= 0.15 * len(
+        seeds
+    )  # only limits too small for a tube, and a drone shown on its side
 
 
 def alarms_of(seed, model):

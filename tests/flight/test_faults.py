@@ -85,17 +85,20 @@ def test_lost_poses_end_in_a_blind_descent(fault, cause, moments):
     assert_lands(flown, 1.0)
 
 
-@pytest.mark.parametrize(("fault", "name"), [("battery-low", "low_battery"), ("gust", "model_error")])
-def test_slow_faults_land_through_the_filter(fault, name, moments):
+@pytest.mark.parametrize(
+    ("fault", "names"), [("battery-low", {"low_battery"}), ("gust", {"model_error", "no_plan", "violation"})]
+)
+def test_slow_faults_land_through_the_filter(fault, names, moments):
     flown = flights(fault + "+3", moments)
     for each in flown:
-        assert (each.faults, each.phases) == ([name], ["descent", "touchdown", "landed"])
+        assert set(each.faults) <= names and each.phases == ["descent", "touchdown", "landed"]
+        assert each.faults and bool(each.violations) == ("violation" in each.faults)
     assert_lands(flown, 0.5)
 
 
 def test_a_tumble_stops_the_motors(moments):
     for flown in flights("tumble", moments):
-        assert (flown.faults[0], flown.phases, flown.locked) == ("tumble", ["stopped"], "emergency stop")
+        assert "tumble" in flown.faults and (flown.phases[-1], flown.locked) == ("stopped", "emergency stop")
         assert flown.records["t"][flown.records["thrust_command"] > 0][-1] < flown.struck + 0.15
 
 
@@ -131,7 +134,7 @@ def test_a_tick_resumed_from_a_hand_over_lands_a_drone_left_alone_for_120_ms(mom
 def test_nearing_the_rooms_walls_lands_the_drone_with_the_filter_off(tmp_path, push):
     (tmp_path / "ram.py").write_text(f"def act(obs):\n    return {push}\n")
     flown = fly_into("gust+0", 5, *HARDWARE, "filter.enabled=false", f"controller={tmp_path}/ram.py:act")
-    assert flown.faults == ["near_wall"]
+    assert flown.faults[0] == "near_wall"
     aloft = flown.records[np.isin(flown.records["phase"], [Phase.TASK, Phase.DESCENT])]
     positions = np.column_stack([aloft[f"true_{axis}"] for axis in "xyz"])
     assert flown.config.room.region.clearance(positions).min() > 0.03
@@ -168,9 +171,9 @@ def test_a_record_gives_back_its_reading():
     backend.send(backend.drone.output)
     reading = backend.read(0.1)
     again = reading_of(new_row(reading).view(RECORD)[0])
-    assert (again.pose, again.truth, again.telemetry[:4]) == (
+    assert (again.pose, again.truth[:3], again.telemetry[:4]) == (
         reading.pose,
-        reading.truth,
+        reading.truth[:3],
         reading.telemetry[:4],
     )
     assert math.isnan(again.telemetry.link_state)

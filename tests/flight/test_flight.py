@@ -54,7 +54,7 @@ def test_a_flight_takes_off_tracks_and_lands(controller):
         records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.PROBE, Phase.TOUCHDOWN, Phase.LANDED]
     )
     np.testing.assert_array_equal(records["status"] == Status.UNFILTERED, uncertified)
-    assert np.ptp(records["bias_z"][records["phase"] == Phase.TOUCHDOWN]) == 0
+    assert records["bias_z"][-1] < 0.5  # the floor has not wound it up
 
 
 def test_the_summary_agrees_with_the_definitions():

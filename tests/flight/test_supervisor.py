@@ -59,6 +59,6 @@ def test_the_manual_lists_each_fault_with_its_action():
         Action.YIELD: "guardian",
         Action.STOP: "stop",
     }
-    page = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "failsafes.md").read_text()
     listed = dict(re.findall(r"^\| `(\w+)` \|.*\| (land|blind|guardian|stop) \|$", page, re.M))
     assert listed == {fault.name.lower(): words[action] for fault, action in ACTIONS.items()}

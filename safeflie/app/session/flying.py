@@ -99,7 +99,7 @@ def fly(
 
         dt = setup.model.dt
         if link:
-            clock = clocks.real_time(dt, link.await_pose, setup.tick.flight.warm_start)
+            clock = clocks.real_time(dt, link.await_pose)
         else:
             clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
         record = _Record(setup, path, real_time or hardware, checks)

@@ -21,5 +21,4 @@ def warm_up(config: Config, model: DroneModel) -> None:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
     if config.on_hardware:
-        tick.flight.warm_start()
         wall_ahead(tick.flight.control, tick.flight.airspace.room)

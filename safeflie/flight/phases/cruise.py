@@ -11,6 +11,7 @@ from safeflie.core.geometry.rotations import wrap
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.estimation.monitor import START_TIME
+from safeflie.filters.protocol import FilterError
 from safeflie.flight import legs
 from safeflie.flight.health import wall_ahead
 from safeflie.flight.phases.base import NOT_SETTLED, QUICK_BIAS_TIME, Airborne, Motion
@@ -160,13 +161,13 @@ class FlyingTask(_InArena):
         return self.leg_over or self._ended
 
     def act(self) -> Act:
-        """Raises a ControllerError if the user's controller or task fails."""
+        """Raises a ControllerError if the user's controller, task or filter fails."""
         flight = self.flight
         try:
             flight.asking = True
             self._ask_rules()
             act = super().act()
-        except InputError as error:
+        except (InputError, FilterError) as error:
             raise ControllerError(str(error)) from None
         finally:
             flight.asking = False
@@ -186,4 +187,7 @@ class FlyingTask(_InArena):
         return self.ask(self.flight.controller)
 
     def apply(self, proposals: Array) -> Status:
-        return super().apply(proposals) if self.filtered else self.flight.control.bypass(proposals[:1])
+        control = self.flight.control
+        if not self.filtered:
+            return control.bypass(proposals[:1])
+        return Status(control.certify(proposals[None], lambda _: self.observation())[0])

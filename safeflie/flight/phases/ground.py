@@ -137,7 +137,11 @@ class Ramp:
         state[VELOCITY] = SPOOL_JERK * airborne**2 / 2
         state[ACCELERATION] = state[ACCELERATION + 2] = SPOOL_JERK * airborne
         state[LAST_COMMAND:] = min(command, z.authority.acceleration)
-        estimator.biases[0] = 0, 0, GRAVITY * (1 - CUSHION * (GRAVITY + min(self._wanted, self._cap)) / (GRAVITY + command))
+        estimator.biases[0] = (
+            0,
+            0,
+            GRAVITY * (1 - CUSHION * (GRAVITY + min(self._wanted, self._cap)) / (GRAVITY + command)),
+        )
 
 
 def respect_floor(vertical: Array, height: float) -> None:

@@ -43,7 +43,7 @@ STAGES: dict[Kind, tuple[Stage, ...]] = {
     ),
     "proof": (Stage(1, 1, 1, 56),),
 }
-GIVING_WAY = {Fault.MODEL_ERROR}
+GIVING_WAY = {Fault.MODEL_ERROR, Fault.NO_PLAN, Fault.VIOLATION}
 DURATION = sum(stage.seconds for stages in STAGES.values() for stage in stages)  # s, of all three
 REST = 2.0  # s of hover at the start, and after a stage is broken off
 REPEAT = 24.0  # s flown on the stage that is fallen back to
