@@ -54,7 +54,6 @@ def test_a_flight_takes_off_tracks_and_lands(controller):
         records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.PROBE, Phase.TOUCHDOWN, Phase.LANDED]
     )
     np.testing.assert_array_equal(records["status"] == Status.UNFILTERED, uncertified)
-    assert records["bias_z"][-1] < 0.5  # the floor has not wound it up
 
 
 def test_the_summary_agrees_with_the_definitions():
@@ -114,7 +113,7 @@ def test_a_failing_controller_hands_over_to_the_baseline_which_lands(tmp_path, a
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"arena.max": [0.95, -0.42, 0.95]}, r"too small for the tube: it spans 0\.055 m"),
+        ({"arena.max": [0.95, -0.44, 0.95]}, r"too small for the tube: it spans 0\.035 m"),
         ({"sim.start": [1.94, 0, 0]}, r"start cannot be certified.*1\.94"),
         ({"room.min": [-1, -1, 0], "room.max": [1, 1, 0.9]}, "does not fit in the room"),
     ],

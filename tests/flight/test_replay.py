@@ -7,6 +7,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
+from safeflie.filters.choice import make_filter
 from safeflie.flight.replay import replay
 from tests.app.playback import short_log
 from tests.rough import task_of
@@ -75,7 +76,7 @@ def test_the_same_filter_gives_the_same_opinion(log):
 def test_another_filter_answers_at_the_recorded_states(log, model):
     recorded = task_of(log.records)
     unfiltered = task_of(replay(log, changes={"filter.enabled": False}).other)
-    clipped = np.clip(columns(recorded, "proposed_a"), -model.accelerations, model.accelerations)
+    clipped = make_filter(log.config, model).inputs.clip(columns(recorded, "proposed_a"))
     assert columns(unfiltered, "certified_a").tolist() == clipped.tolist()
 
     one_step = task_of(replay(log, changes={"filter.lookahead": 1}).other)

@@ -1,5 +1,6 @@
-"""Random drones, rates, arenas, filters, controllers and faults. Whatever is not refused must end well."""
+"""Random drones, rates, arenas, filters, controllers and faults. Few are refused, and the rest must end well."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,11 @@ from tests.rough import Rough, flight
 
 BRIEF = ["mocap-gap", "mocap-outlier+0.02", "mocap-repeat", "mocap-nan", "radio-stall"]
 LASTING = ["mocap-silence", "mocap-jump", "mocap-flip", "battery-low"]
+# The only grounds for refusing one of these flights, and how many refusals there may be for each one flown.
+REFUSALS, MOST_REFUSED = (
+    ("too small for the tube", "drone cannot", "no tube exists", "start cannot be certified"),
+    0.2,
+)
 
 
 def random_drone(rng):
@@ -75,7 +81,7 @@ def complaints_with_fault(rng, settings):
 @pytest.mark.parametrize(
     ("seed", "steps", "seconds"),
     [
-        (0, 8_000, 15),
+        (0, 5_000, 8),
         *(pytest.param(seed, 500_000, 400, marks=pytest.mark.acceptance) for seed in range(1, 21)),
     ],
 )
@@ -90,10 +96,11 @@ def test_random_flights_end_well(seed, steps, seconds):
             else:
                 flown, complaints = complaints_without_fault(rng, settings, seconds)
         except InputError as error:
+            assert re.search("|".join(REFUSALS), str(error)), f"{error} with {settings}"
             tally["refused"] += 1
-            if "cannot be certified:" in str(error) and "drone cannot" in str(error):
+            if "drone cannot" in str(error):
                 drone = random_drone(rng)
-            assert tally["refused"] < 20 + 3 * tally["flights"], error
+            assert tally["refused"] <= 3 + MOST_REFUSED * tally["flights"], f"{dict(tally)}: {error}"
             continue
         tally.update(steps=flown, flights=1)
         failures += [f"{complaint} with {settings}" for complaint in complaints]

@@ -22,7 +22,9 @@ BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
 DESCENT_PATIENCE = 3.0  # s past the end of its leg
 
 NEAR_FLOOR = 0.06  # m above where the drone stood, under which a drone that has stopped sinking is down
-CONTACT_PUSH = -0.7  # m/s² that it must have been told to sink by
+CONTACT_PUSH = (
+    -2.0
+)  # m/s² that it must have been told to sink by, which is more than the floor's cushion holds
 PRESSING = 2.0  # m/s³ at which thrust is taken off a drone that will not sink
 TOUCHDOWN_PATIENCE = 8.0  # s
 LAG = 0.15  # m by which the reference may run ahead; catching up on more would be a dive
