@@ -56,6 +56,8 @@ class Session:
                     events.append(news)
                 case Ready():
                     self.ready = news
+                    if news.obstacles:
+                        self.config = self.config.model_copy(update={"obstacles": news.obstacles})
                 case Preflight(checks):
                     self.checks = checks
                 case Result(summary):

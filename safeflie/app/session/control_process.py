@@ -139,7 +139,7 @@ def serve(
         operator = Remote(setup, mission, consent.armed, Shared(channel), pipe, outbox)
         signal.signal(signal.SIGTERM, lambda *_: operator.interrupt("told to end"))
         tick = setup.tick
-        outbox.put(Ready(tick.model, tick.filter.margins, tick.task.duration))
+        outbox.put(Ready(tick.model, tick.filter.margins, tick.task.duration, tick.config.obstacles))
         result = fly(
             setup,
             log,

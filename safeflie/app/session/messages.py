@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from safeflie.core.arrays import Array
+from safeflie.core.config.obstacles import ObstacleConfig
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
@@ -21,6 +22,7 @@ class Ready(NamedTuple):
     model: DroneModel
     margins: Array  # m, along x, y and z
     task_duration: float  # s
+    obstacles: tuple[ObstacleConfig, ...] = ()  # as motion capture has placed them
 
 
 class Preflight(NamedTuple):

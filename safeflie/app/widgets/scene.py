@@ -41,8 +41,8 @@ _CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40).view(float).reshape(-1, 2)
 _DASHED, _CENTRED = Qt.PenStyle.DashLine, Qt.AlignmentFlag.AlignCenter
 _NO_POINTS: Array = np.empty((0, 3))
 DRONE_RADIUS = 0.06  # m; it is drawn larger where it would be too small to read
-_ROOM, _ARENA = pen(theme.ROOM), pen(theme.ARENA, 1.5)
-_TIGHTENED, _REFERENCE = pen(QColor(theme.ARENA).darker(150), 1, _DASHED), pen(palette.GREY, 0)
+_ROOM, _ARENA = pen(theme.ROOM), pen(theme.ARENA)
+_TIGHTENED, _REFERENCE = pen(QColor(theme.ARENA).darker(190), 1, _DASHED), pen(palette.GREY, 0)
 _SHADOW = "#5E5546"
 _PLAN = pen(palette.PURPLE, 2.5)
 

@@ -20,7 +20,7 @@ from PyQt6.QtWidgets import (
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.indicators import indicators
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
-from safeflie.app.session.messages import Preflight, Result
+from safeflie.app.session.messages import Preflight, Ready, Result
 from safeflie.core.config.consent import Consent
 from safeflie.core.drone.checks import Check
 from safeflie.core.records.assumption import Assumption
@@ -140,6 +140,16 @@ def test_a_change_that_the_flight_refuses_is_not_shown_as_made(watching):
     playback.say(Event(1.0, "notice", "refused", "<b>no</b>"))
     window.refresh()
     assert window.setup.lookahead.value() == 10 and "<b>no</b>" in window.news.toPlainText()
+
+
+def test_an_obstacle_is_drawn_where_motion_capture_has_placed_it(watching, log):
+    window, playback = watching(obstacles=[{"type": "sphere", "body": "ball", "radius": 0.1}], **REAL)
+    placed = playback.session.config.with_obstacles_placed({"ball": ((1, 2, 0.5), 0)}).obstacles
+    playback.say(Ready(log.model, np.zeros(3), 30, placed))
+    frame(window, playback, phase=Phase.IDLE)
+    [(outline, _)] = window.view.scenes.stage.obstacles
+    assert outline.edges.mean((0, 1)) == pytest.approx([1, 2, 0.5])
+    assert window.setup.config.tracked_bodies == ("ball",)
 
 
 def test_stale_data_looks_stale(watching):

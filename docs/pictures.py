@@ -1,0 +1,115 @@
+"""Flies in simulation, and draws the README's animation and the picture of the operator window from that flight.
+
+python docs/pictures.py
+"""
+
+import os
+from pathlib import Path
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+import numpy as np
+from PIL import Image, ImageQt
+
+from safeflie.app.analysis.stage import planned_stage
+from safeflie.app.operator.session import Session
+from safeflie.app.operator.window import OperatorWindow
+from safeflie.app.session.flying import fly, prepare
+from safeflie.app.session.messages import Ready
+from safeflie.app.widgets import theme
+from safeflie.app.widgets.parts import holder, row
+from safeflie.app.widgets.scene import Scene
+from safeflie.app.widgets.trail import trail_of
+from safeflie.core.config import Config, override
+from safeflie.core.records.fields import RECORD, Phase, columns
+
+IMAGES = Path(__file__).parent / "images"
+LAP, TRAIL = 7.5, 3.0  # s
+EVERY = 2  # ticks to a frame
+# The reference runs through the pillar and the ball, and the controller knows of neither.
+CONFIG = override(
+    Config(),
+    {
+        "controller": "pid",
+        "room": {"min": [-1.9, -1.3, 0], "max": [1.9, 1.3, 1.6]},
+        "arena": {"min": [-1.6, -1.0, 0.35], "max": [1.6, 1.0, 1.3]},
+        "task": {"centre": [0, 0, 0.8], "size": [1.35, 0.6, 0], "period": LAP, "duration": 3 * LAP},
+        "obstacles": [
+            {"type": "gate", "centre": [1.35, 0, 0.8], "size": [0.55, 0.55], "yaw": np.pi / 2},
+            {"type": "cylinder", "centre": [-0.9, 0.67], "radius": 0.12},
+            {"type": "sphere", "centre": [0.85, -0.72, 0.8], "radius": 0.17},
+            {"type": "box", "centre": [-1.0, -0.8, 0.5], "size": [0.45, 0.35, 1.0], "yaw": -0.1},
+        ],
+    },
+)
+
+
+class Flown:
+    """The flight. It also stands in for the control process, and hands the window every tick up to `shown`."""
+
+    def __init__(self):
+        self.setup, rows, self.plans = prepare(CONFIG), [], []
+        tick = self.setup.tick
+
+        def keep(numbers):
+            rows.append(numbers.copy())
+            self.plans.append(tick.filter.planned_path(tick.state[None])[0].copy())
+
+        result = fly(self.setup, on_row=[keep])
+        assert (result["outcome"], result["violations"]) == ("completed", 0), result
+        self.records = np.array(rows).view(RECORD)[:, 0]
+        task = np.flatnonzero(self.records["phase"] == Phase.TASK)
+        self.last_lap = task[-round(LAP * CONFIG.rate) - 50 : -50]
+        self.shown = self.last_lap[len(self.last_lap) // 3]
+
+    def messages(self):
+        tick = self.setup.tick
+        return [Ready(tick.model, tick.filter.margins, tick.task.duration)]
+
+    def new_records(self):
+        return self.records[: self.shown + 1]
+
+    def plan(self):
+        return self.plans[self.shown]
+
+    def beat(self):
+        pass
+
+
+def draw_animation(flown):
+    views = Scene("3-D"), Scene("Top")
+    both = holder(row((views[0], 3), (views[1], 2)))
+    both.resize(880, 380)
+    for view in views:
+        view.set_stage(planned_stage(CONFIG, flown.setup.tick.task))
+    frames = []
+    for now in flown.last_lap[::EVERY]:
+        recent = flown.records[now - round(TRAIL * CONFIG.rate) : now + 1]
+        for view in views:
+            trail = trail_of(recent, columns(recent, ""))
+            view.show_motion([trail], flown.plans[now], columns(recent[-1:], "ref_"), "")
+        frames.append(ImageQt.fromqimage(both.grab().toImage()).convert("RGB"))
+    # With one palette for all frames, only what moves is stored again.
+    colours = Image.fromarray(np.vstack(frames[::20])).quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
+    first.save(
+        IMAGES / "flight.gif", save_all=True, append_images=rest, duration=1000 * EVERY / CONFIG.rate, loop=0
+    )
+
+
+def draw_window(flown):
+    window = OperatorWindow(CONFIG)
+    window.timer.stop()
+    window.resize(1366, 768)
+    window.show()
+    window.watch(Session(flown, CONFIG, Path(), "task"))
+    window.refresh()
+    app.processEvents()
+    window.grab().save(str(IMAGES / "operator.png"))
+
+
+if __name__ == "__main__":
+    app = theme.application()
+    flight = Flown()
+    draw_animation(flight)
+    draw_window(flight)
