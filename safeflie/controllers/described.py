@@ -16,6 +16,7 @@ from safeflie.core.controller import YAW_RATE, ControllerError, Situation
 from safeflie.core.drone.attitude import Motion
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Space
 from safeflie.core.kernels import kernel
 
@@ -43,6 +44,7 @@ class DescribedController:
             self.program,
             wiring.wires,
             wiring.motion,
+            situation.inputs,
             wiring.memory,
             self.hidden,
             situation.state,
@@ -82,7 +84,7 @@ class TaskController(DescribedController):
             proposals[step] = wiring.proposals(
                 outputs, state[None], attitude, heading[None], np.array([step])
             )
-            state = move_on(wiring.motion, state, attitude, planned, proposals[step], step)
+            state = move_on(wiring.motion, situation.inputs, state, attitude, planned, proposals[step], step)
             situation = situation._replace(state=state, attitude=attitude)
         return proposals[:, : self._columns].copy()
 
@@ -103,6 +105,7 @@ def _look_ahead(
     program: Program,
     wires: Wires,
     motion: Motion,
+    inputs: InputSet,
     memory: Memory,
     hidden: Any,
     state: Array,
@@ -123,7 +126,7 @@ def _look_ahead(
                 hidden.copy(),
             )
         if step:
-            state = move_on(motion, state, attitude, planned, proposal, step - 1)
+            state = move_on(motion, inputs, state, attitude, planned, proposal, step - 1)
         posture = fill_inputs(
             wires, motion, memory, 0, state, attitude[0], reference, heading, step, space, values
         )

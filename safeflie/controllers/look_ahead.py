@@ -9,6 +9,7 @@ from safeflie.controllers.network import advance
 from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import YAW_RATE
 from safeflie.core.drone.attitude import Motion, Posture, advance_yaw, posture_of, turn_rate
+from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.kernels import kernel
 
 
@@ -31,14 +32,22 @@ def write_proposal(
 
 @kernel
 def move_on(
-    motion: Motion, state: Array, attitude: Records, planned: Array, proposal: Array, step: int
+    motion: Motion,
+    inputs: InputSet,
+    state: Array,
+    attitude: Records,
+    planned: Array,
+    proposal: Array,
+    step: int,
 ) -> Array:
     """The state after `step`: the plan's if there is one, or else the model's. `attitude` is advanced in place."""
     advance_yaw(attitude[0], proposal[YAW_RATE], motion.yaw_rate, motion.dt)
     attitude[0].lean_error_rate[0] = attitude[0].lean_error_rate[1] = 0.0  # the error is taken to stay
     if step + 1 < len(planned):
         return planned[step + 1].copy()
-    return advance(motion.dynamics, motion.limits, state, proposal)
+    return advance(
+        motion.dynamics, motion.limits, state, clip_input(inputs, (proposal[0], proposal[1], proposal[2]))
+    )
 
 
 @kernel
@@ -46,6 +55,7 @@ def take_action(
     like: Any,
     values: Array,
     motion: Motion,
+    inputs: InputSet,
     state: Array,
     attitude: Records,
     planned: Array,
@@ -56,4 +66,4 @@ def take_action(
     """`write_proposal`, then `move_on`."""
     posture = posture_of(motion, state, attitude[0], False)
     write_proposal(like, values, posture, motion, attitude[0].yaw, heading, step, out)
-    return move_on(motion, state, attitude, planned, out, step)
+    return move_on(motion, inputs, state, attitude, planned, out, step)

@@ -12,6 +12,7 @@ from safeflie.controllers.features import fill_features, steps_ahead
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.model import DroneModel
+from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.kernels import kernel
 
 if TYPE_CHECKING:  # the kernels here would otherwise be compiled anew whenever the geometry changes
@@ -45,6 +46,7 @@ class NetworkController:
             self._activation,
             self._dynamics,
             self._limits,
+            situation.inputs,
             situation.state,
             self._no_plan if planned is None else planned,
             reference,
@@ -113,7 +115,7 @@ def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: 
 
 
 @kernel
-def advance(dynamics: Array, limits: Array, state: Array, proposal: Array) -> Array:
+def advance(dynamics: Array, limits: Array, state: Array, proposal: Any) -> Array:
     """The model's next state, (3, n), under a proposal clipped to the limits."""
     following = np.empty_like(state)
     for axis in range(3):
@@ -133,6 +135,7 @@ def _look_ahead(
     activation: int,
     dynamics: Array,
     limits: Array,
+    inputs: InputSet,
     state: Array,
     planned: Array,
     reference: Array,
@@ -144,7 +147,8 @@ def _look_ahead(
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
     for j in range(count):
         if j:
-            state = planned[j] if len(planned) else advance(dynamics, limits, state, proposals[j - 1])
+            asked = clip_input(inputs, (proposals[j - 1, 0], proposals[j - 1, 1], proposals[j - 1, 2]))
+            state = planned[j] if len(planned) else advance(dynamics, limits, state, asked)
         fill_features(state, reference, j, preview, bounds, values)
         outputs = forward(weights, sizes, activation, values, spare)
         for axis in range(3):

@@ -69,6 +69,7 @@ class UserController:
                 like,
                 values,
                 self._motion,
+                situation.inputs,
                 situation.state,
                 attitude,
                 planned,

@@ -6,11 +6,13 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.attitude import level
+from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
 
 PREVIEW = 2.0  # s of reference that a controller may see beyond the step it is asked about
 YAW_RATE = 3  # the column of a proposal that holds it, if there is one
 NO_HEADING = np.array([[np.nan, 0.0]])
+ANY_INPUT = InputSet.box(np.full(3, np.inf))
 
 
 def preview_steps(rate: float) -> int:
@@ -25,6 +27,7 @@ class Situation(NamedTuple):
     planned: Array | None = None  # (count, 3, n), states to look ahead along; None to roll out on the model
     attitude: Records = level()  # (1,), of ATTITUDE
     heading: Array = NO_HEADING  # (steps, 2), yaw and its rate beside the reference; the last row holds
+    inputs: InputSet = ANY_INPUT  # what a roll-out clips each proposal to, beside the model's limits
 
 
 class Controller(Protocol):

@@ -83,7 +83,9 @@ class ControlStep:
     ) -> Situation:
         """One drone's, with its own copy of the estimate. `reference` and `heading` begin at this step."""
         state, attitude = self.states[index].copy(), self.attitudes[index : index + 1].copy()
-        return Situation(time, state, reference, self.filter.region, None, attitude, heading)
+        return Situation(
+            time, state, reference, self.filter.region, None, attitude, heading, self.filter.inputs
+        )
 
     def observation(
         self, time: float, reference: Array, heading: Array = NO_HEADING, index: int = 0

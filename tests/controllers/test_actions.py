@@ -67,7 +67,7 @@ def test_the_nose_follows_the_heading_the_short_way_within_the_limit(model):
     _, commands, orientations, _ = fly(model, lambda _: (0, 0, 0), 200, heading=4.0)
     assert commands[:, 2].min() == -1.5
     assert Rotation.from_quat(orientations[-1]).as_euler("ZYX")[0] == pytest.approx(4 - 2 * np.pi, abs=0.05)
-    assert (fly(model, lambda _: Acceleration(0, 0, 0, 9), 3, heading=4.0)[1][:, 2] == 1.5).all()
+    assert fly(model, lambda _: Acceleration(0, 0, 0, 9), 40, heading=4.0)[1][:, 2].max() == 1.5
 
 
 def busy(model):

@@ -1,0 +1,102 @@
+"""Whole flights on attitudes and body rates, with a turning nose."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from safeflie import Acceleration, Attitude, BodyRates
+from safeflie.controllers.importing.convert import import_policy
+from safeflie.controllers.user import UserController
+from safeflie.core.config import load_config
+from safeflie.core.errors import InputError
+from safeflie.core.records.fields import columns
+from safeflie.identification.simulator.model import model_for
+from tests.adversary import GENES, Shaker, attempt, report, search
+from tests.rough import flight, task_of
+
+ROOT = Path(__file__).parents[2]
+LSY = ROOT.parent / "shared" / "public" / "lsy_drone_racing" / "ppo_drone_racing.ckpt"
+ROOMY = {"arena__min": [-2, -2, 0.3], "arena__max": [2, 2, 2]}
+
+# From the shaker's acceleration and yaw rate, an action that is as far past the limits.
+ACTIONS = {
+    "acceleration": Acceleration,
+    "attitude": lambda x, y, z, turn: Attitude(-y / 10, x / 10, 1 + z / 10, turn),
+    "body-rates": lambda x, y, z, turn: BodyRates(-y / 2, x / 2, turn, 1 + z / 10),
+}
+
+
+def shaking_by(action, model):
+    def make_pilot(genes):
+        shaker = Shaker(genes)
+        return UserController(lambda obs: [action(*shaker.wanted(obs.t))] * 10, model)
+
+    return make_pilot
+
+
+@pytest.mark.parametrize("flights", [pytest.param(500, marks=pytest.mark.acceptance), 1])
+@pytest.mark.parametrize("kind", ACTIONS)
+def test_no_kind_of_action_breaks_the_promise(model, kind, flights):
+    make_pilot = shaking_by(ACTIONS[kind], model)
+    if flights == 1:
+        finds = [attempt(np.random.default_rng(0).choice([-0.8, 0.8], GENES), make_pilot)]
+    else:
+        finds = search(flights, make_pilot=make_pilot)
+    assert not any(find.summary["violations"] or find.summary["faults"] for find in finds), report(finds)
+
+
+def test_a_geometric_controller_flies_a_circle_while_its_nose_turns():
+    summary, records = flight(
+        controller=f"{ROOT}/examples/geometric.py:track",
+        task__type=f"{ROOT}/examples/my_task.py:turning_circle",
+        task__duration=12,
+        sim__start_yaw=2.0,
+        **ROOMY,
+    )
+    task = task_of(records)
+    assert summary["rmse"] <= 0.04 and summary["violations"] == 0
+    assert np.abs(np.angle(np.exp(1j * (task["true_yaw"] - task["task_t"])))).max() <= 0.2
+
+
+@pytest.mark.skipif(not LSY.exists(), reason="no public data")
+def test_the_lsy_policy_flies_from_its_description_at_any_heading(tmp_path):
+    config = load_config(airframe="cf21-brushless")
+    imported = import_policy(LSY, ROOT / "examples" / "lsy_drone_racing.yaml", config, model_for(config))
+    (tmp_path / "lsy.safetensors").write_bytes(imported.policy.to_bytes())
+    settings = {
+        "airframe": config.airframe,
+        "controller": str(tmp_path / "lsy.safetensors"),
+        "task__duration": 12,
+    }
+    summary, _ = flight(
+        **settings, **ROOMY, task__type="circle", task__size=1, task__period=6, sim__start_yaw=2.5
+    )
+    assert summary["rmse"] <= 0.055 and not imported.doubts
+    assert flight(**settings)[0]["violations"] == 0
+
+
+def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\n"
+        "class Hop:\n"
+        "    start = -0.4, -0.24, 0.74\n"
+        "    def reference(self, t): return 0.4, -0.24, 0.74\n"
+        "    def observation(self, obs): return np.append(obs.ref_position - obs.position, obs.velocity)\n"
+        "    def reward(self, obs): return 2\n"
+        "    def done(self, obs): return obs.position[0] > 0.3\n"
+    )
+    (tmp_path / "mine.yaml").write_text("rate: 50\nobservation: task\naction: acceleration\n")
+    save_file({"weight": np.hstack([4 * np.eye(3), -4 * np.eye(3)])}, tmp_path / "law.safetensors")
+    task = "--set", "task.type=mine.py:Hop"
+    cli("import-policy", "law.safetensors", "--describe", "mine.yaml", "--out", "pd.safetensors", *task)
+    summary, records = flight(controller=f"{tmp_path}/pd.safetensors", task__type=f"{tmp_path}/mine.py:Hop")
+    path = columns(task_of(records), "true_")[:, 0]
+    assert (summary["outcome"], path[0], path[-1]) == (
+        "completed",
+        *(pytest.approx(x, abs=0.04) for x in (-0.4, 0.3)),
+    )
+    assert summary["task_return"] == pytest.approx(2 * len(path), abs=2)
+    with pytest.raises(InputError, match="this task has none"):
+        flight(controller=f"{tmp_path}/pd.safetensors")
