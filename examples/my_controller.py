@@ -16,14 +16,11 @@ def ram(obs):
 
 
 class Integrating:
-    """A controller that keeps state. The filter looks ahead with `predict`, which must leave that state alone."""
+    """A controller that keeps state. The filter looks ahead with a copy of it."""
 
     def reset(self):
         self.integral = np.zeros(3)
 
-    def predict(self, obs):
-        return track(obs) + self.integral
-
     def __call__(self, obs):
         self.integral = np.clip(self.integral + 0.01 * (obs.ref_position - obs.position), -0.3, 0.3)
-        return self.predict(obs)
+        return track(obs) + self.integral

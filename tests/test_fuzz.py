@@ -1,15 +1,18 @@
 """Whatever is in a file, its reader returns a result or raises an InputError."""
 
+import io
 import json
 import struct
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from safeflie.controllers.importing.torch_files import read_arrays
 from safeflie.controllers.policy import load_policy
 from safeflie.core.config import Config, load_config, to_plain
 from safeflie.core.drone.model import load_model
@@ -22,10 +25,22 @@ from safeflie.tasks.waypoints import load_waypoints
 FIXTURES = Path(__file__).parent / "fixtures"
 FLIGHT_HEADER = "t,px,py,pz,qx,qy,qz,qw,yaw,pid_controller_roll,pid_controller_pitch,"
 FLIGHT_HEADER += "pid_controller_cmd_thrust,pwr_pm_vbat\n"
+
+
+def saved_by_torch(**options):
+    import torch
+
+    torch.save(
+        {"net": torch.nn.Linear(2, 2).state_dict(), "mean": np.ones(2)}, file := io.BytesIO(), **options
+    )
+    return file.getvalue()
+
+
 READERS = {
     "config": (load_config, lambda: yaml.safe_dump(to_plain(Config())).encode()),
     "model": (load_model, (FIXTURES / "model-1.yaml").read_bytes),
     "policy": (load_policy, (FIXTURES / "policy-1.safetensors").read_bytes),
+    "checkpoint": (read_arrays, lambda: saved_by_torch(_use_new_zipfile_serialization=False)),
     "log": (read_log, (FIXTURES / "log-1.mcap").read_bytes),
     "waypoints": (load_waypoints, lambda: b"t,x,y,z\n0,0,0,1\n1.5,0.5,0,1\n3,0.5,0.5,1.25\n"),
     "flight": (

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeflie.controllers.lqr import make_lqr
+from safeflie.controllers.observation import Observation
 from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.controllers.user import UserController
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller, ControllerError, Situation, preview_steps
+from safeflie.core.drone.attitude import motion_of
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
@@ -63,6 +65,13 @@ def at_a_hover(config: Config, model: DroneModel, offset: ArrayLike = 0.0) -> Si
     state[:, POSITION] = np.add(config.arena.centre, offset)
     reference = Sinusoid(config.arena.centre).sample(np.zeros(50 + preview_steps(model.rate)))
     return Situation(0.0, state, reference, config.free_space(placed_only=True))
+
+
+def try_rules(config: Config, model: DroneModel) -> None:
+    """Ask a task of its own for a reward and an end, so that a mistake in them shows on the ground."""
+    rules, seen = task_for(config).rules, Observation(at_a_hover(config, model), motion_of(model))
+    for rule in filter(None, (rules.reward, rules.done)):
+        rule(seen)
 
 
 def _users_own(config: Config, model: DroneModel) -> Choice:

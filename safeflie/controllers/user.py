@@ -121,6 +121,14 @@ class UserController:
             raise ControllerError(f"{self._name} raised {describe(error)}") from None
 
 
+def load_kernels(situation: Situation, model: DroneModel) -> None:
+    """Those that a user's code may first need in mid-air, where there is no time to compile or load them."""
+    seen = Observation(situation, motion_of(model))
+    _ = seen.orientation, seen.obstacles
+    for action in BY_TYPE:
+        UserController(lambda _, action=action: action(0, 0, 0, 0), model).propose(situation, 1)
+
+
 def _answer_from(given: Any) -> Answer | None:
     actions = [given] if type(given) in BY_TYPE else given
     if isinstance(actions, list | tuple) and actions and (kind := BY_TYPE.get(type(actions[0]))):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from safeflie.controllers.choice import Choice, choose_controller
+from safeflie.controllers.choice import Choice, choose_controller, try_rules
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
@@ -58,9 +58,11 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     check_space(config)
     task = task_for(config)
     safety = make_filter(config, model)
+    if task.rules.reward or task.rules.done:
+        try_rules(config, safety.model)
     choice = choice or choose_controller(config, safety.model, task.rules)
     files, notices = choice.files | task.files, [*choice.notices, *model.caveats]
-    notices += shortfalls(config, model, safety, task)
+    notices += shortfalls(config, model, safety, task) + task.notices(model.yaw_rate)
     slowest = min(axis.authority.slew for axis in safety.model.axes)
     if config.model is not None and slowest < (config.filter.slew or 0):
         notices.append(

@@ -49,6 +49,19 @@ class Task:
         yaw, rate = samples[np.isfinite(samples[:, 0]).argmax()]
         return Fixed(float(yaw + HEAD_START * rate))
 
+    def notices(self, yaw_rate: float) -> list[str]:
+        """For a drone whose model covers turning at up to `yaw_rate`."""
+        yaws, rates = self.heading.sample(np.linspace(0, self.duration, 1009)).T
+        if not yaw_rate and np.isfinite(yaws).any():
+            return [
+                "the model covers no turning, so the nose will not follow the heading; `safeflie calibrate` covers it"
+            ]
+        if (fastest := np.abs(rates).max()) > yaw_rate:
+            return [
+                f"the heading turns at up to {fastest:.1f} rad/s, and the nose at {yaw_rate:g} at most, so it will lag"
+            ]
+        return []
+
 
 def task_for(config: Config) -> Task:
     """The task of a flight. No user's code runs in the air to give its reference."""

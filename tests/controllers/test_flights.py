@@ -98,5 +98,10 @@ def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli,
         *(pytest.approx(x, abs=0.04) for x in (-0.4, 0.3)),
     )
     assert summary["task_return"] == pytest.approx(2 * len(path), abs=2)
+    (tmp_path / "mine.py").write_text(
+        (tmp_path / "mine.py").read_text().replace("return 2", "return obs.speed")
+    )
+    with pytest.raises(InputError, match=r"Hop.reward raised AttributeError"):
+        flight(task__type=f"{tmp_path}/mine.py:Hop")
     with pytest.raises(InputError, match="this task has none"):
         flight(controller=f"{tmp_path}/pd.safetensors")

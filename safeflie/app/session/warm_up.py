@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+from safeflie.controllers.choice import at_a_hover
+from safeflie.controllers.user import load_kernels
 from safeflie.core.config import Config, override
 from safeflie.core.drone.model import DroneModel
 from safeflie.flight import clocks
@@ -21,4 +23,5 @@ def warm_up(config: Config, model: DroneModel) -> None:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
     if config.on_hardware:
+        load_kernels(at_a_hover(short, tick.model), tick.model)
         wall_ahead(tick.flight.control, tick.flight.airspace.room)
