@@ -39,6 +39,8 @@ PASSED, CORRECTED = Status.PASSED.value, Status.CORRECTED.value
 BACKUP, RECOVERING = Status.BACKUP.value, Status.RECOVERING.value
 # Typed, since numba compiles a kernel once more for each literal that it is called with.
 _NOW, _HARD, _SOFT = np.int64(0), np.bool_(False), np.bool_(True)
+_STOPPED = 0.1  # m/s
+_OF_STATES = (Cause.WALL | Cause.OBSTACLE | Cause.SPEED).value
 _MOVED = 0.01  # m/s²: a smaller change is the regulariser's doing
 
 
@@ -95,22 +97,28 @@ def _choose_plan(
     work: Work,
 ) -> tuple[int, int]:
     """The Status and the Cause. Unless it is RECOVERING, a plan that holds is left in `memory`."""
-    usable, moves, cause = (
-        _all_finite(proposals),
-        design.multi_step,
-        _input_cause(design, limits, state, proposals),
-    )
-    wary, memory.wary = memory.wary > 0, max(memory.wary - 1, 0)
-    if usable and _want(design, moves, limits, solids, state, proposals, work) and not design.smooths:
+    usable, objective = _all_finite(proposals), design.multi_step
+    cause, memory.wary = _input_cause(design, limits, state, proposals), max(memory.wary - 1, 0)
+    if (
+        usable
+        and _want(design, objective.coarse, limits, solids, state, proposals, work)
+        and not design.smooths
+    ):
         copy_steps(work.wanted.signals[INPUT], memory.inputs, design.steps)
         return (CORRECTED if cause else PASSED), cause
 
-    # No correction is coming if a one-step filter would pass the last proposal, after the others were flown.
-    looks_ahead = usable and moves.pinned > 1 and not (wary or design.smooths)
+    # A correction is coming if a one-step filter would correct the last proposal, once the others were flown.
+    looks_ahead = (
+        usable and len(proposals) > 1 and not design.smooths and memory.wary <= design.wary_steps // 2
+    )
     if looks_ahead:
         _fly_ahead(design, limits, state, proposals[:-1], work)
-        if _plan_afresh(design, limits, solids, work.ahead, proposals[-1:], work, _HARD):
-            moves, proposals = design.one_step, proposals[:1]
+        if not _plan_afresh(design, limits, solids, work.ahead, proposals[-1:], work, _HARD) and _met_a_limit(
+            work.rows
+        ):
+            memory.wary = design.wary_steps
+        if not memory.wary:
+            objective, proposals = design.one_step, proposals[:1]
     _shift_last_plan(design, state, memory, work)
     shifted = work.backup_holds = holds(design, limits, solids, work.backup)
     if not shifted:
@@ -122,8 +130,9 @@ def _choose_plan(
     if not usable:
         return BACKUP, 0
     if looks_ahead or not shifted:  # the wanted plan has been written over
-        _want(design, moves, limits, solids, state, proposals, work)
+        _want(design, objective.coarse, limits, solids, state, proposals, work)
 
+    moves = objective.fine if work.hurried else objective.coarse
     begin(design, work)
     aim(design, moves, limits, proposals, work)
     warm_start(limits, solids, state, memory, work)
@@ -133,13 +142,13 @@ def _choose_plan(
     copy_steps(work.trial.signals[INPUT], memory.inputs, design.steps)
     remember_rows(work.rows, memory)
     plan_cause = _plan_cause(moves, work)
-    if not cause and _cost(moves, work) <= moves.near:
+    # The first proposal may be safe after all, if the plan is near it or only the later steps' limits pull it away.
+    needless = len(proposals) > 1 and not (design.smooths or plan_cause & _OF_STATES)
+    if needless or (not cause and _cost(moves, work) <= moves.near):
         pin_first_input(work)
         if search(design, moves, limits, solids, state, work, _HARD):
             copy_steps(work.trial.signals[INPUT], memory.inputs, design.steps)
-            return PASSED, 0
-    if plan_cause & ~(Cause.ACCELERATION.value | Cause.SLEW.value):
-        memory.wary = design.wary_steps
+            return (CORRECTED if cause else PASSED), cause
     return CORRECTED, (cause | plan_cause) or Cause.SLEW.value
 
 
@@ -157,7 +166,9 @@ def _want(
 ) -> bool:
     """Make the wanted plan, and say whether it holds."""
     follow_and_brake(design, limits, solids, state, targets, work.wanted)
+    work.hurried = False
     for axis in range(3):
+        work.hurried |= abs(work.wanted.end[axis, 0]) > _STOPPED
         bring_to_rest(design, moves, work.wanted, axis)
         simulate(design, state, work.wanted, axis)
     return holds(design, limits, solids, work.wanted)
@@ -177,7 +188,7 @@ def _shift_last_plan(design: Design, state: Array, memory: Memory, work: Work) -
             rest = memory.inputs[axis, j + 1] if j + 1 < steps else 0.0
             work.backup.signals[INPUT, axis, j] = rest + share * design.feedback[axis, j]
         simulate(design, state, work.backup, axis)
-        if bring_to_rest(design, design.one_step, work.backup, axis):
+        if bring_to_rest(design, design.one_step.coarse, work.backup, axis):
             simulate(design, state, work.backup, axis)
 
 
@@ -189,7 +200,7 @@ def _plan_afresh(
 
     If `soft`, it is a recovery: it passes walls and obstacles by as little as can be, and need not end at rest.
     """
-    found = _want(design, design.one_step, limits, solids, state, first, work)
+    found = _want(design, design.one_step.fine, limits, solids, state, first, work)
     if soft:
         follow_and_brake(design, limits, solids, state, first, work.wanted)
         for axis in range(3):
@@ -201,7 +212,16 @@ def _plan_afresh(
     work.backup_holds = False
     if len(first):
         pin_first_input(work)
-    return search(design, design.one_step, limits, solids, state, work, soft)
+    return search(design, design.one_step.fine, limits, solids, state, work, soft)
+
+
+@subroutine
+def _met_a_limit(rows: Rows) -> bool:
+    """Whether a search met a wall, an obstacle or the speed limit. Looking ahead eases nothing else."""
+    met = False
+    for row in range(rows.count):
+        met |= rows.signal[row] == PLACE or rows.signal[row] == SPEED
+    return met
 
 
 @subroutine

@@ -61,7 +61,6 @@ class TubeFilter:
         self.check_region(region, "arena")
         self.region, self.core = region, self._core_in(region)
         self.reset()
-        self.problem, self.config, self.rehearse = self, config, lambda *_: None
 
     @cached_property
     def speeds(self) -> Array:

@@ -16,9 +16,10 @@ from safeflie.filters.tube.braking_tail import braking_gains
 from safeflie.filters.tube.design import Tube, predictions
 from safeflie.filters.tube.records import DESIGN, MAX_MOVES
 
-WARY_TIME = 1.0  # s for which the multi-step objective stays in force after a correction
-_GROWTH = 1.5  # of the gap between knots
-_WIDEST = 0.125  # of the horizon: the widest gap
+WARY_TIME = 1.0  # s for which the multi-step objective stays in force after a correction was last seen coming
+# Knot i is at step SPACING · i². A few moves mostly do, since each search goes on from the last. The fine ones
+# are for a search with no backup, and for a drone so fast that it can only just stop within the horizon.
+SPACING, FINE_SPACING = 1.55, 0.45
 
 
 def make_design(model: DroneModel, tubes: tuple[Tube, ...], objective: Objective) -> Records:
@@ -40,22 +41,18 @@ def make_design(model: DroneModel, tubes: tuple[Tube, ...], objective: Objective
     design["smooths"] = not objective.keeps_safe_inputs
     forced = [predictions(axis, steps)[1] for axis in dynamics]
     for name, each in ("one_step", ONE_STEP), ("multi_step", objective):
-        _fill_moves(design[name], forced, each, model.accelerations)
+        _fill_moves(design[name]["coarse"], forced, each, SPACING, model.accelerations)
+        _fill_moves(design[name]["fine"], forced, each, FINE_SPACING, model.accelerations)
     return designs
 
 
-def knots(steps: int) -> Array:
-    found, gap = [0], 1.0
-    while found[-1] + 1.5 * gap < steps - 1:
-        found.append(found[-1] + round(gap))
-        gap = min(gap * _GROWTH, _WIDEST * steps)
-    return np.array([*found, steps - 1])
-
-
-def _fill_moves(moves: Records, forced: list[Array], objective: Objective, accelerations: Array) -> None:
+def _fill_moves(
+    moves: Records, forced: list[Array], objective: Objective, spacing: float, accelerations: Array
+) -> None:
     """`forced` has each axis's states, (steps + 1, n, steps), in terms of the inputs."""
     steps, pinned = forced[0].shape[2], objective.proposals
-    weights, hessian, at = objective.weights(steps), objective.hessian(steps), knots(steps)
+    weights, hessian = objective.weights(steps), objective.hessian(steps)
+    at = np.unique([*(spacing * np.arange(round((steps / spacing) ** 0.5)) ** 2).round(), steps - 1])
     tents = np.transpose([np.interp(np.arange(steps), at, peak) for peak in np.eye(len(at))])[:, :-1]
     count = tents.shape[1]
     assert count < MAX_MOVES

@@ -70,9 +70,9 @@ DESIGN = _record(
     disturbance=(3,),  # m/s that a full disturbance adds to the velocity
     gains=(3, MAX_STEPS, MAX_STATES),  # of the braking tail
     smooths=bool,  # whether the objective has a price on changes of input
-    wary_steps=int,  # how long the multi-step objective stays in force after it last changed an input
-    one_step=MOVES,
-    multi_step=MOVES,
+    wary_steps=int,  # how long the multi-step objective stays in force after a correction was seen coming
+    one_step=_record(coarse=MOVES, fine=MOVES),
+    multi_step=_record(coarse=MOVES, fine=MOVES),
 )
 
 # What is kept of one drone from step to step.
@@ -110,6 +110,7 @@ WORK = _record(
     backup=PLAN,
     trial=PLAN,
     backup_holds=bool,
+    hurried=bool,  # the braking tail could not stop in time
     # One more move leads from the wanted plan to the backup. These make it orthonormal to the others.
     overlap=(3, MAX_MOVES),
     reach=(3,),

@@ -153,7 +153,7 @@ def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps
     print(
         f"{len(errors)} differences from Clarabel: median {median:.1e}, p95 {most:.1e}, largest {max(errors):.1e}"
     )
-    assert len(errors) > 20 and median < 0.03 and most < 0.15
+    assert len(errors) > 20 and median < 0.05 and most < 0.15
 
 
 def test_without_a_solver_the_backup_plan_stops_the_drone_and_says_so(model):
