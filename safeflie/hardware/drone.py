@@ -28,7 +28,7 @@ FAREWELL = 2.5  # s of zero thrust after a flight; the firmware locks if setpoin
 GRACE = 1.0  # s for the last packets to leave, and for the guardian's report to be fetched
 GONE = 1.5  # s without a word from the drone
 CALIBRATING = 4.0  # s that a drone which has just been switched on takes to report a state
-ARMING, ASK_AGAIN = 5.0, 0.2  # s
+ARMING, ASK_AGAIN, REARMING = 5.0, 0.2, 0.3  # s
 
 
 class Guardian(Protocol):
@@ -136,6 +136,10 @@ class Drone:
     def _arm_motors(self) -> None:
         """After a crash the firmware must first recover, and then takes a moment before it accepts a request."""
         sender, deadline = self.sender, time.monotonic() + ARMING
+        if FirmwareState.ARMS_ITSELF in self._firmware:
+            # It disarms for a moment every 30 s, and 3 s after landing. Doing so now keeps that out of the take-off.
+            sender.arming = False
+            time.sleep(REARMING)
         accepted = False  # and then it is not asked again: a motor that fails its check must not be restarted
         while not sender.stopped:
             sender.arming = None if accepted else True

@@ -168,3 +168,13 @@ def test_a_silent_peer_and_a_closed_port_are_errors_not_hangs(monkeypatch):
             cflib.CflibRadio(uri)
     with pytest.raises(RunError, match=r"nothing listens|no answer"):
         cflib.CflibRadio(uri)
+
+
+def test_a_brushed_drone_does_not_disarm_itself_during_the_take_off(make_bench):
+    bench = make_bench()
+    bench.preflight()
+    bench.virtual.supervisor._disarm_at = bench.virtual.time + 3  # as it does every 30 s on the ground
+    armed(bench)
+    for _ in range(40):
+        bench.wait(0.08)
+        assert bench.virtual.supervisor.can_fly

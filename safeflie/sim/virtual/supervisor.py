@@ -12,7 +12,7 @@ LANDED_DISARM = 3.0  # s
 UNUSED_DISARM = 30.0  # s
 GYRO_CALIBRATION = 1.0  # s from power-on, before which the supervisor does not run
 RECOVERING = 0.08  # s from a crash recovery until arming is accepted
-SELF_ARMING = 0.2  # s, brushed
+SELF_ARMING = 0.12  # s, brushed
 RPM_CHECK = 0.5  # s, brushless
 
 
@@ -77,7 +77,7 @@ class Supervisor:
         elif self.info & 1:
             self.armed = True
             self._ready_at = self._now + RPM_CHECK * self.brushless
-            self._disarm_at = self._now + UNUSED_DISARM if self.brushless else math.inf
+            self._disarm_at = self._now + UNUSED_DISARM
         return self.armed == arm
 
     def request_recovery(self) -> bool:
