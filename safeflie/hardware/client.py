@@ -10,6 +10,7 @@ from typing import Any
 from safeflie.core.config import Config
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.firmware import Onboard
+from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.messages import Ask, Attach, Flight, Status
@@ -23,14 +24,16 @@ ANSWERING = 60.0  # s
 class HardwareBackend(Port):
     """`module` runs the link process. Without a `flight` it has no guardian, and never arms."""
 
-    def __init__(self, config: Config, module: str, flight: Flight | None = None) -> None:
+    def __init__(
+        self, config: Config, module: str, flight: Flight | None = None, model: DroneModel | None = None
+    ) -> None:
         self.onboard: Onboard | None = None  # what keeps the drone's own attitude true, once checked
         self.landing: dict[str, Any] = {}  # the guardian's report, once closed
         self.mocap_crash = ""  # once closed
         self._path = socket_path(config)
         self._stopped = False
         self._asking = threading.Lock()  # stays held if an answer never came
-        self._line = self._attach(module, Attach(config, flight))
+        self._line = self._attach(module, Attach(config, flight, model))
         mailbox = Mailbox(self._line.descriptors)
         super().__init__(mailbox, mailbox.setpoint)
 

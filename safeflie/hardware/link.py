@@ -123,7 +123,7 @@ class LinkServer:
             self._attached.release()
 
     def _attach(self, request: Attach) -> Drone:
-        config, flight = request
+        config, flight, model = request
         if (drone := self.drone) and (drone.sender.stopped or drone.silent):
             self.ending = True
             threading.Event().wait()  # the process ends, and the client starts a new one
@@ -132,7 +132,7 @@ class LinkServer:
         if drone is None:
             drone = self.drone = Drone(config, self._connect(config))
             threading.Thread(target=drone.sender.run, daemon=True).start()
-        drone.begin(config, flight.model if flight else None, make_guardian)
+        drone.begin(config, flight.model if flight else model, make_guardian)
         set_urgency(Urgency.LINK)
         return drone
 

@@ -16,10 +16,11 @@ class Flight(NamedTuple):
 
 
 class Attach(NamedTuple):
-    """Answered with the mailbox's descriptors. Without a flight, the link never arms."""
+    """Answered with the mailbox's descriptors. Without a flight, the link never arms, and `model` is only checked."""
 
     config: Config
     flight: Flight | None
+    model: DroneModel | None = None
 
 
 class Ask(Enum):

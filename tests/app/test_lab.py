@@ -7,13 +7,13 @@ import pytest
 from cflib.crtp.radiodriver import RadioDriver
 
 from safeflie.app.session import lab
-from safeflie.app.session.doctor import examine
+from safeflie.app.session.doctor import examine, offline_checks
 from safeflie.app.session.lab import Standby, scan_for_drones
 from safeflie.app.session.rehearsal import rehearsal_config
-from safeflie.core.config import Config
+from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.client import emergency_stop
-from safeflie.hardware.radios import usb
+from safeflie.hardware.radios import cflib, usb
 from safeflie.hardware.rendezvous import socket_path
 from tests.hardware.conftest import make_lab  # noqa: F401
 from tests.hardware.rig import wait_for
@@ -55,3 +55,11 @@ def test_the_doctor_passes_a_healthy_drone_and_closing_ends_a_hand_test(make_ben
     assert "failed" not in verdicts.values()
     drone = Standby(config)
     assert list(drone.hand_test(lambda instruction: drone.close())) == []
+
+
+def test_a_drone_that_is_yet_to_be_calibrated_is_no_failure_for_the_doctor(make_bench, monkeypatch):
+    monkeypatch.setattr(cflib, "usb_checks", list)
+    checks = offline_checks(override(make_bench().config, {"radio.uri": "radio://0/80/2M"}))
+    assert {check.verdict for check in checks} == {"ok", "warning"} and "only the baseline" in checks[
+        -1
+    ].detail

@@ -163,9 +163,11 @@ class Bench:
 
     def ask(self, request, *_):
         if isinstance(request, Attach):
-            config, flight = request
+            config, flight, model = request
             self.link = self.link or drone.Drone(config, link.open_radio(config))
-            self.link.begin(config, flight and flight.model, flight and partial(Guardian, config, *flight))
+            self.link.begin(
+                config, flight.model if flight else model, flight and partial(Guardian, config, *flight)
+            )
             self.descriptors = self.link.mailbox.descriptors
         elif request is Ask.DETACH:
             self.link.end("the control loop ended in the air, and the guardian took over")

@@ -1,5 +1,6 @@
 import pytest
 
+from safeflie.app.session.backends import located
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.hardware.radios import target_of
@@ -87,3 +88,12 @@ all: {firmware_params: {stabilizer: {controller: 2}}}
         from_file(tmp_path, text % "", "crazyswarm2.backend=cflib")
     with pytest.raises(InputError, match="another mode"):
         from_file(tmp_path, text % ", firmware_params: {stabilizer: {controller: 3}}")
+
+
+def test_a_model_belongs_to_the_robot_that_the_file_enables(tmp_path):
+    (file := tmp_path / "crazyflies.yaml").write_text(CRAZYFLIES % "false")
+    config = load_config(None, ["backend=crazyswarm2", f"crazyswarm2={{backend: cpp, file: {file}}}"])
+    logged = located(config)
+    assert config.drone == "cf231"
+    file.write_text("robots: {cf5: {enabled: true}}")
+    assert (config.drone, logged.drone) == ("cf5", "cf231")

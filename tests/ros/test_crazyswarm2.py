@@ -48,7 +48,7 @@ def swarm(folder, backend, *settings, server_options=("query-all",), pose_rate=1
         ]
         rig.launched.append(server := subprocess.Popen(command, stdout=subprocess.PIPE))
         assert b"ready\n" in iter(server.stdout.readline, b"")
-        changes = {"backend": backend, "name": "cf", "file": str(folder / "crazyflies.yaml")}
+        changes = {"backend": backend, "file": str(folder / "crazyflies.yaml")}
         # Behind a server, the virtual drone passes for a real one, and so must its model.
         real = {"drones": ("cf",), "proof": Proof(seconds=1, bound_use=0.5)}
         save_model(load_model(rig.config.model).model_copy(update=real), folder / "model.yaml")

@@ -9,8 +9,19 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, load_user_code
 from safeflie.hardware.client import HardwareBackend
 from safeflie.hardware.messages import Flight
+from safeflie.hardware.mocap import place_obstacles
+from safeflie.hardware.radios import target_of
 
 LINK_MODULE = "safeflie.app.session.link_process"
+
+
+def located(config: Config) -> Config:
+    """For a real drone: checked, and with what the lab tells filled in, so that the log stands alone."""
+    if not config.on_hardware:
+        return config
+    target_of(config)
+    server = config.crazyswarm2.model_copy(update={"name": config.crazyswarm2.robot})
+    return place_obstacles(config.model_copy(update={"crazyswarm2": server}))
 
 
 def open_backend(config: Config, model: DroneModel, log: Path | None = None) -> Backend:

@@ -4,14 +4,17 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, suppress
 
-from safeflie.app.session.flying import prepare
+from safeflie.app.session.backends import located
 from safeflie.app.session.lab import Standby
 from safeflie.core.config import Config, override
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError, RunError
+from safeflie.flight.permission import check_proof
+from safeflie.flight.setup import set_up
 from safeflie.hardware.mocap import Cameras
 from safeflie.hardware.preflight import mocap_checks
 from safeflie.hardware.radios import driver_of, target_of
+from safeflie.identification.simulator.model import model_for
 
 _UNTESTED = "not done, so axes, heading and mocap latency are unchecked (--hand-test)"
 
@@ -45,11 +48,17 @@ def offline_checks(config: Config) -> list[Check]:
     """Those that need no drone: of this computer, and of a config whose backend is a real one."""
     checks = driver_of(config).host_checks(config)
     try:
-        setup = prepare(config)
+        config = located(config)
+        setup = set_up(config, model_for(config))
     except (InputError, RunError) as error:
         return [*checks, Check("config", "failed", str(error))]
+    notices = list(setup.notices)
+    try:
+        check_proof(config, setup.model)
+    except InputError as error:  # as it is for every drone that is yet to be calibrated
+        notices.append(str(error))
     fits = Check("config", "ok", "the arena fits the room, and the filter the arena")
-    return [*checks, fits, *(Check("config", "warning", notice) for notice in setup.notices)]
+    return [*checks, fits, *(Check("config", "warning", notice) for notice in notices)]
 
 
 def _mocap_alone(config: Config) -> list[Check]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.app.session import desk
-from safeflie.app.session.backends import open_backend
+from safeflie.app.session.backends import located, open_backend
 from safeflie.app.session.warm_up import warm_up
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
@@ -31,8 +31,6 @@ from safeflie.flight.permission import check_proof
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
 from safeflie.hardware.client import HardwareBackend
-from safeflie.hardware.mocap import place_obstacles
-from safeflie.hardware.radios import target_of
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.writer import LogWriter
 from safeflie.runtime.scheduling import Urgency, urgently
@@ -40,9 +38,7 @@ from safeflie.runtime.scheduling import Urgency, urgently
 
 def prepare(config: Config) -> Setup:
     """Everything that can be checked without the drone."""
-    if config.on_hardware:
-        target_of(config)
-        config = place_obstacles(config)
+    config = located(config)
     setup = set_up(config, model_for(config))
     check_proof(config, setup.model)
     return setup

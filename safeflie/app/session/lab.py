@@ -13,6 +13,8 @@ from safeflie.app.session.backends import LINK_MODULE
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Pose, Reading
 from safeflie.core.drone.checks import Check
+from safeflie.core.drone.model import load_model
+from safeflie.core.errors import InputError
 from safeflie.hardware.client import HardwareBackend
 from safeflie.hardware.handheld import hand_test
 from safeflie.hardware.mocap import in_view
@@ -44,7 +46,10 @@ class Standby:
     """
 
     def __init__(self, config: Config) -> None:
-        self._link = HardwareBackend(config, LINK_MODULE)
+        model = None
+        with suppress(InputError):  # a model that cannot be read is no reason not to look at the drone
+            model = load_model(config.model) if config.model else None
+        self._link = HardwareBackend(config, LINK_MODULE, model=model)
         self._closed = threading.Event()
 
     def status(self) -> Reading:

@@ -1,6 +1,7 @@
 """Settings of the real drone's link, of motion capture, of the operator's controls and of the virtual drone."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +9,8 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from safeflie.core.config.schema import Section, Vector
 from safeflie.core.drone.firmware import Release
+from safeflie.core.errors import InputError
+from safeflie.core.files.documents import read_yaml
 
 MocapType = Literal["vicon", "optitrack", "qualisys", "vrpn"]  # each a module of hardware/sources
 
@@ -91,6 +94,19 @@ class Crazyswarm2Config(Section):
     """The drone's name. By default the one enabled robot of `file`."""
     file: Path | None = None
     """The server's crazyflies.yaml, for the drone's name, firmware parameters and battery limits."""
+
+    @property
+    def robot(self) -> str | None:
+        """The drone's name, if it is given or the file leaves no doubt."""
+        with suppress(InputError):
+            if not self.name and self.file and len(names := enabled_robots(read_yaml(self.file))) == 1:
+                return names[0]
+        return self.name
+
+
+def enabled_robots(crazyflies: dict[Any, Any]) -> list[str]:
+    robots = found if isinstance(found := crazyflies.get("robots"), dict) else {}
+    return [str(name) for name, robot in robots.items() if isinstance(robot, dict) and robot.get("enabled")]
 
 
 class BatteryConfig(Section):

@@ -106,7 +106,7 @@ class Config(Section):
     def drone(self) -> str:
         """Which drone flies: its address, or SIMULATOR, as the virtual drone is too."""
         if self.backend == "crazyswarm2":
-            return self.crazyswarm2.name or "the drone of a Crazyswarm2 server"
+            return self.crazyswarm2.robot or "the drone of a Crazyswarm2 server"
         uri = (self.radio.uri or "").partition("?")[0]
         virtual = uri.startswith(("udp://127.0.0.1:", "udp://localhost:"))
         return uri if self.on_hardware and not virtual else SIMULATOR

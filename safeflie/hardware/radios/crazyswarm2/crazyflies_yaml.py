@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from safeflie.core.config.hardware import Crazyswarm2Config
+from safeflie.core.config.hardware import Crazyswarm2Config, enabled_robots
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_yaml
 from safeflie.hardware.firmware import FLIGHT_MODE, Parameters
@@ -42,8 +42,7 @@ def wrong_mode(parameters: Parameters) -> str:
 def _read(path: Path, name: str | None, type_applies: bool) -> Robot:
     """The cflib server ignores the firmware_params of a robot's type."""
     data = read_yaml(path)
-    robots = _at(data, "robots")
-    enabled = [str(key) for key in robots if _at(robots, key).get("enabled")]
+    enabled = enabled_robots(data)
     if not enabled:
         raise InputError(f"{path}: no robot is enabled")
     if name is None and len(enabled) > 1:
@@ -53,7 +52,7 @@ def _read(path: Path, name: str | None, type_applies: bool) -> Robot:
         raise InputError(f"{path} enables no robot '{name}' (did you mean '{nearest(name, enabled)}'?)")
     if not (name.isascii() and name.isidentifier()):
         raise InputError(f"{path}: '{name[:60]}' is not a ROS name")
-    robot = _at(robots, name)
+    robot = _at(data, "robots", name)
     kind = _at(data, "robot_types", str(robot.get("type")))
 
     parameters: dict[str, float] = {}
