@@ -7,24 +7,20 @@ that range, which the live check of the bound shows.
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
-
-import numpy as np
 
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
 from safeflie.core.drone.envelope import restrict
 from safeflie.core.drone.model import AxisModel, Bound, DroneModel, Response, Shaping
-from safeflie.filters.tube.design import NoTubeError, design_tube
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, with_axis
-from safeflie.identification.fitting.bound import make_observer
+from safeflie.filters.tube.design import NoTubeError
+from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, flown_costs, with_axis
+from safeflie.identification.fitting.bound import followed_error, make_observer
 from safeflie.identification.limits import OVERSHOOT, YAW_RATE, Envelope, widest_envelope
 
 SOURCE = "uncalibrated: conservative defaults for the airframe"
 GENTLE, GENTLE_SPEED = Envelope(2.5, 1.5, 20.0), 1.5  # and m/s
 HORIZON = 1.6  # s
-SPARE = 0.93
 DELAY = 0.03  # s
 TRIM = 0.8  # m/s² of sideways bias allowed for, for each radian of the tilt limit up to 0.5
 MOST_THRUST_ERROR = 0.3  # of hover thrust; less where the airframe has less thrust to spare
@@ -58,18 +54,23 @@ def uncalibrated_model(config: Config, hover: float | None = None) -> DroneModel
 
 
 def with_tubes(model: DroneModel, config: Config) -> DroneModel:
-    """With observers that follow no more than the flight's authority can cancel, and room for that to spare."""
-    flown, steps = restrict(model, config.limits.tilt, config.filter.slew), round(model.horizon * model.rate)
-    for axis in SIDEWAYS, VERTICAL:
-        given, authority = model.axes[axis], flown.axes[axis].authority
-        for share in SPARE ** np.arange(-1, 30):
-            trial = given.observer.model_copy(update={"saturation": share * given.observer.saturation})
-            with suppress(NoTubeError):
-                design_tube(model.dynamics()[axis], trial, authority, model.dt, steps)
-                break
-        observer = trial.model_copy(update={"saturation": round(SPARE * trial.saturation, 7)})
+    """With observers that follow no more than the flight's authority can cancel."""
+    for _ in range(30):
+        try:
+            flown_costs(restrict(model, config.limits.tilt, config.filter.slew), config.limits.tilt)
+            break
+        except NoTubeError:
+            # Of the two, the one whose errors are the larger share of its authority.
+            axis = max(SIDEWAYS, VERTICAL, key=lambda each: _burden(model, each))
+        given = model.axes[axis]
+        observer = given.observer.model_copy(update={"saturation": round(0.9 * given.observer.saturation, 7)})
         model = with_axis(model, axis, given.model_copy(update={"observer": observer}))
     return model
+
+
+def _burden(model: DroneModel, axis: int) -> float:
+    given = model.axes[axis]
+    return followed_error(given.observer, model.dt) / (given.response.gain * given.authority.acceleration)
 
 
 def loose_model(config: Config, envelope: Envelope, bias_limits: Sequence[float]) -> DroneModel:

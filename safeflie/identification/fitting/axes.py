@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from safeflie.core.drone.model import AxisModel, DroneModel
-from safeflie.filters.tube.cost import Cost, cost_of
+from safeflie.core.drone.envelope import input_set, restrict
+from safeflie.core.drone.model import Authority, AxisModel, DroneModel
+from safeflie.filters.tube.cost import Cost, cost_of, cost_with
 from safeflie.filters.tube.design import NoTubeError
+from safeflie.filters.tube.limits import design_tubes
 from safeflie.identification.fitting.bound import Caution, choose_observer, measure_bound
+from safeflie.identification.limits import Envelope, gentler
 from safeflie.identification.recordings.stretch import Stretch
 
 HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
@@ -57,3 +60,31 @@ def bound_axes(
         if not too_short and (not failures or horizon >= HORIZONS[2]):
             break
     return model, [level, level, upright], failures
+
+
+def flown_costs(model: DroneModel, tilt: float) -> list[Cost]:
+    """As the filter will have them, within the tilt cone and the thrust ball. Raises NoTubeError."""
+    flown, steps = restrict(model, tilt, None), round(model.horizon * model.rate)
+    tubes = design_tubes(flown, input_set(model, tilt), steps)
+    return [cost_with(flown, axis, tube) for axis, tube in enumerate(tubes)]
+
+
+def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneModel, list[Cost]]:
+    """The model at the widest of its own and gentler limits, less the first `skip`, where all three tubes fit."""
+    failure = NoTubeError("no gentler limits are left")
+    now = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
+    for envelope in gentler(now)[skip:]:
+        lower = model if envelope == now else _lowered(model, envelope)
+        try:
+            return lower, flown_costs(lower, tilt)
+        except NoTubeError as error:
+            failure = error
+    raise failure
+
+
+def _lowered(model: DroneModel, envelope: Envelope) -> DroneModel:
+    for axis in SIDEWAYS, VERTICAL:
+        given, wanted = model.axes[axis], envelope.authorities[axis]
+        authority = Authority(acceleration=wanted.acceleration, slew=min(wanted.slew, given.authority.slew))
+        model = with_axis(model, axis, given.model_copy(update={"authority": authority}))
+    return model.model_copy(update={"sideways": envelope.sideways})

@@ -14,7 +14,8 @@ from safeflie.core.drone.envelope import NoClimbError
 from safeflie.core.drone.model import Authority, AxisModel, Bound, Coverage, DroneModel, Response
 from safeflie.core.errors import RunError
 from safeflie.filters.tube.cost import Cost
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes, for_axis
+from safeflie.filters.tube.design import NoTubeError
+from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes, for_axis, within_tubes
 from safeflie.identification.fitting.bound import Caution, make_observer, noise_of
 from safeflie.identification.fitting.coverage import covered, split
 from safeflie.identification.fitting.response import fit_responses
@@ -83,6 +84,11 @@ def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope 
         *reasons.values(),
         *(f"{why}. {_remedy(model.axes[axis].authority)}" for axis, why in failures.items()),
     ]
+    if not grounded:
+        try:
+            model, costs = within_tubes(model, config.limits.tilt)
+        except NoTubeError as error:
+            grounded.append(f"{error}. {_remedy(model.z.authority)}")
     if any(cost.speed < LEAST_SPEED for cost in costs):
         grounded.append(
             f"the flights are too tame: the errors use up the speed that they reached. {_FLY_MORE}"

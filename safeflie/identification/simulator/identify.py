@@ -4,7 +4,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.model import DroneModel
 from safeflie.filters.tube.design import NoTubeError
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes
+from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes, flown_costs
 from safeflie.identification.fitting.bound import Caution
 from safeflie.identification.fitting.response import with_fitted_response
 from safeflie.identification.fitting.shaping import with_fitted_shaping
@@ -60,7 +60,7 @@ def _identify_at(config: Config, draft: DroneModel) -> tuple[float, DroneModel]:
     }
     model = with_fitted_response(draft, stretches[:FITTED]).model_copy(update=facts)
     caution = Caution(DERATING, FLIGHT_TIME * len(stretches))
-    model, costs, failures = bound_axes(model, stretches, (SIDEWAYS, VERTICAL), caution)
+    model, _, failures = bound_axes(model, stretches, (SIDEWAYS, VERTICAL), caution)
     if failures:
         raise NoTubeError("; ".join(failures.values()))
-    return max(cost.margin for cost in costs), model
+    return max(cost.margin for cost in flown_costs(model, config.limits.tilt)), model
