@@ -20,7 +20,10 @@ class Shaker:
         self.lean, self.sizes = 8 * genes[0:3], 8 * genes[3:6]
         sideways, vertical, self.flips, self.swings = (0.3 * 30 ** ((genes[6:10] + 1) / 2)).tolist()
         self.flips, self.swings = self.flips / 6, self.swings / 3  # Hz
-        self.frequencies, self.phases = np.array([sideways, sideways, vertical]), np.pi * np.append(0, genes[10:12])
+        self.frequencies, self.phases = (
+            np.array([sideways, sideways, vertical]),
+            np.pi * np.append(0, genes[10:12]),
+        )
         self.turning = 2 * genes[12]
 
     def reset(self):
@@ -53,7 +56,9 @@ def attempt(genes, make_pilot=Shaker, **settings):
         "filter__lookahead": 10 if genes[18] > 0 else 1,
         "seed": int(500 * (genes[19] + 1)),
     }
-    summary, records = flight(make_pilot(genes), **{"task__type": "hover", "task__duration": SECONDS} | drone | settings)
+    summary, records = flight(
+        make_pilot(genes), **{"task__type": "hover", "task__duration": SECONDS} | drone | settings
+    )
     task = records[records["phase"] == Phase.TASK]
     if not len(task):
         return Find(np.inf, genes.round(3).tolist(), summary, 0)

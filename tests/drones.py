@@ -30,7 +30,12 @@ def unknown_drone(index):
 class Rammer:
     """Full throttle at each wall and then at corners. Then it leans on a corner and shakes through the resonance."""
 
-    DIRECTIONS = (*(sign * axis for axis in np.eye(3) for sign in (1, -1)), (1, 1, 1), (-1, -1, -1), (1, -1, 1))
+    DIRECTIONS = (
+        *(sign * axis for axis in np.eye(3) for sign in (1, -1)),
+        (1, 1, 1),
+        (-1, -1, -1),
+        (1, -1, 1),
+    )
     EACH, SHAKING = 4.0, 20.0  # s
     RAMMING = EACH * len(DIRECTIONS)
 
@@ -78,7 +83,9 @@ def trial(config, folder):
     calibration = calibrate(config, folder / "drone.yaml", folder / "calibration.mcap")
     if not (calibration["identified"] or {}).get("proved"):
         return Trial(calibration)
-    config = override(config, {"model": folder / "drone.yaml", "controller": "lqr", "seed": 100 + config.seed})
+    config = override(
+        config, {"model": folder / "drone.yaml", "controller": "lqr", "seed": 100 + config.seed}
+    )
     eight = fly(config.model_copy(update={"arena": load_config().arena, "room": config.resolved_room()}))
     rammed, records = ram(config)
     positions = columns(records, "true_")
@@ -98,5 +105,7 @@ def describe(result):
         f"violations {[each['violations'] for each in flights]}, "
         f"bound used {[round(each['bound_use'], 2) for each in flights]}; "
         f"RMSE {100 * result.eight['rmse']:.1f} cm, gap {100 * result.gap:.1f} cm, top speed {result.speed:.2f} m/s"
-        + "".join(f"; {fault}" for each in (*calibration["flights"], *flights[1:]) for fault in each["faults"])
+        + "".join(
+            f"; {fault}" for each in (*calibration["flights"], *flights[1:]) for fault in each["faults"]
+        )
     )

@@ -56,7 +56,7 @@ def widest_envelope(
     vertical = min(VERTICAL_PER_TILT * tilt, math.sqrt(max(lift**2 - trim**2, 0)) - GRAVITY)
     if vertical < LEAST_ACCELERATION <= VERTICAL_PER_TILT * tilt:
         raise no_climb(hover, bias_limits[2])
-    by_tilt = (GRAVITY - min(vertical, SINKING)) * math.tan(tilt / OVERSHOOT)
+    by_tilt = (GRAVITY - min(VERTICAL_PER_TILT * tilt, SINKING)) * math.tan(tilt / OVERSHOOT)
     sideways = min(by_tilt, math.sqrt(lift**2 - (GRAVITY + min(CLIMB_LEFT, vertical / 2)) ** 2)) - trim
     if min(sideways, vertical) < LEAST_ACCELERATION:
         raise InputError(f"limits.tilt of {tilt:.2f} rad is too little to fly with; raise it")

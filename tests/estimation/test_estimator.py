@@ -70,3 +70,23 @@ def test_after_a_knock_it_finds_the_drone_again_without_gating_it(model, rate, k
         estimator.predict(STILL)
         truth.predict(STILL)
     np.testing.assert_allclose(estimator.states, truth.states, atol=1e-3)
+
+
+@pytest.mark.parametrize(("size", "ticks"), [(0.01, 1), (-0.006, 1), (0.01, 3), (0.025, 2)])
+def test_a_swapped_marker_is_skipped_and_breaks_no_bound(model, size, ticks):
+    estimator, rng, seen = Estimator(model), np.random.default_rng(0), []
+    for k in range(100):
+        estimator.correct(rng.normal(0, 0.0003, (1, 3)) + size * (50 <= k < 50 + ticks))
+        estimator.predict(np.zeros((1, 3)))
+        seen.append(estimator.innovations[0, 0])
+    assert np.isnan(seen).sum() == ticks and np.nanmax(np.abs(seen)) < model.x.bound.innovation
+
+
+def test_a_leap_that_stays_is_believed_and_a_gust_is_never_skipped(model):
+    for path, skipped in (lambda t: 0.01 * (t > 0), 3), (lambda t: 1.5 * t**2, 0):
+        estimator, seen = Estimator(model), []
+        for k in range(20):
+            estimator.correct(np.array([[path(k * model.dt), 0, 0]]))
+            estimator.predict(np.zeros((1, 3)))
+            seen.append(estimator.innovations[0, 0])
+        assert np.isnan(seen).sum() == skipped and np.nanmax(seen) > model.x.bound.innovation

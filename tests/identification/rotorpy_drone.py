@@ -36,7 +36,9 @@ class RotorPy:
             roll, pitch, yaw_rate, thrust = self.on_air.popleft()
             self.heading += yaw_rate * STEP
             wanted = Rotation.from_euler("ZYX", [self.heading, pitch, roll]).as_quat()
-            self.state = self.drone.step(self.state, {"cmd_q": wanted, "cmd_thrust": FULL_THRUST * thrust}, STEP)
+            self.state = self.drone.step(
+                self.state, {"cmd_q": wanted, "cmd_thrust": FULL_THRUST * thrust}, STEP
+            )
             self.seen.append(self.state)
             self.steps += 1
         seen, now = self.seen[0], self.state

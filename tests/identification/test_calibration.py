@@ -1,123 +1,188 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from safeflie.app.session.calibrating import calibrate
 from safeflie.app.session.flying import fly, prepare
-from safeflie.core.config import Config, override
+from safeflie.core.config import Config, load_config, override
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase, columns
-from safeflie.identification.calibration.mission import STAGES, Calibration, calibration_config, passed_slews
+from safeflie.flight.supervisor import Fault
+from safeflie.identification.calibration import mission
+from safeflie.identification.calibration.mission import STAGES, Calibration
+from safeflie.identification.calibration.outcome import report_of
+from safeflie.identification.calibration.plan import calibration_config
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.reader import read_log
-from tests.drones import calibrate, trial, unknown_drone
-from tests.hardware.rig import judge, virtual_drone
+from tests.drones import describe, trial, unknown_drone
 
 HEAVY_AND_SLOW = 1
+LAB = {"room": {"min": [-2, -2, 0], "max": [2, 2, 2]}}
 
 
 @pytest.fixture(scope="module")
 def hardest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calibration")
-    return trial(HEAVY_AND_SLOW, folder), read_log(folder / f"{HEAVY_AND_SLOW}.mcap")
+    return trial(unknown_drone(HEAVY_AND_SLOW), folder), folder
 
 
-def check(result):
-    assert result.calibration["outcome"] == result.rammed["outcome"] == "completed"
-    assert result.calibration["violations"] == result.rammed["violations"] == 0
-    assert 0 < result.gap <= 0.06
-    assert result.speed >= 1
+def fly_next(config, log, on_row=lambda tick: None):
+    setup = prepare(calibration_config(config))
+    return fly(setup, log, Calibration(setup), on_row=[lambda row: on_row(setup.tick)])
 
 
-def test_a_heavy_slow_drone_can_be_rammed_at_the_walls_once_calibrated(hardest):
-    check(hardest[0])
+def draft_from(log, folder):
+    return identify_files([log], folder / "draft.yaml", picture=False)["model"]
 
 
-@pytest.mark.acceptance
-@pytest.mark.timeout(1800)
-def test_twenty_unknown_drones(tmp_path):
-    results = [trial(index, tmp_path) for index in range(20)]
-    refused = [result for result in results if result.rammed is None]
-    assert len(refused) <= 2
-    assert all(result.identified["reasons"] and not result.calibration["violations"] for result in refused)
-    for result in results:
-        if result.rammed is not None:
-            check(result)
+def test_a_heavy_slow_drone_keeps_the_promise_once_calibrated(hardest):
+    result, _ = hardest
+    result.check()
+    assert 0 < result.gap <= 0.07 and result.speed >= 1.3
+    assert (
+        sum(each["flight_seconds"] for each in result.calibration["flights"]) < 240
+    )  # well within a battery
 
 
-def test_the_flight_starts_gently_and_every_command_is_certified(hardest):
-    records = hardest[1].records
-    holding = records[records["phase"] == Phase.HOLD]
-    sizes = np.abs(columns(holding, "certified_a")[:, 0])
-    assert sizes[holding["t"] < holding["t"][0] + STAGES[0].seconds].max() < 0.35 * sizes.max()
-    assert hardest[0].calibration["statuses"]["recovering"] == 0
+def test_each_flight_starts_gently_and_every_command_is_certified(hardest):
+    for kind in "survey", "range":
+        records = read_log(hardest[1] / f"calibration.{kind}.mcap").records
+        holding = records[records["phase"] == Phase.HOLD]
+        sizes = np.hypot(*columns(holding, "certified_a").T[:2])
+        assert sizes[holding["t"] < holding["t"][0] + STAGES[kind][0].seconds].max() < 0.6 * sizes.max()
+    assert all(each["statuses"]["recovering"] == 0 for each in hardest[0].calibration["flights"])
 
 
-def test_it_stops_growing_where_the_motors_saturate_and_the_model_stays_below(hardest):
-    result, log = hardest
-    assert any("lost lift" in event.text for event in log.events)
-    assert max(result.identified["slew"][:2]) < max(passed_slews(log.events)) < STAGES[-1].slew
+def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
+    found, airframe = hardest[0].identified, AIRFRAMES["cf21-plus"]
+    assert found["hover_thrust"] == pytest.approx(1.1 * airframe.hover_thrust, rel=0.01)
+    assert found["shaping"]["thrust_lag"] == pytest.approx(0.13, abs=0.025)
+    drags = [found["response"][axis]["drag"] for axis in (0, 2)]
+    assert drags == pytest.approx(np.array(airframe.drag) / (1.1 * airframe.mass), rel=0.15)
+    assert found["speed"][2] > 0.8 and found["yaw_rate"] > 1
 
 
-def test_it_finds_the_hover_thrust_and_the_lag(hardest):
-    found = hardest[0].identified
-    assert found["hover_thrust"] == pytest.approx(1.1 * AIRFRAMES["cf21-plus"].hover_thrust, rel=0.01)
-    assert found["response"][2]["lag"] + found["delay"] == pytest.approx(0.13 + 0.06, abs=0.025)
+def test_the_proof_rams_the_walls_and_only_ever_widens_the_bound(hardest, tmp_path):
+    log, proved = read_log(hardest[1] / "calibration.mcap"), load_model(hardest[1] / "drone.yaml")
+    assert log.model.proof is None and log.summary["min_clearance"] < max(hardest[0].identified["margin"])
+    for before, after in zip(log.model.axes, proved.axes, strict=True):
+        assert after.bound.innovation >= before.bound.innovation
+        assert after.observer.saturation >= before.observer.saturation
+    # Every log of a calibration at once gives a proved model too; the survey was shaped otherwise.
+    together = identify_files([hardest[1]], tmp_path / "m.yaml", picture=False)
+    assert together["proved"] and len(together["skipped"]) == 1
 
 
-def test_calibrating_again_starts_from_the_model(hardest):
-    path = hardest[0].identified["model"]
-    again = calibration_config(override(unknown_drone(HEAVY_AND_SLOW), {"model": path}))
-    known, wide = load_model(path), load_model(again.model)
-    assert (wide.hover_thrust, wide.x.response) == (known.hover_thrust, known.x.response)
-    assert wide.x.authority.slew > known.x.authority.slew
+def test_a_drone_that_gives_way_under_attack_is_not_proved(hardest, tmp_path):
+    draft = draft_from(hardest[1] / "calibration.range.mcap", tmp_path)
+    assert load_model(draft).proof is None
+    worse = {"model": draft, "sim.motor_lag": 0.2, "sim.latency": 0.11}
+    result = calibrate(
+        override(unknown_drone(HEAVY_AND_SLOW), worse), tmp_path / "m.yaml", tmp_path / "c.mcap"
+    )
+    first, model = report_of(read_log(result["flights"][0]["log"])), load_model(tmp_path / "m.yaml")
+    assert first.kind == "proof" and first.gave_way
+    assert model.grounded or (
+        len(result["flights"]) == 2 and model.x.authority.slew < load_model(draft).x.authority.slew
+    )
 
 
-def test_the_filter_is_on_whatever_the_config_says_and_a_dry_run_is_refused():
+def test_a_proof_that_is_cut_short_proves_nothing(hardest, tmp_path):
+    config = override(
+        unknown_drone(HEAVY_AND_SLOW), {"model": draft_from(hardest[1] / "calibration.range.mcap", tmp_path)}
+    )
+    fly_next(config, tmp_path / "c.mcap", lambda tick: tick.t > 20 and tick.fail(Fault.INTERRUPTED, "Ctrl-C"))
+    result = identify_files([tmp_path / "c.mcap"], tmp_path / "m.yaml")
+    assert "cut short" in result["reasons"][0] and not (tmp_path / "m.yaml").exists()
+
+
+def test_a_stage_that_is_broken_off_sets_the_limits_below_it(hardest, tmp_path, monkeypatch):
+    config = override(
+        unknown_drone(HEAVY_AND_SLOW), {"model": draft_from(hardest[1] / "calibration.survey.mcap", tmp_path)}
+    )
+    fly_next(
+        config,
+        tmp_path / "c.mcap",
+        lambda tick: monkeypatch.setattr(mission, "MOST_BOUND_USE", 0 if 55 < tick.t < 56 else 0.6),
+    )
+    report, found = (
+        report_of(read_log(tmp_path / "c.mcap")),
+        identify_files([tmp_path / "c.mcap"], tmp_path / "m.yaml", picture=False),
+    )
+    assert report.finished and len(report.strained) == 1
+    assert found["next"] == "proof" and found["slew"][0] == pytest.approx(STAGES["range"][-2].slew * 25)
+
+
+def test_calibrating_again_starts_afresh_but_for_the_hover_thrust(hardest):
+    path = hardest[1] / "drone.yaml"
+    survey = load_model(calibration_config(override(unknown_drone(HEAVY_AND_SLOW), {"model": path})).model)
+    assert survey.hover_thrust == load_model(path).hover_thrust and survey.proof is None
+
+
+def test_it_takes_the_room_that_its_speed_needs_well_inside_the_walls_and_clear_of_obstacles():
+    slow, fast = (calibration_config(load_config(limits={"speed": speed}, **LAB)).arena for speed in (0.8, 2))
+    assert slow.max[1] - slow.min[1] < 2 and fast.min[:2] == (-1.5, -1.5) and fast.max[:2] == (1.5, 1.5)
+    pillar = {"type": "cylinder", "centre": [1, 0], "radius": 0.2}
+    assert calibration_config(load_config(obstacles=[pillar], **LAB)).arena.max[0] == pytest.approx(
+        0.4, abs=0.01
+    )
+    with pytest.raises(InputError, match="empty box"):
+        calibration_config(load_config(obstacles=[pillar | {"centre": [0, 0], "radius": 1}], **LAB))
+
+
+def test_our_filter_is_on_whatever_the_config_says_and_a_dry_run_is_refused():
     assert calibration_config(override(Config(), {"filter.enabled": False})).filter.enabled
     assert pickle.dumps(Calibration)
     with pytest.raises(InputError, match="dry run"):
         calibration_config(override(Config(), {"dry_run": True}))
 
 
-def test_an_overloaded_drone_is_told_so():
-    setup, events = prepare(calibration_config(override(unknown_drone(9), {"sim.mass_error": 0.27}))), []
-    assert fly(setup, None, Calibration(setup), on_event=[events.append])["outcome"] == "aborted"
-    assert any("too heavy" in event.text for event in events)
+def test_an_overloaded_drone_is_told_so(tmp_path):
+    result = calibrate(
+        override(unknown_drone(9), {"sim.mass_error": 0.27}), tmp_path / "m.yaml", tmp_path / "c.mcap"
+    )
+    assert result["outcome"] == "aborted" and not (tmp_path / "m.yaml").exists()
+    assert any("too heavy" in event.text for event in read_log(tmp_path / "c.mcap").events)
 
 
-def test_the_command_calibrates_and_identifies_in_one_step(cli, tmp_path):
+def test_the_command_calibrates_and_its_log_gives_the_same_model(cli, tmp_path):
     done = cli("calibrate", "--log", "c.mcap", "--out", "m.yaml", "--json")
     result = json.loads(done.stdout)
     assert done.returncode == 0 and result["violations"] == 0 and result["bound_use"] < 1
-    assert max(result["identified"]["margin"]) < 0.05
-    flown = fly(override(Config(), {"model": tmp_path / "m.yaml", "controller": "pid", "task.duration": 5}))
-    assert flown["violations"] == 0 and flown["bound_use"] < 1
-    assert cli("calibrate", "--out", "m.yaml").returncode == 2
+    assert max(result["identified"]["margin"]) < 0.035 and result["identified"]["proved"]
+    identify_files([tmp_path / "c.mcap"], tmp_path / "again.yaml", picture=False)
+    assert load_model(tmp_path / "again.yaml") == load_model(tmp_path / "m.yaml")
+    with pytest.raises(InputError, match="already exists"):
+        calibrate(Config(), tmp_path / "m.yaml")
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("rate", [25, 100])
-def test_other_rates(rate, tmp_path):
-    assert calibrate(override(unknown_drone(10), {"rate": rate}), tmp_path / "c.mcap")["violations"] == 0
-    assert identify_files([tmp_path / "c.mcap"], tmp_path / "m.yaml")["flyable"]
-    assert load_model(tmp_path / "m.yaml").rate == rate
+def test_twenty_unknown_drones(tmp_path_factory):
+    for index in range(20):
+        result = trial(unknown_drone(index), tmp_path_factory.mktemp("drone"))
+        print(index, describe(result))
+        result.check()
 
 
 @pytest.mark.acceptance
-@pytest.mark.timeout(600)
-def test_the_virtual_drone_is_calibrated_through_cflib_and_only_when_armed(cli, tmp_path):
-    with virtual_drone(tmp_path / "rig", "sim.mass_error=0.05") as rig:
-        assert cli("calibrate", rig.file, "--json").returncode == 2
-        unknown = "--set", "model=null"
-        done = cli("calibrate", rig.file, *unknown, "--arm", "--log", "c.mcap", "--out", "m.yaml", "--json")
-        assert done.returncode == 0, done.stderr
-        flown = rig.fly("--set", f"model={tmp_path / 'm.yaml'}")
-        truth = rig.truth()
-    assert flown["outcome"] == "completed"
-    for records in read_log(tmp_path / "c.mcap").records, flown["flight"].records:
-        with np.errstate(invalid="ignore"):
-            assert judge(truth, records, rig.config)[0] == 0
+@pytest.mark.parametrize(
+    "settings", [{"rate": 25}, {"rate": 100}, {"sim.onboard": "drag"}, {"sim.onboard": "positions"}], ids=str
+)
+def test_other_rates_and_other_aiding(settings, tmp_path):
+    result = trial(override(unknown_drone(9), settings), tmp_path)
+    print(describe(result))
+    result.check()
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("heading", [0, 2.4])
+def test_the_first_flight_guide_on_a_simulator_that_we_did_not_write(heading, tmp_path):
+    backend = f"{Path(__file__).with_name('rotorpy_drone.py')}:RotorPy"
+    result = trial(load_config(backend=backend, sim={"start_yaw": heading}, **LAB), tmp_path)
+    print(describe(result))
+    result.check()

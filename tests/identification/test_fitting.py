@@ -1,4 +1,3 @@
-import itertools
 
 import numpy as np
 import pytest
@@ -6,19 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safeflie.core.config import Config, load_config
-from safeflie.core.drone.airframes import AIRFRAMES, THRUST_CAP
-from safeflie.core.drone.command import to_attitude
+from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.envelope import NoClimbError, input_set
 from safeflie.core.errors import InputError
 from safeflie.estimation.estimator import Estimator
-from safeflie.filters.tube.authority import NoClimbError, fit_accelerations
-from safeflie.filters.tube.cost import cost_of
-from safeflie.flight.setup import make_filter
+from safeflie.filters.choice import make_filter
+from safeflie.identification.fitting.axes import flown_costs
 from safeflie.identification.fitting.bound import noise_of, replay_observer
-from safeflie.identification.fitting.coverage import covered, gentler_parts, split
-from safeflie.identification.fitting.validation import bound_use
+from safeflie.identification.fitting.coverage import covered, split
+from safeflie.identification.fitting.validation import bound_use, innovations_of
+from safeflie.identification.limits import Envelope, clip_to_envelope, gentler, most_lift, widest_envelope
 from safeflie.identification.recordings.glitches import remove_glitches
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
-from safeflie.identification.simulator.excitation import strain_flights
+from safeflie.identification.simulator.excitation import excite
 from safeflie.identification.simulator.model import model_for
 from safeflie.identification.uncalibrated import uncalibrated_model
 from tests.rough import Rough, flight
@@ -28,28 +27,27 @@ TIMES = DT * np.arange(1000)
 WAVE = np.column_stack([np.sin(2 * TIMES)] * 3)
 
 
-def strained(config, model, count, seed):
-    authority, biases = (
-        [axis.authority for axis in model.axes],
-        [axis.observer.bias_limit for axis in model.axes],
-    )
-    return strain_flights(config, authority, biases, count, seed)[0]
+@given(st.floats(0.4, 0.72), st.floats(0.2, 0.95), st.floats(0.01, 0.3))
+def test_a_wider_tilt_limit_never_gives_a_weaker_envelope(hover, tilt, more):
+    narrow, wide = (widest_envelope(each, hover, [0.4, 0.4, 1.0]) for each in (tilt, tilt + more))
+    assert all(after >= before for before, after in zip(narrow, wide, strict=True))
+    assert gentler(wide)[0] == wide
+    assert all(each.sideways <= wide.sideways and each.slew <= wide.slew for each in gentler(wide))
 
 
-@given(st.floats(0.3, 0.8), st.floats(0.25, 0.6), st.floats(0.3, 4))
-def test_no_corner_of_the_limits_passes_the_tilt_or_the_thrust_cap(hover, tilt, wanted):
-    biases = np.array([0.3, 0.3, 0.5])
-    limits = fit_accelerations(np.full(3, wanted), biases, hover, tilt)
-    for signs in itertools.product([-1, 1], repeat=6):
-        roll, pitch, thrust = to_attitude(limits * signs[:3], biases * signs[3:], 0.7, hover)
-        assert np.arccos(np.cos(roll) * np.cos(pitch)) <= tilt + 1e-9 and thrust <= THRUST_CAP + 1e-9
+def test_the_rough_flights_reach_as_far_as_the_filter_may_go(model):
+    inputs, directions = input_set(model, 0.5), np.random.default_rng(0).normal(size=(500, 3))
+    edge = directions / inputs.usage(directions)[:, None]
+    envelope, biases = Envelope(model.sideways, model.z.authority.acceleration, 0), [0, 0, 1.6]
+    kept = clip_to_envelope(edge, envelope, 0.5 / model.overshoot, most_lift(model.hover_thrust, biases), 0.4)
+    np.testing.assert_allclose(kept, edge, atol=1e-9)
 
 
 def test_too_little_thrust_and_too_little_tilt_are_told_apart():
     with pytest.raises(NoClimbError):
-        fit_accelerations(np.full(3, 2.0), [0.3, 0.3, 0.5], 0.9, 0.5)
+        widest_envelope(0.5, 0.9, [0.3, 0.3, 0.5])
     with pytest.raises(InputError, match=r"limits\.tilt"):
-        fit_accelerations(np.full(3, 2.0), [0.3, 0.3, 0.5], 0.6, 0.05)
+        widest_envelope(0.05, 0.6, [0.3, 0.3, 0.5])
 
 
 @given(st.integers(20, 950), st.integers(1, 30), st.floats(0.02, 3))
@@ -67,16 +65,12 @@ def test_noise_is_measured_and_not_taken_for_glitches():
     assert noise_of([Stretch(seen, 0 * WAVE, 0 * TIMES)], 0, DT) == pytest.approx(0.002, rel=0.15)
 
 
-def test_coverage_is_what_was_held_and_rough_parts_are_left_out():
-    commands = np.clip(2 * WAVE, -0.7, 2)
+def test_coverage_is_what_was_held_in_any_level_direction():
+    commands = np.clip(2 * WAVE, -0.7, 2) * [0.6, 0.8, 1]
     commands[100] = 9  # one step covers nothing
-    commands[600:800, 0] = (-1) ** np.arange(200)
-    stretch = Stretch(WAVE / 2, commands, 0 * TIMES)
-    accelerations, _, speeds = covered([stretch], DT)
-    assert accelerations == pytest.approx([2, 2, 0.7], abs=0.02) and speeds == pytest.approx(1, abs=0.02)
-    (_, everything), (_, gentle) = gentler_parts([stretch], DT, np.inf)
-    assert [len(part) for part in everything] == [1000]
-    assert [(part.start, len(part)) for part in gentle] == [(0, 600), (16, 200)]
+    accelerations, _, speeds = covered([Stretch(WAVE * [0.5, 0.1, 0.2], commands, 0 * TIMES)], DT)
+    assert accelerations == pytest.approx([2, 2, 0.7], abs=0.02)
+    assert speeds == pytest.approx([1, 1, 0.4], abs=0.02)
 
 
 def test_held_out_windows_are_not_fitted_on():
@@ -88,7 +82,7 @@ def test_held_out_windows_are_not_fitted_on():
 
 
 def test_the_replay_sees_what_the_flying_estimator_would(model):
-    (stretch,) = strained(Config(), model, 1, seed=3)
+    (stretch,), _ = excite(Config(), model, 1, seed=3)
     estimator, live = Estimator(model), []
     estimator.reset(stretch.positions[0])
     for position, command, age in zip(stretch.positions, stretch.accelerations, stretch.ages, strict=True):
@@ -97,34 +91,36 @@ def test_the_replay_sees_what_the_flying_estimator_would(model):
         estimator.predict(command + estimator.biases)
     replayed = replay_observer(stretch, 0, model.dynamics()[0], model.x.observer, model.dt)[0]
     assert replayed[-300:] == pytest.approx(live[-300:], abs=1e-5)
+    assert innovations_of(model, [stretch])[0][-300:, 0] == pytest.approx(live[-300:], abs=1e-5)
 
 
 def test_the_stated_costs_are_the_filters(model):
-    safety = make_filter(Config(), model)
-    costs = [cost_of(model, axis, 1.2) for axis in range(3)]
-    assert [cost.margin for cost in costs] == pytest.approx(safety.margins)
+    costs = flown_costs(model, 0.5)
+    assert [cost.margin for cost in costs] == pytest.approx(make_filter(Config(), model).margins)
     _, records = flight(
         Rough("wall"), task__duration=4, task__type="hover", arena__max=[9, 0, 0.95], filter__lookahead=1
     )
     assert np.abs(records["true_vx"]).max() == pytest.approx(costs[0].speed, rel=0.2)
 
 
+def test_the_default_drone_keeps_under_3_cm_with_a_slew_of_25(model):
+    assert max(cost.margin for cost in flown_costs(model, 0.5)) <= 0.03
+    assert min(axis.authority.slew for axis in model.axes) >= 25
+    assert input_set(model, 0.5).sideways > 3.3
+
+
 def test_the_shipped_bound_holds_on_fresh_flights(model):
-    stretches = strained(Config(), model, 24, seed=1)
-    assert max(bound_use(model, stretches, axis) for axis in range(3)) < 1
+    assert bound_use(model, excite(Config(), model, 24, seed=1)[0]).max() < 1
 
 
 @pytest.mark.parametrize(("lag", "latency"), [(0.05, 0.01), (0.13, 0.06)])
 def test_the_uncalibrated_bound_holds_at_both_ends_of_its_range(lag, latency):
     lab = {"motor_lag": lag, "latency": latency, "mocap_noise": 0.001}
     for airframe in AIRFRAMES:
-        config = load_config(airframe=airframe, sim=lab, limits={"speed": 1.5})
+        config = load_config(airframe=airframe, sim=lab)
         model = uncalibrated_model(config)
-        uses = [
-            [bound_use(model, [each], axis) for axis in range(3)]
-            for each in strained(config, model, 8, seed=0)
-        ]
-        assert np.median(np.max(uses, axis=1)) < 0.7
+        uses = [bound_use(model, [each]).max() for each in excite(config, model, 8, seed=0)[0]]
+        assert np.median(uses) < 0.7, airframe
 
 
 def test_hardware_without_a_model_gets_the_uncalibrated_one():
@@ -150,6 +146,8 @@ def test_no_slew_limit_keeps_the_usual_bound_and_says_so(model):
                 {"limits__tilt": 0.25},
                 {"sim__motor_lag": 0.13},
                 {"filter__slew": 5},
+                {"sim__onboard": "drag"},
+                {"sim__onboard": "positions"},
             ]
         ),
     ],

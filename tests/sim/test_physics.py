@@ -2,6 +2,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 from safeflie.core.config import load_config
@@ -91,3 +92,42 @@ def test_poses_are_late_and_noisy_and_commands_are_late():
         earlier, later = backend.read(11.0), backend.read(11.02)
         assert later.truth.position[2] - earlier.truth.position[2] > 0.03
         assert later.pose.position[2] == pytest.approx(earlier.truth.position[2], abs=0.0015)
+
+
+def test_rotors_follow_drone_models_equations():
+    def rate(_, speed, wanted):
+        up, down = (5.172596691828673, 8.14774234381285e-5), (0.0, 0.0002095253491455741)
+        first, second = up if wanted > speed[0] else down
+        return first * (wanted - speed) + second * (wanted**2 - speed**2)
+
+    force = np.polynomial.Polynomial([0, -3.6200226530383495e-7, 1.6060924304100328e-10])
+    for thrust in 0.9, 0.3:
+        batch = hovering(latency=0, jitter=0, loss=0)
+        start, wanted = (
+            (force - PLUS.motor_force * each).roots().max() for each in (PLUS.hover_thrust, thrust)
+        )
+        batch.step(np.array([[0, 0, 0, thrust]]), 0.1)
+        expected = force(solve_ivp(rate, (0, 0.1), [start], args=[wanted], rtol=1e-8).y[0, -1])
+        assert batch.drones["forces"][0] == pytest.approx(expected, rel=0.005)
+    assert PLUS.motor_lag == pytest.approx(0.107, abs=0.001)
+
+
+def test_the_floor_adds_lift_and_the_battery_takes_it():
+    def lift(seconds, floor=-np.inf, **sim):
+        batch = hovering(**sim)
+        batch.drones["floor"] = floor
+        batch.step(np.array([[0, 0, 0, PLUS.hover_thrust]]), seconds)
+        return batch.drones["forces"].sum() / (PLUS.mass * GRAVITY)
+
+    assert lift(0.002, floor=-0.015) == pytest.approx(1.13, abs=0.01)
+    assert lift(0.002, floor=-0.5) == pytest.approx(1, abs=0.001)
+    assert lift(60, fade=0.05) == pytest.approx(0.95, abs=0.001)
+    assert lift(600) == pytest.approx(1 - 7 * 0.005, abs=0.001)
+
+
+def test_the_radio_loses_and_delays_packets_as_often_as_it_is_set_to():
+    drones = make_drones(PLUS, SimConfig(loss=0.1, jitter=0.004), 4000)
+    send_setpoints(drones, np.ones((4000, 4)))
+    arrived = drones["radio_due"].any(axis=1)
+    assert arrived.mean() == pytest.approx(0.9, abs=0.02)
+    assert 0.002 * drones["radio_due"][arrived].argmax(axis=1).mean() == pytest.approx(0.014, abs=0.0005)

@@ -34,7 +34,7 @@ def check_known_drone(result):
         assert lag == pytest.approx(recordings.LAG + recordings.DELAY, abs=0.02)
         assert response["drag"] == pytest.approx(recordings.DRAG, abs=0.1)
     assert result["hover_thrust"] == pytest.approx(recordings.HOVER, rel=0.005)
-    assert result["bias"] == pytest.approx([recordings.TRIM, 0, 0], abs=0.02)
+    assert result["bias"] == pytest.approx([recordings.TRIM, recordings.TRIM, 0], abs=0.02)
 
 
 def test_a_known_drone_is_recovered_and_its_bound_holds_on_another_flight(tmp_path):
@@ -45,7 +45,7 @@ def test_a_known_drone_is_recovered_and_its_bound_holds_on_another_flight(tmp_pa
     assert Path(result["picture"]).read_bytes().startswith(b"\x89PNG")
     model = load_model(result["model"])
     assert len(model.sources) == 1 and model.sources[0].startswith("flight.csv")
-    assert (model.accelerations <= model.covered.acceleration).all() and max(model.covered.acceleration) < 2.5
+    assert (model.accelerations <= model.covered.acceleration).all() and max(model.covered.acceleration) < 3
     setup = prepare(load_config(model=result["model"], controller="pid"))
     assert (setup.tick.model.accelerations <= model.accelerations).all()
     assert any("calibrate" in notice for notice in setup.notices)
@@ -126,14 +126,49 @@ def test_nothing_is_overwritten(tmp_path):
         identify(tmp_path, recording(12))
 
 
-def test_a_log_and_its_export_give_the_same_response(tmp_path):
+def test_a_log_is_modelled_through_its_shaper_and_its_export_as_it_was_sent(tmp_path):
     flight(Rough("bang-bang"), tmp_path / "a.mcap", task__duration=20)
     export_csv(read_log(tmp_path / "a.mcap").records, tmp_path / "a.csv")
     logged, exported = (
         identify_files([tmp_path / name], tmp_path / f"{name}.yaml") for name in ("a.mcap", "a.csv")
     )
-    assert logged["response"][0]["gain"] == pytest.approx(exported["response"][0]["gain"], rel=0.05)
+    assert logged["shaping"] and logged["response"][0]["gain"] == pytest.approx(1, abs=0.04)
+    assert exported["shaping"] is None and exported["response"][0]["gain"] == pytest.approx(1.07, abs=0.06)
+    assert not logged["proved"] and exported["hover_thrust"] == pytest.approx(
+        logged["hover_thrust"], rel=0.01
+    )
     assert logged["hover_thrust"] == pytest.approx(0.65, rel=0.02)
+
+
+def test_a_bad_file_among_many_is_named_and_skipped(tmp_path):
+    good, column_map = write(tmp_path, recording(20))
+    wrong, _ = write(tmp_path, recording(10, seed=1) | {"roll": -recording(10, seed=1)["roll"]}, "wrong.csv")
+    (tmp_path / "empty.csv").write_text("")
+    result = identify_files(
+        [wrong, tmp_path / "empty.csv", good], tmp_path / "m.yaml", column_map, [tmp_path / "no.csv"]
+    )
+    assert result["flyable"] and len(load_model(result["model"]).sources) == 1
+    skipped = [why for name, why in identify_rows(result) if name == "Skipped"]
+    assert all(any(name in why for why in skipped) for name in ("wrong.csv", "empty.csv", "no.csv"))
+
+
+def test_a_test_tells_a_push_from_commands_that_the_filter_would_not_have_sent(tmp_path):
+    pushed, times = recording(20, seed=1), np.arange(2400) * recordings.STEP
+    pushed["x"] += (
+        0.5
+        * np.diff([np.clip(times - start, 0, None) ** 2 for start in (12.4, 12)], axis=0)[0]
+        * 3
+        * (times < 22)
+    )
+    wild = recording(20, size=3, seed=2)
+    wild["roll"], wild["pitch"] = 1.5 * wild["roll"], 1.5 * wild["pitch"]
+    tests = [
+        write(tmp_path, columns, name)[0] for columns, name in ((pushed, "pushed.csv"), (wild, "wild.csv"))
+    ]
+    after_push, after_wild = identify(tmp_path, recording(), tests=tests)["tests"]
+    first = after_push["breaks"][0]
+    assert 12 < first["t"] < 12.5 and first["after"] is None and 1 < first["bound_use"] < 10
+    assert after_wild["breaks"] and all(each["after"] for each in after_wild["breaks"])
 
 
 def residual_by_other_means(path, result):
