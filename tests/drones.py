@@ -97,11 +97,12 @@ def describe(result):
     found, calibration = result.identified, result.calibration
     if result.rammed is None:
         return f"not proved: {calibration['faults']} {found and found['reasons']}"
+    seconds = sum(each["flight_seconds"] for each in calibration["flights"])
     flights = calibration, result.eight, result.rammed
     return (
         f"{found['acceleration'][0]:.1f} m/s², {found['slew'][0]:.0f} m/s³, {found['speed'][0]:.2f} m/s, "
         f"margins {100 * found['margin'][0]:.1f} and {100 * found['margin'][2]:.1f} cm; "
-        f"{len(calibration['flights'])} flights of {sum(each['flight_seconds'] for each in calibration['flights']):.0f} s; "
+        f"{len(calibration['flights'])} flights of {seconds:.0f} s; "
         f"violations {[each['violations'] for each in flights]}, "
         f"bound used {[round(each['bound_use'], 2) for each in flights]}; "
         f"RMSE {100 * result.eight['rmse']:.1f} cm, gap {100 * result.gap:.1f} cm, top speed {result.speed:.2f} m/s"

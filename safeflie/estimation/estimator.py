@@ -58,6 +58,7 @@ class _Memory(NamedTuple):
     innovations: Array
     missed: Integers
     accepted: Array  # the last innovations that were
+    seen: Array  # the last, accepted or not
     catching_up: Array  # s left
 
 
@@ -85,7 +86,7 @@ class Estimator:
             dt=self.dt,
         )
         self._memory = _Memory(
-            self.states, self.biases, self.innovations, self.missed, *np.zeros((2, count, 3))
+            self.states, self.biases, self.innovations, self.missed, *np.zeros((3, count, 3))
         )
         self._fresh = np.zeros(count)
 
@@ -95,7 +96,7 @@ class Estimator:
         self.states[which, :, POSITION] = positions
         self.states[which, :, VELOCITY] = velocities
         self.innovations[which] = self.missed[which] = 0
-        self._memory.accepted[which] = self._memory.catching_up[which] = 0
+        self._memory.accepted[which] = self._memory.seen[which] = self._memory.catching_up[which] = 0
 
     def correct(self, positions: Array, ages: Array | None = None) -> Array:
         """Take positions (count, 3), NaN where missing, that arrived `ages` seconds ago. Returns the states."""
@@ -139,23 +140,32 @@ def catch_up_gains(dt: float, bias_limit: float) -> Gains:
 
 
 @kernel
-def _is_believed(settings: _Settings, axis: int, innovation: float, before: float, missed: int) -> bool:
-    """False for NaN. `before` is the last innovation that was accepted."""
-    bound, blind = settings.bounds[axis], missed * settings.dt
-    leap = settings.noises[axis] + settings.speed_errors[axis] * (blind + settings.dt)
-    if blind < SWAP_TIME and abs(before) <= bound < abs(innovation) and abs(innovation - before) > leap:
+def _is_believed(
+    settings: _Settings, axis: int, innovation: float, accepted: float, seen: float, missed: int
+) -> bool:
+    """False for NaN. `accepted` and `seen` are the last innovations that were."""
+    bound, noise, blind = settings.bounds[axis], settings.noises[axis], missed * settings.dt
+    leap = noise + settings.speed_errors[axis] * (blind + settings.dt)
+    leapt = abs(accepted) <= bound < abs(innovation) and abs(innovation - accepted) > leap
+    knocked = (
+        abs(innovation) - noise > abs(seen) > bound
+    )  # a wrong marker stays where it is, and a drone moves on
+    if leapt and not knocked and blind < SWAP_TIME:
         return False
     return bool(abs(innovation) <= max(GATE_BOUNDS * bound, GATE_FLOOR) + GATE_GROWTH * blind)
 
 
 @kernel
 def _correct(settings: _Settings, memory: _Memory, positions: Array, ages: Array, bias_time: float) -> None:
-    states, biases, innovations, missed, accepted, catching_up = memory
+    states, biases, innovations, missed, accepted, seen, catching_up = memory
     for i in range(len(states)):
         believed = True
         for axis in range(3):
             innovations[i, axis] = innovation_of(states[i, axis], positions[i, axis], ages[i])
-            believed &= _is_believed(settings, axis, innovations[i, axis], accepted[i, axis], missed[i])
+            believed &= _is_believed(
+                settings, axis, innovations[i, axis], accepted[i, axis], seen[i, axis], missed[i]
+            )
+            seen[i, axis] = innovations[i, axis]
         missed[i] = 0 if believed else missed[i] + 1
         for axis in range(3):
             if not believed:

@@ -32,7 +32,6 @@ DRONE = np.dtype(
         ("torque_per_force", "f8"),
         ("drag", "f8", 2),
         ("rate_gains", "f8", 3),
-        ("gyro_filtered", "u1"),  # the firmware's 80 Hz low-pass; off, the PID sees the true rates
         ("rotor_force", "f8", 2),  # these four as in Rotor
         ("spin_up", "f8", 2),
         ("spin_down", "f8", 2),
@@ -96,7 +95,6 @@ def make_drones(airframe: Airframe, sim: SimConfig, count: int = 1, seed: int = 
     drones["lever"] = airframe.arm / np.sqrt(2)
     for name in ("inertia", "motor_force", "torque_per_force", "drag", "rate_gains"):
         drones[name] = getattr(airframe, name)
-    drones["gyro_filtered"] = True
     rotor = airframe.rotor
     drones["rotor_force"], drones["rotor_inertia"] = rotor.force, rotor.inertia
     drones["wind"], drones["fade"], drones["floor"] = sim.wind, sim.fade / 60, -np.inf

@@ -29,8 +29,7 @@ def _read_gyro(drone: Any, axis: int) -> float:
     newest = math.degrees(drone.rates[axis]) - _BACK[0] * older - _BACK[1] * oldest
     drone.gyro_memory[axis, 0], drone.gyro_memory[axis, 1] = newest, older
     previous = drone.gyro[axis]
-    filtered = _FORWARD * (newest + 2 * older + oldest)
-    drone.gyro[axis] = filtered if drone.gyro_filtered else math.degrees(drone.rates[axis])
+    drone.gyro[axis] = _FORWARD * (newest + 2 * older + oldest)
     return (drone.gyro[axis] - previous) / SUBSTEP
 
 

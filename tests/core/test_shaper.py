@@ -52,7 +52,7 @@ def flown(model, accelerations):
     return np.transpose(seen)
 
 
-def test_the_drone_neither_rings_nor_overshoots_nor_climbs_as_it_does_unshaped(model):
+def test_the_drone_neither_rings_nor_overshoots_as_it_does_unshaped(model):
     both = model, model.model_copy(update={"shaping": None})
     wave = np.sin(model.shaping.frequency * model.dt * np.arange(150))
     shaped, plain = (np.ptp(flown(each, wave)[0][100:]) for each in both)
@@ -60,4 +60,4 @@ def test_the_drone_neither_rings_nor_overshoots_nor_climbs_as_it_does_unshaped(m
     (pitch, height), (plain_pitch, plain_height) = (flown(each, np.full(50, 3.0)) for each in both)
     wanted = np.arctan(3 / 9.81)
     assert pitch.max() < 1.02 * wanted and plain_pitch.max() > 1.04 * wanted
-    assert abs(height[20]) < 0.3 * abs(plain_height[20])
+    assert abs(height[:20]).max() < min(0.003, abs(plain_height[:20]).max())

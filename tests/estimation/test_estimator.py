@@ -28,6 +28,8 @@ def test_an_outlier_or_a_missing_pose_moves_nothing(model):
 def test_one_glitch_inside_the_gate_is_saturated_but_a_lasting_error_is_followed(model):
     estimator, observer = hovering(model), model.x.observer
     off = np.array([[0.025, 0, 1]])
+    for _ in range(3):  # as a swapped marker
+        assert estimator.correct(off)[0, 0, POSITION] == 0
     assert estimator.correct(off)[0, 0, POSITION] == observer.position_gain * observer.saturation
     assert estimator.correct(off)[0, 0, POSITION] > observer.position_gain * 0.02
 
@@ -55,7 +57,7 @@ def test_an_old_pose_is_compared_with_where_the_drone_was(model):
 
 @pytest.mark.parametrize("rate", [25, 50, 100])
 @pytest.mark.parametrize("knock", [0.1, 0.2, 0.4])
-def test_after_a_knock_it_finds_the_drone_again_without_gating_it(model, rate, knock):
+def test_after_a_knock_it_finds_the_drone_again_and_skips_one_pose_at_most(model, rate, knock):
     """With the sharpest gains that identification may choose, which overshoot if they act on a built-up error."""
     gain = 1 - np.exp(-25 / rate)
     sharp = {"position_gain": gain, "velocity_gain": gain / 0.04, "saturation": 0.02 / rate / gain}
@@ -66,7 +68,7 @@ def test_after_a_knock_it_finds_the_drone_again_without_gating_it(model, rate, k
     estimator.bias_time = np.inf
     for _ in range(2 * rate):
         estimator.correct(truth.states[:, :, POSITION].copy())
-        assert estimator.missed[0] == 0
+        assert estimator.missed[0] <= 1
         estimator.predict(STILL)
         truth.predict(STILL)
     np.testing.assert_allclose(estimator.states, truth.states, atol=1e-3)

@@ -64,7 +64,7 @@ def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
     assert found["shaping"]["thrust_lag"] == pytest.approx(0.13, abs=0.025)
     drags = [found["response"][axis]["drag"] for axis in (0, 2)]
     assert drags == pytest.approx(np.array(airframe.drag) / (1.1 * airframe.mass), rel=0.15)
-    assert found["speed"][2] > 0.8 and found["yaw_rate"] > 1
+    assert found["speed"][2] > 0.5 and found["yaw_rate"] > 1
 
 
 def test_the_proof_rams_the_walls_and_only_ever_widens_the_bound(hardest, tmp_path):

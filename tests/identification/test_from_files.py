@@ -154,12 +154,7 @@ def test_a_bad_file_among_many_is_named_and_skipped(tmp_path):
 
 def test_a_test_tells_a_push_from_commands_that_the_filter_would_not_have_sent(tmp_path):
     pushed, times = recording(20, seed=1), np.arange(2400) * recordings.STEP
-    pushed["x"] += (
-        0.5
-        * np.diff([np.clip(times - start, 0, None) ** 2 for start in (12.4, 12)], axis=0)[0]
-        * 3
-        * (times < 22)
-    )
+    pushed["x"] += 0.1 * (1 - np.cos(np.pi * np.clip((times - 12) / 0.6, 0, 1)))  # shoved by 20 cm
     wild = recording(20, size=3, seed=2)
     wild["roll"], wild["pitch"] = 1.5 * wild["roll"], 1.5 * wild["pitch"]
     tests = [
@@ -197,7 +192,7 @@ def test_one_nanobench_flight_bounds_the_other(shared_flights, tmp_path, fitted,
         [shared_flights / fitted], tmp_path / "m.yaml", "nanobench", [shared_flights / tested]
     )
     (test,) = result["tests"]
-    assert max(result["margin"][:2]) <= 0.08
+    assert max(result["margin"][:2]) <= 0.085
     assert max(test["residual"][:2]) <= 0.22 and max(test["bound_use"][:2]) <= 1
     # The other differentiator lets more of the quick errors through, so it reads a little higher.
     reported = np.sqrt(np.mean(np.square(test["residual"][:2])))

@@ -12,6 +12,7 @@ from safeflie.core.drone.backend import Command
 from safeflie.sim.backend import SimBackend
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
+from safeflie.sim.firmware import motor_commands
 from safeflie.sim.lab import send_setpoints
 from safeflie.sim.world import World
 
@@ -25,24 +26,21 @@ def hovering(airframe=PLUS, **sim):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize(("gyro_filtered", "tolerance"), [(False, 0.1), (True, 0.25)])
-def test_a_ten_degree_step_matches_the_firmwares_own_code(axis, gyro_filtered, tolerance):
-    """The check values come from the PID and mixer alone. The gyro's low-pass, on by default, moves them a little."""
-    drones = make_drones(PLUS, SimConfig(motor_lag=0.06, latency=0))
-    drones["gyro_filtered"], drones["forces"] = gyro_filtered, PLUS.motor_force * 42500 / 65535
-    with closing(World(drones, (0, 0, 0))) as world:
-        world.kick(velocity=(0, 0, 3))
-        command = np.array([[0, 0, 0, 42500 / 65535]])
-        send_setpoints(drones, command)
-        world.advance(0.1)
-        command[0, axis] = np.radians(10)
-        send_setpoints(drones, command)
-        for time, expected in zip(
-            [0.05, 0.1, 0.2, 0.3, 0.5, 1], [1.3, 4.7, 7.5, 9.1, 10.2, 10.6], strict=True
-        ):
-            world.advance(0.1 + time)
-            angles = Rotation.from_quat(drones["orientation"][0]).as_euler("xyz", degrees=True)
-            assert angles[axis] == pytest.approx(expected, abs=tolerance)
+def test_a_ten_degree_step_matches_the_firmwares_own_code(axis):
+    """The check values are of the PID and mixer round 60 ms motors. Ours has the gyro's low-pass too."""
+    drones, thrust = make_drones(PLUS, SimConfig()), 42500 / 65535
+    drones["setpoint"][0, [axis, 3]] = np.radians(10), thrust
+    forces, angles = np.full(4, PLUS.motor_force * thrust), [0.0]
+    sides = [(-1, -1, 1, 1), (-1, 1, 1, -1)][axis]
+    for _ in range(500):
+        forces += -np.expm1(-0.002 / 0.06) * (
+            PLUS.motor_force * np.array(motor_commands(drones[0], 0.0)) - forces
+        )
+        drones["rates"][0, axis] += 0.002 * PLUS.arm / np.sqrt(2) * (forces @ sides) / PLUS.inertia[axis]
+        angles.append(angles[-1] + 0.002 * drones["rates"][0, axis])
+        drones["orientation"] = Rotation.from_euler("xy"[axis], angles[-1]).as_quat()
+    reached = np.degrees(angles)[[25, 50, 100, 150, 250, 500]]
+    assert reached == pytest.approx([1.3, 4.7, 7.5, 9.1, 10.2, 10.6], abs=0.25)
 
 
 @pytest.mark.parametrize("name", AIRFRAMES)
@@ -71,14 +69,16 @@ def test_signs_roll_goes_right_pitch_goes_forward_and_yaw_turns_left():
 
 
 def test_thrust_is_capped_and_drag_sets_the_terminal_speed():
-    batch = hovering(mass_error=0.1, wind=(1, 0, 0))
+    batch = hovering(mass_error=0.1, fade=0, wind=(1, 0, 0))
     batch.step(np.array([[0, 0, 0, 1.0]]), 40.0)
     climb = (4 * PLUS.motor_force * THRUST_CAP - 1.1 * PLUS.mass * GRAVITY) / PLUS.drag[1]
     np.testing.assert_allclose(batch.drones["velocity"][0], [1, 0, climb], atol=1e-3)
 
 
 def test_poses_are_late_and_noisy_and_commands_are_late():
-    with closing(SimBackend(load_config(settings=["sim.latency=0.04"]))) as backend:
+    with closing(
+        SimBackend(load_config(settings=["sim.latency=0.04", "sim.jitter=0", "sim.loss=0"]))
+    ) as backend:
         readings = [backend.read(0.01 * k) for k in range(1000)]
         resting = np.array([reading.pose.position for reading in readings[10:]])
         np.testing.assert_allclose(resting.std(axis=0), 0.0003, rtol=0.1)
@@ -86,9 +86,9 @@ def test_poses_are_late_and_noisy_and_commands_are_late():
 
         backend.send(Command(0, 0, 0, 0.9))
         backend.read(10.008)
-        assert not backend.world.drones["forces"].any()
+        assert not backend.world.drones["rotor_speeds"].any()
         backend.read(10.012)
-        assert backend.world.drones["forces"].all()
+        assert backend.world.drones["rotor_speeds"].all()
         earlier, later = backend.read(11.0), backend.read(11.02)
         assert later.truth.position[2] - earlier.truth.position[2] > 0.03
         assert later.pose.position[2] == pytest.approx(earlier.truth.position[2], abs=0.0015)

@@ -7,11 +7,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import Box
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-
-
-def braking_room(config: Config) -> tuple[float, float]:
-    return max(0.5, 0.15 * config.limits.speed), 0.15 * config.limits.speed
-
+from safeflie.flight.setup import braking_room
 
 FLOOR_GAP = 0.5  # m; a drone sinks when its motors saturate
 OBSTACLE_GAP = 0.4  # m
