@@ -4,6 +4,7 @@ python docs/pictures.py
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -80,8 +81,9 @@ def draw_animation(flown):
     views = Scene("3-D"), Scene("Top")
     both = holder(row((views[0], 3), (views[1], 2)))
     both.resize(880, 380)
+    stage = planned_stage(CONFIG, flown.setup.tick.task)
     for view in views:
-        view.set_stage(planned_stage(CONFIG, flown.setup.tick.task))
+        view.set_stage(replace(stage, visited=stage.room.T))
     frames = []
     for now in flown.last_lap[::EVERY]:
         recent = flown.records[now - round(TRAIL * CONFIG.rate) : now + 1]

@@ -9,8 +9,10 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import LogConfig
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
+from safeflie.flight.permission import check_proof
 from safeflie.flight.setup import check_space
 from safeflie.hardware.radios import target_of
+from safeflie.identification.simulator.model import model_for
 from safeflie.tasks.task import Task, task_for
 
 
@@ -41,9 +43,13 @@ def config_checks(config: Config) -> list[Check]:
         box = config.resolved_room()
         return " × ".join(f"{high - low:.3g}" for low, high in zip(box.min, box.max, strict=True)) + " m"
 
+    def model() -> str:
+        check_proof(config, model_for(config))
+        return config.model.name if config.model else "none yet, so the limits are conservative"
+
     checks = [_attempt("room", room), planned_task(config)[1]]
     if config.on_hardware:
-        checks.append(_attempt("address", lambda: target_of(config).address))
+        checks += [_attempt("address", lambda: target_of(config).address), _attempt("model", model)]
     if not config.filter.enabled:
         checks.append(Check("filter", "warning", "off: nothing keeps the drone in the arena"))
     return checks

@@ -182,12 +182,15 @@ class Scene(QWidget):
             else:
                 corners = Outline("", np.pad(edges, ((0, 0), (0, 0), (0, 1)))).silhouette().clip(-FAR, FAR)
             light = QLinearGradient(corners[:, 0].min(), 0, corners[:, 0].max(), 0)
-            opacity = 22 if kind == "wall" else 150
+            # From above, a gate's beams would make it look shut.
+            beam = kind == "gate" and self._view == "Top" and np.ptp(piece.edges, axis=(0, 1)).argmax() < 2
+            opacity = 22 if beam or kind == "wall" else 150
             light.setStops([(0, theme.tint(theme.OBSTACLE, opacity)), (1, theme.tint(_SHADOW, opacity))])
-            painter.setPen(pen(theme.tint(theme.OBSTACLE, 200), 0))
+            painter.setPen(pen(theme.tint(theme.OBSTACLE, 50 if beam else 200), 0))
             painter.setBrush(light)
             painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners.tolist()]))
-            draw_segments(painter, edges, pen(theme.tint(theme.OBSTACLE, 70), 0))
+            if not beam:
+                draw_segments(painter, edges, pen(theme.tint(theme.OBSTACLE, 70), 0))
 
     def _draw_axes(self, painter: QPainter) -> None:
         frame, (across, up) = self._frame, _AXES[self._view]

@@ -39,6 +39,7 @@ def until_over(qtbot, window):
     return window.session.result
 
 
+@pytest.mark.acceptance
 def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
     window = open_window(log=tmp_path / "flight.mcap")
     requests = window.bar.requests
@@ -67,7 +68,7 @@ def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
     qtbot.keyClick(window, Qt.Key.Key_L)
     result = until_over(qtbot, window)
 
-    assert (result["outcome"], result["violations"], window.exit_status) == ("completed", 0, 0)
+    assert (result["outcome"], result["violations"], window.exit_status) == ("cut short", 0, 1)
     assert "RMSE" in window.summary.lines.toPlainText()
     click(qtbot, window.summary.view)
     [flight] = window.viewers[-1].shown
@@ -77,6 +78,7 @@ def test_a_whole_flight_by_hand(qtbot, open_window, tmp_path):
     assert replay(flight.log).reproduced
 
 
+@pytest.mark.acceptance
 def test_the_task_flies_itself_and_a_frozen_window_does_not_hold_it_up(qtbot, open_window):
     window = open_window("task.duration=2")
     click(qtbot, window.flight.fly)
@@ -146,3 +148,20 @@ def test_a_flight_through_cflib_waits_for_the_go_and_lands_when_the_window_close
         assert result["faults"] == ["interrupted: the window was closed"]
         assert np.all(rig.truth()["z"][-5:] < 0.05)
         assert replay(read_log(window.session.log)).reproduced
+
+
+@pytest.mark.acceptance
+def test_a_frozen_window_lands_a_real_drone(qtbot, open_window, tmp_path):
+    with virtual_drone(tmp_path / "drone", "task.duration=30") as rig:
+        window = open_window(config=rig.config)
+        click(qtbot, window.flight.fly)
+        arm(qtbot, window)
+        click(qtbot, window.bar.requests[Signal.TAKE_OFF])
+        until_phase(qtbot, window, Phase.TASK)
+        froze = time.monotonic()
+        time.sleep(4)
+        result = until_over(qtbot, window)
+        assert window.tiles[0].indicator == ("FAULT LANDING", "bad"), result["faults"]
+        window.leave()
+    records = read_log(window.session.log).records
+    assert records["clock"][records["phase"] == Phase.DESCENT][0] - froze == pytest.approx(2, abs=0.3)

@@ -74,6 +74,9 @@ def test_the_checklist_follows_the_edits(open_window):
         mocap__host="localhost",
         mocap__body="cf1",
     )
+    assert "✕ model" in window.flight.findings.toPlainText()
+    choose(window.setup.controller, "lqr")
+    choose(window.setup.task, "hover")
     assert "✕" not in window.flight.findings.toPlainText() and window.setup.config.mocap.type == "vicon"
     edit(window, room__min="", room__max="")
     assert window.setup.config.room is None
