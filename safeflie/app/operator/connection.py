@@ -12,6 +12,8 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.records.fields import Phase
 from safeflie.logs.writer import new_log_path
 
+GONE = 3.0  # s
+
 
 class Connection:
     """Each flight has a process and a log of its own. `first_log` is one that the user named."""
@@ -36,6 +38,12 @@ class Connection:
     def held(self) -> bool:
         """Whether there is a drone to disconnect from."""
         return bool(self.live or self.standing_by or self.ground.telemetry)
+
+    @property
+    def switched_off(self) -> bool:
+        """The drone has gone silent between flights, as for a new battery. Holding on would only keep the radio."""
+        telemetry = self.ground.telemetry
+        return telemetry is not None and telemetry.link_age > GONE
 
     def launch(
         self,

@@ -83,7 +83,7 @@ def ending(session: Session) -> Indicator:
 
 
 def _troubled(session: Session) -> bool:
-    """By a fault other than the operator's own wish to end the flight."""
+    """By a fault of the drone's or the controller's, rather than a call to end the flight."""
     return any(name != Fault.INTERRUPTED.name.lower() for name in session.faults)
 
 
@@ -94,6 +94,8 @@ def _phase(session: Session, series: Series | None) -> Indicator:
         return Indicator(phase.name, "bad")
     if _troubled(session):
         return Indicator("FAULT LANDING", "bad")
+    if session.faults:
+        return Indicator("ABORTING", "caution")
     if session.config.dry_run:
         return Indicator(f"DRY {phase.name}")
     if session.hot and not session.flying:

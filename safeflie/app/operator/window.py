@@ -266,6 +266,9 @@ class OperatorWindow(QWidget):
                 session.process.beat()
             self._follow(session)
         else:
+            if self.connection.switched_off:
+                self.connection.let_go()
+                self.news.add("", "", "The drone has gone silent, and is disconnected.")
             if self.tabs.currentWidget() is self.lab and self.view.marks_moved(self.lab.marks):
                 self._preview()
             self.view.show_pose(self.connection.ground.pose)

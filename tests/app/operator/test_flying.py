@@ -161,7 +161,11 @@ def test_a_frozen_window_lands_a_real_drone(qtbot, open_window, tmp_path):
         froze = time.monotonic()
         time.sleep(4)
         result = until_over(qtbot, window)
-        assert window.tiles[0].indicator == ("FAULT LANDING", "bad"), result["faults"]
-        window.leave()
+        assert (
+            window.tiles[0].indicator == ("ABORTED", "caution") and "no emergency stop" in result["faults"][0]
+        )
+        qtbot.waitUntil(lambda: window.tiles[4].indicator.text.endswith(" V"), timeout=PATIENCE)
+        rig.process.terminate()
+        qtbot.waitUntil(lambda: window.bar.connection.text() == "Connect", timeout=PATIENCE)
     records = read_log(window.session.log).records
     assert records["clock"][records["phase"] == Phase.DESCENT][0] - froze == pytest.approx(2, abs=0.3)
