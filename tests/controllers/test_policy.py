@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy, tensors_of
 from safeflie.core.config import Config, load_config
+from safeflie.core.controller import Situation
 from safeflie.core.errors import InputError
 from safeflie.training.evaluation import evaluate
 
@@ -63,3 +64,10 @@ def test_a_policy_that_cannot_be_flown_is_refused(tmp_path, facts, tensors, caus
     safetensors.numpy.save_file(tensors_of(policy.layers) | tensors, tmp_path / "p.safetensors", metadata)
     with pytest.raises(InputError, match=cause):
         load_policy(tmp_path / "p.safetensors")
+
+
+def test_a_policy_that_0_2_0_imported_proposes_what_it_did_then(model):
+    rng = np.random.default_rng(0)
+    now = Situation(0.0, rng.normal(0, 0.3, (3, 6)), rng.normal(0, 0.3, (45, 3, 3)), Config().arena.region)
+    controller = load_policy(FIRST_FORMAT.parent / "0.2.0" / "imported.safetensors").controller(model)
+    assert controller.propose(now, 1)[0] == pytest.approx([0.166617, -0.902381, -3.841641], abs=1e-5)

@@ -66,9 +66,9 @@ def find_normaliser(
         return None if given.strip().lower() == NONE else _vec_normalize(folder / given)
     if network.was_normalised:
         raise InputError(
-            f"{path} was trained behind a VecNormalize, whose statistics are not in it. Name the file from its "
-            "save() in the description, as `normaliser: vecnormalize.pkl`. If it left the observations alone, or "
-            "your offsets and scales already do its work, say `normaliser: none`"
+            f"{path} seems to have learnt behind a VecNormalize, whose statistics are not in it. Name the file "
+            "from its save() in the description, as `normaliser: vecnormalize.pkl`. If there was none, or "
+            "your offsets and scales do its work, say `normaliser: none`"
         )
     owners = [name[: -len("_mean")] for name in found if f".{name}".endswith("._mean")]
     if len(owners) == 1 and {f"{owners[0]}_std", f"{owners[0]}_var"} <= found.keys():

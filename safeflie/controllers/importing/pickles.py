@@ -98,7 +98,9 @@ def members(value: Any) -> dict[Any, Any]:
 
 
 def numpy_array(value: Any) -> Array | None:
-    """The numbers, if `value` stands for a NumPy array of them."""
+    """The numbers, if `value` is a list of them or stands for a NumPy array of them."""
+    if isinstance(value, list) and value and all(isinstance(item, float) for item in value):
+        return np.array(value)
     if not (isinstance(value, Note) and value.name.startswith("numpy.")):
         return None
     if value.name.endswith("._reconstruct"):

@@ -1,12 +1,17 @@
 """The policy in a Stable-Baselines3 zip, as `predict(deterministic=True)` runs it."""
 
+import base64
+import io
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from safeflie.controllers.importing.network import MAX_BYTES, Network
+from safeflie.controllers.importing.pickles import numpy_array, read_pickle
 from safeflie.controllers.importing.state_dict import read_state_dict
 from safeflie.controllers.importing.torch_files import read_arrays
 from safeflie.controllers.stages import Kind, Stage, clipping, scaling
@@ -20,6 +25,9 @@ _ACTIVATIONS = {
     "SiLU": "silu",
     "Sigmoid": "sigmoid",
 }
+ONE_STEP = (
+    0.07  # on our environment, observations a step apart differ by under 0.05, normalised ones by over 0.09
+)
 _ON_POLICY = "lstm_actor", "mlp_extractor.policy_net", "action_net"
 _OFF_POLICY = "actor.latent_pi", "actor.mu"
 
@@ -63,4 +71,24 @@ def read_stable_baselines(path: Path) -> Network:
         stages.append(clipping(low, high))
     else:
         stages += [Stage(Kind.TANH), scaling(0.0, (high - low) / 2, (high + low) / 2)]
-    return Network(stages, _ACTIVATIONS[name], was_normalised=data.get("_last_original_obs") is not None)
+    return Network(stages, _ACTIVATIONS[name], was_normalised=_was_normalised(data, on_policy))
+
+
+def _was_normalised(data: dict[str, Any], on_policy: bool) -> bool:
+    """Behind a VecNormalize it keeps its last observation twice, raw and normalised.
+
+    Without one, an off-policy learner keeps the one before the last in that place, which is much like the last.
+    """
+    if data.get("_last_original_obs") is None:
+        return False
+    with suppress(Exception):  # what cannot be compared stays in doubt
+        raw, seen = (
+            np.ravel(numpy_array(read_pickle(io.BytesIO(base64.b64decode(data[key][":serialized:"])))))  # type: ignore[arg-type]
+            for key in ("_last_original_obs", "_last_obs")
+        )
+        moving = np.abs(raw) + np.abs(seen) > 0
+        return (
+            on_policy
+            or not np.median(np.abs(raw - seen)[moving] / (np.abs(raw) + np.abs(seen))[moving]) < ONE_STEP
+        )
+    return True

@@ -13,7 +13,9 @@ from safeflie.core.errors import InputError
 
 _EXPLORATION = re.compile(r"log_?std|(^|\.)(std|sigma|std_param)$")
 _OF_TRAINING = re.compile(r"(^|[._])optim", re.IGNORECASE)
-_STATISTIC = re.compile(r"(^|[._])(mean|var|variance|std|count)$")
+_STATISTIC = re.compile(
+    r"(^|[._])(mean|mu|var|variance|std|sigma)s?$|normali[sz]|obs_?(norm|rms|scale|offset|shift)"
+)
 _NOT_THE_ACTORS = re.compile(r"critic|privileged|value|reward|ret(urn)?_|teacher")
 _RECURRENT = re.compile(r"(.*)weight_ih(_l\d+)?")
 
@@ -23,20 +25,14 @@ def read_state_dict(
 ) -> Network:
     """The layers under `prefixes`, or if there are none, all of them. `activation` follows each inner linear one."""
     arrays = {name: array for name, array in arrays.items() if not _OF_TRAINING.search(name)}
-    statistics = {
-        name: array
-        for name, array in arrays.items()
-        if _STATISTIC.search(name) and not _EXPLORATION.search(name)
-    }
     # A checkpoint also holds whatever else its author kept, which is no part of any module.
     modules = {name.rpartition(".")[0] for name in arrays if "weight" in name.rpartition(".")[2]}
     tops = {module.partition(".")[0] for module in modules}
     names = [
         name
         for name in arrays
-        if name not in statistics
-        and not _EXPLORATION.search(name)
-        and ("" in tops or name.partition(".")[0] in tops)
+        if not _EXPLORATION.search(name)
+        and ("" in tops or name.partition(".")[0] in tops or ".running_" in name)
     ]
     known = ", ".join(dict.fromkeys(name.rpartition(".")[0] or name for name in names))[:500]
     advice = f"list the policy's own under `layers:` in the description; the file has {known or 'no layers'}"
@@ -46,7 +42,14 @@ def read_state_dict(
             raise InputError(f"{path}: has no layer under '{prefixes[groups.index([])]}'; {advice}")
         exact = [[name for name in names if name.startswith(f"{prefix.strip('.')}.")] for prefix in prefixes]
         names = [name for best, group in zip(exact, groups, strict=True) for name in best or group]
-    layers = _layers(path, {name: arrays[name] for name in names}, advice)
+    layers, others = _layers(path, {name: arrays[name] for name in names}, advice)
+    inputs = layers[0].tensors[0].shape[1]
+    statistics = _statistics(arrays, inputs)
+    if others := [name for name in others if name not in statistics and not name.endswith("count")]:
+        raise InputError(
+            f"{path}: {others[0]} is no part of a linear layer, a GRU or an LSTM, and only those can be read. If "
+            f"the policy needs it, fly it as FILE.py:NAME; if not, {advice}"
+        )
     if activation is None and any(layer.kind == Kind.DENSE for layer in layers[:-1]):
         raise InputError(
             f"{path} does not say what lies between its layers; give `activation:` in the description"
@@ -56,14 +59,25 @@ def read_state_dict(
         stages.append(layer)
         if layer.kind == Kind.DENSE and layer is not layers[-1]:
             stages.append(Stage(BY_LABEL[str(activation)]))
-    inputs = layers[0].tensors[0].shape[1]
-    own = {name: array for name, array in statistics.items() if not _NOT_THE_ACTORS.search(name)}
     return Network(
-        stages, statistics={name: array.ravel() for name, array in own.items() if array.size == inputs}
+        stages,
+        statistics={name: arrays[name].ravel() for name in statistics if not _NOT_THE_ACTORS.search(name)},
     )
 
 
-def _layers(path: Path, arrays: dict[str, Array], advice: str) -> list[Stage]:
+def _statistics(arrays: dict[str, Array], inputs: int) -> list[str]:
+    """Those that may be a normaliser's, of the whole input or of each frame in it."""
+    fitting = [name for name, array in arrays.items() if array.size > 2 and inputs % array.size == 0]
+    named = [name for name in fitting if _STATISTIC.search(name) and not name.endswith(("weight", "bias"))]
+    sure = [name for name in named if not _EXPLORATION.search(name)]
+    owners = {name.rpartition(".")[0] for name in sure}
+    return [
+        name for name in named if name.rpartition(".")[0] in owners and "log" not in name.rpartition(".")[2]
+    ]
+
+
+def _layers(path: Path, arrays: dict[str, Array], advice: str) -> tuple[list[Stage], list[str]]:
+    """Also the names that belong to none."""
     layers: list[Stage] = []
     used: set[str] = set()
     width = None
@@ -85,11 +99,6 @@ def _layers(path: Path, arrays: dict[str, Array], advice: str) -> list[Stage]:
             raise InputError(f"{path}: {name} does not fit the layer before it; {advice}")
         layers.append(Stage(kind, tuple(arrays.get(part, np.zeros(len(values))) for part in parts)))
         used, width = used | set(parts), outputs
-    if others := [name for name in arrays if name not in used]:
-        raise InputError(
-            f"{path}: {others[0]} is no part of a linear layer, a GRU or an LSTM, and only those can be read. If "
-            f"the policy needs it, fly it as FILE.py:NAME; if not, {advice}"
-        )
     if not layers:
         raise InputError(f"{path}: holds no linear layer")
-    return layers
+    return layers, [name for name in arrays if name not in used]

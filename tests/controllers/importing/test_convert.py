@@ -1,6 +1,7 @@
 """An imported policy proposes what its source computes, for every kind of source."""
 
 import argparse
+import contextlib
 import json
 import os
 import warnings
@@ -210,6 +211,8 @@ class Residual(nn.Linear):
         ("plain.pt", {"outputs": ["x", "x", "z"]}, "each of x, y, z once"),
         ("script.pt", {}, "TorchScript"),
         ("forgetful.onnx", {}, "state as an input"),
+        ("listed.pt", {}, "looks like an observation normaliser"),
+        ("batch.pt", {}, "running_mean is no part"),
         ("normalised.pt", {}, "looks like an observation normaliser"),
         *((f"junk.{kind}", {}, "not ") for kind in ("onnx", "zip", "pt", "safetensors")),
         ("absent.pt", {}, "no such file"),
@@ -229,6 +232,13 @@ def test_what_cannot_be_read_exactly_is_refused(proposal, tmp_path, file, change
         "forgetful.onnx": lambda path: export(Recurrent(nn.GRU), path),
         "normalised.pt": lambda path: torch.save(
             {"net": perceptron().state_dict(), "obs_mean": np.ones(6)}, path
+        ),
+        "listed.pt": lambda path: torch.save(
+            {"net": perceptron().state_dict(), "scaler": {"mu": [0.5] * 6}}, path
+        ),
+        "batch.pt": lambda path: torch.save(
+            nn.Sequential(nn.Linear(6, 5), nn.BatchNorm1d(5, affine=False), nn.Linear(5, 3)).state_dict(),
+            path,
         ),
         "absent.pt": lambda path: None,
     }
@@ -318,6 +328,17 @@ def test_a_vec_normalize_is_applied_or_asked_for(imported, tmp_path, frames):
         action, _ = learner.predict(seen, deterministic=True)
         assert controller.propose(situation, 10)[0] == pytest.approx(action[0], abs=1e-5)
         seen, *_ = env.step(action)
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_an_off_policy_learner_is_asked_for_a_normaliser_only_if_it_had_one(imported, tmp_path, normalised):
+    env = DummyVecEnv([lambda: gymnasium.make("Safeflie-v0")])
+    learner = stable_baselines3.SAC(
+        "MlpPolicy", VecNormalize(env) if normalised else env, buffer_size=99, seed=0
+    )
+    learner.learn(30).save(tmp_path / "a.zip")
+    with pytest.raises(InputError, match="VecNormalize") if normalised else contextlib.nullcontext():
+        assert imported("a.zip", "gymnasium").propose(SITUATION, 1).shape == (1, 3)
 
 
 class Exported(nn.Module):
