@@ -56,7 +56,10 @@ def summary_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Caution", f"{result['steps_cautious']:,} steps on half the authority"))
     task = result.get("task_statuses", {})
     rest = {name: count - task.get(name, 0) for name, count in result["statuses"].items()}
-    for title, statuses in ("Filter in the task", task), ("Take-off and landing", rest):
+    for title, statuses in (
+        ("Filter in the task", task),
+        ("Take-off and landing" if any(task.values()) else "Filter", rest),
+    ):
         if any(statuses.values()):
             rows.append((title, ", ".join(f"{count:,} {name}" for name, count in statuses.items() if count)))
     if result["log"]:

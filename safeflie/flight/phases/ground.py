@@ -13,18 +13,18 @@ from safeflie.estimation.estimator import Estimator
 
 # Thrusts here are in weights of the model's drone.
 RESTING = 0.35  # lifts nothing
-LIGHT = 0.65  # a drone of this weight is given the time to fall back after each tap
+LIGHT = 0.55  # a drone of this weight is given the time to fall back after each tap
 FIRST_TAP, TAP_GROWTH = 0.72, 1.19
-# A tap this much over a drone's weight is seen even with no help from the floor. The last one goes so far past the
-# heaviest drone only if an accelerometer would stop the taps before they threw a light one that is not seen.
-TAP_EXCESS = 1.06
+# The last tap suits the heaviest drone that the model allows for, and is at least LAST_TAP. It goes TAP_EXCESS further
+# if an accelerometer would stop the taps before they threw a light drone that is not seen.
+LAST_TAP, TAP_EXCESS = 1.15, 1.12
 TAP_TIME, TAP_REST = 0.12, 0.14  # s
 # What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
 LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.3
 
 SPOOL_JERK = 3.0  # m/s³
 LIFTED = 0.01  # m
-CUSHION = 1.05  # half of the lift that a floor may add at lift-off, and some add none
+CUSHION = 1.03  # a little of the lift that the floor adds at lift-off, which may be up to 13 %
 STALL_TIME = 0.3  # s for which thrust keeps rising once the drone should have lifted
 
 CONTACT_TIME = 0.3  # s
@@ -47,7 +47,7 @@ class Taps:
     def __init__(self, model: DroneModel, height: float) -> None:
         self._dt, self._cap = model.dt, THRUST_CAP / model.hover_thrust
         self._closing = -math.expm1(-model.dt / (total_lags(model)[2] - (model.delay + 0.5) * model.dt))
-        self._heaviest, self._feels = heaviest(model), False
+        self._heaviest, self._feels = max(heaviest(model), LAST_TAP), False
         self._stirred = height + 0.002 + model.z.bound.noise / 2
         self._level, self._thrust = FIRST_TAP, 0.0  # the tap's, and what the rotors should give by now
         self._held, self._rested = TAP_TIME, 0.0  # s; the first rest spins the rotors up
@@ -64,7 +64,7 @@ class Taps:
     @property
     def resting(self) -> bool:
         """The last tap is over, and whatever it lifted is down again."""
-        return self._rested >= TAP_REST and (self.seen or self._light_height == 0)
+        return self._rested >= TAP_REST and (self.seen or self._feels or self._light_height == 0)
 
     @property
     def exhausted(self) -> bool:
@@ -84,7 +84,7 @@ class Taps:
             self._fastest, self._feels = max(self._fastest, self._felt_speed), True
 
     def next_thrust(self) -> float:
-        if self.resting:
+        if self.resting and not self.seen:
             if self._begun:
                 self.lightest, self._level = (
                     self._level / TAP_GROWTH,
@@ -92,10 +92,12 @@ class Taps:
                 )
             self._begun, self._held, self._rested = True, 0.0, 0.0
         tapping = self._held < TAP_TIME - 1e-9 and not self.seen
-        wanted = self._level if tapping else RESTING
-        thrust = min(max(self._thrust + (wanted - self._thrust) / self._closing, RESTING / 2), self._cap)
-        thrust = thrust if self._begun else RESTING
-        self._thrust += self._closing * (thrust - self._thrust)
+        thrown = self._light_height > 0.03 and not (self.seen or self._feels)
+        wanted = self._level if tapping else RESTING / 2 if thrown else RESTING
+        speed = math.sqrt(self._thrust)  # it is the rotors' speed that lags
+        needed = max(speed + (math.sqrt(wanted) - speed) / self._closing, 0) ** 2
+        thrust = min(max(needed, RESTING / 2), self._cap) if self._begun else RESTING
+        self._thrust = (speed + self._closing * (math.sqrt(thrust) - speed)) ** 2
         self._light_speed += GRAVITY * (self._thrust / LIGHT - 1) * self._dt
         self._light_height = max(self._light_height + self._light_speed * self._dt, 0.0)
         self._light_speed *= self._light_height > 0

@@ -31,7 +31,9 @@ LAG = 0.15  # m by which the reference may run ahead; catching up on more would 
 
 BLIND_SPEED = 0.45  # m/s
 BLIND_RAMP = 0.8  # s, in which the drone also brakes
-BLIND_EXTRA = 0.35  # m that a blind descent goes on for below where the floor should be
+BLIND_EXTRA = 0.15  # m that a blind descent goes on for below where the floor should be
+# Then the thrust fades, so that a drone that is still in the air, or rides on the floor's cushion, is not dropped.
+BLIND_FADE, BLIND_FADE_TIME = 1.5, 2.5  # m/s³ and s
 BLIND_BERTH, BLIND_HASTE = 0.25, 0.2
 
 
@@ -128,17 +130,23 @@ class Blind(_Landing):
     def enter(self, previous: Motion | None) -> None:
         safety, airspace = self.flight.control.filter, self.flight.airspace
         region, way = self.way_down(safety.region, BLIND_BERTH, BLIND_HASTE)
+        if not region.obstacles:  # it will drift, so it keeps its distance from the walls instead
+            way[0, :2] = airspace.roadmap(region).resting_point(way[0], BLIND_BERTH)[:2]
         safety.set_region(airspace.bottomless[region])
-        self._bottom = airspace.floor - BLIND_EXTRA
+        self._bottom, self._faded = airspace.floor - BLIND_EXTRA, 0.0  # m and s
         self.follow(*legs.sink_after(way, self._bottom, BLIND_SPEED, BLIND_RAMP, safety))
 
     def sense(self, time: float, pose: Pose) -> None:
         """It is for good: whatever comes back may be another body. A tumble is still believed."""
         self.flight.senses.admit(time, pose)
         self.flight.senses.fly(time, NO_POSE)
+        if self._faded or self.flight.senses.state[2, POSITION] < self._bottom or self.overdue:
+            estimator = self.flight.control.estimator
+            estimator.biases[0, 2] += BLIND_FADE * estimator.dt
+            self._faded += estimator.dt
 
     def is_done(self, telemetry: Telemetry) -> bool:
-        return self.flight.senses.state[2, POSITION] < self._bottom or self.overdue
+        return self._faded >= BLIND_FADE_TIME
 
     def propose(self) -> Array:
         """Only the rate of descent matters: catching up with the reference would double it at the floor."""
