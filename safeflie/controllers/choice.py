@@ -88,7 +88,10 @@ def _users_own(config: Config, model: DroneModel) -> Choice:
 
 
 def _steps_asked(config: Config) -> int:
-    return config.filter.lookahead if config.filter.enabled and config.filter.objective == "multi-step" else 1
+    looks_ahead = (
+        config.filter.enabled and config.filter.objective == "multi-step" and not config.filter.is_users
+    )
+    return config.filter.lookahead if looks_ahead else 1
 
 
 def _try_out(controller: Controller, name: str, config: Config, model: DroneModel) -> list[str]:

@@ -1,8 +1,6 @@
-"""What every safety filter returns, and the order in which it falls back."""
+"""What a filter of one plant returns, and the order in which it falls back."""
 
 from typing import NamedTuple
-
-from numba.extending import register_jitable
 
 from safeflie.core.arrays import Array
 from safeflie.core.records.status import Status
@@ -17,7 +15,6 @@ class Certificate(NamedTuple):
         return self.status <= Status.BACKUP
 
 
-@register_jitable
 def verdict(plan_holds: bool, unchanged: bool, backup_holds: bool) -> Status:
     """Which plan to fly. A plan holds once it has been checked against every limit from the present state."""
     if plan_holds:

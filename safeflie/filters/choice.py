@@ -1,14 +1,48 @@
 """From a config to its filter."""
 
+from collections.abc import Callable
+
 from safeflie.core.config import Config
+from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import DroneModel
+from safeflie.core.errors import InputError
+from safeflie.core.files.user_code import is_user_code
+from safeflie.core.geometry.region import Region
 from safeflie.filters.protocol import DroneFilter
 from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.user import UserFilter
+
+# What `filter.type` may name. Another filter is a class that meets DroneFilter, and a line here.
+FILTERS: dict[str, Callable[[DroneModel, Region, FilterConfig, LimitsConfig, int], DroneFilter]] = {
+    "tube": TubeFilter,
+}
 
 
-def make_filter(
-    config: Config, model: DroneModel, count: int = 1, lookahead: int | None = None
-) -> DroneFilter:
-    """The task's filter, in the arena. `lookahead` stands in for the config's, as in training."""
-    settings = config.filter if lookahead is None else config.filter.looking(lookahead)
-    return TubeFilter(model, config.free_space(), settings, config.limits, count)
+def make_filter(config: Config, model: DroneModel, count: int = 1) -> DroneFilter:
+    """A flight's, in the arena."""
+    return _make(config, config.filter, model, count)
+
+
+def training_filter(config: Config, model: DroneModel, count: int) -> DroneFilter:
+    """The flight's, but for M. One that `train.filter` names stands alone in its place."""
+    settings = config.filter.looking(config.train.lookahead)
+    if is_user_code(config.train.filter):
+        settings = settings.model_copy(update={"type": config.train.filter, "backstop": False})
+    return _make(config, settings, model, count)
+
+
+def is_plain_tube(config: Config) -> bool:
+    """Whether `training_filter` is a TubeFilter, which kernels can call."""
+    return config.filter.type == "tube" and not is_user_code(config.train.filter)
+
+
+def _make(config: Config, settings: FilterConfig, model: DroneModel, count: int) -> DroneFilter:
+    if settings.is_users:
+        # One step, so that the backstop changes an answer only when it must.
+        behind = FilterConfig(objective="one-step", slew=settings.slew, horizon=settings.horizon)
+        return UserFilter(settings.type, _make(config, behind, model, count), settings.backstop)
+    if settings.type not in FILTERS:
+        raise InputError(
+            f"filter.type must be {', '.join(FILTERS)} or FILE.py:NAME, not '{settings.type[:60]}'"
+        )
+    return FILTERS[settings.type](model, config.free_space(), settings, config.limits, count)

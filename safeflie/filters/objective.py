@@ -26,8 +26,9 @@ class Objective:
     smoothing: Array  # the weight of each change of input; empty if changes are free
 
     @staticmethod
-    def from_config(config: FilterConfig) -> "Objective":
-        weights = np.array(config.weights or config.decay ** np.arange(config.lookahead), float)
+    def from_config(config: FilterConfig, decay: float = 0.85) -> "Objective":
+        """`decay` is the filter's own, for a config that has none."""
+        weights = np.array(config.weights or (config.decay or decay) ** np.arange(config.lookahead), float)
         if len(weights) != config.lookahead:
             raise InputError(
                 f"filter.weights has {len(weights)} numbers, but filter.lookahead is {config.lookahead}"

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.drone.model import DroneModel
+from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
 
@@ -41,13 +42,17 @@ class DroneFilter(Filter, Protocol):
     margins: Array  # (3,), m: how far from each wall the drone can rest
     obstacle_margins: Array  # (3,), m: the same from obstacles, as `Region.is_clear` takes them
     speed_limits: Array  # (3,), m/s: what it keeps the true speed along each axis within
-    speeds: Array  # (3,), m/s: the fastest cruise along each axis that it lets through
     along_plans: bool  # whether controllers are to look ahead `along_plan`, not along their own rollout
+    files: dict[str, bytes]  # what a log keeps of it
     memories: Records  # (count,): what it keeps from step to step; only `take_over` reads it
 
     # Of the last `certify`:
     causes: Integers  # (count,), the Cause bits of each correction
     user_inputs: Array  # (count, 3), what a user's filter made of each proposal; NaN without one
+
+    @property
+    def speeds(self) -> Array:
+        """(3,), m/s: the fastest cruise along each axis that it lets through."""
 
     def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
         """The same, in `region` if one is given. A user's filter is asked too if `observe(0)` is given."""
@@ -68,5 +73,5 @@ class DroneFilter(Filter, Protocol):
         """(count, steps, 3): the positions of the plans that `certify` has just made for `states`."""
 
 
-class FilterError(Exception):
+class FilterError(InputError):
     """A user's filter raised, or returned something other than three finite numbers or None."""

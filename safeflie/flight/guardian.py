@@ -24,7 +24,8 @@ from safeflie.logs.writer import LogWriter
 def baseline_only(config: Config) -> Config:
     """The same drone and walls, without any of the user's code or files."""
     hover = {"type": "hover", "duration": 0.2, "waypoints": None, "centre": None}
-    return override(config, {"controller": "lqr", "task": hover, "filter.enabled": True, "dry_run": False})
+    tube = {"enabled": True, "type": "tube"}
+    return override(config, {"controller": "lqr", "task": hover, "filter": tube, "dry_run": False})
 
 
 class Guardian:

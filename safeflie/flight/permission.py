@@ -8,7 +8,8 @@ from safeflie.core.errors import InputError
 
 def check_proof(config: Config, model: DroneModel) -> None:
     """Raise an InputError unless the model is proved, or the config is the baseline's hover, as a calibration's is."""
-    if not (config.controller == "lqr" and config.task.type == "hover" and config.filter.enabled):
+    ours = config.filter.enabled and not config.filter.is_users
+    if not (config.controller == "lqr" and config.task.type == "hover" and ours):
         require_proof(config, model)
 
 

@@ -71,7 +71,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
         row[AT["filter_us"]] = 1e6 * act.seconds
         note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
         row[AT["caution"]] = act.cautious
-        if act.status != Status.UNFILTERED:
+        if act.status != Status.UNFILTERED or (phase == Phase.TASK and flight.config.filter.enabled):
             row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0], safety.user_inputs[0]
     if phase == Phase.TASK:
         row[AT["task_t"]], row[AT["reward"]] = phase_time, act.reward

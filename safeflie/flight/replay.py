@@ -1,7 +1,7 @@
 """Run a log's poses and requests through the tick again.
 
 No path that a log names is opened, and no source that it holds is run: weights and waypoints come from its
-attachments, and a user's controller from a file that the user names now.
+attachments, and a user's controller, task or filter from a file that the user names now.
 """
 
 import json
@@ -120,7 +120,7 @@ class _Run:
         }
         self._uses = self._index = 0
         self._opinion: SecondOpinion | None = None
-        config = log.config
+        config = self._with_named_filter(log.config)
         if config.task.waypoints is not None:
             config = override(config, {"task.waypoints": self._unpack("waypoints.csv")})
         if is_user_code(config.task.type):
@@ -160,7 +160,9 @@ class _Run:
         elif event.name == "use":
             self._uses += 1
             given = json.loads(event.text)
-            config = override(tick.config, {key: given[key] for key in CHANGED_BY_USE})
+            config = self._with_named_filter(
+                override(tick.config, {key: given[key] for key in CHANGED_BY_USE})
+            )
             tick.request(Use(config, make_filter(config, self._model), self._controller_for(config)))
         else:
             tick.request(from_log(event.name, event.text))
@@ -180,6 +182,17 @@ class _Run:
         if choice.files.get("controller.py", source) != source:
             self.notices.append(f"{name} differs from the source that flew, which the log holds")
         return _Watched(choice.controller, self._watch)
+
+    def _with_named_filter(self, config: Config) -> Config:
+        if not config.filter.is_users:
+            return config
+        config = override(config, {"filter.type": self._named_file(config.filter.type)})
+        source = make_filter(config, self._model).files["filter.py"]
+        if source != self._log.files.get(f"{self._uses}/filter.py" if self._uses else "filter.py", source):
+            self.notices.append(
+                f"{config.filter.type} differs from the source that flew, which the log holds"
+            )
+        return config
 
     def _named_file(self, flown: str) -> str:
         """Of the user's files, the one with the function's name and, if several have it, the file's."""

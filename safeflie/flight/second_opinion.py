@@ -56,8 +56,14 @@ class SecondOpinion:
             )
         except ControllerError as error:
             raise InputError(f"{situation.time:.2f} s into the task, {error}") from None
-        row[AT["status"]] = (
-            control.certify(proposals[None])[0] if self._enabled else control.bypass(proposals[:1])
+        if self._enabled:
+            seen = control.observation(situation.time, situation.reference, situation.heading)
+            row[AT["status"]] = control.certify(proposals[None], lambda _: seen)[0]
+        else:
+            row[AT["status"]] = control.bypass(proposals[:1])
+        row[AT["cause"]], row[AT["user_ax"] : AT["user_az"] + 1] = (
+            control.filter.causes[0],
+            control.filter.user_inputs[0],
         )
         inputs = control.filter.inputs
         recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], inputs)

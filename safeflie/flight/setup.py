@@ -6,9 +6,13 @@ import numpy as np
 
 from safeflie.controllers.choice import Choice, choose_controller, try_rules
 from safeflie.core.config import Config
+from safeflie.core.controller import preview_steps
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+from safeflie.core.files.user_code import is_user_code
 from safeflie.filters.choice import make_filter
+from safeflie.filters.protocol import DroneFilter
+from safeflie.flight.control import ControlStep
 from safeflie.flight.demands import shortfalls
 from safeflie.flight.state import Flight
 from safeflie.flight.tick import Tick
@@ -61,7 +65,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     if task.rules.reward or task.rules.done:
         try_rules(config, safety.model)
     choice = choice or choose_controller(config, safety.model, task.rules)
-    files, notices = choice.files | task.files, [*choice.notices, *model.caveats]
+    files, notices = choice.files | task.files | safety.files, [*choice.notices, *model.caveats]
     notices += shortfalls(config, model, safety, task) + task.notices(model.yaw_rate)
     slowest = min(axis.authority.slew for axis in safety.model.axes)
     if config.model is not None and slowest < (config.filter.slew or 0):
@@ -72,9 +76,21 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append(
             "the drone is not calibrated, so it flies on conservative limits; run `safeflie calibrate`"
         )
+    if is_user_code(config.train.filter) and config.train.filter != config.filter.type:
+        notices.append("train.filter applies to training alone; to fly behind it, name it in filter.type")
+    if config.filter.enabled and config.filter.is_users:
+        _try_filter(config, safety, task)
     flight = Flight.on_the_ground(config, safety, choice.controller, task)
     _check_goals(flight, task)
     return Setup(Tick(flight), model, files, notices)
+
+
+def _try_filter(config: Config, safety: DroneFilter, task: Task) -> None:
+    """Ask a user's filter once, so that a mistake in it shows on the ground."""
+    control = ControlStep(safety, config.limits.tilt)
+    control.start(task.start)
+    reference = task.reference.sample(np.arange(1 + preview_steps(config.rate)) / config.rate)
+    safety.can_certify(control.states[0], observe=lambda _: control.observation(0.0, reference))
 
 
 def _check_goals(flight: Flight, task: Task) -> None:

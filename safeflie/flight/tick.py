@@ -65,7 +65,7 @@ class Tick(FlightView):
                 flight.push_yaw_rate = yaw_rate
             case Use(config, safety, controller) if at_rest and safety.model == self.model:
                 check_proof(config, self.model)
-                if not (config.filter.enabled or flight.may_unfilter):
+                if not (config.filter.certifies or flight.may_unfilter):
                     raise InputError(UNFILTERED_NEEDS_CONSENT)
                 safety.take_over(self.filter)
                 flight.config, flight.control.filter, flight.controller = config, safety, controller
@@ -127,7 +127,7 @@ class Tick(FlightView):
 
     def _signal(self, signal: Signal) -> None:
         flight, config = self.flight, self.flight.config
-        mode = Mode.DRY_RUN if config.dry_run else Mode.USUAL if config.filter.enabled else Mode.UNFILTERED
+        mode = Mode.DRY_RUN if config.dry_run else Mode.USUAL if config.filter.certifies else Mode.UNFILTERED
         if (phase := following(flight.phase, signal, mode)) is not None:
             self._motion.leave()
             flight.phase, self._motion = phase, MOTIONS[phase](flight, self._motion)

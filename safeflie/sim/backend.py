@@ -23,6 +23,7 @@ def make_world(config: Config) -> World:
         make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed),
         start_of(config),
         config.sim.start_yaw,
+        config.free_space(placed_only=True).obstacles,
     )
 
 

@@ -1,17 +1,20 @@
-"""One drone and a floor in pybullet."""
+"""One drone, a floor and the obstacles in pybullet."""
 
 import math
 import os
+from collections.abc import Iterable
 from types import ModuleType
 
 from safeflie.core.arrays import Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import Triple
+from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import kernel
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep
+from safeflie.sim.obstacles import add_obstacle
 
 
 def _import_pybullet() -> ModuleType:
@@ -34,7 +37,9 @@ bullet = _import_pybullet()
 class World:
     """`drones` is one record from `make_drones`, kept up to date. The drone stands on the floor at `start`."""
 
-    def __init__(self, drones: Records, start: Triple, yaw: float = 0.0) -> None:
+    def __init__(
+        self, drones: Records, start: Triple, yaw: float = 0.0, obstacles: Iterable[Obstacle] = ()
+    ) -> None:
         self.drones = drones
         self.substep = 0
         self._client = client = bullet.connect(bullet.DIRECT)
@@ -42,6 +47,8 @@ class World:
         bullet.setTimeStep(SUBSTEP, client)
         plane = bullet.createCollisionShape(bullet.GEOM_PLANE, physicsClientId=client)
         bullet.createMultiBody(0, plane, basePosition=(0, 0, start[2]), physicsClientId=client)
+        for obstacle in obstacles:
+            add_obstacle(bullet, client, obstacle)
         lever, position = drones["lever"][0], (start[0], start[1], start[2] + HALF_HEIGHT)
         orientation = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
         shape = bullet.createCollisionShape(

@@ -54,7 +54,9 @@ def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, An
     """One flight's metrics, and the traces of its task."""
     summary = fly(config, folder / "flight.mcap")
     # Without the filter, being stopped at a wall is the result. After any other early end it is flown again.
-    at_wall = not config.filter.enabled and any(fault.startswith("near_wall") for fault in summary["faults"])
+    at_wall = not config.filter.certifies and any(
+        fault.startswith("near_wall") for fault in summary["faults"]
+    )
     if summary["outcome"] != "completed" and not at_wall:
         known = {key: summary[key] for key in ("outcome", "violations")}
         why = "; ".join(summary["faults"])

@@ -10,7 +10,8 @@ from safeflie.core.errors import InputError
 from safeflie.core.plants import cartpole, quadrotor
 from safeflie.core.plants.plant import Plant
 from safeflie.core.records.metrics import tracking_reward
-from safeflie.filters.nonlinear.filter import NonlinearFilter
+from safeflie.filters.nonlinear.batch import NonlinearBatch
+from safeflie.filters.protocol import Filter
 from safeflie.sim.plants import CartpoleWorld, PlantWorld, QuadrotorWorld
 from safeflie.training.environment import Outcome
 
@@ -56,8 +57,7 @@ class TaskPlants:
         self._half = np.diff(plant.state_limits, axis=0)[0] / 2
         self._input_range = np.diff(plant.input_limits, axis=0)[0]
         self._worlds = [task.make_world() for _ in range(count)]
-        self._filters: dict[int, NonlinearFilter] = {}
-        self._vetted: Array | None = None  # the start for which the spare filter holds a plan
+        self._filter: Filter = NonlinearBatch(plant, count)
         self.states = np.tile(self._rest, (count, 1))
         self.steps = np.zeros(count, int)
         self.statuses = np.zeros(count, int)  # of the last `certify`
@@ -67,17 +67,12 @@ class TaskPlants:
         return rng.uniform(low, high)
 
     def can_certify(self, start: Array) -> bool:
-        self._vetted = start if self._filter(self.count).can_certify(start) else None
-        return self._vetted is not None
+        return self._filter.can_certify(start)
 
     def start(self, index: int, start: Array) -> None:
         self._worlds[index].reset(start)
         self.states[index], self.steps[index] = start, 0
-        if start is self._vetted:  # the plan that certified the start is its first backup
-            self._filters[index], self._filters[self.count] = self._filter(self.count), self._filter(index)
-        elif index in self._filters:
-            self._filters[index].reset()
-        self._vetted = None
+        self._filter.reset(index)
 
     def observe(self) -> Array:
         ahead = self.task.reference[(self.steps + 1) % len(self.task.reference)]
@@ -88,11 +83,7 @@ class TaskPlants:
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
         proposed = self.inputs(actions)
-        certified = np.empty_like(proposed)
-        for index in range(self.count):
-            certified[index], self.statuses[index] = self._filter(index).certify(
-                self.states[index], proposed[index]
-            )
+        certified, self.statuses = self._filter.certify(self.states, proposed[:, None])
         corrections = np.linalg.norm((certified - proposed) / self._input_range, axis=1)
         as_actions = (certified - self._rest_input) / self.task.action_unit
         return np.where(corrections[:, None] == 0, actions, as_actions), corrections
@@ -114,9 +105,3 @@ class TaskPlants:
     def close(self) -> None:
         for world in self._worlds:
             world.close()
-
-    def _filter(self, index: int) -> NonlinearFilter:
-        """Made on first use: learning without a filter should not wait for a tube."""
-        if index not in self._filters:
-            self._filters[index] = NonlinearFilter(self.task.plant)
-        return self._filters[index]

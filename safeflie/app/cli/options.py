@@ -28,7 +28,7 @@ Arm = Annotated[
     bool, typer.Option("--arm", help="The operator's go: start a real drone's motors without asking.")
 ]
 ConfirmUnfiltered = Annotated[
-    bool, typer.Option("--confirm-unfiltered", help="Agree to fly a real drone with filter.enabled false.")
+    bool, typer.Option("--confirm-unfiltered", help="Agree to fly a real drone with no certified filter.")
 ]
 Width = Annotated[
     int,

@@ -12,6 +12,7 @@ from typing import Any
 from safeflie.app.cli.output import notices, progress_bar
 from safeflie.core.config import Config
 from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
+from safeflie.core.config.flight import FilterConfig
 from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.config.root import HARDWARE_BACKENDS
 from safeflie.core.errors import InputError, nearest
@@ -162,7 +163,7 @@ def plan(request: Request) -> Study:
         if config["dry_run"]:
             raise InputError("a study cannot be a dry run; try the set-up with `safeflie fly --dry-run`")
         if config["backend"] in HARDWARE_BACKENDS and not (
-            config["filter"]["enabled"] or request.consent.unfiltered
+            FilterConfig(**config["filter"]).certifies or request.consent.unfiltered
         ):
             raise InputError(f"{run.variant}: {UNFILTERED_NEEDS_CONSENT}")
     return study

@@ -98,7 +98,7 @@ class Remote(Attended):
                 raise InputError("the controller and the objective can be changed only while holding")
             self._changes += 1
             self._setup.later_files.extend(
-                (f"{self._changes}/{name}", data) for name, data in choice.files.items()
+                (f"{self._changes}/{name}", data) for name, data in (choice.files | safety.files).items()
             )
             for text in choice.notices:
                 tick.notify("setup", text)

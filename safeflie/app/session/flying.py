@@ -45,7 +45,7 @@ def prepare(config: Config) -> Setup:
 
 
 def check_consent(config: Config, consent: Consent) -> None:
-    if config.on_hardware and not (config.filter.enabled or consent.unfiltered or config.dry_run):
+    if config.on_hardware and not (config.filter.certifies or consent.unfiltered or config.dry_run):
         raise InputError(UNFILTERED_NEEDS_CONSENT)
 
 

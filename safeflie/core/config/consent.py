@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 class Consent(NamedTuple):
     armed: bool = False  # the go to start a real drone's motors
-    unfiltered: bool = False  # to fly a real drone with the filter off
+    unfiltered: bool = False  # to fly a real drone with the filter off, or behind a user's filter alone
 
 
 UNFILTERED_NEEDS_CONSENT = (
-    "filter.enabled is false, so nothing would keep a real drone in the arena; "
+    "with filter.enabled or filter.backstop false, nothing certified would keep a real drone in the arena; "
     "confirm that with --confirm-unfiltered"
 )

@@ -116,12 +116,16 @@ class TaskConfig(Section):
 class FilterConfig(Section):
     enabled: bool = True
     """Off, the task's proposals are only clipped to the acceleration limits."""
+    type: str = Field("tube", min_length=1, max_length=4096)
+    """tube, or a safety filter of your own as FILE.py:NAME; see [your own filter](filters.md)."""
+    backstop: bool = True
+    """Whether the tube filter checks the answers of your own. Without it, nothing in the task is certified."""
     objective: Literal["multi-step", "one-step", "regularised"] = "multi-step"
     """What the filter keeps small."""
     lookahead: int = Field(10, ge=1, le=50)
     """M, the number of steps in the objective."""
-    decay: float = Field(0.85, ge=0.1, le=1)
-    """Step j of the objective weighs decay**j."""
+    decay: float | None = Field(None, ge=0.1, le=1)
+    """Step j of the objective weighs decay**j. By default 0.95, and 0.85 in the nonlinear filter."""
     weights: tuple[Annotated[float, Field(gt=0, le=1e3)], ...] | None = None
     """The M weights w(j), in place of decay**j."""
     smoothing: float | None = Field(None, ge=0, le=1e3)
@@ -139,6 +143,20 @@ class FilterConfig(Section):
         if slew != slew:
             raise ValueError("needs a number")
         return slew
+
+    @field_validator("type")
+    @classmethod
+    def _name_or_code(cls, value: str) -> str:
+        return value if ".py" in value else value.strip().lower()
+
+    @property
+    def is_users(self) -> bool:
+        return ".py" in self.type
+
+    @property
+    def certifies(self) -> bool:
+        """Whether a filter with a guarantee has the last word in the task."""
+        return self.enabled and (self.backstop or not self.is_users)
 
     def looking(self, lookahead: int) -> "FilterConfig":
         """The same but for M. Weights that are given are cut to it, or their last is repeated."""

@@ -19,6 +19,7 @@ REMOVED: dict[str, str] = {}
 # Today's dotted key: its value in a stored file that lacks it. For a default that has changed, and for a new key
 # whose default is not how earlier releases behaved.
 FORMERLY: dict[str, Any] = {
+    "filter.decay": 0.85,
     "sim.motor_lag": 0.07,
     "sim.jitter": 0.0,
     "sim.loss": 0.0,

@@ -10,11 +10,11 @@ from safeflie.core.plants.plant import Plant
 from safeflie.core.records.status import Status
 from safeflie.filters.certificate import Certificate, verdict
 from safeflie.filters.nonlinear.cost import Wish
-from safeflie.filters.nonlinear.design import load_design
 from safeflie.filters.nonlinear.look_ahead import Controller, along_path, along_rollout
 from safeflie.filters.nonlinear.model import compile_model
 from safeflie.filters.nonlinear.recovery import least_violation
 from safeflie.filters.nonlinear.search import Plan, Search
+from safeflie.filters.nonlinear.store import load_design
 from safeflie.filters.nonlinear.units import first_input, largest_correction, scale_inputs, scale_state
 from safeflie.filters.objective import Objective
 

@@ -23,7 +23,7 @@ SAMPLES = 4000
 TUBE_GROWTHS = (30.0, 8.0, 2.0, 0.6, 0.2, 0.05)  # rate ** horizon, tried in turn
 TERMINAL_DECAYS = (0.5, 1.5, 4.0)  # -log(rate ** horizon), tried in turn until the set is invariant
 TERMINAL_SHARE = 0.7  # of the largest terminal set, at most, is needed to absorb disturbances
-KICK_ALLOWANCE = 1.02  # so that the next plan has room to be found
+DISTURBANCE_ALLOWANCE = 1.02  # so that the next plan has room to be found
 LEAST_DISTURBANCE = 1e-6  # of a limit: rounding, and the error of the equilibrium
 _WORST = [0, 3, 10, 30, 100, 300]  # ranks of the samples to add; the very worst are all alike
 
@@ -49,8 +49,15 @@ def synthesise(plant: Plant, model: Model) -> Design:
     for tube in _tubes(slopes, at_rest, disturbance, plant.horizon):
         score = partial(_tube_rates, model, tube)
         rate = float(score(_climb(score, points, lambda at: np.clip(at, -1, 1))).max())
-        kick = KICK_ALLOWANCE * _largest_norm(tube.metric, disturbance)
-        tubes.append((tube, rate, kick, 1 - np.outer(_widths(rate, kick, plant.horizon), tube.reach)))
+        disturbance_size = DISTURBANCE_ALLOWANCE * _largest_norm(tube.metric, disturbance)
+        tubes.append(
+            (
+                tube,
+                rate,
+                disturbance_size,
+                1 - np.outer(_widths(rate, disturbance_size, plant.horizon), tube.reach),
+            )
+        )
     fitting = [one for one in tubes if np.all(one[3][-1] > np.abs(rest))]
     if not fitting:
         bounds = max((bounds[-1] for *_, bounds in tubes), key=lambda last: (last - np.abs(rest)).min())
@@ -62,19 +69,21 @@ def synthesise(plant: Plant, model: Model) -> Design:
         )
 
     shares = []
-    for decay, (tube, rate, kick, bounds) in itertools.product(TERMINAL_DECAYS, fitting):
+    for decay, (tube, rate, disturbance_size, bounds) in itertools.product(TERMINAL_DECAYS, fitting):
         if (found := terminals(decay)) is None:
             continue
         terminal, terminal_rate, radius = found
         most = min(radius, float(((bounds[-1] - np.abs(rest)) / terminal.reach).min()))
-        last_kick = np.linalg.norm(terminal.metric @ tube.axes, 2) * rate**plant.horizon * kick
-        least = float(last_kick / (1 - terminal_rate))
+        last_disturbance = (
+            np.linalg.norm(terminal.metric @ tube.axes, 2) * rate**plant.horizon * disturbance_size
+        )
+        least = float(last_disturbance / (1 - terminal_rate))
         if least < TERMINAL_SHARE * most:
             return Design(
                 metric=tube.metric,
                 gain=tube.gain,
                 rate=rate,
-                kick=kick,
+                disturbance_size=disturbance_size,
                 bounds=bounds,
                 terminal_metric=terminal.metric,
                 terminal_gain=terminal.gain,
@@ -112,9 +121,9 @@ def _tracking_gain(slope: Array) -> Array:
     raise NoTubeError("no tube exists: contraction fails, for no feedback stabilises the model at rest")
 
 
-def _widths(rate: float, kick: float, horizon: int) -> Array:
-    """s_0 = 0 and s_j+1 = rate s_j + kick."""
-    return kick * np.concatenate([[0], np.cumsum(rate ** np.arange(horizon))])
+def _widths(rate: float, disturbance_size: float, horizon: int) -> Array:
+    """s_0 = 0 and s_j+1 = rate s_j + disturbance_size."""
+    return disturbance_size * np.concatenate([[0], np.cumsum(rate ** np.arange(horizon))])
 
 
 def _largest_norm(metric: Array, box: Array) -> float:

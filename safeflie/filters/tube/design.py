@@ -1,4 +1,4 @@
-"""The tube of one axis: how a kick to the estimate is cancelled, and the room that this takes.
+"""The tube of one axis: how a disturbance to the estimate is cancelled, and the room that this takes.
 
 docs/guarantee.md derives it.
 """
@@ -11,12 +11,12 @@ from safeflie.core.arrays import Array
 from safeflie.core.drone.model import POSITION, VELOCITY, Authority, AxisModel, Observer
 from safeflie.core.errors import InputError
 
-FEEDBACK_SHARE = 0.6  # of the acceleration and slew limits, at most, goes to cancelling kicks
+FEEDBACK_SHARE = 0.6  # of the acceleration and slew limits, at most, goes to cancelling disturbances
 # m of tube width that 1 m/s² of authority is worth. Authority spent on feedback is missing from the later
 # steps of every plan, which then brake early: the narrowest tube does not track best.
 AUTHORITY_PRICE = 0.018
-# The tube is built for a kick a little larger than the estimator's, so the next QP always has an interior.
-KICK_ALLOWANCE = 1.02
+# The tube is built for a disturbance a little larger than the estimator's, so the next QP always has an interior.
+DISTURBANCE_ALLOWANCE = 1.02
 TOLERANCE = 1e-6  # by which a plan may miss a row; part of the margin
 
 
@@ -26,8 +26,8 @@ class NoTubeError(InputError):
 
 @dataclass(frozen=True)
 class Tube:
-    feedback: Array  # (N,) inputs that bring a full kick to zero in N steps
-    response: Array  # (N + 1, n) the states on the way, from the kick to zero
+    feedback: Array  # (N,) inputs that bring a full disturbance to zero in N steps
+    response: Array  # (N + 1, n) the states on the way, from the disturbance to zero
 
     @property
     def width(self) -> float:
@@ -56,15 +56,15 @@ def predictions(dynamics: Array, steps: int) -> tuple[Array, Array]:
 
 
 def design_tube(dynamics: Array, observer: Observer, authority: Authority, dt: float, steps: int) -> Tube:
-    """The feedback that cancels a kick for the least width and authority: one linear program."""
+    """The feedback that cancels a disturbance for the least width and authority: one linear program."""
     from scipy.optimize import linprog
 
-    kick = np.zeros(len(dynamics))
-    kick[[POSITION, VELOCITY]] = observer.position_gain, observer.velocity_gain
-    size = KICK_ALLOWANCE * observer.saturation * observer.velocity_gain / dt
-    kick *= dt / observer.velocity_gain  # solved for a kick worth 1 m/s², which keeps the numbers near one
+    disturbance = np.zeros(len(dynamics))
+    disturbance[[POSITION, VELOCITY]] = observer.position_gain, observer.velocity_gain
+    size = DISTURBANCE_ALLOWANCE * observer.saturation * observer.velocity_gain / dt
+    disturbance *= dt / observer.velocity_gain  # solved for one worth 1 m/s², to keep the numbers near 1
     free, forced = predictions(dynamics, steps)
-    drift = free @ kick
+    drift = free @ disturbance
 
     # Variables: the feedback m, then bounds on |m|, |Δm| and |position|.
     eye = np.eye(steps)
@@ -76,7 +76,7 @@ def design_tube(dynamics: Array, observer: Observer, authority: Authority, dt: f
         sums[2] + AUTHORITY_PRICE / dt * (sums[0] + sums[1]),
         A_ub=np.vstack([np.hstack([sign * signals, -np.eye(3 * steps)]) for sign in (1, -1)] + [sums[:2]]),
         b_ub=np.concatenate([-offsets, offsets, budgets]),
-        A_eq=np.hstack([forced[-1], np.zeros((len(kick), 3 * steps))]) / dt,
+        A_eq=np.hstack([forced[-1], np.zeros((len(disturbance), 3 * steps))]) / dt,
         b_eq=-drift[-1] / dt,
         bounds=(None, None),
     )

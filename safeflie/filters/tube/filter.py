@@ -21,6 +21,9 @@ from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
 from safeflie.filters.tube.moves import make_design
 from safeflie.filters.tube.records import MEMORY, WORK
 
+DECAY = (
+    0.95  # of the weights. The papers' 0.85 leaves a tenth more chatter, and tracks no better than one step
+)
 _CRUISE = 0.9  # of the speed from which a plan can stop: a cruise must also fly the step before it brakes
 
 
@@ -41,8 +44,9 @@ class TubeFilter:
         config, limits = config or FilterConfig(), limits or LimitsConfig()
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
         self.speed_limits = np.minimum(model.speeds, limits.speed)
-        objective = Objective.from_config(config)
+        objective = Objective.from_config(config, DECAY)
         self.lookahead = objective.proposals
+        self.files: dict[str, bytes] = {}
         self.along_plans = self.lookahead > 1 and config.predict == "plan"
         self.causes, self.user_inputs = np.zeros(count, np.int64), np.full((count, 3), np.nan)
 

@@ -11,7 +11,6 @@ from safeflie.core.geometry.rotations import wrap
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.estimation.monitor import START_TIME
-from safeflie.filters.protocol import FilterError
 from safeflie.flight import legs
 from safeflie.flight.health import wall_ahead
 from safeflie.flight.phases.base import NOT_SETTLED, QUICK_BIAS_TIME, Airborne, Motion
@@ -132,7 +131,7 @@ class FlyingTask(_InArena):
     def enter(self, previous: Motion | None) -> None:
         assert isinstance(previous, Hold)
         task = self.flight.task
-        self.filtered, self._starting = self.flight.config.filter.enabled, True
+        self.filtered, self._starting = self.flight.config.filter.certifies, True
         self.follow(Ramped(task.reference, previous.point, task.ramp), task.duration, task.heading)
         self._reward, self._ended = np.nan, False  # by the task's own rules
         self.steps = -1  # asked for between ticks, so the next one is its first
@@ -167,7 +166,7 @@ class FlyingTask(_InArena):
             flight.asking = True
             self._ask_rules()
             act = super().act()
-        except (InputError, FilterError) as error:
+        except InputError as error:
             raise ControllerError(str(error)) from None
         finally:
             flight.asking = False
@@ -188,6 +187,6 @@ class FlyingTask(_InArena):
 
     def apply(self, proposals: Array) -> Status:
         control = self.flight.control
-        if not self.filtered:
+        if not self.flight.config.filter.enabled:
             return control.bypass(proposals[:1])
         return Status(control.certify(proposals[None], lambda _: self.observation())[0])

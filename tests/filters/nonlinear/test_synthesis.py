@@ -9,8 +9,8 @@ from safeflie.core.plants.cartpole import CARTPOLE
 from safeflie.core.plants.plant import Plant
 from safeflie.core.plants.quadrotor import QUADROTOR
 from safeflie.filters.nonlinear import synthesis
-from safeflie.filters.nonlinear.design import load_design
 from safeflie.filters.nonlinear.model import compile_model, successors
+from safeflie.filters.nonlinear.store import load_design
 from safeflie.filters.tube.design import NoTubeError
 
 BOTH = pytest.mark.parametrize("plant", [CARTPOLE, QUADROTOR])
@@ -29,27 +29,27 @@ def on_sphere(random, count, metric):
 def test_neighbouring_paths_stay_within_the_rate(plant):
     (model, design), random = designed(plant), np.random.default_rng(7)
     points = np.clip(random.uniform(-2, 2, (50_000, len(plant.names))), -0.99, 0.99)
-    gaps = design.kick * on_sphere(random, len(points), design.metric)
+    gaps = design.disturbance_size * on_sphere(random, len(points), design.metric)
     after = successors(model, points + np.hstack([gaps, gaps @ design.gain.T])) - successors(model, points)
-    assert np.linalg.norm(after @ design.metric.T, axis=1).max() <= design.rate * design.kick
+    assert np.linalg.norm(after @ design.metric.T, axis=1).max() <= design.rate * design.disturbance_size
 
 
 @BOTH
 def test_the_tightening_covers_the_disturbance_in_the_tubes_own_norm(plant):
     (model, design), random = designed(plant), np.random.default_rng(8)
     kicks = random.choice([-1, 1], (20_000, plant.size)) * plant.disturbance / model.half[: plant.size]
-    assert np.linalg.norm(kicks @ design.metric.T, axis=1).max() <= design.kick
+    assert np.linalg.norm(kicks @ design.metric.T, axis=1).max() <= design.disturbance_size
     edge = on_sphere(random, 20_000, design.metric)
     reach, width = np.abs(np.hstack([edge, edge @ design.gain.T])).max(axis=0), 0.0
     for bounds in design.bounds:
         assert np.all(bounds + width * reach <= 1 + 1e-12)
-        width = design.rate * width + design.kick
+        width = design.rate * width + design.disturbance_size
 
 
 @BOTH
 def test_the_terminal_set_is_robustly_invariant_and_within_the_limits(plant):
     (model, design), random = designed(plant), np.random.default_rng(9)
-    last_kick = design.kick * design.rate**plant.horizon
+    last_kick = design.disturbance_size * design.rate**plant.horizon
     for radius in design.least_radius, design.most_radius:
         edge = radius * on_sphere(random, 20_000, design.terminal_metric)
         points = design.rest + np.hstack([edge, edge @ design.terminal_gain.T])

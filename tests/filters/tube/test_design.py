@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from safeflie.core.drone.model import discretise
-from safeflie.filters.tube.design import FEEDBACK_SHARE, KICK_ALLOWANCE, design_tube
+from safeflie.filters.tube.design import DISTURBANCE_ALLOWANCE, FEEDBACK_SHARE, design_tube
 
 
 @pytest.mark.parametrize("axis", range(3))
@@ -14,7 +14,7 @@ def test_the_feedback_cancels_a_kick_within_its_share_of_authority(model, axis):
     state[:2] = np.multiply(
         [this.observer.position_gain, this.observer.velocity_gain], this.observer.saturation
     )
-    state *= KICK_ALLOWANCE
+    state *= DISTURBANCE_ALLOWANCE
     width = 0.0
     for command in tube.feedback:
         width += abs(state[0])

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -133,7 +135,7 @@ def test_it_cruises_at_the_speeds_that_it_states(model):
 )
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
     safety, estimator = at_rest(model, objective=objective, lookahead=lookahead)
-    weights = 0.85 ** np.arange(lookahead)
+    weights = 0.95 ** np.arange(lookahead)
     tracking, smoothing = (weights, ()) if objective == "multi-step" else (weights[:1], weights)
     references = [
         ReferenceQP(model, axis, ARENA.region.bounds[axis], 2.0, tracking, 60, smoothing) for axis in range(3)
@@ -171,8 +173,8 @@ def test_without_a_solver_the_backup_plan_stops_the_drone_and_says_so(model):
 def test_a_wrong_answer_from_the_solver_is_not_trusted(model):
     safety, estimator = at_rest(model)
     step(safety, estimator, 0.0)
-    for moves in "one_step", "multi_step":
-        safety.core.design[moves]["effects"] *= 3  # so it takes a third of a correction for the whole
+    for objective, moves in product(("one_step", "multi_step"), ("coarse", "fine")):
+        safety.core.design[objective][moves]["effects"] *= 3  # so it takes a third of a correction for the whole
     history = [step(safety, estimator, 20.0, errors=1.0) for _ in range(150)]
     assert sum(statuses[0] == Status.BACKUP for *_, statuses in history) > 50
     assert all(

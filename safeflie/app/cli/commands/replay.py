@@ -21,7 +21,7 @@ def command(
         typer.Option(
             "--controller",
             metavar="FILE.py:NAME",
-            help="Your copy of a Python controller that flew. Repeatable.",
+            help="Your copy of a Python controller, task or filter that flew. Repeatable.",
         ),
     ] = None,
     out: Annotated[
