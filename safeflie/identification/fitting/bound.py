@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.dynamics import step_axis
-from safeflie.core.drone.model import POSITION, VELOCITY, AxisModel, Bound, DroneModel, Observer
+from safeflie.core.drone.model import POSITION, VELOCITY, Authority, AxisModel, Bound, DroneModel, Observer
 from safeflie.core.kernels import kernel
 from safeflie.estimation.estimator import BIAS_TIME, Gains, correct_axis, innovation_of
 from safeflie.filters.tube.design import NoTubeError, design_tube
@@ -22,6 +22,7 @@ LEAST_BOUND = 0.004  # m; a wrong pose that is nearer than this cannot be told f
 SHORT_FLIGHT = 20.0  # s, up to which they apply in full
 SHORT_BOUND = 0.031  # m
 SHORT_ERRORS = 0.24  # share of the acceleration limit
+MOST_DRIFT = 0.2  # share of the acceleration limit; with more, a heavy drone would have no tube
 STANDOFF = 0.85  # of the tube's width that a drone keeps from a wall: later steps may plan to back away
 
 _ERROR_SIZES = 0.15 * 1.08 ** np.arange(42)  # m/s², the most that the observer follows
@@ -37,10 +38,16 @@ class Caution(NamedTuple):
         float  # they are replayed with an observer that follows only this share of what it does in flight
     )
     seconds: float  # of flight
+    drift: float = 0.0  # s by which its lags may yet change
 
     @property
     def shortness(self) -> float:
         return min(SHORT_FLIGHT / self.seconds, 1.0) ** 2
+
+    def least_error(self, authority: Authority) -> float:
+        """That the observer must follow, m/s². A lag that is off errs by as much of the slew."""
+        drifting = min(self.drift * authority.slew, MOST_DRIFT * authority.acceleration)
+        return max(SHORT_ERRORS * self.shortness * authority.acceleration, drifting)
 
     @property
     def least_bound(self) -> float:
@@ -56,7 +63,7 @@ def choose_observer(stretches: Sequence[Stretch], model: DroneModel, axis: int, 
         "no tube exists: the model cannot follow the flights even with the largest correction"
     )
     hardest_first, floor = list(stretches), caution.least_bound
-    smallest = SHORT_ERRORS * caution.shortness * given.authority.acceleration
+    smallest = caution.least_error(given.authority)
     sizes = _ERROR_SIZES * max(smallest / _ERROR_SIZES[0], 1)
     for ratio in (ratio for ratio in _RATIOS if ratio >= dt):  # less would overshoot within a step
         for size in sizes[sizes <= _ERROR_SIZES[-1]]:

@@ -30,6 +30,7 @@ LEAST_EXPLAINED = 0.5  # share of the variance of the held-out acceleration
 LEAST_SPEED = 0.1  # m/s left to fly with
 NOISY = 0.002  # m
 DERATING = 0.7  # a few minutes of flight show less of a drone's worst than hours of simulation
+DRIFT = 0.0145  # s; motors wear, and a radio or a network gets busier
 # Of hover thrust, for another battery and its sag. A drone that is short of climb keeps the lesser.
 THRUST_RESERVE, GOOD_CLIMB = (0.05, 0.1), 1.3  # and m/s²
 TRIM_RESERVE = 0.3  # m/s², for a draught or another trim
@@ -79,7 +80,7 @@ def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope 
         ):
             reasons.setdefault(axis, f"{name}, {why}")
     sought = [axis for axis in (SIDEWAYS, VERTICAL) if axis not in reasons]
-    model, costs, failures = bound_axes(model, parts, sought, Caution(DERATING, model.covered.seconds))
+    model, costs, failures = bound_axes(model, parts, sought, Caution(DERATING, model.covered.seconds, DRIFT))
     grounded = [
         *reasons.values(),
         *(f"{why}. {_remedy(model.axes[axis].authority)}" for axis, why in failures.items()),

@@ -13,7 +13,6 @@ from safeflie.identification.fitting.flights import (
     Identified,
     overshoot_of,
     residuals_of,
-    stretches_of,
 )
 from safeflie.identification.fitting.validation import bound_use
 from safeflie.identification.recordings.flight import Flight
@@ -23,7 +22,7 @@ _ADVICE = "Check propellers, motors and markers, lighten the drone or lower limi
 
 def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt: float) -> Identified:
     """`withstood` says that the attack ran to its end, inside every limit and inside the bound."""
-    parts, model = stretches_of(flights), attacked
+    parts, model = [stretch for flight in flights for stretch in flight.stretches], attacked
     seconds = sum(flight.seconds for flight in flights)
     caution = Caution(DERATING, seconds + (attacked.covered.seconds if attacked.covered else 0))
     try:
