@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from safeflie.core.controller import ControllerError
@@ -12,8 +12,22 @@ from safeflie.flight.tick import Tick
 HANG_TIME = 0.25  # s; on hardware the guardian has long taken over by then
 
 
+class HangWatch:
+    """Is polled from another thread, and takes time as an argument."""
+
+    def __init__(self, tick: Tick, now: float) -> None:
+        self._tick, self._last, self._since = tick, tick.t, now
+
+    def hangs(self, now: float) -> bool:
+        if self._tick.t != self._last or not self._tick.flight.asking:
+            self._last, self._since = self._tick.t, now
+        return now - self._since >= HANG_TIME
+
+
 @contextmanager
-def hang_guard(tick: Tick) -> Iterator[None]:
+def hang_guard(
+    tick: Tick, now: Callable[[], float] = time.monotonic, poll: float = HANG_TIME / 2
+) -> Iterator[None]:
     """Raises a ControllerError inside a hung controller. Only the main thread can be interrupted, in Python code."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -25,11 +39,9 @@ def hang_guard(tick: Tick) -> Iterator[None]:
             raise ControllerError(f"no answer in {HANG_TIME:g} s: it hangs")
 
     def watch() -> None:
-        last, since = tick.t, time.monotonic()
-        while not done.wait(HANG_TIME / 2):
-            if tick.t != last or not tick.flight.asking:
-                last, since = tick.t, time.monotonic()
-            elif time.monotonic() - since >= HANG_TIME:
+        hang = HangWatch(tick, now())
+        while not done.wait(poll):
+            if hang.hangs(now()):
                 signal.pthread_kill(looping, signal.SIGUSR1)
 
     usual = signal.signal(signal.SIGUSR1, interrupt)

@@ -4,7 +4,8 @@ from typing import Protocol
 
 from safeflie.core.arrays import Array
 from safeflie.core.records.fields import Phase
-from safeflie.flight.supervisor import Signal
+from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import Fault, Signal
 from safeflie.flight.tick import Tick
 
 LOOK_TIME = 0.3  # s on the ground before take-off, for the first poses to arrive
@@ -33,3 +34,20 @@ class FlyTask:
                 tick.request(Signal.LAND if self._flown else Signal.START)
                 self._flown, self._held = True, 0.0
         return tick.phase not in (Phase.LANDED, Phase.STOPPED)
+
+
+class FlyUntilHeld:
+    """FlyTask under an operator's eye. Once they end the task with a hold, the rest of the flight is theirs."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._task: FlyTask | None = FlyTask()
+
+    def step(self, tick: Tick, row: Array) -> bool:
+        if tick.flight.task_cut_short:
+            self._task = None
+        if self._task is None:
+            return tick.phase not in (Phase.LANDED, Phase.STOPPED)
+        landing = tick.phase in (Phase.DESCENT, Phase.TOUCHDOWN, Phase.LANDED)
+        if landing and not (tick.faults or self._task.done):
+            tick.fail(Fault.INTERRUPTED, "landed before the task began")
+        return self._task.step(tick, row)

@@ -1,7 +1,7 @@
 """Fill in a tick's record, and judge it against the limits."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _READ = np.array(
         for name in (
             *("pose_time", "pose_x", "pose_y", "pose_z", "pose_qx", "pose_qy", "pose_qz", "pose_qw"),
             *("true_x", "true_y", "true_z", "true_vx", "true_vy", "true_vz", "true_tilt", "true_yaw"),
-            *("battery", "firmware_state", "link_latency", "link_age", "link_state", "handover", "lift"),
+            *Telemetry._fields,
         )
     ]
 )
@@ -70,7 +70,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
     if act.reference is not None and act.proposals is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
         note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
-        row[AT["caution"]] = act.cautious
+        row[AT["ref_yaw"]], row[AT["caution"]] = act.ref_yaw, act.cautious
         if act.status != Status.UNFILTERED or (phase == Phase.TASK and flight.config.filter.enabled):
             row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0], safety.user_inputs[0]
     if phase == Phase.TASK:
@@ -116,11 +116,16 @@ def new_row(reading: Reading) -> Array:
 
 def reading_of(record: Records | np.void) -> Reading:
     """What the backend gave the tick that wrote `record`."""
-    values = np.array(record.tolist())[_READ].tolist()
-    pose = Pose(values[0], tuple(values[1:4]), tuple(values[4:8]))
-    return Reading(
-        pose, Telemetry(*values[16:]), Truth(tuple(values[8:11]), tuple(values[11:14]), *values[14:16])
-    )
+
+    def values(*names: str) -> Any:
+        return tuple(float(record[name]) for name in names)
+
+    def vector(prefix: str, parts: str = "xyz") -> Any:
+        return values(*(prefix + part for part in parts))
+
+    pose = Pose(float(record["pose_time"]), vector("pose_"), vector("pose_q", "xyzw"))
+    truth = Truth(vector("true_"), vector("true_v"), *values("true_tilt", "true_yaw"))
+    return Reading(pose, Telemetry(*values(*Telemetry._fields)), truth)
 
 
 @kernel

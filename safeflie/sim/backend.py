@@ -12,10 +12,23 @@ from safeflie.sim.drone import make_drones
 from safeflie.sim.lab import measure, send_setpoints
 from safeflie.sim.world import World
 
+START_BERTH = 0.15  # m
+
 
 def start_of(config: Config) -> Triple:
-    """Where the simulated drone stands."""
-    return config.sim.start or (*config.arena.centre[:2], config.resolved_room().min[2])
+    """Where the simulated drone stands: by default, as nearly below the arena's centre as the obstacles allow."""
+    if config.sim.start:
+        return config.sim.start
+    centre = np.array([*config.arena.centre[:2], config.resolved_room().min[2]])
+    if config.obstacles:
+        room, steps = config.room_space(placed_only=True), np.arange(-40, 41) * 0.05
+        offsets = np.stack(np.meshgrid(steps, steps, [0]), axis=-1).reshape(-1, 3)
+        for spot in centre + offsets[np.argsort(np.linalg.norm(offsets, axis=1), kind="stable")]:
+            above = np.add(spot, (0, 0, START_BERTH))
+            if room.clearance(above) > START_BERTH - 1e-9 and room.is_clear(spot, above, START_BERTH):
+                centre = spot
+                break
+    return float(centre[0]), float(centre[1]), float(centre[2])
 
 
 def make_world(config: Config) -> World:

@@ -12,7 +12,7 @@ from safeflie.core.drone.backend import Pose
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import FIELDS, Phase, columns
 from safeflie.core.records.status import Status
-from safeflie.flight.handover import FlyUntilHeld
+from safeflie.flight.missions import FlyUntilHeld
 from safeflie.flight.supervisor import Signal
 from safeflie.logs.reader import read_log
 from safeflie.sim.backend import SimBackend
@@ -145,8 +145,8 @@ def test_a_pose_that_does_not_rise_does_not_launch_the_drone(monkeypatch, noise,
     assert (records["true_z"] + np.maximum(records["true_vz"], 0) ** 2 / 19.6).max() < highest
 
 
-@pytest.mark.parametrize(("after", "outcome"), [(0.5, "aborted"), (1.2, "completed")])
-def test_an_operator_who_lands_before_the_task_is_done_aborts_it(after, outcome):
+@pytest.mark.parametrize(("after", "outcome"), [(0.5, "cut short"), (1.2, "completed")])
+def test_an_operator_who_lands_before_the_task_is_done_cuts_it_short(after, outcome):
     setup, began = prepare(load_config(settings=["controller=lqr", "task.duration=1"])), []
     mission = Attended(FlyUntilHeld(setup), setup.tick.config, go=True)
 

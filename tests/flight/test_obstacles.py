@@ -49,6 +49,12 @@ def test_it_climbs_out_from_under_a_roof_and_leaves_the_arena_to_land_if_it_must
     assert_clear_and_down(flown)
 
 
+def test_a_simulated_drone_does_not_start_inside_a_pillar(model):
+    flown = fly_wrong(model, **ARENA, obstacles=[PILLAR], task__type="hover")
+    assert flown.faults == {}
+    assert_clear_and_down(flown)
+
+
 def test_a_blind_descent_moves_off_the_table_first(model):
     flown = fly_wrong(model, Wrongs(blind=True, strike=(Phase.TASK, 0.5)), **OVER_THE_TABLE)
     assert list(flown.faults) == ["pose_lost"]

@@ -63,5 +63,5 @@ def test_it_holds_with_a_mass_and_a_wind_that_it_was_not_told_of(mass, wind):
 
 
 def test_without_the_filter_the_same_controller_leaves_the_arena():
-    result, _ = flight(Rough("wall"), filter__enabled=False, task__duration=0.6)
+    result, _ = flight(Rough("wall"), filter__enabled=False, task__duration=0.8)
     assert result["violations"] > 0

@@ -38,7 +38,7 @@ from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
-from safeflie.flight.handover import FlyUntilHeld
+from safeflie.flight.missions import FlyUntilHeld
 from safeflie.flight.supervisor import Signal
 
 SMALLEST = 1100, 640

@@ -2,26 +2,42 @@
 
 from contextlib import closing
 
+import numpy as np
+
 from safeflie.controllers.choice import at_a_hover
 from safeflie.controllers.user import load_kernels
 from safeflie.core.config import Config, override
 from safeflie.core.drone.model import DroneModel
+from safeflie.core.geometry.obstacles import Obstacle
+from safeflie.core.geometry.region import Region
 from safeflie.flight import clocks
 from safeflie.flight.guardian import baseline_only
 from safeflie.flight.health import wall_ahead
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
+from safeflie.flight.route import Roadmap
 from safeflie.flight.setup import set_up
+from safeflie.flight.tick import Tick
 from safeflie.sim.backend import SimBackend
 
 
 def warm_up(config: Config, model: DroneModel) -> None:
     room = config.resolved_room().model_dump()
-    short = override(baseline_only(config), {"backend": "sim", "room": room, "sim.start": None})
+    short = override(
+        baseline_only(config), {"backend": "sim", "room": room, "sim.start": None, "obstacles": []}
+    )
     tick = set_up(short, model).tick
     with closing(SimBackend(short)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
     tick.filter.planned_path(tick.state[None])
+    _plan_a_route(tick)
     if config.on_hardware:
         load_kernels(at_a_hover(short, tick.model), tick.model)
         wall_ahead(tick.flight.control, tick.flight.airspace.room)
+
+
+def _plan_a_route(tick: Tick) -> None:
+    """Round an obstacle of its own, since the flight's may stand where the simulated drone does."""
+    region = Region.box((-1, -1, 0), (1, 1, 0.1)).among([Obstacle.cylinder((0, 0), 0.1)], 0.0)
+    roadmap, origin = Roadmap(region, tick.filter), np.zeros(3)
+    roadmap.landing_route(roadmap.resting_point(origin), 0.0, 1.0, 0.1)
