@@ -49,6 +49,9 @@ def _space(safety: DroneFilter, positions: Array) -> str:
 
 
 def _acceleration(config: Config, model: DroneModel, safety: DroneFilter, commands: Array) -> str:
+    level = np.multiply(commands, (1, 1, 0))
+    if safety.inputs.usage(level).max() > SLACK:  # then that is what to mend first
+        commands = level
     usage = safety.inputs.usage(commands)
     if usage.max() <= SLACK:
         return ""
@@ -59,7 +62,7 @@ def _acceleration(config: Config, model: DroneModel, safety: DroneFilter, comman
     if thrust * (1 + model.z.observer.bias_limit / GRAVITY) > THRUST_CAP:
         return f"{text}. The thrust of a {model.airframe} binds, which no setting lifts: {_SLOWER}"
     if abs(worst[2]) / safety.inputs.extent[2] >= usage.max() - 1e-9:
-        return f"{text}. The model's vertical range binds: {_SLOWER}"
+        return f"{text}. The vertical range, which grows with `limits.tilt`, binds: raise that, or {_SLOWER}"
     sideways = np.hypot(*worst[:2]) + max(model.x.observer.bias_limit, model.y.observer.bias_limit)
     tilt = np.ceil(20 * model.overshoot * np.arctan2(sideways, GRAVITY - safety.inputs.extent[2])) / 20
     if (config.model is None and not config.on_hardware) or safety.model.accelerations[

@@ -1,5 +1,6 @@
 """A lockstep flight in which the virtual drone's scripted faults strike at a chosen moment of the task."""
 
+import copy
 import math
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ import numpy as np
 from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Pose, Reading, Telemetry, Truth
-from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight import clocks
@@ -31,7 +31,7 @@ class FaultyBackend:
         drone.set_parameter("kalman.initialYaw", config.sim.start_yaw)
         drone.set_parameter("kalman.resetEstimation", 1)
         self._pose, self._telemetry, self._heard = NO_POSE, (math.nan, math.nan), 0.0
-        self._command, self._position = None, None
+        self._command, self._told = None, NO_POSE
 
     def read(self, time):
         drone, body = self.drone, self.drone.body
@@ -57,12 +57,12 @@ class FaultyBackend:
             roll, pitch, yaw_rate = np.degrees(self._command[:3])
             drone.supervisor.take_setpoint(roll, -pitch, -yaw_rate, round(65535 * self._command.thrust))
             drone.supervise()
-        if self._position and math.isfinite(sum(self._position)):
-            drone.take_position(self._position)
-        self._command = self._position = None
+        if self._told is not NO_POSE:
+            drone.take_pose(self._told.position, self._told.orientation)
+        self._command, self._told = None, NO_POSE
 
     def brief(self, pose, hand_over):
-        self._position, self.hand_over = pose.position, HandOver.from_bytes(hand_over.to_bytes())
+        self._told, self.hand_over = pose, copy.deepcopy(hand_over)
 
     def send(self, command):
         self._command = command

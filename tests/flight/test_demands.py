@@ -27,7 +27,7 @@ WIDE = {"arena.min": [-4, -4, 0.3], "arena.max": [4, 4, 2], "controller": "lqr",
             {"task.size": 3, "task.period": 7.5},
             r"needs 2\.5 m/s along.*raise `limits.speed` to about 2\.[6-9]|3\.\d",
         ),
-        ({"task.size": 0.3, "task.period": 2.2, "filter.slew": 6}, r"by 7 m/s³.*raise `filter.slew`"),
+        ({"task.size": 0.06, "task.period": 1, "filter.slew": 12}, r"by 15 m/s³.*raise `filter.slew`"),
         ({"task.size": 4.5, "task.period": 30}, r"leaves the arena by up to 0\.50 m"),
         (
             {

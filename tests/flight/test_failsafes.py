@@ -55,7 +55,12 @@ def test_a_drone_lighter_than_its_model_learns_its_trim_lands_and_says_so(model,
 
 def test_fading_thrust_backs_the_drone_off_the_walls_and_lands_it_before_any_violation(model):
     flown = fly_wrong(
-        model, Wrongs(fade=0.015, strike=(Phase.TASK, 0)), Rough("wall"), task__duration=30, **ROOMY
+        model,
+        Wrongs(fade=0.004, strike=(Phase.TASK, 0)),
+        Rough("wall"),
+        sim__mass_error=0.12,
+        task__duration=30,
+        **ROOMY,
     )
     task = flown.during(Phase.TASK)
     assert list(flown.faults) == ["trim_limit"] and not flown.records["violation"].any()
@@ -119,9 +124,9 @@ def test_outside_the_room_and_moving_away_the_motors_stop(model):
 
 
 def test_small_limits_do_not_keep_a_landed_drone_under_power(model):
-    weak = model.z.model_copy(
-        update={"authority": model.z.authority.model_copy(update={"acceleration": 0.65})}
-    )
+    authority = model.z.authority.model_copy(update={"acceleration": 0.65})
+    observer = model.z.observer.model_copy(update={"saturation": model.z.observer.saturation / 2})
+    weak = model.z.model_copy(update={"authority": authority, "observer": observer})
     flown = fly_wrong(model.model_copy(update={"z": weak}), **ROOMY)
     assert flown.faults == {} and len(flown.during(Phase.TOUCHDOWN)) < 150 and flown.cut_height < 0.005
 

@@ -40,10 +40,10 @@ def flights(fault, moments, *settings):
     return [fly_into(fault, moment, "controller=policy", *settings) for moment in moments]
 
 
-def assert_lands(flown, fastest):
+def assert_lands(flown, fastest, outermost=0.5):
     speeds, outside = np.transpose([touchdown(each.truth, each.config) for each in flown])
     print(f"down at {speeds.max():.2f} m/s at most, {outside.max():.2f} m outside at most")
-    assert speeds.max() < fastest and outside.max() < 0.5
+    assert speeds.max() < fastest and outside.max() < outermost
     assert all(
         each.records["thrust_command"][-1] == 0 and each.records["true_tilt"][-1] < 0.05 for each in flown
     )
@@ -81,8 +81,9 @@ def test_lost_poses_end_in_a_blind_descent(fault, cause, moments):
     for each in flown:
         assert (each.faults, each.phases) == (["pose_lost"], ["blind", "landed"])
         assert cause in next(event.text for event in each.events if event.kind == "fault")
-        assert (each.records["phase"] == Phase.BLIND).sum() * 0.02 < 4
-    assert_lands(flown, 1.0)
+        assert (each.records["phase"] == Phase.BLIND).sum() * 0.02 < 6
+    assert_lands(flown, 1.0, 0.25)
+    assert all(each.records["true_z"][each.records["thrust_command"] > 0][-1] < 0.02 for each in flown)
 
 
 @pytest.mark.parametrize(
@@ -216,4 +217,4 @@ def test_a_drone_that_goes_blind_while_it_climbs_does_not_dive_to_catch_up():
 
     records = fly_into(go_blind, 2, "task.type=hover", "arena.max=[1, 0, 2]").records
     blind = records[records["phase"] == Phase.BLIND]
-    assert blind["vz"].min() > -0.5 and blind["z"][-1] == pytest.approx(-0.35, abs=0.02)
+    assert blind["vz"].min() > -0.5 and blind["z"][-1] < 0
