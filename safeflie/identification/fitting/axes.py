@@ -13,7 +13,8 @@ from safeflie.identification.limits import Envelope, gentler
 from safeflie.identification.recordings.stretch import Stretch
 
 HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
-STOPPING_SHARE = 0.9  # of that speed is enough
+# Times that speed: for a slow drone, and for one past FAST m/s, which also turns where two axes share its authority.
+STOPPING_SHARES, FAST = (0.9, 1.2), 2.5
 SIDEWAYS, VERTICAL = 0, 2  # x stands for y too: they are the same drone at another heading
 
 
@@ -56,7 +57,7 @@ def bound_axes(
             cost_of(model, axis, horizon) if axis in axes and axis not in failures else Cost()
             for axis in (SIDEWAYS, VERTICAL)
         )
-        too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed
+        too_short = level.stopping_speed < STOPPING_SHARES[model.speed > FAST] * level.covered_speed
         if not too_short and (not failures or horizon >= HORIZONS[2]):
             break
     return model, [level, level, upright], failures
