@@ -26,7 +26,7 @@ _PROPOSED, _CERTIFIED, _CORRECTION = AT["proposed_ax"], AT["certified_ax"], AT["
 _INNOVATION, _BOUND_USE, _BIAS = AT["innovation_x"], AT["bound_use"], AT["bias_x"]
 _TRUE_POSITION, _TRUE_VELOCITY, _TRUE_TILT = AT["true_x"], AT["true_vx"], AT["true_tilt"]
 _POSE, _ORIENTATION, _CLEARANCE, _VIOLATION = AT["pose_x"], AT["pose_qx"], AT["clearance"], AT["violation"]
-_USER = AT["user_ax"]
+_USER, _USER_CORRECTION = AT["user_ax"], AT["user_correction"]
 _READ = np.array(
     [
         AT[name]
@@ -69,10 +69,10 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
     row[AT["in_arena"]] = row[AT["violation"]] = 0
     if act.reference is not None and act.proposals is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
-        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
         row[AT["ref_yaw"]], row[AT["caution"]] = act.ref_yaw, act.cautious
         if act.status != Status.UNFILTERED or (phase == Phase.TASK and flight.config.filter.enabled):
             row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0], safety.user_inputs[0]
+        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
     if phase == Phase.TASK:
         row[AT["task_t"]], row[AT["reward"]] = phase_time, act.reward
     if phase in CERTIFIED and not flight.config.dry_run:
@@ -140,12 +140,14 @@ def note_estimate(row: Array, state: Array, innovation: Array, bounds: Array, bi
 
 @kernel
 def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, inputs: InputSet) -> None:
-    squared, clipped = 0.0, clip_input(inputs, (proposed[0], proposed[1], proposed[2]))
+    """After any answer of a user's filter is in the row."""
+    squared, by_user, clipped = 0.0, 0.0, clip_input(inputs, (proposed[0], proposed[1], proposed[2]))
     for axis in range(3):
         row[_REFERENCE + axis], row[_REFERENCE_VELOCITY + axis] = reference[0, axis], reference[1, axis]
         row[_PROPOSED + axis], row[_CERTIFIED + axis] = proposed[axis], applied[axis]
         squared += (clipped[axis] - applied[axis]) ** 2
-    row[_CORRECTION] = math.sqrt(squared)
+        by_user += (clipped[axis] - row[_USER + axis]) ** 2
+    row[_CORRECTION], row[_USER_CORRECTION] = math.sqrt(squared), math.sqrt(by_user)
 
 
 def note_verdict(row: Array, safety: DroneFilter, limits: LimitsConfig) -> None:

@@ -179,3 +179,18 @@ def test_obstacles_are_drawn_where_they_stand(logs, tmp_path):
     above, side = (axes.patches[-1].get_xy() for axes in safeflie.report(tmp_path).figure("paths").axes)
     assert np.linalg.norm(above - [0.5, -0.2], axis=1) == pytest.approx(0.1)
     assert [*side.min(axis=0), *side.max(axis=0)] == pytest.approx([0.4, 0, 0.6, 0.6])
+
+
+def test_a_user_s_filter_is_measured_apart_from_the_backstop(logs, tmp_path):
+    (tmp_path / "mine.py").write_text("def lower(obs, proposal):\n    return proposal - [0, 0, 0.25]\n")
+    for name, backstop in ("alone", False), ("backed", True):
+        short_log(
+            tmp_path / f"{name}.mcap", filter__type=f"{tmp_path}/mine.py:lower", filter__backstop=backstop
+        )
+    made = safeflie.report([tmp_path, logs[0].path], include="all")
+    alone, backed, ours = made.data["flights"]
+    for flight in alone, backed:  # the clipping of a proposal is not the user's doing
+        assert flight["user_correction_norm"] == pytest.approx(0.25 * np.sqrt(flight["task_steps"]))
+    assert backed["backstop_correction_norm"] > 0
+    assert np.isnan([alone["backstop_correction_norm"], ours["user_correction_norm"]]).all()
+    assert "Correction by the backstop" in [axes.get_title("left") for axes in made.figure().axes]

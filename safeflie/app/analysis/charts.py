@@ -78,13 +78,14 @@ TILTS = tuple(
     )
     for angle in ("roll", "pitch")
 )
-BY_FILTER = _pair(
-    "Correction by each filter", "m/s²", ("user_correction", "yours"), ("backstop_correction", "backstop")
+BY_FILTER = (
+    Chart("Correction by your filter", "m/s²", (Trace("user_correction"),)),
+    Chart("Correction by the backstop", "m/s²", (Trace("backstop_correction"),)),
 )
 
 LIVE = (*INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR, LOOP_TIME)
-REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, BY_FILTER, CLEARANCE, MODEL_ERROR)
-REPORT = (*POSITIONS, TRACKING, *INPUTS, CORRECTION, BY_FILTER, CLEARANCE, MODEL_ERROR)
+REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, *BY_FILTER, CLEARANCE, MODEL_ERROR)
+REPORT = (*POSITIONS, TRACKING, *INPUTS, CORRECTION, *BY_FILTER, CLEARANCE, MODEL_ERROR)
 
 
 def every_chart(variables: Iterable[str] = ()) -> list[tuple[Chart, str]]:
@@ -94,7 +95,7 @@ def every_chart(variables: Iterable[str] = ()) -> list[tuple[Chart, str]]:
     """
     made = [
         (chart, " and ".join(trace.field for trace in chart.traces))
-        for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, *LIVE, BY_FILTER)
+        for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, *LIVE, *BY_FILTER)
     ]
     signals = dict.fromkeys(variables, ("", "as the other program logged it"))
     signals |= {name: (each.unit, each.meaning) for name, each in DERIVED.items()} | FIELDS

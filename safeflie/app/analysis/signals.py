@@ -7,6 +7,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.records.fields import FIELDS, Phase, columns
+from safeflie.core.records.status import Status
 from safeflie.core.records.summary import positions_of
 
 SPEED_SPAN = 0.1  # s over which positions are differenced, where no velocity was logged
@@ -62,8 +63,10 @@ def _angle(part: int) -> Callable[[Records], Array]:
     return compute
 
 
-def _distance(first: str, second: str) -> Callable[[Records], Array]:
-    return lambda records: np.linalg.norm(_vector(records, first) - _vector(records, second), axis=1)
+def _backstop_correction(records: Records) -> Array:
+    """With the backstop off, the answer is only clipped, and the status is unfiltered."""
+    distances = np.linalg.norm(columns(records, "user_a") - columns(records, "certified_a"), axis=1)
+    return np.where(records["status"] == Status.UNFILTERED, np.nan, distances)
 
 
 DERIVED = {
@@ -73,10 +76,7 @@ DERIVED = {
         f"measured_{name}": Derived("rad", "from the measured orientation", _angle(part))
         for part, name in enumerate(("roll", "pitch", "yaw"))
     },
-    "user_correction": Derived(
-        "m/s²", "from the proposal to your filter's answer", _distance("proposed_a", "user_a")
-    ),
     "backstop_correction": Derived(
-        "m/s²", "from your filter's answer to the certified input", _distance("user_a", "certified_a")
+        "m/s²", "from your filter's answer to the certified input", _backstop_correction
     ),
 }

@@ -48,6 +48,7 @@ FIELDS: dict[str, tuple[str, str]] = {
     "reward": ("", "the task's own, if it has one"),
     **_xyz("ref_v", "m/s", "reference velocity"),
     **_xyz("user_a", "m/s²", "what a user's filter made of the proposal"),
+    "user_correction": ("m/s²", "distance from the clipped proposal to the answer of a user's filter"),
     "correction": ("m/s²", "distance from the clipped proposal to the certified input"),
     "clearance": ("m", "to the nearest wall in force; true in simulation, otherwise measured"),
     "violation": ("", "1 when position, speed, tilt or input is outside a limit in force"),
