@@ -82,19 +82,13 @@ def test_a_real_drone_lands_two_seconds_after_its_last_working_stop(make_bench, 
     setup = set_up(bench.config, bench.model)
     operator = control_process.Remote(setup, FlyTask(), True, shared, None, None)
 
-    freezes = bench.now + 15
-
-    def window(row):
-        if bench.now < freezes:
-            shared.heartbeat.put(bench.now)
-
-    def note(event):
-        if event.kind == "fault":
-            faults.append(bench.now - shared.heartbeat.get())
-
-    window(None)
-    result = fly(setup, None, operator, on_row=[window], on_event=[note])
-    assert "no emergency stop has worked" in result["faults"][0] and faults == [pytest.approx(2.02, abs=0.03)]
+    frozen = bench.now + 15
+    monkeypatch.setattr(shared.heartbeat, "get", lambda: min(bench.now, frozen))
+    result = fly(
+        setup, None, operator, on_event=[lambda event: event.kind == "fault" and faults.append(bench.now)]
+    )
+    assert "no emergency stop has worked" in result["faults"][0]
+    assert faults == [pytest.approx(frozen + 2.02, abs=0.03)]
     assert_down_softly(bench)
 
 
