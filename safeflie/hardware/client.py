@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,8 @@ class HardwareBackend(Port):
     ) -> None:
         self.onboard: Onboard | None = None  # what keeps the drone's own attitude true, once checked
         self.landing: dict[str, Any] = {}  # the guardian's report, once closed
-        self.mocap_crash = ""  # once closed
         self._path = socket_path(config)
-        self._stopped = False
+        self._stopped = self._crash_told = False
         self._asking = threading.Lock()  # stays held if an answer never came
         self._line = self._attach(module, Attach(config, flight, model))
         mailbox = Mailbox(self._line.descriptors)
@@ -69,6 +69,12 @@ class HardwareBackend(Port):
         checks, self.onboard = self._ask(Ask.EXAMINE)
         return list(checks)
 
+    def tell_crash(self, tell: Callable[[str], None]) -> None:
+        """Once, if the motion capture process has crashed."""
+        if not self._crash_told and (crash := self.mailbox.mocap_crash.get()):
+            self._crash_told = True
+            tell(crash)
+
     def arm(self) -> None:
         self._ask(Ask.ARM)
 
@@ -84,8 +90,7 @@ class HardwareBackend(Port):
     def close(self) -> None:
         """If the drone is still in the air, this waits for the guardian to land it."""
         with suppress(RunError):
-            status: Status = self._ask(Ask.DETACH)
-            self.landing, self.mocap_crash = status.landing, status.mocap_crash
+            self.landing = self._ask(Ask.DETACH).landing
         self._line.close()
         self.mailbox.close()
 

@@ -64,7 +64,6 @@ class Drone:
         self.state = LinkState.NORMAL
         self.cause = ""  # of the guardian's taking over
         self.landing: dict[str, Any] = {}  # the guardian's report
-        self.mocap_crash = ""
         self._cameras: Cameras | None = None
         self._model: DroneModel | None = None
         self._make_guardian: Callable[[], Guardian] | None = None
@@ -76,7 +75,7 @@ class Drone:
         self, config: Config, model: DroneModel | None, make_guardian: Callable[[], Guardian] | None
     ) -> None:
         self.config, self._model, self._make_guardian = config, model, make_guardian
-        self.state, self.cause, self.landing, self.mocap_crash = LinkState.NORMAL, "", {}, ""
+        self.state, self.cause, self.landing = LinkState.NORMAL, "", {}
         self.mailbox.setpoint.put(Setpoint())  # the last flight's may be one that its guardian cut short
         self._cameras = Cameras(config, target_of(config).body, self.mailbox)
         self.publish()
@@ -85,11 +84,12 @@ class Drone:
         self.relieve(why)
         self.disarm()
         if cameras := self._cameras:
-            self._cameras, self.mocap_crash = None, cameras.crash()
+            self._cameras = None
             cameras.close()
 
     def publish(self) -> None:
         with self._publishing:
+            self.mailbox.mocap_crash.put(cameras.crash() if (cameras := self._cameras) else "")
             self.mailbox.report.put(self.radio.report)
             self.mailbox.link_state.put(LinkState.STOPPED if self.sender.stopped else self.state)
 

@@ -40,10 +40,10 @@ POSITIONING_DECKS = {
     "deck.bcLighthouse4": _Deck("Lighthouse", "lighthouse.fwdToEstimator"),
     "deck.bcLoco": _Deck("Loco", "loco.fwdToEstimator"),
     "deck.bcDWM1000": _Deck("Loco", "loco.fwdToEstimator"),
-    "deck.bcFlow": _Deck("Flow"),
-    "deck.bcFlow2": _Deck("Flow"),
-    "deck.bcZRanger": _Deck("Z-ranger"),
-    "deck.bcZRanger2": _Deck("Z-ranger"),
+    "deck.bcFlow": _Deck("Flow or Z-ranger"),
+    "deck.bcFlow2": _Deck("Flow or Z-ranger"),
+    "deck.bcZRanger": _Deck("Flow or Z-ranger"),
+    "deck.bcZRanger2": _Deck("Flow or Z-ranger"),
 }
 
 
@@ -84,5 +84,5 @@ def deck_check(parameters: Parameters) -> Check:
         for fitted, deck in POSITIONING_DECKS.items()
         if parameters.get(fitted) and parameters.get(deck.switch, 1)
     }
-    found = f"{' and '.join(feeding) or 'no positioning'} deck feeds the onboard filter"
-    return require("decks", not feeding, found, "it would fight motion capture. Take it off")
+    found = f"the onboard filter is fed by {' and '.join(f'a {name} deck' for name in feeding) or 'no deck'}"
+    return require("decks", not feeding, found, "that would fight motion capture. Take it off")

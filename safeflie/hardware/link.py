@@ -146,7 +146,7 @@ def answer(drone: Drone, what: Ask) -> object:
 
 def status_of(drone: Drone) -> Status:
     flying = drone.state == LinkState.GUARDIAN_FLYING
-    return Status(os.getpid(), flying, drone.cause, drone.landing, drone.mocap_crash)
+    return Status(os.getpid(), flying, drone.cause, drone.landing)
 
 
 def _land_orphan(drone: Drone, screens: Sequence[int]) -> None:

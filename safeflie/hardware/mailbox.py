@@ -70,6 +70,7 @@ class Mailbox:
         # From the link.
         self.report = channel.latest(Report())
         self.link_state = channel.latest(LinkState.NORMAL)
+        self.mocap_crash = channel.latest("")
         self.receipt = channel.latest(Receipt())
 
     def close(self) -> None:

@@ -39,4 +39,3 @@ class Status(NamedTuple):
     flying: bool  # the guardian is
     cause: str  # of its taking over
     landing: dict[str, Any]  # its report
-    mocap_crash: str

@@ -136,9 +136,7 @@ def _main(source: str, settings_json: str, *descriptors: str) -> None:
     mailbox, settings = Mailbox([*map(int, descriptors)]), MocapConfig.model_validate_json(settings_json)
     ending, poster = threading.Event(), Poster(settings, mailbox)
     threading.Thread(target=_exit_with_parent, args=[ending], daemon=True).start()
-    where = (
-        f"the {source} server at {settings.host}" if source == settings.type else source.replace("_", " /")
-    )
+    where = f"the {source} server at {settings.host}" if source == settings.type else source
     try:
         frames = source_named(source).frames(settings, ending)
         mailbox.mocap_trouble.put(f"no frames from {where}")

@@ -1,6 +1,7 @@
 """Each page's commands and Python, run from top to bottom, only shorter.
 
-The virtual drone stands in for the reader's lab, `--arm` for the A key, and a timer for closing each window.
+The virtual drone stands in for the reader's lab, `--arm` for the A key, and a timer for closing each window. It runs
+in real time, which needs an idle machine, so outside `make acceptance` the simulator flies in its place.
 """
 
 import shlex
@@ -13,6 +14,7 @@ import pytest
 from tests.docs.pages import PAGES, ROOT, blocks, commands, run
 from tests.hardware.rig import SAFEFLIE, virtual_drone, wait_for
 
+IN_THE_LAB = "first-flight.md", "training.md"
 SHORTER = {
     "fly": "--set task.duration=2",
     "train": "--set train.steps=2048 --set train.evaluations=1 --set task.duration=2 "
@@ -64,7 +66,7 @@ def start_rehearsal(line, folder, stack):
     ("page", "in_full"),
     [
         *(pytest.param(page, False, id=page.name) for page in PAGES if blocks(page, "sh|python")),
-        pytest.param(ROOT / "docs" / "first-flight.md", True, marks=pytest.mark.acceptance),
+        *(pytest.param(ROOT / "docs" / name, True, marks=pytest.mark.acceptance) for name in IN_THE_LAB),
     ],
 )
 def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
@@ -79,8 +81,9 @@ def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
                     start_rehearsal(line, tmp_path, stack)
                     continue
                 in_lab = "lab.yaml" in line or "rehearsal.yaml" in line
-                if in_lab and name == "calibrate" and not in_full:
-                    continue  # two minutes in real time
+                if in_lab and name in ("calibrate", "doctor") and not in_full:
+                    continue
                 assert not in_lab or "udp://127.0.0.1" in (tmp_path / "lab.yaml").read_text()
                 line += " --arm" if in_lab and name != "doctor" else ""
+                line += " --backend sim" if in_lab and not in_full else ""
                 run(["-c", WITH_A_TIMER, *shlex.split(f"{line} {SHORTER.get(name, '')}")[1:]], tmp_path)

@@ -15,6 +15,7 @@ from unittest.mock import Mock
 import cflib.crtp
 import numpy as np
 from cflib.crtp.crtpstack import CRTPPacket
+from cflib.crtp.radiodriver import RadioDriver
 
 from safeflie.app.session import flying
 from safeflie.core.config import load_config, override, to_plain
@@ -43,12 +44,11 @@ CONNECTION = {
 TRUTH = [(name, float) for name in ("clock", "x", "y", "z", "vx", "vy", "vz", "tilt", "thrust")]
 
 
-class Air:
+class Air(RadioDriver):
     """A cflib driver. While `stalled`, it holds one packet in the air and one in its queue, as the radio's does."""
 
-    needs_resending = False
-
     def __init__(self, firmware):
+        self.needs_resending = False
         self.stalled, self.sent, self.held = False, [], []
         self.out_queue = SimpleNamespace(full=lambda: len(self.held) >= 2)
         self._firmware, self._inbox, self._lock = firmware, queue.Queue(), threading.Lock()

@@ -7,11 +7,13 @@ import time
 
 from safeflie.app.session.link_process import prepare_guardian, serve
 from safeflie.hardware.link import LinkServer, open_radio
+from safeflie.hardware.radios import cflib
 
 
 def make_blocking(radio, stalled):
     """Put a queue of one packet before the socket, which nothing leaves while `stalled()`. Returns what left."""
     link, sent = radio.crazyflie.link, []
+    cflib.RadioDriver = type(link)
     transmit, link.out_queue = link.send_packet, queue.Queue(1)
     link.send_packet = link.out_queue.put
 

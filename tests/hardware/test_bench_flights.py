@@ -1,6 +1,7 @@
 """Whole flights and their faults through real cflib, on the test's clock. Real processes are for acceptance."""
 
 import math
+import signal
 
 import numpy as np
 import pytest
@@ -46,7 +47,11 @@ def test_it_flies_as_in_simulation_logs_its_aiding_and_flies_again(make_bench, t
     violations, rmse = judge(bench.truth(), log.records, bench.config)
     assert (result["outcome"], result["violations"], violations) == ("completed", 0, 0)
     assert rmse == pytest.approx(fly(override(bench.config, {"backend": "sim"}))["rmse"], abs=0.01)
-    assert [event.text for event in log.events if event.name == "onboard"] == [result["onboard"]] == ["poses"]
+    assert (
+        [event.text for event in log.events if event.name == "onboard"]
+        == [log.summary["onboard"]]
+        == ["poses"]
+    )
     for name in "battery", "firmware_state", "link_latency":
         assert np.isfinite(log.records[name]).all()
     assert_down_softly(bench)
@@ -107,3 +112,26 @@ def test_no_motor_turns_after_a_failed_preflight_or_in_a_dry_run(make_bench):
         bench.fly()
     assert bench.fly(changes={"dry_run": True})["task_steps"] > 10
     assert bench.packets(3, 0) == [] and not bench.truth()["thrust"].any()
+
+
+def test_a_crash_of_motion_capture_is_told_once_and_the_drone_comes_down_blind(make_bench):
+    bench, events = make_bench(), []
+
+    def crash():
+        bench.link._cameras.process.poll = lambda: -signal.SIGSEGV
+        bench.inject("mocap-silence")
+
+    assert "pose_lost" in bench.fly(on_row=once_in_task(crash), on_event=[events.append])["faults"][0]
+    assert ["library crashed" in event.text for event in events if event.name == "mocap"] == [True]
+    assert_down_softly(bench, fastest=1.0)
+
+
+@pytest.mark.parametrize("turned", [math.pi / 2, math.pi])
+def test_a_body_that_was_defined_turned_misleads_the_onboard_filter_too_and_is_put_down(make_bench, turned):
+    bench = make_bench()
+    assert "wrong_frame" in bench.fly(changes={"mocap.rotation": [0, 0, turned]})["faults"][0]
+    truth = bench.truth()
+    assert (
+        np.hypot(truth["x"] - truth["x"][0], truth["y"] - truth["y"][0]).max() < 0.5
+        and truth["z"].max() < 0.3
+    )

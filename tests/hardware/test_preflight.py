@@ -62,7 +62,7 @@ def test_motion_capture(period, speed, orientation, expected):
         (["virtual.release=2025.12"], "firmware", "warning", "12 % more"),
         (["virtual.release=2025.09.1", "airframe=cf21-brushless"], "firmware", "failed", "with the battery"),
         (["virtual.stock_build=true", "airframe=cf21-thrust-upgrade"], "firmware", "failed", "built without"),
-        (["virtual.decks=[lighthouse, flow]"], "decks", "failed", "Lighthouse and Flow"),
+        (["virtual.decks=[lighthouse, flow]"], "decks", "failed", "a Lighthouse deck and a Flow"),
         (["virtual.decks=[loco]", "virtual.protocol=10"], "decks", "failed", "Loco"),
     ],
 )

@@ -92,7 +92,7 @@ def test_a_server_as_it_comes_is_refused_for_each_of_its_faults(tmp_path, backen
 
 def test_a_positioning_deck_is_refused(tmp_path):
     with swarm(tmp_path, "cpp", "virtual.decks=[flow]") as rig:
-        assert "Flow deck feeds" in rig.fly()["screen"]
+        assert "fed by a Flow" in rig.fly()["screen"]
 
 
 @pytest.mark.parametrize("backend", ["cpp", "cflib"])

@@ -102,15 +102,15 @@ def fly(
         stack.callback(record.close)
         if link:
             record.event(Event(0.0, "notice", "onboard", str(link.onboard)))
+            on_row = [*on_row, lambda row: link.tell_crash(partial(setup.tick.notify, "mocap"))]
         stack.callback(clock.close)
         if real_time or hardware:
             stack.enter_context(urgently(Urgency.LOOP))
         began = perf_counter()
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
         result = record.conclude(perf_counter() - began)
-    if link:
-        result["onboard"] = link.onboard
-        result["notices"] += filter(None, [link.mocap_crash])
+        if link:
+            result["onboard"] = link.onboard
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
         result["faults"] += [

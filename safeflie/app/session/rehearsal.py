@@ -25,7 +25,8 @@ from safeflie.sim.virtual.server import VirtualLab
 def rehearsal_config(config: Config, lab: VirtualLab) -> Config:
     """`config`, with the virtual drone in place of any real one."""
     mocap = {"type": "optitrack", "host": LOOPBACK, "port": lab.mocap_port, "body": lab.body_name}
-    unmounted = {"interface": None, "scale": 1, "offset": [0, 0, 0], "rotation": [0, 0, 0]}
+    unmounted: dict[str, object] = {"interface": None, "scale": 1, "offset": [0, 0, 0], "rotation": [0, 0, 0]}
+    unmounted["latency"] = config.sim.latency / 2
     room = to_plain(config.resolved_room())
     return override(
         config, {"backend": "cflib", "radio.uri": lab.uri, "mocap": mocap | unmounted, "room": room}

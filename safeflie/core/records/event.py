@@ -15,4 +15,11 @@ class Event(NamedTuple):
     @property
     def warns(self) -> bool:
         """Whether it is a notice that the operator should heed, rather than plain news."""
-        return self.kind == "notice" and self.name in ("battery", "caution", "log", "refused", "setup")
+        return self.kind == "notice" and self.name in (
+            "battery",
+            "caution",
+            "log",
+            "mocap",
+            "refused",
+            "setup",
+        )

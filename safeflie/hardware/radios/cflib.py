@@ -15,7 +15,7 @@ import numpy as np
 from cflib.crazyflie import Crazyflie
 from cflib.crazyflie.log import LogConfig
 from cflib.crtp.crtpstack import CRTPPacket, CRTPPort
-from cflib.crtp.radiodriver import set_retries_before_disconnect
+from cflib.crtp.radiodriver import RadioDriver, set_retries_before_disconnect
 
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
@@ -169,7 +169,7 @@ class CflibRadio:
 
     def free(self) -> bool:
         link = self.crazyflie.link
-        return not (hasattr(link, "out_queue") and link.out_queue.full())  # the radio's holds one packet
+        return not (isinstance(link, RadioDriver) and link.out_queue.full())  # it holds one packet
 
     def send_setpoint(self, command: Command) -> None:
         self.crazyflie.commander.send_setpoint(*legacy_setpoint(command))  # it negates pitch for the wire

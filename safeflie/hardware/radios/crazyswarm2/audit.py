@@ -78,9 +78,8 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
 
     # The cpp server reads the values before it sends the file's, and goes on showing what it read.
     parameters = {**told, **(sent or {})}
-    release = config.radio.release or next(
-        (_MARKS[mark] for mark in _MARKS if mark in told), "before 2025.09"
-    )
+    inferred = next((release for mark, release in _MARKS.items() if mark in told), "before 2025.09")
+    release: str = config.radio.release or inferred
     if not told.keys() & firmware.POSITIONING_DECKS.keys():
         advice = "set query_all_values_on_connect: True in its server.yaml"
         checks.append(
