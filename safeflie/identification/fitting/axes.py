@@ -13,8 +13,8 @@ from safeflie.identification.limits import Envelope, gentler
 from safeflie.identification.recordings.stretch import Stretch
 
 HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
-# Times that speed: for a slow drone, and for one past FAST m/s, which also turns where two axes share its authority.
-STOPPING_SHARES, FAST = (0.9, 1.2), 2.5
+STOPPING_SHARE = 0.9  # of that speed is enough
+FAST, TURNING_TIME = 2.5, 0.3  # m/s, and s more for a drone that fast: in a turn, two axes share its authority
 SIDEWAYS, VERTICAL = 0, 2  # x stands for y too: they are the same drone at another heading
 
 
@@ -57,9 +57,11 @@ def bound_axes(
             cost_of(model, axis, horizon) if axis in axes and axis not in failures else Cost()
             for axis in (SIDEWAYS, VERTICAL)
         )
-        too_short = level.stopping_speed < STOPPING_SHARES[model.speed > FAST] * level.covered_speed
+        too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed
         if not too_short and (not failures or horizon >= HORIZONS[2]):
             break
+    if model.speed > FAST:
+        model = model.model_copy(update={"horizon": round(min(model.horizon + TURNING_TIME, 3), 2)})
     return model, [level, level, upright], failures
 
 
