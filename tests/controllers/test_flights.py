@@ -58,6 +58,7 @@ def test_a_geometric_controller_flies_a_circle_while_its_nose_turns():
     task = task_of(records)
     assert summary["rmse"] <= 0.04 and summary["violations"] == 0
     assert np.abs(np.angle(np.exp(1j * (task["true_yaw"] - task["task_t"])))).max() <= 0.2
+    assert task["ref_yaw"] == pytest.approx(task["task_t"])
 
 
 @pytest.mark.skipif(not LSY.exists(), reason="no public data")

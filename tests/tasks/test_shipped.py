@@ -30,7 +30,7 @@ def test_starts_and_goals_are_free_and_arriving_at_rest_ends_it():
             1,
         ]
     with pytest.raises(InputError, match="in an obstacle"):
-        task_for(load_config(EXAMPLES / "goal.yaml", ["task.centre=[0, 0, 1]"]))
+        task_for(load_config(EXAMPLES / "goal.yaml", ["task.centre=[0.2, 0.5, 1]"]))
 
 
 @pytest.mark.parametrize(("aside", "earned"), [(0.0, 40), (0.4, 0)])
