@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.interface import Interface
-from safeflie.controllers.look_ahead import move_on
+from safeflie.controllers.look_ahead import attitude_after, next_state, roll_on, turn_on
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.snapshot import snapshot
 from safeflie.controllers.stages import Kind, Program, Stage, clipping, compile_stages, run
@@ -72,20 +72,22 @@ class TaskController(DescribedController):
         self._observe, self._inputs = observe, int(self.program.steps[0]["inputs"])
 
     def propose(self, situation: Situation, count: int) -> Array:
-        observe, hidden, wiring = self._observe, self.hidden, self.wiring
-        planned = self._no_plan if situation.planned is None else situation.planned
-        proposals, (values, spare) = np.empty((count, 4)), np.empty((2, self.program.width), np.float32)
+        observe, hidden, wiring, motion = self._observe, self.hidden, self.wiring, self.wiring.motion
+        state, heading, proposals = situation.state, situation.heading, np.empty((count, 4))
+        values, spare = np.empty((2, self.program.width), np.float32)
         for step in range(count):
             if step == 1:
                 observe, hidden = snapshot(observe), hidden.copy()
-            values[: self._inputs] = self._seen(observe, Observation(situation, wiring.motion, step))
+            if step:
+                state = next_state(situation, motion, state, proposals, step)
+            values[: self._inputs] = self._seen(
+                observe, Observation(situation, motion, step, state, proposals)
+            )
             outputs = run(self.program, hidden, values, spare)[None, : len(wiring.wires.outputs)]
-            state, attitude, heading = situation.state, situation.attitude.copy(), situation.heading
+            attitude = attitude_after(motion, situation.attitude, heading, proposals, step)
             proposals[step] = wiring.proposals(
                 outputs, state[None], attitude, heading[None], np.array([step])
             )
-            state = move_on(wiring.motion, situation.inputs, state, attitude, planned, proposals[step], step)
-            situation = situation._replace(state=state, attitude=attitude)
         return proposals[:, : self._columns].copy()
 
     def _seen(self, observe: Callable[[Observation], Array], observation: Observation) -> Array:
@@ -126,7 +128,12 @@ def _look_ahead(
                 hidden.copy(),
             )
         if step:
-            state = move_on(motion, inputs, state, attitude, planned, proposal, step - 1)
+            turn_on(motion, attitude[0], proposal[YAW_RATE])
+            state = (
+                planned[step]
+                if len(planned)
+                else roll_on(motion.dynamics, motion.limits, inputs, state, proposal)
+            )
         posture = fill_inputs(
             wires, motion, memory, 0, state, attitude[0], reference, heading, step, space, values
         )

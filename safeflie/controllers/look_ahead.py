@@ -1,4 +1,4 @@
-"""One step of a look-ahead, for controllers that see the attitude or output more than an acceleration."""
+"""The steps of a look-ahead, for controllers that see the attitude or output more than an acceleration."""
 
 from typing import Any
 
@@ -7,63 +7,61 @@ import numpy as np
 from safeflie.controllers.actions.kinds import proposal_of
 from safeflie.controllers.network import advance
 from safeflie.core.arrays import Array, Records
-from safeflie.core.controller import YAW_RATE
-from safeflie.core.drone.attitude import Motion, Posture, advance_yaw, posture_of, turn_rate
+from safeflie.core.controller import YAW_RATE, Situation
+from safeflie.core.drone.attitude import AttitudeRecord, Motion, Posture, advance_yaw, posture_of, turn_rate
 from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.kernels import kernel
 
 
+def next_state(situation: Situation, motion: Motion, state: Array, proposals: Array, step: int) -> Array:
+    """The state at `step`, from the one before: the plan's if there is one, or else the model's."""
+    if situation.planned is not None:
+        return situation.planned[step]
+    return roll_on(motion.dynamics, motion.limits, situation.inputs, state, proposals[step - 1])
+
+
 @kernel
-def write_proposal(
-    like: Any,
-    values: Array,
-    posture: Posture,
-    motion: Motion,
-    yaw: float,
-    heading: Array,
-    step: int,
-    out: Array,
+def roll_on(dynamics: Array, limits: Array, inputs: InputSet, state: Array, proposal: Array) -> Array:
+    """The model's next state."""
+    return advance(dynamics, limits, state, clip_input(inputs, (proposal[0], proposal[1], proposal[2])))
+
+
+@kernel
+def turn_on(motion: Motion, attitude: AttitudeRecord, yaw_rate: float) -> None:
+    """Advance the attitude by a step. Its error in the lean is taken to stay."""
+    advance_yaw(attitude, yaw_rate, motion.yaw_rate, motion.dt)
+    attitude.lean_error_rate[0] = attitude.lean_error_rate[1] = 0.0
+
+
+@kernel
+def attitude_after(
+    motion: Motion, attitude: Records, heading: Array, proposals: Array, steps: int
+) -> Records:
+    """A copy, advanced through `steps` of the proposals. A yaw rate of NaN among them follows the heading."""
+    attitude = attitude.copy()
+    for step in range(steps):
+        asked = proposals[step, YAW_RATE]
+        turn_on(
+            motion,
+            attitude[0],
+            turn_rate(attitude[0].yaw, heading, step, motion.dt) if np.isnan(asked) else asked,
+        )
+    return attitude
+
+
+@kernel
+def posture_after(
+    motion: Motion, state: Array, attitude: Records, heading: Array, proposals: Array, steps: int
+) -> Posture:
+    """`state` is the one that they lead to."""
+    return posture_of(motion, state, attitude_after(motion, attitude, heading, proposals, steps)[0], False)
+
+
+@kernel
+def convert_row(
+    like: Any, motion: Motion, state: Array, attitude: Records, heading: Array, proposals: Array, step: int
 ) -> None:
-    """The proposal of an action. One that does not turn the nose gets the rate that follows the heading."""
-    out[0], out[1], out[2], out[YAW_RATE] = proposal_of(like, values, posture, motion)
-    if np.isnan(out[YAW_RATE]):
-        out[YAW_RATE] = turn_rate(yaw, heading, step, motion.dt)
-
-
-@kernel
-def move_on(
-    motion: Motion,
-    inputs: InputSet,
-    state: Array,
-    attitude: Records,
-    planned: Array,
-    proposal: Array,
-    step: int,
-) -> Array:
-    """The state after `step`: the plan's if there is one, or else the model's. `attitude` is advanced in place."""
-    advance_yaw(attitude[0], proposal[YAW_RATE], motion.yaw_rate, motion.dt)
-    attitude[0].lean_error_rate[0] = attitude[0].lean_error_rate[1] = 0.0  # the error is taken to stay
-    if step + 1 < len(planned):
-        return planned[step + 1].copy()
-    return advance(
-        motion.dynamics, motion.limits, state, clip_input(inputs, (proposal[0], proposal[1], proposal[2]))
-    )
-
-
-@kernel
-def take_action(
-    like: Any,
-    values: Array,
-    motion: Motion,
-    inputs: InputSet,
-    state: Array,
-    attitude: Records,
-    planned: Array,
-    heading: Array,
-    step: int,
-    out: Array,
-) -> Array:
-    """`write_proposal`, then `move_on`."""
-    posture = posture_of(motion, state, attitude[0], False)
-    write_proposal(like, values, posture, motion, attitude[0].yaw, heading, step, out)
-    return move_on(motion, inputs, state, attitude, planned, out, step)
+    """Turn the action in row `step` into its proposal."""
+    row = proposals[step]
+    posture = posture_after(motion, state, attitude, heading, proposals, step)
+    row[0], row[1], row[2], row[YAW_RATE] = proposal_of(like, row, posture, motion)

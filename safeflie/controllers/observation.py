@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from safeflie.controllers.look_ahead import posture_after
 from safeflie.core.arrays import Array
 from safeflie.core.controller import PREVIEW, Situation
-from safeflie.core.drone.attitude import Motion, Posture, posture_of
+from safeflie.core.drone.attitude import Motion, Posture
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.rotations import rotate
+
+_NONE = np.empty((0, 4))
 
 
 class Sighting(NamedTuple):
@@ -23,19 +26,28 @@ class Sighting(NamedTuple):
 
 
 class Observation:
-    """World frame, SI units, `step` periods after the situation's time. The arrays are the user's to keep or change.
+    """World frame, SI units. The arrays are the user's to keep or change.
 
-    What few controllers read is worked out when it is first asked for.
+    In a look-ahead, `step` of the `proposals` have led to `state`. What few controllers read is worked out when it
+    is first asked for.
     """
 
-    def __init__(self, situation: Situation, motion: Motion, step: int = 0) -> None:
-        own, wanted = situation.state.T.copy(), situation.reference[step].copy()
+    def __init__(
+        self,
+        situation: Situation,
+        motion: Motion,
+        step: int = 0,
+        state: Array | None = None,
+        proposals: Array = _NONE,
+    ) -> None:
+        self._state = situation.state if state is None else state
+        own, wanted = self._state.T.copy(), situation.reference[step].copy()
         self.t = situation.time + step * motion.dt  # s into the task
         self.position, self.velocity = own[POSITION], own[VELOCITY]
         self.acceleration = own[ACCELERATION]  # what the commands so far are producing
         self.last_command = own[LAST_COMMAND]  # the certified acceleration of the step before
         self.ref_position, self.ref_velocity, self.ref_acceleration = wanted[0], wanted[1], wanted[2]
-        self._situation, self._motion, self._step = situation, motion, step
+        self._situation, self._motion, self._step, self._proposals = situation, motion, step, proposals
 
     def reference(self, ahead: ArrayLike) -> Array:
         """The reference's position `ahead` seconds from now. For several times, a row each."""
@@ -84,7 +96,7 @@ class Observation:
     def obstacles(self) -> list[Sighting]:
         """In the config's order."""
         region = self._situation.region
-        distances, normals = region.distances(self._situation.state[:, POSITION])
+        distances, normals = region.distances(self._state[:, POSITION])
         sightings, first = [], 0
         for each in region.obstacles:
             nearest = first + distances[first : first + len(each.solids)].argmin()
@@ -104,4 +116,7 @@ class Observation:
 
     @cached_property
     def _posture(self) -> Posture:
-        return posture_of(self._motion, self._situation.state, self._situation.attitude[0], False)
+        now = self._situation
+        return posture_after(
+            self._motion, self._state, now.attitude, now.heading, self._proposals, self._step
+        )

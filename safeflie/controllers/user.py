@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers.actions.kinds import ACCELERATION, BY_TYPE
-from safeflie.controllers.look_ahead import take_action
+from safeflie.controllers.actions.kinds import BY_TYPE
+from safeflie.controllers.look_ahead import convert_row, next_state
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.snapshot import snapshot
 from safeflie.core.arrays import Array
@@ -27,8 +27,8 @@ Act = Callable[[Observation], Any]
 
 
 class Answer(NamedTuple):
-    like: Any  # an action of the kind that it gave
-    rows: Array  # (steps, 4); several are a plan
+    like: Any  # an action of the kind that it gave, or None for bare accelerations
+    rows: Array  # one action's numbers, or a plan's, a row for each step
 
 
 class UserController:
@@ -44,7 +44,6 @@ class UserController:
         self._reset: Callable[[], Any] | None = getattr(self._act, "reset", None)
         self._predict: Act | None = getattr(self._act, "predict", None) if self._reset else None
         self._name, self._motion = name, motion_of(model)
-        self._no_plan = np.empty((0, *self._motion.dynamics.shape[:2]))
         self.plans = False  # whether its last answer was a plan
 
     def reset(self) -> None:
@@ -52,44 +51,34 @@ class UserController:
             self._guarded(self._reset)
 
     def propose(self, situation: Situation, count: int) -> Array:
-        like, rows = self._ask(self._act, situation, 0)
-        self.plans = len(rows) > 1
-        turns = not math.isnan(rows[0, YAW_RATE])
-        planned = self._no_plan if situation.planned is None else situation.planned
+        motion, state, proposals = self._motion, situation.state, np.full((count, 4), np.nan)
+        like, rows = self._ask(self._act, Observation(situation, motion))
+        self.plans, turns = rows.ndim > 1, like is not None
         stand_in = None if self.plans or count == 1 else self._stand_in()
-        proposals = np.empty((count, 4))
-        for step in range(count):
+        for step in range(min(count, len(rows)) if self.plans else count):
+            if step:
+                state = next_state(situation, motion, state, proposals, step)
             if step and stand_in is not None:
-                like, rows = self._ask(stand_in, situation, step)
-            elif step >= len(rows):
-                proposals[step:] = proposals[step - 1]
-                break
-            values, attitude = rows[step if stand_in is None else 0], situation.attitude.copy()
-            state = take_action(
-                like,
-                values,
-                self._motion,
-                situation.inputs,
-                situation.state,
-                attitude,
-                planned,
-                situation.heading,
-                step,
-                proposals[step],
-            )
-            situation = situation._replace(state=state, attitude=attitude)
-        return proposals if turns else proposals[:, :YAW_RATE].copy()
+                like, rows = self._ask(stand_in, Observation(situation, motion, step, state, proposals))
+            values = rows if rows.ndim == 1 else rows[step if self.plans else 0]
+            proposals[step, : len(values)] = values
+            if like is not None:
+                convert_row(like, motion, state, situation.attitude, situation.heading, proposals, step)
+        if step + 1 < count:
+            proposals[step + 1 :] = proposals[step]
+        return np.where(np.isnan(proposals), 0.0, proposals) if turns else proposals[:, :YAW_RATE].copy()
 
     def check_look_ahead(self, situation: Situation) -> None:
         """Refuse a controller whose look-ahead would disturb its own state."""
-        runs = []
-        for _ in range(2):
+        runs: tuple[list[float], list[float]] = [], []
+        for run in runs:
             stand_in = self._stand_in()
-            moved = (
-                situation._replace(state=situation.state + offset) for offset in (0.01, 0.01, -0.2, 0.03)
-            )
-            runs.append([self._ask(stand_in, one, step).rows[0] for step, one in enumerate(moved)])
-        if not np.allclose(runs[0], runs[1], rtol=1e-9, atol=1e-12, equal_nan=True):
+            for step, offset in enumerate((0.01, 0.01, -0.2, 0.03)):
+                seen = Observation(
+                    situation, self._motion, step, situation.state + offset, np.zeros((step, 4))
+                )
+                run += self._ask(stand_in, seen).rows.ravel().tolist()
+        if len(runs[0]) != len(runs[1]) or not np.allclose(runs[0], runs[1], rtol=1e-9, atol=1e-12):
             raise InputError(
                 f"{self._name} keeps state or draws random numbers where a copy of it cannot reach, as in a global, "
                 "a closure or a solver, so the filter's look-ahead would disturb it. Make it a class that keeps "
@@ -100,8 +89,8 @@ class UserController:
     def _stand_in(self) -> Act:
         return self._predict or self._guarded(snapshot, self._act)
 
-    def _ask(self, function: Act, situation: Situation, step: int) -> Answer:
-        given = self._guarded(function, Observation(situation, self._motion, step))
+    def _ask(self, function: Act, seen: Observation) -> Answer:
+        given = self._guarded(function, seen)
         if (answer := _answer_from(given)) is None:
             raise ControllerError(
                 f"{self._name} returned {str(given)[:80]} instead of three finite numbers (ax, ay, az), a finite "
@@ -126,28 +115,23 @@ def load_kernels(situation: Situation, model: DroneModel) -> None:
     seen = Observation(situation, motion_of(model))
     _ = seen.orientation, seen.obstacles
     for action in BY_TYPE:
-        UserController(lambda _, action=action: action(0, 0, 0, 0), model).propose(situation, 1)
+        UserController(lambda _, action=action: action(0, 0, 0, 0), model).propose(situation, 2)
 
 
 def _answer_from(given: Any) -> Answer | None:
     actions = [given] if type(given) in BY_TYPE else given
     if isinstance(actions, list | tuple) and actions and (kind := BY_TYPE.get(type(actions[0]))):
         with suppress(Exception):  # whatever else the fields are, they are not numbers
-            rows = np.array(
-                [[_number(value) for value in one] for one in actions if type(one) is type(kind.hover)]
-            )
-            if len(rows) == len(actions) and np.isfinite(rows).all():
-                return Answer(kind.hover, rows)
+            rows = [[_number(value) for value in one] for one in actions if type(one) is type(kind.hover)]
+            if len(rows) == len(actions) and math.isfinite(sum(map(sum, rows))):
+                return Answer(kind.hover, np.array(rows[0] if len(rows) == 1 else rows))
         return None
-    numbers = numbers_from(given, (3,))
-    if numbers is None:
-        with suppress(TypeError):
-            numbers = numbers_from(given, (len(given), 3))
-    if numbers is None or not numbers.size:
-        return None
-    rows = np.full((numbers.size // 3, 4), np.nan)
-    rows[:, :YAW_RATE] = numbers
-    return Answer(ACCELERATION.hover, rows)
+    if (numbers := numbers_from(given, (3,))) is not None:
+        return Answer(None, numbers)
+    with suppress(TypeError):
+        if len(given) and (numbers := numbers_from(given, (len(given), 3))) is not None:
+            return Answer(None, numbers[0] if len(numbers) == 1 else numbers)  # a batch of one is no plan
+    return None
 
 
 def _number(value: Any) -> float:

@@ -8,13 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.controllers import features
-from safeflie.controllers.actions.kinds import KINDS
+from safeflie.controllers.actions.kinds import KINDS, proposal_of
 from safeflie.controllers.interface import TRIMMED, UNUSED, YAW, Interface
-from safeflie.controllers.look_ahead import write_proposal
 from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, fill_frame
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
-from safeflie.core.drone.attitude import YAW_GAIN, AttitudeRecord, Motion, Posture, motion_of, posture_of
+from safeflie.core.drone.attitude import (
+    YAW_GAIN,
+    AttitudeRecord,
+    Motion,
+    Posture,
+    motion_of,
+    posture_of,
+    turn_rate,
+)
 from safeflie.core.drone.dynamics import step_leading
 from safeflie.core.drone.model import LAST_COMMAND, DroneModel
 from safeflie.core.geometry.region import Region, Space
@@ -199,9 +206,11 @@ def fill_proposal(
             yaw = value
     if wires.trimmed:
         posture = Posture(posture.angles, posture.orientation, posture.body_rates, posture.lagged, (0.0, 0.0))
-    write_proposal(wires.like, out, posture, motion, attitude.yaw, heading, step, out)
+    out[0], out[1], out[2], out[YAW_RATE] = proposal_of(wires.like, out, posture, motion)
     if not np.isnan(yaw):
         out[YAW_RATE] = YAW_GAIN * wrap(yaw - attitude.yaw)
+    elif np.isnan(out[YAW_RATE]):
+        out[YAW_RATE] = turn_rate(attitude.yaw, heading, step, motion.dt)
     if broken:
         out[0] = np.nan
 
