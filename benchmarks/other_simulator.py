@@ -1,6 +1,6 @@
 """Stable-Baselines3 trains a body-rate policy in RotorPy, with 40 ms of delay; it is then imported and flown here.
 
-It needs `pip install rotorpy torchdiffeq roma`. The policy first imitates a geometric controller, and PPO goes on
+It needs `pip install rotorpy[batched]`. The policy first imitates a geometric controller, and PPO goes on
 from there. It is trained twice: with this airframe's drag, and with the lower drag of RotorPy's own Crazyflie.
 """
 
