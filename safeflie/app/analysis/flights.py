@@ -192,9 +192,11 @@ class Flight:
     def moments(self) -> dict[str, Array]:
         """For each of MOMENTS, the times at which one began."""
         status = self.records["status"]
+        promised = np.nan_to_num(self.records["broken"]).astype(int) & Assumption.START.value == 0
         lasting = {
             "correction": status == Status.CORRECTED,
-            "fallback": np.isin(status, (Status.BACKUP, Status.RECOVERING, Status.UNCERTIFIED)),
+            "fallback": np.isin(status, (Status.BACKUP, Status.RECOVERING))
+            | (promised & (status == Status.UNCERTIFIED)),
             "violation": self.records["violation"] == 1,
         }
         began = {name: self._onsets(on) for name, on in lasting.items()}
