@@ -26,7 +26,7 @@ from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
 from safeflie.app.widgets.scene import Scenes
-from safeflie.app.widgets.trail import trail_of
+from safeflie.app.widgets.trail import Trail, trail_of
 from safeflie.core.errors import InputError
 from safeflie.core.files.places import log_folder
 from safeflie.core.paper.layout import Layout
@@ -286,7 +286,10 @@ class Viewer(QWidget):
                 flight.index_at(time - (TRAIL if alone else SHARED_TRAIL)), flight.index_at(time) + 1
             )
             colour = None if alone else self.comparison.colours[flight]
-            trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
+            if colour and flight is not self.focus:  # a dot: forty airframes would hide one another
+                trails.append(Trail(flight.positions[recent], colour=colour))
+            else:
+                trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
         if focus := self.focus:
             self.scenes.show_motion(trails, target=columns(focus.records[[focus.index_at(time)]], "ref_"))
         else:

@@ -31,7 +31,7 @@ class Summary:
         self._pending = np.empty((BLOCK, len(FIELDS)))
         self._count = 0
         self._task_return: float | None = None  # only if the task has a reward of its own
-        self._last = np.empty(0, RECORD)
+        self._last_input = np.empty((0, 3))
         self._statuses, self._task_statuses = np.zeros((2, len(Status)), int)
         self._broken, self._causes = np.zeros(len(Assumption), int), np.zeros(len(Cause), int)
         self._sums = dict.fromkeys(
@@ -78,7 +78,7 @@ class Summary:
             -records["clearance"][records["in_arena"] == 1], initial=peaks["intrusion"]
         )
 
-        task = records[records["phase"] == Phase.TASK.value]
+        task = records.compress(records["phase"] == Phase.TASK.value)  # a mask would copy field by field
         if not len(task):
             return
         tracking = tracking_metrics(positions_of(task), columns(task, "ref_"))
@@ -93,10 +93,10 @@ class Summary:
         sums["return"] += tracking["return"]
         sums["correction"] += corrections["correction_norm"] ** 2
         peaks["correction"] = max(peaks["correction"], corrections["correction_max"])
-        joined = np.concatenate([self._last, task])
-        for episode in np.split(columns(joined, "certified_a"), np.flatnonzero(joined["task_t"] == 0)):
+        inputs = np.concatenate([self._last_input, columns(task, "certified_a")])
+        for episode in np.split(inputs, len(self._last_input) + np.flatnonzero(task["task_t"] == 0)):
             sums["rate"] += input_rate_norm(episode, self._dt) ** 2
-        self._last = task[-1:]
+        self._last_input = inputs[-1:]
 
     def result(self) -> dict[str, Any]:
         self._flush()
