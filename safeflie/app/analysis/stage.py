@@ -74,12 +74,21 @@ def lab_stage(config: Config) -> Stage:
 def planned_stage(config: Config, task: Task | None = None, margins: Array | None = None) -> Stage:
     """Before a flight: the lab, the task's reference and the floor below it."""
     reference: Array = np.empty((0, 3))
+    marks: list[tuple[Array, str]] = []
     if task is not None:
         lap = config.task.period or LONGEST_LAP if isinstance(task.reference, Sinusoid) else task.duration
         reference = task.reference.sample(np.linspace(0, min(task.duration, lap), 1200))[:, 0]
+        if np.ptp(reference, axis=0).max() < 1e-6:  # a point has no line to be seen by
+            marks = (
+                [(reference[0], "hover")]
+                if task.origin is None
+                else [(task.start, "start"), (reference[0], "goal")]
+            )
     floor = config.room.min[2] if config.room else min(0.0, config.arena.min[2])
     below = np.array([[*config.arena.centre[:2], floor]])
-    return replace(lab_stage(config), margins=margins, reference=reference, visited=below, planned=True)
+    return replace(
+        lab_stage(config), margins=margins, reference=reference, visited=below, marks=marks, planned=True
+    )
 
 
 def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: float, end: float) -> Stage:

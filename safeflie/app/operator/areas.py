@@ -19,14 +19,15 @@ class Areas(QWidget):
             panel.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             panel.hide()
 
-    def show_panels(self, large: QWidget, beside: QWidget) -> None:
-        if (large, beside) == self._shown:
+    def show_panels(self, *panels: QWidget) -> None:
+        """The large one, and perhaps one beside it."""
+        if panels == self._shown:
             return
         for panel in self._shown:
             self._row.removeWidget(panel)
             panel.hide()
-        self._shown = large, beside
-        for panel, share, width in zip(self._shown, SHARES, LEAST_WIDTHS, strict=True):
+        self._shown = panels
+        for panel, share, width in zip(self._shown, SHARES, LEAST_WIDTHS, strict=False):
             panel.setMinimumWidth(width)
             self._row.addWidget(panel, share)
             panel.show()

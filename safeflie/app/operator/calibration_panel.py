@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QFileDialog, QProgressBar, QWidget
 from safeflie.app.operator.child import Child
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.session import Session
-from safeflie.app.widgets.notes import Notes
+from safeflie.app.widgets.facts import Facts
 from safeflie.app.widgets.parts import button, column, label, row
 from safeflie.app.widgets.picture import Picture
 from safeflie.core.config import override
@@ -56,7 +56,7 @@ class CalibrationPanel(QWidget):
         self.load = button("From logs…", self._ask_for_logs, "Identify the drone from flights already flown")
         self.use = button("Use this model", self._use, "", "primary")
         self.picture = Picture()  # the window gives it the large area
-        self.progress, self.status, self.findings = QProgressBar(), label("", wrap=True), Notes()
+        self.progress, self.status, self.findings = QProgressBar(), label("", wrap=True), Facts()
         self.progress.setFixedHeight(14)
         self.progress.setValue(0)
         top = label(_INTRODUCTION, "hint", wrap=True), self.start, row(self.pause, self.afresh, self.load)

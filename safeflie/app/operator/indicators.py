@@ -138,7 +138,9 @@ def _filter(last: Records) -> Indicator:
         broken = int(np.bitwise_or.reduce(np.nan_to_num(uncertified).astype(int)))
         if broken & Assumption.START:  # nothing is promised yet, so nothing is broken
             broken = Assumption.START
-        return next((shown for bits, shown in _BROKEN.items() if bits & broken), _BROKEN[Assumption.START])
+        return next(
+            (shown for bits, shown in _BROKEN.items() if bits & broken), Indicator("UNCERTIFIED", "bad")
+        )
     if (statuses == Status.BACKUP).any():
         return Indicator("BACKUP", "caution")
     return Indicator("correcting" if (statuses == Status.CORRECTED).any() else "passing", "good")

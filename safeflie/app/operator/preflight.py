@@ -50,8 +50,9 @@ def config_checks(config: Config) -> list[Check]:
     checks = [_attempt("room", room), planned_task(config)[1]]
     if config.on_hardware:
         checks += [_attempt("address", lambda: target_of(config).address), _attempt("model", model)]
-    if not config.filter.enabled:
-        checks.append(Check("filter", "warning", "off: nothing keeps the drone in the arena"))
+    if not config.filter.certifies:
+        how = "yours alone" if config.filter.enabled else "off"
+        checks.append(Check("filter", "warning", f"{how}: nothing certified keeps the drone in the arena"))
     return checks
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QDialog, QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
@@ -19,7 +19,7 @@ def _entries(section: Any, values: Any, prefix: str = "") -> Iterator[tuple[str,
         value = (values or {}).get(name)
         kinds = field.annotation, *get_args(field.annotation)
         group = next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
-        if group is None:
+        if group is None or get_origin(field.annotation) is tuple:  # a list of sections is one value
             yield prefix + name, value, " ".join((field.description or "").split())
         else:
             yield from _entries(group, value, f"{prefix}{name}.")

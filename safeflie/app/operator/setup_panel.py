@@ -43,7 +43,10 @@ class SetupPanel(QWidget):
             ("", "forward"), self._take_heading, editable=True, placeholder="the task's own"
         )
         self.heading.setToolTip("forward, or an angle in radians from +x")
-        self.filter = Choices((_OFF, _TUBE), self._choose_filter)
+        self.filter = Choices((_OFF, _TUBE, FROM_FILE), self._choose_filter)
+        self.backstop = QCheckBox("backstop")
+        self.backstop.setToolTip("The tube filter checks the answers of yours")
+        self.backstop.clicked.connect(self._setter("filter.backstop"))
         objectives = get_args(FilterConfig.model_fields["objective"].annotation)
         self.objective = Choices(objectives, self._setter("filter.objective"))
 
@@ -70,7 +73,7 @@ class SetupPanel(QWidget):
             ("Task", row((self.task, 1), self.duration)),
             ("Goal [m]", self.goal),
             ("Heading", self.heading),
-            ("Filter", self.filter),
+            ("Filter", row((self.filter, 1), self.backstop)),
             ("Objective", row((self.objective, 1), label("M"), self.lookahead)),
             ("Tag", self.tag),
         )
@@ -103,7 +106,7 @@ class SetupPanel(QWidget):
             (self.backend, config.backend),
             (self.controller, config.controller),
             (self.task, config.task.type),
-            (self.filter, _TUBE if config.filter.enabled else _OFF),
+            (self.filter, config.filter.type if config.filter.enabled else _OFF),
             (self.objective, config.filter.objective),
         ):
             if choices.findData(value) < 0:
@@ -113,6 +116,8 @@ class SetupPanel(QWidget):
             choices.show_value(value)
         show_number(self.duration, config.task.duration or 0)
         show_number(self.lookahead, config.filter.lookahead)
+        self.backstop.setChecked(config.filter.backstop)
+        self.backstop.setVisible(config.filter.enabled and config.filter.is_users)
         self.dry_run.setChecked(config.dry_run)
         self.dry_run.setVisible(config.on_hardware or config.dry_run)
         self._form.setRowVisible(self.goal, config.task.type == "goal")
@@ -130,7 +135,7 @@ class SetupPanel(QWidget):
                 self.controller.addItem(FROM_FILE, FROM_FILE)
         self._connected = connected
         fixed = self.backend, self.dry_run, self.task, self.goal, self.heading, self.duration, self.filter
-        for each in *fixed, self.tag:
+        for each in *fixed, self.backstop, self.tag:
             each.setEnabled(not connected)
         for changeable in self.controller, self.objective, self.lookahead:
             changeable.setEnabled(hovering or not connected)
@@ -183,7 +188,10 @@ class SetupPanel(QWidget):
             self.set({"task.type": chosen, "task.waypoints": None} | centre)
 
     def _choose_filter(self, kind: str) -> None:
-        self.set({"filter.enabled": kind != _OFF})
+        if kind == _OFF:
+            self.set({"filter.enabled": False})
+        elif chosen := self._ask_for_file("Filter", _PYTHON) if kind == FROM_FILE else kind:
+            self.set({"filter.enabled": True, "filter.type": chosen})
 
     def _ask_for_file(self, title: str, kinds: str) -> str | None:
         """A path, or for Python FILE.py:NAME."""

@@ -10,7 +10,7 @@ from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
 from safeflie.app.session.summary_text import summary_rows
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.notes import Notes
+from safeflie.app.widgets.facts import Facts
 from safeflie.app.widgets.parts import button, column, label
 
 _VERDICTS = {"good": "ok", "caution": "warning", "bad": "failed"}
@@ -20,8 +20,8 @@ class SummaryPanel(QFrame):
     def __init__(self, open_viewer: Callable[[], object]) -> None:
         super().__init__()
         self.logs: list[Path] = []
-        self.heading, self.lines = label("", "heading"), Notes()
-        self.lines.setFont(theme.font(14))
+        self.heading, self.lines = label("", "heading"), Facts()
+        self.lines.setFont(theme.font(13))
         self.view = button("Open in the viewer", open_viewer, "", "primary")
         self.setProperty("panel", True)
         self.setLayout(column(self.heading, (self.lines, 1), self.view, margin=8))

@@ -249,7 +249,7 @@ class OperatorWindow(QWidget):
         self.setFocus()
 
     def _confirm_unfiltered(self, proceed: Callable[[], object]) -> None:
-        text = "The filter is off, so nothing will keep this real drone inside the arena."
+        text = "The tube filter is off, so nothing certified will keep this real drone inside the arena."
         box = QMessageBox(QMessageBox.Icon.Warning, "Fly without the filter?", text, parent=self)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
@@ -302,15 +302,14 @@ class OperatorWindow(QWidget):
         self.hint.setText(keyboard.hint(self.connection, self.keyboard.pushing_allowed))
         self._areas.show_panels(*self._panels_for(page))
 
-    def _panels_for(self, page: QWidget | None) -> tuple[QWidget, QWidget]:
-        """The large one, and the one beside it."""
+    def _panels_for(self, page: QWidget | None) -> tuple[QWidget, ...]:
         flying = bool(self.live and self.live.flown)
         if page is self.training:
             return self.training.plots, self.view.scenes
         if page is self.lab and not self.live:
             return self.view.scenes, self.lab.space
         if page is self.calibration and self.calibration.picture.filled and not self.live:
-            return self.calibration.picture, self.summary if self.summary.logs else self.view.scenes
+            return (self.calibration.picture,)
         return self.view.scenes, self.summary if self.summary.logs and not flying else self.view.plots
 
     def _tell(self, session: Session, event: Event) -> None:

@@ -11,11 +11,16 @@ from safeflie.app.widgets import theme
 from safeflie.core.drone.checks import Check
 
 MAX_LINES = 300
-_MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", theme.ALARM)}
+MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", theme.ALARM)}
+
+
+def unbroken(text: str) -> str:
+    """Cut to a length that can be shown, and with U+2060 to keep each unit on one line."""
+    return text[:2000].replace("m/s", "m/\u2060s")
 
 
 def worst_first(checks: Iterable[Check]) -> list[Check]:
-    return sorted(checks, key=lambda check: -list(_MARKS).index(check.verdict))
+    return sorted(checks, key=lambda check: -list(MARKS).index(check.verdict))
 
 
 class Notes(QPlainTextEdit):
@@ -33,14 +38,12 @@ class Notes(QPlainTextEdit):
 
     def add(self, name: str, verdict: str, text: str) -> None:
         """`verdict` is a Check's, or empty for a plain line."""
-        mark, colour = _MARKS.get(verdict, ("", theme.MUTED))
+        mark, colour = MARKS.get(verdict, ("", theme.MUTED))
         cursor = self.textCursor()
         cursor.movePosition(QTextCursor.MoveOperation.End)
         if cursor.position():
             cursor.insertBlock()
-        # U+2060 keeps a unit on one line.
-        words = text[:2000].replace("m/s", "m/\u2060s")
-        for part, ink in (f"{mark}{name}  " if name else mark, colour), (words, theme.TEXT):
+        for part, ink in (f"{mark}{name}  " if name else mark, colour), (unbroken(text), theme.TEXT):
             look = QTextCharFormat()
             look.setForeground(QColor(ink))
             cursor.insertText(part, look)

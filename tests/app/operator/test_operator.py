@@ -178,6 +178,7 @@ def test_stale_data_looks_stale(watching):
         ({"violation": 1}, 1, ("VIOLATION", "bad")),
         ({"status": Status.UNCERTIFIED, "broken": Assumption.INNOVATION}, 1, ("PAST BOUND", "caution")),
         ({"status": Status.UNCERTIFIED, "broken": Assumption.START}, 1, ("settling", "off")),
+        ({"status": Status.UNCERTIFIED, "broken": 0}, 1, ("UNCERTIFIED", "bad")),
         ({"caution": 1}, 1, ("BACKING OFF", "caution")),
         ({"pose_time": np.nan}, 2, ("LOST", "bad")),
         ({"bound_use": np.nan}, 2, ("REJECTED", "caution")),
@@ -247,7 +248,7 @@ def test_a_landing_after_a_fault_does_not_look_neutral(watching, log):
     assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
     land(window, playback, log, outcome="aborted", faults=["low_battery: 3.1 V"])
     assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
-    assert window.summary.lines.toPlainText().startswith("✕ Outcome  aborted")
+    assert window.summary.lines.toPlainText().split()[:3] == ["✕", "Outcome", "aborted"]
 
 
 @pytest.fixture

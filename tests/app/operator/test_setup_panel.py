@@ -52,6 +52,9 @@ def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, 
     assert setup.controller.currentText() == "mine.py:steer"
     choose(setup.task, "from a file…")
     assert setup.config.task.type == f"{tmp_path}/mine.py:steer"
+    choose(setup.filter, "from a file…")
+    setup.backstop.click()
+    assert setup.config.filter.type == f"{tmp_path}/mine.py:steer" and not setup.config.filter.certifies
     choose(setup.task, "figure-eight")
     picks("")
     choose(setup.task, "waypoints")
@@ -82,6 +85,12 @@ def test_the_checklist_follows_the_edits(open_window):
     assert window.setup.config.room is None
 
 
+def test_obstacles_are_one_value_in_the_dialog(open_window):
+    window = open_window("obstacles=[{type: sphere, centre: [0, 0, 1], radius: 0.1}]")
+    edit(window, obstacles="[{type: cylinder, centre: [1, 0], radius: 0.2}]")
+    assert [card.kind for card in window.lab.space.cards] == ["cylinder"]
+
+
 def test_a_bad_value_keeps_the_dialog_open(open_window):
     window = open_window()
     dialog = edit(window, rate="500", seed="3")
@@ -91,7 +100,7 @@ def test_a_bad_value_keeps_the_dialog_open(open_window):
 def test_the_dialog_has_every_key(open_window):
     dialog = SettingsDialog(open_window(), Config())
     listed = {dialog.table.item(row, 0).text() for row in range(dialog.table.rowCount())}
-    keys = set(keys_of(Config))
+    keys = {key for key in keys_of(Config) if not key.startswith("obstacles.")}
     assert listed == {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
     dialog.search.setText("MOTOR lag")
     assert not dialog.table.isRowHidden(
