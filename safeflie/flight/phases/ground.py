@@ -15,10 +15,12 @@ from safeflie.estimation.estimator import Estimator
 RESTING = 0.35  # lifts nothing
 LIGHT = 0.55  # a drone of this weight is given the time to fall back after each tap
 FIRST_TAP, TAP_GROWTH = 0.72, 1.19
-# The last tap suits the heaviest drone that the model allows for, and is at least LAST_TAP. It goes TAP_EXCESS further
-# if an accelerometer would stop the taps before they threw a light drone that is not seen.
-LAST_TAP, TAP_EXCESS = 1.15, 1.12
-TAP_TIME, TAP_REST = 0.12, 0.14  # s
+# A tap must be well over a drone's weight, because the firmware makes up for the battery's sag too slowly. The taps
+# go that far past the heaviest drone only if an accelerometer would stop them before they threw an unseen one.
+TAP_EXCESS = 1.21
+STIRRED, STIRRED_POSES = 0.0008, 3  # m, or some deviations of the noise, on so many poses in a row
+STANDING_POSES = 12  # that the height and its noise are first taken from
+TAP_TIME, TAP_REST = 0.04, 0.14  # s
 # What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
 LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.3
 
@@ -44,14 +46,15 @@ class Taps:
     takes to lift. After a tap it falls back.
     """
 
-    def __init__(self, model: DroneModel, height: float) -> None:
+    def __init__(self, model: DroneModel) -> None:
         self._dt, self._cap = model.dt, THRUST_CAP / model.hover_thrust
         self._closing = -math.expm1(-model.dt / (total_lags(model)[2] - (model.delay + 0.5) * model.dt))
-        self._heaviest, self._feels = max(heaviest(model), LAST_TAP), False
-        self._stirred = height + 0.002 + model.z.bound.noise / 2
+        self._heaviest, self._feels = heaviest(model), False
+        self._standing: list[float] = []  # m, the heights so far
+        self._stirred = math.inf  # m
         self._level, self._thrust = FIRST_TAP, 0.0  # the tap's, and what the rotors should give by now
         self._held, self._rested = TAP_TIME, 0.0  # s; the first rest spins the rotors up
-        self._begun = self._above = False
+        self._begun, self._above = False, 0
         self._felt_speed = self._fastest = 0.0
         self._light_height = self._light_speed = 0.0  # of an unseen drone that weighs LIGHT
         self.lightest = RESTING + 0.1  # that the drone can be, since no tap so far has stirred it
@@ -59,12 +62,13 @@ class Taps:
 
     @property
     def _top(self) -> float:
-        return min(self._heaviest * (TAP_EXCESS if self._feels else 1), 0.97 * self._cap)
+        return min(TAP_EXCESS * (self._heaviest if self._feels else 1), 0.97 * self._cap)
 
     @property
     def resting(self) -> bool:
         """The last tap is over, and whatever it lifted is down again."""
-        return self._rested >= TAP_REST and (self.seen or self._feels or self._light_height == 0)
+        rested = self._rested >= TAP_REST and len(self._standing) >= STANDING_POSES
+        return rested and (self.seen or self._feels or self._light_height == 0)
 
     @property
     def exhausted(self) -> bool:
@@ -77,14 +81,17 @@ class Taps:
     def note(self, height: float, lift: float) -> None:
         """One tick's measured height and accelerometer reading, each NaN if there is none."""
         if math.isfinite(height):
-            was_above, self._above = self._above, height > self._stirred
-            self.seen |= self._begun and was_above and self._above
+            self._standing.append(height)
+            self._above = self._above + 1 if height > self._stirred else 0
+            self.seen |= self._above >= STIRRED_POSES
         if math.isfinite(lift):
             self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._dt, 0)
             self._fastest, self._feels = max(self._fastest, self._felt_speed), True
 
     def next_thrust(self) -> float:
         if self.resting and not self.seen:
+            deviations = 3 + STANDING_POSES * 2 / len(self._standing)  # more while the noise is little known
+            self._stirred = float(np.mean(self._standing) + max(STIRRED, deviations * np.std(self._standing)))
             if self._begun:
                 self.lightest, self._level = (
                     self._level / TAP_GROWTH,

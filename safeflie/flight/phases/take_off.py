@@ -39,7 +39,7 @@ class Spool(Powered):
         control.filter.set_region(airspace.room)
         control.filter.reset()
         self.flight.stood = self.flight.senses.state[:, POSITION]
-        self._taps = Taps(control.model, airspace.ground)
+        self._taps = Taps(control.model)
         self.ramp: Ramp | None = None
 
     def sense(self, time: float, pose: Pose) -> None:
