@@ -43,7 +43,7 @@ class PoseScreen:
             return False
         tilt = tilt_of(*pose.orientation)
         leap = tilt - self._last_tilt > TILT_JUMP + TUMBLE_RATE * (pose.time - last.time)  # a swapped marker
-        self.tumbling = self._is_tumbling(pose, tilt)
+        self.tumbling = self._is_tumbling(pose, tilt, leap)
         self._last, self._last_tilt, self.believed = pose, tilt, False
         if not aloft:
             return True
@@ -61,7 +61,7 @@ class PoseScreen:
     def accept(self, pose: Pose) -> None:
         self.yaw, self.believed = yaw_of(*pose.orientation), True
 
-    def _is_tumbling(self, pose: Pose, tilt: float) -> bool:
+    def _is_tumbling(self, pose: Pose, tilt: float, leap: bool) -> bool:
         """Mistaken markers flip a body at once and leave it so. A real tumble leans first, or keeps spinning."""
         if not (tilt > LEANING and self._last_tilt > LEANING):
             self._spinning = 0
@@ -69,4 +69,4 @@ class PoseScreen:
         overlap = abs(sum(a * b for a, b in zip(pose.orientation, self._last.orientation, strict=True)))
         fast = 2 * math.acos(min(overlap, 1.0)) > TUMBLE_RATE * (pose.time - self._last.time)
         self._spinning = self._spinning + 1 if fast else 0
-        return tilt > TUMBLE_TILT and (self.believed or self._spinning >= 2)
+        return tilt > TUMBLE_TILT and ((self.believed and not leap) or self._spinning >= 2)

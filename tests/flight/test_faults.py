@@ -158,10 +158,12 @@ def test_hardware_needs_a_room_with_space_to_brake(change, message):
         prepare(load_config(None, [*settings, change]))
 
 
-def test_markers_that_flip_the_body_over_are_no_tumble():
+@pytest.mark.parametrize("lean", [0, 0.8])
+def test_markers_that_flip_the_body_over_are_no_tumble(lean):
+    upright = math.sin(lean / 2), 0, 0, math.cos(lean / 2)
     screen = PoseScreen(noisy=True)
     for step in range(10):
-        pose = Pose(step * 0.02, (0, 0, 1 + step * 1e-4), (0, 0, 0, 1) if step < 3 else (1, 0, 0, 0))
+        pose = Pose(step * 0.02, (0, 0, 1 + step * 1e-4), upright if step < 3 else (1, 0, 0, 0))
         if admitted := screen.admits(pose.time, pose, True, 0.0):
             screen.accept(pose)
         assert admitted == (step < 3) and not screen.tumbling
