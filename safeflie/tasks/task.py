@@ -117,7 +117,7 @@ def _following(path: Reference, duration: float, task: TaskConfig) -> Task:
 
 def _shape(task: TaskConfig, arena: Box) -> Sinusoid:
     centre = task.centre or (FIGURE_EIGHT_CENTRE if task.type == "figure-eight" else arena.centre)
-    w = 2 * np.pi / (task.period or (7.5 if task.type == "planar-eight" else 5.0))
+    w = 2 * np.pi / (task.period or (7.5 if task.type == "planar-eight" else 5.0)) / task.time_scale
     if task.type == "figure-eight":
         return Sinusoid(centre, np.multiply(task.size or (1, 0.25, 0.25), (1, -1, 1)), (w, 2 * w, 2 * w))
     if task.type == "planar-eight":

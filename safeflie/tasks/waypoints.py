@@ -15,11 +15,11 @@ SPEED, ACCELERATION = 0.8, 1.0  # m/s and m/s², between waypoints that have no 
 ANGLE_UNITS = {"": 1.0, "rad": 1.0, "deg": np.pi / 180, "°": np.pi / 180}
 ON_THE_FLOOR = 0.01  # m; polynomials that begin this low are meant relative to a hover point
 
-_PREFIXES = ("p_", "p", "pos_", "pos.", "position_", "position.", "ref_")
+_PREFIXES = ("p_", "p", "pos_", "pos.", "position_", "position.")
 _ALIASES = {
     **{axis: [prefix + axis for prefix in _PREFIXES] for axis in "xyz"},
     "t": ["time", "timestamp", "time_from_start"],
-    "yaw": ["psi", "heading", "ref_yaw"],
+    "yaw": ["psi", "heading"],
     "id": ["drone", "drone_id", "robot", "cf"],
 }
 _QUATERNION = {"qz": ["q_z"], "qw": ["q_w"], "qx": ["q_x"], "qy": ["q_y"]}
@@ -33,9 +33,8 @@ def load_waypoints(
 
     `drone` picks one of several. Polynomials begin at `centre`, or, if they begin on the floor, at `hover`.
     """
-    optional = ("t", "yaw", "id", *_QUATERNION)
     try:
-        table = read_table(path, "xyz", optional, MAX_BYTES, None, _ALIASES | _QUATERNION, ["xyz"])
+        table = _read_waypoints(path, drone)
     except MissingColumnsError as no_waypoints:
         names = ["duration", *_COEFFICIENTS]
         try:
@@ -44,6 +43,18 @@ def load_waypoints(
             raise (no_polynomials if len(no_polynomials.names) < 8 else no_waypoints) from None
         return _polynomials(path, _rows_of(path, table, drone), centre, hover)
     return _waypoints(path, _rows_of(path, table, drone))
+
+
+def _read_waypoints(path: Path, drone: int | None) -> Table:
+    def read(*optional: str) -> Table:
+        return read_table(path, "xyz", optional, MAX_BYTES, None, _ALIASES | _QUATERNION, ["xyz"])
+
+    try:
+        return read("t", "yaw", "id", *_QUATERNION)
+    except InputError as error:
+        if isinstance(error, MissingColumnsError) or drone is not None:
+            raise
+        return read("t", "yaw", *_QUATERNION)  # its ids may be labels, as "gate 1" is
 
 
 def _rows_of(path: Path, table: Table, drone: int | None) -> Table:
@@ -76,7 +87,8 @@ def _waypoints(path: Path, table: Table) -> tuple[Reference, float]:
     times = _column(path, table, "t", TIME_UNITS)
     if (stalled := np.diff(times) < 1e-6).any():
         raise InputError(
-            f"{path}, line {table.lines[int(stalled.argmax()) + 1]}: t must increase from row to row"
+            f"{path}, line {table.lines[int(stalled.argmax()) + 1]}: t must increase from row to row; "
+            "if the file holds several drones, number them in a column id"
         )
     return Piecewise.through(times - times[0], points), float(times[-1] - times[0])
 

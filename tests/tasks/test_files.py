@@ -80,6 +80,12 @@ def test_one_of_two_drones_is_picked(task):
         task(text)
     assert task(text, "task.drone=7").start == pytest.approx([-0.5, -0.3, 0.7])
     assert task("id,x,y,z\n1,0,0,1\n2,1,0,1\n").duration > 2  # these ids number the points
+    assert task("id,x,y,z\nhome,0,0,1\ndoor,1,0,1\n").duration > 2
+
+
+def test_a_column_of_its_own_name_comes_before_those_of_others(task):
+    made = task("timestamp,t,p_x,x,y,z\n90,0,5,0,0,1\n91,2,5,0.3,0,1\n")
+    assert (made.duration, at(made.reference, 2)[0, 0]) == (3, pytest.approx(0.3))
 
 
 def test_forward_is_along_the_path():

@@ -71,7 +71,7 @@ class TaskConfig(Section):
     drone: int | None = None
     """Which id to fly, from a file that holds several drones."""
     time_scale: float = Field(1.0, ge=0.1, le=100)
-    """A file's path, or a function's, takes this many times as long."""
+    """The reference takes this many times as long."""
     yaw: Annotated[float, Field(ge=-7, le=7)] | Literal["forward"] | None = None
     """The heading in rad, or forward. By default the path's own, and if it has none the drone does not turn."""
     ramp: float = Field(2.0, ge=0, le=60)

@@ -194,7 +194,12 @@ def _find_header(
             raise InputError(f"{path}: no header within the first {MAX_HEADER_BYTES:,} bytes")
         for separator in _SEPARATORS:
             for _, row in _rows([line.lstrip("# ")], separator, 0):
-                header = [(proper.get(name, name), unit) for name, unit in map(_name_and_unit, row)]
+                cells = [_name_and_unit(cell) for cell in row]
+                given = {name for name, _ in cells}  # a column of the proper name comes before any alias
+                header = [
+                    (name if proper.get(name) in given else proper.get(name, name), unit)
+                    for name, unit in cells
+                ]
                 missing = [name for name in required if not _places(header, name)]
                 if not missing:
                     return index, separator, header
