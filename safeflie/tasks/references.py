@@ -87,11 +87,15 @@ class Piecewise:
     @staticmethod
     def through(times: Array, points: Array) -> "Piecewise":
         """Passes each point at its time without overshooting any, starting and ending at rest."""
-        from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
+        from scipy.interpolate import CubicHermiteSpline, PchipInterpolator, PPoly
 
         slopes = PchipInterpolator(times, points)(times, 1)
         slopes[[0, -1]] = 0
-        return Piecewise(CubicHermiteSpline(times, points, slopes))
+        terms = np.pad(CubicHermiteSpline(times, points, slopes).c, ((2, 0), (0, 0), (0, 0)))  # t⁵ down to 1
+        # No drone can accelerate at once, so the first piece loses its t² term, faded out by (1 - t / T)³.
+        rate = 1 / times[1]
+        terms[:4, 0] -= np.outer([-(rate**3), 3 * rate**2, -3 * rate, 1], terms[3, 0])
+        return Piecewise(PPoly(terms, times))
 
     def sample(self, times: Array) -> Array:
         end = self.spline.x[-1]

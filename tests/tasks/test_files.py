@@ -58,6 +58,8 @@ def test_crazyswarms_own_figure_eight(task):
 def test_timed_points_are_passed_on_time_from_the_first_second(task):
     made = task("t,x,y,z\n0,0,-0.25,0.75\n1,0.4,-0.25,0.75\n2,0,-0.25,0.75\n")
     assert at(Ramped(made.reference, made.start, made.ramp), 1)[0, 0] == pytest.approx(0.4)
+    path = made.reference.sample(np.linspace(0, 1, 101))[:, :, 0]
+    assert not path[0].any() and (path[:, 1] >= -1e-12).all()  # it leaves gently, and never turns back
 
 
 @pytest.mark.parametrize(
