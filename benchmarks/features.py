@@ -75,17 +75,20 @@ def start():
 
 
 def wide_policy(width):
-    """The shipped policy, with idle units added to each hidden layer."""
-    from safeflie.controllers.policy import SHIPPED_POLICY, Policy, load_policy
+    """The LQR, with idle units added to make two hidden layers."""
+    from safeflie.controllers.lqr import lqr_law
+    from safeflie.controllers.policy import Policy, PolicyInfo
+    from safeflie.controllers.sums import summed
+    from safeflie.core.config import Config
+    from safeflie.identification.simulator.model import model_for
 
-    shipped, rng = load_policy(SHIPPED_POLICY), np.random.default_rng(0)
-    layers = []
-    for index, (weights, biases) in enumerate(shipped.layers):
-        last = index == len(shipped.layers) - 1
-        grown = rng.normal(0, 1e-6, (len(biases) if last else width, width if index else weights.shape[1]))
-        grown[: len(weights), : weights.shape[1]] = weights
-        layers.append((grown, np.pad(biases, (0, len(grown) - len(biases)))))
-    (path := fresh(".safetensors")).write_bytes(Policy(layers, shipped.info).to_bytes())
+    model, rng = model_for(Config()), np.random.default_rng(0)
+    shapes = (width - 3, 33), (width - 3, width - 3), (3, width - 3)
+    idle = [(rng.normal(0, 1e-6, shape), np.zeros(shape[0])) for shape in shapes]
+    info = PolicyInfo(rate=model.rate, limits=tuple(model.accelerations))
+    (path := fresh(".safetensors")).write_bytes(
+        Policy(summed(idle, [(lqr_law(model), np.zeros(3))]), info).to_bytes()
+    )
     return path
 
 
@@ -234,7 +237,7 @@ def train():
         "PPO, 100,000 steps, 32 drones, 64 wide": [],
         "320 drones": ["train.ppo.environments=320"],
         "640 wide": ["train.hidden=[640,640]"],
-        "M = 10": ["train.lookahead=10"],
+        "M = 1": ["train.lookahead=1"],
         "SAC, 10,000 steps": ["train.algorithm=sac", "train.steps=10000"],
     }.items():
         settings = ["train.steps=100000", "train.evaluations=2", *settings]

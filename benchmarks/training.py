@@ -1,8 +1,8 @@
-"""How quickly and how well training learns. Every policy is judged by a 30 s flight in pybullet, at M = 10.
+"""How quickly and how well training learns. Every policy is judged by a flight in pybullet, behind the default filter.
 
     python benchmarks/training.py [PART ...] [--seeds N]
 
-With no part named it runs launch, warm, peer and peer_batched, which take several minutes.
+With no part named it runs shipped, launch, warm and peer, which take several minutes.
 """
 
 import argparse
@@ -12,20 +12,30 @@ import time
 from pathlib import Path
 
 import numpy as np
-from _tools import safeflie
+from _tools import ROOT, safeflie
 
+from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
-from safeflie.core.config import load_config
+from safeflie.core.config import load_config, override
 from safeflie.core.config.flight import PidConfig
+from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.reader import read_log
+from safeflie.tasks.references import Piecewise, Sinusoid
+from safeflie.tasks.task import Task, task_for
+from safeflie.training.episodes import random_reference, with_obstacles_moved
 from safeflie.training.evaluation import evaluate
 
 GOAL = 0.065  # m
-ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
-DIFFERENT = ["sim.mass_error=0.1", "sim.motor_lag=0.1", "sim.latency=0.04"]
+DIFFERENT = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.04"]
+FAST = {
+    "airframe": "cf21-brushless",
+    "limits": {"tilt": 0.9, "speed": 3.5},
+    "arena": {"min": (-2.5, -2, 0.3), "max": (2.5, 2, 2.3)},
+    "task": {"centre": (0, 0, 1.3), "size": (1, 0.5, 0), "period": 3.5, "duration": 19},
+}
 
 
 def train(folder, seed, *options, settings=()):
@@ -34,8 +44,8 @@ def train(folder, seed, *options, settings=()):
     )
 
 
-def flown(policy, settings=()):
-    config = load_config(settings=settings)
+def flown(policy, settings=(), seed=0):
+    config = load_config(settings=settings, seed=seed)
     flight = evaluate(config, model_for(config), load_policy(Path(policy)))
     assert not flight["violations"] and not flight["faults"], flight
     return flight
@@ -80,8 +90,8 @@ def warm(folder, seeds):
     show("seconds, imports left out", seconds, ".1f")
 
 
-def peer(folder, seeds, batched=False):
-    """Stable-Baselines3's PPO to the same RMSE, with our settings, on copies of our environment."""
+def peer(folder, seeds):
+    """Stable-Baselines3's PPO to the same RMSE, with our settings, on our vector environment."""
     import gymnasium
     import torch
     from stable_baselines3 import PPO
@@ -94,7 +104,10 @@ def peer(folder, seeds, batched=False):
 
         def __init__(self, count):
             super().__init__([lambda: gymnasium.make("safeflie.training.gym:Safeflie-v0")])
-            self.num_envs, self.vector = count, gymnasium.make_vec("Safeflie-v0", count)
+            self.num_envs, self.vector = (
+                count,
+                gymnasium.make_vec("Safeflie-v0", count, autoreset_mode="SameStep"),
+            )
 
         def get_attr(self, name, indices=None):
             return super().get_attr(name, 0) * self.num_envs
@@ -115,17 +128,12 @@ def peer(folder, seeds, batched=False):
     torch.set_num_threads(1)
     config = load_config(settings=["task.duration=10"])
     model, ours, total = model_for(config), config.train.ppo, config.train.total_steps
-    make = (
-        Batched
-        if batched
-        else lambda count: DummyVecEnv([lambda: gymnasium.make("safeflie.training.gym:Safeflie-v0")] * count)
-    )
     results = []
     for seed in seeds:
         began, rmse = clocks(), np.inf
         learner = PPO(
             "MlpPolicy",
-            VecNormalize(make(ours.environments), norm_obs=False, gamma=ours.discount),
+            VecNormalize(Batched(ours.environments), norm_obs=False, gamma=ours.discount),
             n_steps=ours.rollout,
             batch_size=ours.batch,
             n_epochs=ours.epochs,
@@ -149,11 +157,6 @@ def peer(folder, seeds, batched=False):
         show(label, values, ".1f")
 
 
-def peer_batched(folder, seeds):
-    """The same on our vector environment."""
-    peer(folder, seeds, batched=True)
-
-
 def best(folder, seeds):
     """A whole run with the default settings."""
     runs = [train(folder, seed) for seed in seeds]
@@ -162,28 +165,114 @@ def best(folder, seeds):
         show(name, [run[name] for run in runs], ".0f")
 
 
-def pid(folder, seeds):
-    """The best gains that a search finds, behind the same filter."""
+def shipped(folder, seeds):
+    """The shipped policy on the default task, against the best PID that a search finds behind the same filter."""
     from scipy.optimize import minimize
 
-    config = load_config(settings=["task.duration=10"])
-    model = model_for(config)
+    short = load_config(settings=["task.duration=10"])
+    model = model_for(short)
 
-    def rmse(gains, config=config):
-        kp, kd, ki = np.abs(gains)
-        return evaluate(config, model, Pid(PidConfig(kp=kp, kd=kd, ki=ki), model))["rmse"]
+    def pid(gains):
+        return Pid(PidConfig(**dict(zip(("kp", "kd", "ki"), np.abs(gains), strict=True))), model)
 
-    first = min(([kp, kd, 0.5] for kp in (4, 8, 14, 22) for kd in (2, 4, 7)), key=rmse)
+    def rmse(gains):
+        return evaluate(short, model, pid(gains))["rmse"]
+
+    first = min(([kp, kd, 0.5] for kp in (8, 14, 22) for kd in (4, 6, 8)), key=rmse)
     simplex = first + np.array([[0, 0, 0], [3, 0, 0], [0, 1, 0], [0, 0, 2]])
-    found = minimize(rmse, first, method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 50}).x
-    print(f"kp, kd, ki = {np.abs(found).round(2)}: RMSE {100 * rmse(found, load_config()):.2f} cm")
+    found = minimize(rmse, first, method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 30}).x
+    named = {
+        f"PID {np.abs(found).round(1)}": pid(found),
+        "LQR": make_lqr(model),
+        "policy": load_policy(SHIPPED_POLICY),
+    }
+    for name, controller in named.items():
+        flights = [evaluate(load_config(seed=seed), model, controller) for seed in seeds]
+        show(f"{name}: RMSE, cm", [100 * flight["rmse"] for flight in flights])
+        for key in "correction_norm", "input_rate_norm", "violations":
+            show(f"{name}: {key}", [flight[key] for flight in flights], ".1f")
 
 
 def unseen(folder, seeds):
-    """Trained on random references, and flown on the figure-eight in a roomy arena."""
-    runs = [train(folder, seed, settings=[*ROOMY, "train.reference=random"]) for seed in seeds]
-    show("mean error, cm", [100 * flown(run["policy"], ROOMY)["mean_error"] for run in runs])
-    show("violations", [run["violations"] for run in runs], ".0f")
+    """The shipped policy against the LQR on 20 references, each in its own arena. A wall or a post cuts the last 6."""
+    model, rng, errors = model_for(load_config()), np.random.default_rng(17), []
+    for number in range(20):
+        half, height = rng.uniform(0.5, 2.5, 2), rng.uniform(0.5, 1.5)
+        low, high = np.append(-half, 0.4), np.append(half, 0.4 + height)
+        config = load_config(
+            seed=number, arena={"min": low.tolist(), "max": high.tolist()}, task={"type": "hover"}
+        )
+        inner = override(config, {"arena.min": (low + 0.1).tolist(), "arena.max": (high - 0.1).tolist()})
+        radius = min(half.min() - 0.1, 1.2)
+        reference = (
+            random_reference(inner, model, rng),
+            Piecewise.through(
+                2.0 * np.arange(9),
+                rng.uniform(np.maximum(low + 0.1, -0.7), np.minimum(high - 0.1, (0.7, 0.7, 2)), (9, 3)),
+            ),
+            Sinusoid(
+                (low + high) / 2,
+                (radius, radius, 0),
+                np.sqrt(rng.uniform(0.7, 2) / radius),
+                (np.pi / 2, 0, 0),
+            ),
+        )[number % 3]
+        path = reference.sample(np.linspace(0, 15, 300))[:, 0]
+        if number >= 17:
+            post = path[np.linalg.norm(path - path[0], axis=1).argmax(), :2] + 0.1
+            config = override(
+                config, {"obstacles": [{"type": "cylinder", "centre": post.tolist(), "radius": 0.1}]}
+            )
+        elif number >= 14:
+            config = override(config, {"arena.max": [float(path[:, 0].max() - 0.1), *high[1:].tolist()]})
+        controllers = load_policy(SHIPPED_POLICY), make_lqr(model)
+        flights = [evaluate(config, model, one, Task(reference, 15.0, 2.0)) for one in controllers]
+        assert not any(flight["violations"] or flight["faults"] for flight in flights), flights
+        errors.append([100 * flight["mean_error"] for flight in flights])
+    ours, lqr = np.transpose(errors)
+    show("mean error on free paths, cm", ours[:14])
+    show("the LQR's", lqr[:14])
+    show("over the LQR's, on all", ours / lqr)
+
+
+def fast(folder, seeds):
+    """The shipped policy and the LQR on a figure-eight of 2 by 1 m in 3.5 s, on the brushless drone."""
+    model = model_for(load_config(**FAST))
+    for name, controller in ("policy", load_policy(SHIPPED_POLICY)), ("LQR", make_lqr(model)):
+        flights = [evaluate(load_config(**FAST, seed=seed), model, controller) for seed in seeds]
+        assert not any(flight["violations"] or flight["faults"] for flight in flights), flights
+        show(f"{name}: mean error, cm", [100 * flight["mean_error"] for flight in flights])
+
+
+def arrivals(policy, fields=40):
+    """Of a policy, or with None of a PD, in fields that no run has seen: the share that arrive, and the violations."""
+    forest, rng, flights = load_config(ROOT / "examples" / "forest.yaml"), np.random.default_rng(17), []
+    model = model_for(forest)
+    while len(flights) < fields:
+        config = override(with_obstacles_moved(forest, rng), {"seed": int(rng.integers(2**31))})
+        controller = Pid(PidConfig(ki=0), model) if policy is None else load_policy(Path(policy))
+        try:
+            flight = evaluate(config, model, controller)
+        except InputError:  # an obstacle stands on the take-off
+            continue
+        whole = round(task_for(config).duration * config.rate)
+        flights.append((not flight["faults"] and flight["task_steps"] < whole, flight["violations"]))
+    arrived, violations = np.transpose(flights)
+    return 100 * arrived.mean(), violations.sum()
+
+
+def goal(folder, seeds):
+    """Go to a goal among ten obstacles, against a PD behind the same filter."""
+    print("PD: {:.0f} % arrive, with {} violations".format(*arrivals(None)), flush=True)
+    for seed in seeds:
+        began = clocks()
+        run = train(folder, seed, ROOT / "examples" / "forest.yaml")
+        wall, processor = clocks() - began
+        print(
+            f"{wall:.0f} s, {processor:.0f} s of processor time, {run['violations']} violations in training",
+            end=": ",
+        )
+        print("{:.0f} % arrive, with {} violations".format(*arrivals(run["policy"])), flush=True)
 
 
 def device(folder, seeds):
@@ -207,6 +296,7 @@ def adapt(folder, seeds):
     ]
     after = np.array([100 * flown(run["policy"], drone)["rmse"] for run in runs])
     show("RMSE afterwards, cm", after)
+    show("worst trial over the first", [max(run["trials"]) / run["trials"][0] for run in runs])
     show("won back, %", 100 * (mismatched - after) / (mismatched - nominal), ".0f")
     show("violations", [run["violations"] for run in runs], ".0f")
 
@@ -227,7 +317,7 @@ def timing(folder, seeds):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (launch, warm, peer, peer_batched, best, pid, unseen, device, adapt, timing)
+        for part in (shipped, unseen, fast, goal, launch, warm, peer, best, device, adapt, timing)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
@@ -235,6 +325,6 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in given.parts or ["launch", "warm", "peer", "peer_batched"]:
+        for chosen in given.parts or ["shipped", "launch", "warm", "peer"]:
             print(f"== {chosen}: {parts[chosen].__doc__}", flush=True)
             parts[chosen](scratch, range(given.first_seed, given.first_seed + given.seeds))

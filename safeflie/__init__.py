@@ -34,6 +34,8 @@ _HOMES = {
     "Truth": "core.drone.backend",
     "fly": "app.session.flying",
     "calibrate": "app.session.calibrating",
+    "train": "app.session.learning",
+    "study": "app.cli.studies",
     "read_log": "logs.reader",
     "report": "app.analysis.report",
 }

@@ -1,5 +1,7 @@
 """LQR on the tracking error. Its gains follow the model, so it is also the baseline that takes off and lands."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import solve_continuous_are
 
@@ -22,16 +24,21 @@ def lqr_gains(gain: float, drag: float, lag: float) -> Array:
     return gains
 
 
-def make_lqr(model: DroneModel) -> NetworkController:
+@lru_cache(maxsize=8)  # a flight may ask for it in the air
+def lqr_law(model: DroneModel) -> Array:
+    """(3, features): the accelerations that each feature asks for."""
     responses = [axis.response for axis in model.axes]
     kp, kd, ka = np.transpose(
         [lqr_gains(r.gain, r.drag, lag) for r, lag in zip(responses, total_lags(model), strict=True)]
     )
-    law = linear_law(**feedforward(model)) + linear_law(
+    return linear_law(**feedforward(model)) + linear_law(
         position_error=kp,
         velocity_error=kd,
         acceleration=-ka,
         ref_acceleration=ka,
         ref_velocity=ka * [r.drag for r in responses],
     )
-    return NetworkController([(law, np.zeros(3))], model)
+
+
+def make_lqr(model: DroneModel) -> NetworkController:
+    return NetworkController([(lqr_law(model), np.zeros(3))], model)

@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 from pydantic import Field, model_validator
 
-from safeflie.controllers import features
+from safeflie.controllers import features, general
 from safeflie.controllers.described import DescribedController, TaskController
 from safeflie.controllers.interface import Activation, Interface
 from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
@@ -24,7 +24,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.documents import check_size
 from safeflie.tasks.user import Rules
 
-SHIPPED_POLICY = Path(__file__).with_name("figure_eight.safetensors")
+SHIPPED_POLICY = Path(__file__).with_name("general.safetensors")
 FORMAT_VERSION = 2  # version 1 has perceptrons only, and three outputs
 MAX_BYTES = 1 << 26
 DESCRIBED = "described"  # the observation of a policy whose interface spells it out, or leaves it to the task
@@ -70,6 +70,8 @@ class Policy:
     def controller(self, model: DroneModel, rules: Rules | None = None) -> Controller:
         """`rules` are those of the task that it will fly."""
         interface = self.info.interface
+        if self.info.observation == general.LAYOUT:
+            return general.GeneralController(self.layers, model)
         if interface is None:
             return NetworkController(self.layers, model, self.info.activation)
         if interface.observation:
@@ -138,6 +140,8 @@ def load_policy(path: Path) -> Policy:
             f"{path}: policy format {described.get('version')!r} is unknown to this release; upgrade safeflie"
         )
     info = validate(PolicyInfo, migrate(described, described.keys() & {"arena", "task"}), str(path))
+    if info.observation == general.LAYOUT and info.interface is None:
+        return Policy(layers_from(tensors, str(path), general.INPUTS, 1), info)
     if info.observation != (features.LAYOUT if info.interface is None else DESCRIBED):
         raise InputError(
             f"{path} was made for observation layout '{info.observation}'; flights give '{features.LAYOUT}'"

@@ -28,6 +28,7 @@ class Situation(NamedTuple):
     attitude: Records = level()  # (1,), of ATTITUDE
     heading: Array = NO_HEADING  # (steps, 2), yaw and its rate beside the reference; the last row holds
     inputs: InputSet = ANY_INPUT  # what a roll-out clips each proposal to, beside the model's limits
+    margins: Array = np.zeros(3)  # m from each wall at which the filter lets the drone rest
 
 
 class Controller(Protocol):

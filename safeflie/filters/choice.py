@@ -23,17 +23,14 @@ def make_filter(config: Config, model: DroneModel, count: int = 1) -> DroneFilte
     return _make(config, config.filter, model, count)
 
 
-def training_filter(config: Config, model: DroneModel, count: int) -> DroneFilter:
-    """The flight's, but for M. One that `train.filter` names stands alone in its place."""
-    settings = config.filter.looking(config.train.lookahead)
+def training_filter(config: Config, model: DroneModel, count: int, looks_ahead: bool = False) -> DroneFilter:
+    """The flight's, at M = 1 unless the learner `looks_ahead`. One that `train.filter` names stands in its place."""
+    settings = config.filter.looking(
+        config.train.lookahead or (config.filter.lookahead if looks_ahead else 1)
+    )
     if is_user_code(config.train.filter):
         settings = settings.model_copy(update={"type": config.train.filter, "backstop": False})
     return _make(config, settings, model, count)
-
-
-def is_plain_tube(config: Config) -> bool:
-    """Whether `training_filter` is a TubeFilter, which kernels can call."""
-    return config.filter.type == "tube" and not is_user_code(config.train.filter)
 
 
 def _make(config: Config, settings: FilterConfig, model: DroneModel, count: int) -> DroneFilter:

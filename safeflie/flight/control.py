@@ -83,8 +83,9 @@ class ControlStep:
     ) -> Situation:
         """One drone's, with its own copy of the estimate. `reference` and `heading` begin at this step."""
         state, attitude = self.states[index].copy(), self.attitudes[index : index + 1].copy()
+        safety = self.filter
         return Situation(
-            time, state, reference, self.filter.region, None, attitude, heading, self.filter.inputs
+            time, state, reference, safety.region, None, attitude, heading, safety.inputs, safety.margins
         )
 
     def observation(

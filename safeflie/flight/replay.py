@@ -26,13 +26,15 @@ from safeflie.core.files.user_code import is_user_code
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD, Phase
 from safeflie.filters.choice import make_filter
+from safeflie.flight.episode import Episode, Explorer
 from safeflie.flight.recording import reading_of
-from safeflie.flight.requests import CHANGED_BY_USE, Use, from_log
+from safeflie.flight.requests import CHANGED_BY_USE, Assign, Use, from_log
 from safeflie.flight.second_opinion import SecondOpinion, check_changes
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import EXTERNAL, Fault
 from safeflie.logs.reader import FlightLog
 from safeflie.tasks.task import task_for
+from safeflie.tasks.user import Rules
 
 COMMANDS = ("roll_command", "pitch_command", "yaw_rate_command", "thrust_command")
 TOLERANCE = 1e-6  # rad, or of full thrust: another processor rounds differently, and no motor can tell
@@ -63,10 +65,8 @@ def replay(
         )
     if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
         raise InputError(f"{log.path}: its times are missing or out of order")
-    if any(event[1:3] in (("request", "assign"), ("notice", "episode")) for event in log.events):
-        raise InputError(
-            f"{log.path}: a policy that learns as it flies is not kept in the log, so it cannot be replayed"
-        )
+    if any(event[1:] == ("request", "assign", "") for event in log.events):
+        raise InputError(f"{log.path}: it lacks the policy that learns as it flies, so it cannot be replayed")
     if changes:
         check_changes(changes)
         if not (recorded["phase"] == Phase.TASK).any():
@@ -164,8 +164,16 @@ class _Run:
                 override(tick.config, {key: given[key] for key in CHANGED_BY_USE})
             )
             tick.request(Use(config, make_filter(config, self._model), self._controller_for(config)))
+        elif event.name == "assign":
+            episode = Episode.from_bytes(self._log.files[event.text], f"{self._log.path}: {event.text}")
+            task = episode.task(tick.model.dt, Rules(done=self._ended_here))
+            tick.request(Assign(task, _Watched(Explorer(episode, tick.model), self._watch), event.text))
         else:
             tick.request(from_log(event.name, event.text))
+
+    def _ended_here(self, _: object) -> bool:
+        """Stands in for the rule of a training task, whose code the log does not hold."""
+        return bool((self._log.records["phase"][self._index + 1 : self._index + 2] != Phase.TASK).all())
 
     def _controller_for(self, config: Config) -> Controller:
         """Also asks for a second opinion anew, since that builds on the config in force."""

@@ -37,10 +37,13 @@ class Use(NamedTuple):
 
 
 class Assign(NamedTuple):
-    """While holding or on the ground, set what the next START flies. A replay cannot make it again."""
+    """While holding or on the ground, set what the next START flies."""
 
     task: Task
     controller: Controller
+    episode: str = (
+        ""  # the log's file that holds both as an Episode; without one, a replay cannot make them again
+    )
 
 
 Request = Signal | GoTo | Push | Use | Assign
@@ -56,7 +59,7 @@ def logged(request: Request) -> tuple[str, str]:
         case Use():
             return "use", request.config.model_dump_json(include=set(CHANGED_BY_USE))
         case Assign():
-            return "assign", ""
+            return "assign", request.episode
     return request.name.lower(), ""
 
 

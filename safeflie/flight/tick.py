@@ -71,7 +71,7 @@ class Tick(FlightView):
                 flight.config, flight.control.filter, flight.controller = config, safety, controller
             case Assign() if at_rest:
                 require_proof(flight.config, self.model)
-                flight.task, flight.controller = request
+                flight.task, flight.controller = request.task, request.controller
             case _:
                 return False
         flight.asked_at = self.t

@@ -34,17 +34,19 @@ if TYPE_CHECKING:
 
 Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
 
-# Under the default tilt limit, the filter commands at most the papers' 0.25 rad of roll and of pitch.
 PLANAR_TASK = {
     "rate": 25,
     "controller": "lqr",  # the shipped policy is for 50 Hz
     "arena.min": (-0.95, -0.95, 0.5),
     "arena.max": (0.95, 0.95, 1.5),
+    "limits.tilt": 0.33,  # leaves the filter about the papers' 0.25 rad to command
     "task.type": "planar-eight",
     "task.duration": 15,
 }
-BEST = {"filter.objective": "multi-step", "filter.lookahead": 10, "filter.smoothing": 1.0}
-CHATTER_VARIANTS = {**FILTER_VARIANTS, "best": BEST}
+# The papers' task asks for more than its tilt limit gives, so every filter saturates. This one leaves them a choice.
+SLOW_PLANAR_TASK = PLANAR_TASK | {"task.period": 10, "task.duration": 20}
+SMOOTHED = {"filter.objective": "multi-step", "filter.lookahead": 10, "filter.smoothing": 1.0}
+CHATTER_VARIANTS = {**FILTER_VARIANTS, "smoothed-M10": SMOOTHED}
 FLIGHT_METRICS = ("return", "rmse", "input_rate_norm", "correction_norm", "violations")
 BEYOND_WALL = 0.25  # m, where the reference waits in a flight at the wall
 WALL_TIME = 8.0  # s; chatter is measured over the second half
@@ -69,8 +71,12 @@ def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, An
         raise RunError("the flight ended before its task began")
     metrics = {key: value for key, value in summary.items() if isinstance(value, int | float)}
     del metrics["loop_seconds"]
+    if np.isfinite(task["reward"]).any():  # a task with a reward of its own has no other return
+        metrics["return"] = float(np.nansum(task["reward"]))
     traces = {"t": task["task_t"], "position": positions_of(task), "reference": columns(task, "ref_")}
     traces |= {"input": columns(task, "certified_a"), "arena": [config.arena.min, config.arena.max]}
+    outlines = config.free_space(placed_only=True).outlines()
+    traces |= {f"obstacle{index}": outline.silhouette() for index, outline in enumerate(outlines)}
     return metrics | summary["statuses"] | {"outcome": summary["outcome"]}, traces
 
 
@@ -107,23 +113,25 @@ def flight_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fl
 
 
 def chatter_study(
-    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+    name: str, config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
 ) -> Study:
-    """Each variant flies the task, and then leans on a wall. They share one model, and so one slew limit."""
+    """Each variant flies the task, and in `chatter` then leans on a wall. They share one model and slew limit."""
     variants = choose(CHATTER_VARIANTS, only)
-    configs = {name: laid_over(config, variant, changes) for name, variant in variants.items()}
-    study = flight_study("chatter", configs, repeats, fly)
+    configs = {key: laid_over(config, variant, changes) for key, variant in variants.items()}
+    study = flight_study(name, configs, repeats, fly)
+    if name != "chatter":
+        return replace(study, shown=CHATTER_METRICS)
     _, y, z = config.arena.centre
     wall = {"type": "hover", "centre": (config.arena.max[0] + BEYOND_WALL, y, z), "duration": WALL_TIME}
     at_wall = [
         Run(
-            name,
+            variant,
             repeat,
             seeded(override(one, {"task": wall, "task.waypoints": None}), repeat) | {"at_wall": True},
             "wall",
         )
         for repeat in range(repeats)
-        for name, one in configs.items()
+        for variant, one in configs.items()
         if one.filter.enabled
     ]
     runs = sorted([*study.runs, *at_wall], key=lambda run: run.repeat)
@@ -166,7 +174,8 @@ def draw_paths(groups: Groups, album: "Album") -> None:
     height = min((album.layout.width / across - 0.5) * tall + 0.6, 3.5) * down
     with album.figure("paths", height, down, across) as panels:
         for panel, (name, flights) in zip(panels, shown.items(), strict=False):
-            draw_space(panel, flights[0]["arena"].T[:2])
+            obstacles = [corners for key, corners in flights[0].items() if key.startswith("obstacle")]
+            draw_space(panel, flights[0]["arena"].T[:2], obstacles)
             panel.plot(*flights[0]["reference"][:, :2].T, **REFERENCE, label="reference")
             for number, traces in enumerate(flights):
                 label = None if number else "flown"
@@ -185,7 +194,7 @@ def _draw_chatter(groups: Groups, album: "Album") -> None:
     leaning = {name: one for name, results in groups.items() for one in reversed(results) if one.run.part}
     if not leaning:
         return
-    names = [name for name in ("one-step", "M10", "best") if name in leaning] or list(leaning)[:3]
+    names = [name for name in ("one-step", "M10", "smoothed-M10") if name in leaning] or list(leaning)[:3]
     with album.figure("wall", 3.0, rows=2, sharex=True) as (position, command):
         for index, name in enumerate(names):
             traces, chatter = leaning[name].traces(), leaning[name].metrics["wall_chatter"]

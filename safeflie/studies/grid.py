@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.config.schema import Section, validate
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import read_yaml
-from safeflie.studies.study import MAX_RUNS
+from safeflie.studies.study import MAX_RUNS, Study
 
 
 class Grid(Section):
@@ -49,6 +50,26 @@ def read_grid(path: Path) -> Grid:
     return grid
 
 
+def _combinations(grid: Grid) -> dict[str, dict[str, Any]]:
+    """Each variant's name, and its value of each key."""
+    axes = dotted(grid.grid)
+    chosen = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    return {" ".join(f"{key}={_text(value)}" for key, value in one.items()): one for one in chosen}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def with_swept_keys(study: Study, grid: Grid) -> Study:
+    """Each run knows its values, so that the tables have a column for each key."""
+    cells = {
+        name: {key: value if type(value) in (int, float) else _text(value) for key, value in chosen.items()}
+        for name, chosen in _combinations(grid).items()
+    }
+    return replace(study, runs=[replace(run, swept=cells[run.variant]) for run in study.runs])
+
+
 def grid_configs(
     path: Path, grid: Grid, config_file: Path | None, changes: Mapping[str, Any]
 ) -> dict[str, Config]:
@@ -58,12 +79,7 @@ def grid_configs(
         raise InputError(f"{path} varies {clash}, so it cannot be set as well")
     config_file = config_file or (grid.config and folder / os.path.expanduser(grid.config))
     configs = {}
-    for values in itertools.product(*axes.values()):
-        chosen = dict(zip(axes, values, strict=True))
-        name = " ".join(
-            f"{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
-            for key, value in chosen.items()
-        )
+    for name, chosen in _combinations(grid).items():
         from_grid = {key: value for key, value in (dotted(grid.set) | chosen).items() if key not in changes}
         try:
             configs[name] = config_from(

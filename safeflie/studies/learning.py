@@ -36,11 +36,21 @@ PRESETS = {
     "train.ppo.final_noise": 0.4,
     "task.duration": 15,
 }
+# On the papers' task the filter only trims the ends of the path. Here the path runs through two posts, so the filter
+# decides where the drone can fly, and a policy has something to learn from it.
+AMONG_POSTS = PRESETS | {
+    "arena.min": (-1.3, -0.9, 0.4),
+    "arena.max": (1.3, 0.4, 1.2),
+    "obstacles": [{"type": "cylinder", "centre": (x, -0.25 - 0.3 * x), "radius": 0.1} for x in (-0.6, 0.6)],
+    "task.period": 8,
+    "task.duration": 16,
+    "train.stray": 0.6,  # it must be free to go round
+}
 CONVERGED = 0.16  # m of RMSE, which earns 95 % of a perfect return
 
 
 def training_study(
-    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+    name: str, config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
 ) -> Study:
     """Every combination of filtered actions (FA), penalised corrections (PC) and safe reset (SR)."""
     variants = {}
@@ -51,12 +61,12 @@ def training_study(
             **({} if "PC" in used else {"train.correction_penalty": 0}),
         }
     mine = {key: value for key, value in changes.items() if key != "train.correction_penalty"}  # α is PC's
-    configs = {name: laid_over(config, variant, mine) for name, variant in choose(variants, only).items()}
-    return learning_study("training", configs, repeats, fly)
+    configs = {key: laid_over(config, variant, mine) for key, variant in choose(variants, only).items()}
+    return learning_study(name, configs, repeats, fly)
 
 
 def penalties_study(
-    config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
+    name: str, config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
 ) -> Study:
     variants = {
         **{
@@ -68,8 +78,8 @@ def penalties_study(
             for beta in (0, 0.01, 0.1, 1)
         },
     }
-    configs = {name: laid_over(config, variant, changes) for name, variant in choose(variants, only).items()}
-    return learning_study("penalties", configs, repeats, fly)
+    configs = {key: laid_over(config, variant, changes) for key, variant in choose(variants, only).items()}
+    return learning_study(name, configs, repeats, fly)
 
 
 def learning_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
@@ -90,7 +100,9 @@ def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
 
     config = Config(**settings["config"])
     began = time.process_time()
-    trained = train(config, folder / "training")
+    trained = train(
+        config, folder / "training", whole_trials=True
+    )  # so that the curve's return is the table's
     policy = {"controller": str(folder / "training" / "policy.safetensors"), "filter.enabled": True}
     metrics, traces = flown(fly, override(config, policy), folder)
     steps, returns, rmse, violations = np.array(

@@ -1,27 +1,23 @@
 """Doing a study's runs: on local cores, on a Ray cluster, or one at a time. Each result is stored as it comes."""
 
 import logging
-import multiprocessing
 import os
-import signal
 import tempfile
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
 from safeflie.core.errors import InputError, RunError
+from safeflie.runtime.worker import start_worker
 from safeflie.studies import store
 from safeflie.studies.study import CutShortError, Job, Metrics, Result, Run, Study
 
 # Takes the job, the runs to do and the study's folder, and yields each result as it comes.
 Executor = Callable[[Job, Sequence[Run], Path], Iterator[Result]]
 Answer = tuple[Metrics, str | None, bool]
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def run_study(
@@ -78,50 +74,24 @@ def usable_cores() -> int:
 
 
 def on_cores(job: Job, runs: Sequence[Run], out: Path, workers: int) -> Iterator[Result]:
-    """In worker processes. Unlike in a pool, one that dies takes only its own run with it."""
-    context, waiting = multiprocessing.get_context("spawn"), list(reversed(runs))
-    processes: dict[Any, Any] = {}
-    busy: dict[Any, tuple[Run, Path]] = {}
-    for name, value in _ONE_THREAD.items():
-        os.environ.setdefault(name, value)
+    """In worker processes. Each is a pool of its own, so one that dies takes only its own run with it."""
+    waiting, idle = list(reversed(runs)), []
+    busy: dict[Future[Answer], tuple[Any, Run, Path]] = {}
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
-                pipe: Any = next((idle for idle in processes if idle not in busy), None)
-                if pipe is None:
-                    pipe, theirs = context.Pipe()
-                    processes[pipe] = context.Process(target=_work, args=(job, theirs))
-                    processes[pipe].start()
-                    theirs.close()
-                run = waiting.pop()
-                busy[pipe] = run, store.begin(out, run)
-                with suppress(OSError):  # a dead worker shows below
-                    pipe.send((run.settings, busy[pipe][1]))
-            ready: list[Any] = wait(list(busy))
-            for pipe in ready:
-                try:
-                    answer = pipe.recv()
-                except (EOFError, OSError):
-                    dead = processes.pop(pipe)
-                    dead.join()
-                    answer = {}, f"the run's process died with status {dead.exitcode}", False
-                yield Result(*busy.pop(pipe), *answer)
+                pool = idle.pop() if idle else start_worker()
+                folder = store.begin(out, run := waiting.pop())
+                busy[pool.submit(attempt, job, run.settings, folder)] = pool, run, folder
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                pool, run, folder = busy.pop(future)
+                if (death := future.exception()) is None:
+                    idle.append(pool)
+                died: Answer = {}, f"the run's process died: {' '.join(str(death).split())}", False
+                yield Result(run, folder, *(died if death else future.result()))
     finally:
-        for process in processes.values():
-            process.kill()
-            process.join()
-
-
-def _work(job: Job, pipe: Connection) -> None:
-    def leave_with_parent() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-    with suppress(EOFError):
-        while True:
-            pipe.send(attempt(job, *pipe.recv()))
+        for pool in *idle, *(pool for pool, _, _ in busy.values()):
+            pool.shutdown(kill_workers=True)
 
 
 def on_ray(job: Job, runs: Sequence[Run], out: Path, address: str) -> Iterator[Result]:

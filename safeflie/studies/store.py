@@ -22,7 +22,7 @@ from safeflie.core.config.migrations import migrate
 from safeflie.core.config.root import CONNECTION
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import free_name, read_text, replace_atomically
-from safeflie.studies.study import Metrics, Result, Run
+from safeflie.studies.study import Metrics, Result, Run, Study
 
 VERSION = 1
 _MAX_BYTES = 1 << 22
@@ -87,6 +87,21 @@ def finished(out: Path, run: Run) -> Result | None:
     return Result(run, folder, stored["metrics"])
 
 
+def earlier_results(out: Path, study: Study) -> list[Result]:
+    """The finished runs in the folder that are not among the study's, as when it was run with other --variants."""
+    asked, results = {folder_of(out, run) for run in study.runs}, []
+    for file in sorted(out.glob("runs/*/*/result.json"), key=lambda file: file.stat().st_mtime_ns):
+        if file.parent in asked or "-attempt-" in file.parent.name or (stored := _read(file)).get("error"):
+            continue
+        try:
+            part = file.parent.name.rpartition("-")[0]
+            run = Run(str(stored["variant"]), int(stored["repeat"]), {}, part, dict(stored.get("swept", {})))
+            results.append(Result(run, file.parent, dict(stored["metrics"])))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{file} is damaged; remove it to repeat the run") from None
+    return results
+
+
 def attempts(out: Path, run: Run) -> list[Path]:
     folder = folder_of(out, run)
     return [*folder.parent.glob(f"{folder.name}-attempt-*"), *([folder] if folder.exists() else [])]
@@ -109,7 +124,7 @@ def begin(out: Path, run: Run) -> Path:
 def record(result: Result) -> None:
     run = result.run
     stored = {"version": VERSION, "safeflie": __version__, "variant": run.variant, "repeat": run.repeat}
-    stored |= {"error": result.error, "metrics": result.metrics, "settings": run.settings}
+    stored |= {"error": result.error, "metrics": result.metrics, "settings": run.settings, "swept": run.swept}
     _write(result.folder / "result.json", stored)
 
 

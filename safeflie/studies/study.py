@@ -35,6 +35,7 @@ class Run:
     repeat: int  # which seed or start
     settings: dict[str, Any]  # plain data that settles the result
     part: str = ""  # tells apart runs of one variant and repeat that measure different things
+    swept: dict[str, Any] = field(default_factory=dict)  # in a grid, the value of each key that varies
 
     @property
     def key(self) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from safeflie.core.files.documents import replace_atomically
 from safeflie.core.files.tables import spreadsheet_text
 from safeflie.core.paper.latex import tabular
 from safeflie.core.paper.layout import Layout
-from safeflie.studies.study import Groups, Metrics, Result, Study
+from safeflie.studies.study import Groups, Metrics, Result
 
 _VIOLATIONS = ("violations", "wall_violations")
 TITLES = {
@@ -29,11 +29,10 @@ TITLES = {
 }
 
 
-def group(study: Study, results: Iterable[Result]) -> Groups:
-    groups: Groups = {run.variant: [] for run in study.runs}
+def group(results: Iterable[Result]) -> Groups:
+    groups: Groups = {}
     for result in results:
-        if result.error is None:
-            groups[result.run.variant].append(result)
+        groups.setdefault(result.run.variant, []).extend([result] if result.error is None else [])
     return {name: members for name, members in groups.items() if members}
 
 
@@ -58,6 +57,7 @@ def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> lis
         rows.append(
             {
                 "name": name,
+                **results[0].run.swept,
                 "runs": len({result.run.repeat for result in results}),
                 **{
                     metric: float(np.median(values)) if len(values) else None
@@ -111,7 +111,7 @@ def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out:
     _write_csv(
         out / "runs.csv",
         [
-            {"name": one.run.variant, "repeat": one.run.key[1], "error": one.error}
+            {"name": one.run.variant, "repeat": one.run.key[1], **one.run.swept, "error": one.error}
             | {key: value for key, value in one.metrics.items() if not isinstance(value, list | dict)}
             for one in results
         ],

@@ -117,6 +117,11 @@ def read_task(code: Any, name: str, **offered: Any) -> Written:
     )
 
 
+def checked_reward(function: Callable[[Any], Any], name: str) -> Callable[[Any], float]:
+    """A reward that is given apart from any task."""
+    return _Checked(name, function, (), float)
+
+
 def _call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)

@@ -1,6 +1,6 @@
 """torch's fused Adam, without `torch.optim.Optimizer`.
 
-That class takes a second to import its compiler, and on networks this small its bookkeeping costs more than the step.
+That class takes over a second to import its compiler, and its bookkeeping makes an update of PPO a fifth slower.
 """
 
 from collections.abc import Iterable, Mapping

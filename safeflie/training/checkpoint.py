@@ -54,7 +54,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 described["kind"],
                 [Progress(*row) for row in tensors["rows"].tolist()],
                 {name[8:]: values for name, values in tensors.items() if name.startswith("learner.")},
-                layers_from(kept, str(path)) if kept else [],
+                layers_from(kept, str(path), None, None) if kept else [],
                 dict(described["facts"]),
             )
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, OSError, RecursionError) as error:

@@ -1,150 +1,270 @@
-"""A batch of simulated drones to train on. Estimator, features, filter and commands are those of a flight."""
+"""A batch of simulated drones to train on. Estimator, observation, filter and commands are those of a flight."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers import features
-from safeflie.controllers.features import fill_features
-from safeflie.controllers.learning import unscale
-from safeflie.controllers.lqr import make_lqr
-from safeflie.controllers.network import Layer, NetworkController, advance
+from safeflie.controllers.features import NAMES
+from safeflie.controllers.lqr import lqr_law
+from safeflie.controllers.network import Layer, pack
 from safeflie.controllers.observation import Observation
-from safeflie.core.arrays import Array, Integers, Records
+from safeflie.controllers.wiring import Wiring
+from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.controller import Situation, preview_steps
-from safeflie.core.drone.airframes import AIRFRAMES
-from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
-from safeflie.core.files.user_code import is_user_code
-from safeflie.core.kernels import kernel
+from safeflie.core.controller import YAW_RATE, Situation, preview_steps
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.errors import InputError
 from safeflie.core.records.metrics import tracking_reward
 from safeflie.estimation.estimator import BIAS_TIME
-from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.choice import training_filter
 from safeflie.flight.control import ControlStep
 from safeflie.flight.judge import judge, tilts_of
 from safeflie.sim.batch import BatchSim
-from safeflie.sim.drone import SUBSTEP, make_drones, set_lags
+from safeflie.sim.drone import SUBSTEP
+from safeflie.tasks.task import Task
 from safeflie.training.environment import Outcome
-from safeflie.training.episodes import Episodes, Start
-from safeflie.training.rewards import Reward
-from safeflie.training.scaling import correction_size, scale_features
-from safeflie.training.user_parts import UserFilter
+from safeflie.training.episodes import Episodes, Start, with_obstacles_moved
+from safeflie.training.look_ahead import look_ahead
+from safeflie.training.rewards import built_in_reward, heading_cost
+from safeflie.training.scaling import Scaling, correction_size
+from safeflie.training.twin import randomised_drones
 
 SETTLE_TIME = 4.0  # s of hover in which each drone's bias is learnt, as it is on a flight's way up
 SETTLE_BIAS_TIME = 0.7  # s
 LOST_DISTANCE, LOST_TILT = 1.0, 1.3  # m outside the arena and rad at which an episode ends
+NUDGE = 1e-3  # of an action, to find what it does to the acceleration
+
+
+class _Offer(NamedTuple):
+    """What `certify` answered, and what `step` flies if it is given that answer."""
+
+    answer: Array
+    outputs: Array  # the learner's own
+    proposals: Array  # with the certified accelerations
 
 
 class Drones:
-    """Implements `Plants`. An action is an acceleration, as a fraction of each axis's limit."""
+    """Implements `Plants`, through the interface that the task names: by default, from features to accelerations.
 
-    observation_size, action_size = features.SIZE, 3
+    A multi-step filter asks what follows each action. Unless `networked` promises a call of `look_ahead_with`, nothing
+    can answer, so M is 1 by default.
+    """
 
-    def __init__(self, config: Config, model: DroneModel, count: int, rng: np.random.Generator) -> None:
-        train = config.train
+    def __init__(
+        self, config: Config, model: DroneModel, count: int, rng: np.random.Generator, networked: bool = False
+    ) -> None:
         self.count, self.config = count, config
-        self.filter = _make_filter(config, model, train.lookahead, count)
-        self.model = model = self.filter.model
-        self.limits = model.accelerations
-        self.control = ControlStep(self.filter, config.limits.tilt, count)
-        self.sim = BatchSim(randomised_drones(config, count, rng), rng)
         self.episodes = Episodes(config, model)
+        task = self.episodes.evaluation_task()
+        self._networked = networked and task.rules.observe is None
+        self.filter = training_filter(config, model, count, self._networked)
+        self.model, self.limits = self.filter.model, self.filter.model.accelerations
+        self.control = ControlStep(self.filter, config.limits.tilt, count)
+        self.sim = BatchSim(randomised_drones(config, model, count, rng), rng)
         self.commands: Array = np.zeros((count, 4))  # the last sent
 
-        self._own_filter = UserFilter(train.filter, count) if is_user_code(train.filter) else None
-        self.reward = Reward(train)
-        self._bounds, self._preview = config.arena.region.bounds, features.steps_ahead(model.rate)
-        self._length = round(train.episode * model.rate)
-        self._times = np.arange(self._length + 1 + train.lookahead + preview_steps(model.rate)) * model.dt
-        self._references = np.zeros((count, len(self._times), 3, 3))
-        self._steps, self._each = np.zeros(count, np.int64), np.arange(count)
-        self._leashes = np.zeros(count)  # m from the reference at which each episode is cut short
-        self._policy: NetworkController | None = None
+        self._tasks, self._began = [task] * count, np.zeros(count)
+        self._steps, self._lengths = np.zeros((2, count), np.int64)
+        self._each, self._leashes = np.arange(count), np.zeros(count)  # m from the reference, at most
+        self._references: Array = np.zeros((count, 0, 3, 3))
+        self._headings: Array = np.zeros((count, 0, 2))
+        self._field_left = 0 if config.train.randomise.obstacles else np.inf  # steps until the obstacles move
+        self._network: tuple[Any, Any] | None = None
+        self._offer: _Offer | None = None
+
+        seen = self._try_rules(task)
+        self._own_views = np.zeros((count, len(seen)), np.float32)  # of a task that observes for itself
+        self.scaling = Scaling.of(self.filter, task.rules, len(seen))
+        self.observation_size, self.action_size = self.scaling.inputs, self.scaling.outputs
+        self._wiring = Wiring(self.scaling.interface, self.model, count)
         self._settle()
 
-    def rehearse(self) -> None:
-        """Ask a user's reward and filter once, so that a mistake in them shows before anything is written."""
-        states, references = self.control.states, self._references[:, 0]
-        self.reward(self._seen, states[:1], states[:1, :, POSITION], references[:1], np.zeros((1, 3)))
-        if self._own_filter is not None:
-            self._own_filter.certify(0, self._seen(0), np.zeros(3))
-
     def look_ahead_with(self, layers: Sequence[Layer]) -> None:
-        """The learner's network, which a multi-step filter asks what comes after each action."""
-        if self.filter.lookahead > 1:
-            self._policy = NetworkController(unscale(layers, self.limits), self.model)
+        """The learner's network. Without it, each action is taken to be held."""
+        if self._networked and self.filter.lookahead > 1:
+            self._network = pack(layers)
 
     def sample_start(self, rng: np.random.Generator) -> Start:
+        if self._field_left <= 0:
+            self._move_obstacles(rng)
         return self.episodes.start(rng)
 
     def can_certify(self, start: Start) -> bool:
-        state = np.zeros(self.control.states.shape[1:])
-        state[:, POSITION], state[:, VELOCITY] = start.position, start.velocity
-        if self._own_filter is None:
-            return self.filter.can_certify(state)
-        return self._own_filter.can_certify(
-            Observation(
-                Situation(0.0, state, start.reference.sample(self._times), self.filter.region),
-                self.control.motion,
-            )
-        )
+        state = self._state_at(start.position, start.velocity)
+        return self.filter.can_certify(state, observe=lambda _: self._first_sight(start.task, state))
 
     def start(self, index: int, start: Start) -> None:
+        task, control = start.task, self.control
         # The start is what the loop sees, and motion capture shows it where the drone was a moment ago.
         ahead = start.velocity * self.sim.drones["mocap_delay"][index] * SUBSTEP
+        self._lay_course(index, task)
+        if not np.isnan(yaw := self._headings[index, 0, 0]):  # a flight turns to its first heading beforehand
+            self.sim.drones["orientation"][index] = 0, 0, np.sin(yaw / 2), np.cos(yaw / 2)
+            control.yaws[index] = np.arctan2(np.sin(yaw), np.cos(yaw))
         self.sim.place([index], (start.position + ahead)[None], start.velocity[None])
-        self.control.start(start.position, start.velocity, index)
-        if self._own_filter is not None:
-            self._own_filter.reset(index)
-        self._references[index], self._steps[index] = start.reference.sample(self._times), 0
-        missed = self._miss(start.position, self._references[index, 0, 0])
-        self._leashes[index] = missed + (self.config.train.stray or np.inf)
+        control.start(start.position, start.velocity, index)
+        self._wiring.reset(index)
+        self._tasks[index], self._began[index], self._steps[index], self._offer = task, start.time, 0, None
+        stray = np.inf if task.origin is not None else self.config.train.stray or np.inf
+        self._leashes[index] = stray + self._miss(start.position, self._references[index, 0, 0])
+        self._ask_rules(index)
 
     def observe(self) -> Array:
-        states = self.control.states
-        return scale_features(_features(states, self._references, self._steps, self._preview, self._bounds))
+        if self._own_views.size:
+            return self._own_views.copy()
+        states, attitudes, region = self.control.states, self.control.attitudes, self.filter.region
+        return self._wiring.observe(states, attitudes, self._references, self._headings, self._steps, region)
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
-        proposals = actions * self.limits
-        if self._own_filter is not None:
-            certified = self._ask_own_filter(self._own_filter, proposals)
-        else:
-            self.control.certify(self._look_ahead(proposals))
-            certified = self.control.applied
-        return certified / self.limits, correction_size(proposals, certified, self.limits)
+        outputs = np.minimum(np.maximum(actions, -1), 1)
+        proposals = self._proposals(outputs)
+        self.control.certify(self._look_ahead(outputs, proposals), self._seen)
+        asked, certified = self.filter.inputs.clip(proposals[:, :YAW_RATE]), self.control.applied
+        answer = self._actions_for(certified, outputs, proposals)
+        proposals[:, :YAW_RATE] = certified
+        self._offer = _Offer(answer.copy(), outputs, proposals)
+        return answer, correction_size(asked, certified, self.limits)
 
     def step(self, actions: Array) -> Outcome:
-        earlier = self.control.states[:, :, LAST_COMMAND].copy()
-        self._fly(actions * self.limits)
+        offer, self._offer = self._offer, None
+        if offer is None or not np.array_equal(actions, offer.answer):
+            outputs = np.minimum(np.maximum(actions, -1), 1)
+            offer = _Offer(actions, outputs, self._proposals(outputs))
+        control, drones = self.control, self.sim.drones
+        earlier = control.states[:, :, LAST_COMMAND].copy()
+        control.yaw_rates[:] = offer.proposals[:, YAW_RATE]
+        self._fly(offer.proposals[:, :YAW_RATE])
+        self._wiring.remember(offer.outputs)
         self._steps += 1
-        drones, applied = self.sim.drones, self.control.applied
-        positions, references = drones["position"], self._references[self._each, self._steps]
-        tilts = tilts_of(drones["orientation"])
+        self._field_left -= 1
+
+        positions, wanted = drones["position"], self._references[self._each, self._steps, 0]
+        tilts, limits = tilts_of(drones["orientation"]), self.config.limits
         clearances, violated = judge(
             self.filter.region,
             self.filter.inputs,
-            self.config.limits,
+            limits,
             positions,
             drones["velocity"],
             tilts,
-            applied,
+            control.applied,
         )
-        lost = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
-        rewards = self.reward(self._seen, self.control.states, positions, references, earlier)
-        scores = tracking_reward(positions, references[:, 0])
-        strayed = self._miss(positions, references[:, 0]) > self._leashes
-        return Outcome(rewards, scores, violated, lost, (self._steps >= self._length) | strayed)
+        ended = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
+        rewards = built_in_reward(self.config.train, positions, wanted, control.applied - earlier)
+        scores, rules = tracking_reward(positions, wanted), self._tasks[0].rules
+        if self.scaling.interface.turns:
+            rewards -= heading_cost(control.yaws, self._headings[self._each, self._steps, 0])
+        if rules.reward or rules.done or rules.observe:
+            own, done = np.array([self._ask_rules(index) for index in range(self.count)]).T
+            rewards, scores = (own, own) if rules.reward else (rewards, scores)
+            ended |= done > 0
+        cut = (self._steps >= self._lengths) | (self._miss(positions, wanted) > self._leashes)
+        return Outcome(rewards, scores, violated, ended, cut | (self._field_left <= 0))
 
     def _seen(self, index: int) -> Observation:
         step = int(self._steps[index])
+        time = self._began[index] + step * self.model.dt
         return self.control.observation(
-            step * self.model.dt, self._references[index, step:].copy(), index=index
+            time, self._references[index, step:], self._headings[index, step:], index
         )
+
+    def _ask_rules(self, index: int) -> tuple[float, bool]:
+        """The reward and whether the episode is done. They are asked once a step and in this order, as in a flight."""
+        rules = self._tasks[index].rules
+        if not (rules.reward or rules.done or rules.observe):
+            return 0.0, False
+        seen = self._seen(index)
+        verdict = rules.reward(seen) if rules.reward else 0.0, bool(rules.done and rules.done(seen))
+        if rules.observe:
+            if len(view := rules.observe(seen)) != self.observation_size:
+                raise InputError(
+                    f"the task's observation had {self.observation_size} numbers, and then {len(view)}"
+                )
+            self._own_views[index] = view
+        return verdict
+
+    def _try_rules(self, task: Task) -> Array:
+        """Ask each once, so that a mistake shows before anything is written. Returns any observation of its own."""
+        seen, rules = self._first_sight(task, self._state_at(task.start, np.zeros(3))), task.rules
+        for rule in filter(None, (rules.reward, rules.done)):
+            rule(seen)
+        return np.empty(0) if rules.observe is None else rules.observe(seen)
+
+    def _state_at(self, position: Array, velocity: Array) -> Array:
+        state = np.zeros(self.control.states.shape[1:])
+        state[:, POSITION], state[:, VELOCITY] = position, velocity
+        return state
+
+    def _first_sight(self, task: Task, state: Array) -> Observation:
+        reference = task.reference.sample(np.arange(1 + preview_steps(self.model.rate)) * self.model.dt)
+        return Observation(Situation(0.0, state, reference, self.filter.region), self.control.motion)
+
+    def _lay_course(self, index: int, task: Task) -> None:
+        self._lengths[index] = length = max(round(task.duration * self.model.rate), 1)
+        rows = length + 1 + self.filter.lookahead + preview_steps(self.model.rate)
+        if (more := rows - self._references.shape[1]) > 0:
+            self._references = np.pad(self._references, [(0, 0), (0, more), (0, 0), (0, 0)])
+            self._headings = np.pad(self._headings, [(0, 0), (0, more), (0, 0)])
+        times = np.arange(rows) * self.model.dt
+        self._references[index, :rows], self._headings[index, :rows] = (
+            task.reference.sample(times),
+            task.heading.sample(times),
+        )
+
+    def _move_obstacles(self, rng: np.random.Generator) -> None:
+        """For all the drones at once, whose episodes have just ended. A field with no room is passed over."""
+        with suppress(InputError):
+            config = with_obstacles_moved(self.config, rng)
+            episodes = Episodes(config, self.model)
+            episodes.task(rng)
+            self.filter.set_region(config.free_space())
+            self.episodes = episodes
+        self._field_left = round(self.episodes.start(rng).task.duration * self.model.rate)
 
     def _miss(self, positions: Array, wanted: Array) -> Array:
         """The distance to the nearest point of the arena to the reference, along the worst axis."""
-        reachable = np.minimum(np.maximum(wanted, self._bounds[:, 0]), self._bounds[:, 1])
-        return np.abs(positions - reachable).max(axis=-1)
+        bounds = self.filter.region.bounds
+        return np.abs(positions - np.minimum(np.maximum(wanted, bounds[:, 0]), bounds[:, 1])).max(axis=-1)
+
+    def _proposals(self, outputs: Array) -> Array:
+        control = self.control
+        return self._wiring.proposals(outputs, control.states, control.attitudes, self._headings, self._steps)
+
+    def _actions_for(self, accelerations: Array, outputs: Array, proposals: Array) -> Array:
+        """The actions near `outputs` that give `accelerations`: exactly for that kind, and else to first order."""
+        if self.scaling.plain:
+            return accelerations / self.limits
+        nudged = [self._proposals(outputs + nudge) for nudge in NUDGE * np.eye(self.action_size)[:, None]]
+        slopes = (np.stack(nudged, axis=-1) - proposals[..., None])[:, :YAW_RATE] / NUDGE
+        lacking = (accelerations - proposals[:, :YAW_RATE])[..., None]
+        damped = slopes @ slopes.mT + 1e-9 * np.eye(3)
+        return outputs + (slopes.mT @ np.linalg.solve(damped, lacking))[..., 0]
+
+    def _look_ahead(self, outputs: Array, firsts: Array) -> Array:
+        """(count, M, 3)."""
+        control, wiring = self.control, self._wiring
+        if self._network is None:
+            return np.repeat(firsts[:, None, :YAW_RATE], self.filter.lookahead, axis=1)
+        planned = control.planned()
+        return look_ahead(
+            *self._network,
+            wiring.wires,
+            wiring.motion,
+            wiring.memory,
+            control.states,
+            control.attitudes,
+            np.empty((self.count, 0, *control.states.shape[1:])) if planned is None else planned,
+            self._references,
+            self._headings,
+            self._steps,
+            self.filter.region.space,
+            self.filter.inputs,
+            outputs,
+            firsts,
+            self.filter.lookahead,
+        )
 
     def _fly(self, accelerations: Array) -> None:
         control = self.control
@@ -156,75 +276,13 @@ class Drones:
         control.observe(positions, ages, yaws, self.sim.drones["pose"][:, 3:].copy())
 
     def _settle(self) -> None:
-        baseline, estimator = make_lqr(self.model), self.control.estimator
-        law = baseline.weights[: 3 * features.SIZE].reshape(features.SIZE, 3)
+        """Hover at the origin on the LQR."""
+        law, estimator = lqr_law(self.model).reshape(3, len(NAMES), 3).sum(axis=2), self.control.estimator
+        columns = [NAMES.index(name) for name in ("position_error", "velocity_error", "acceleration")]
+        gains = law[:, columns] * [-1, -1, 1]
         self.sim.place(self._each, np.zeros((self.count, 3)), np.zeros((self.count, 3)))
         self.control.start(0.0)
         estimator.bias_time = SETTLE_BIAS_TIME
         for _ in range(round(SETTLE_TIME * self.model.rate)):
-            seen = _features(estimator.states, self._references, self._steps, self._preview, self._bounds)
-            self._fly(seen @ law)
+            self._fly((estimator.states[:, :, [POSITION, VELOCITY, ACCELERATION]] * gains).sum(axis=2))
         estimator.bias_time = BIAS_TIME
-
-    def _look_ahead(self, firsts: Array) -> Array:
-        """(count, M, 3). With no network to ask, each action is taken to be held."""
-        count, states = self.filter.lookahead, self.control.states
-        proposals = np.repeat(firsts[:, None], count, axis=1)
-        if self._policy is not None:
-            planned = self.control.planned()
-            for i, step in enumerate(self._steps.tolist()):
-                plan = None if planned is None else planned[i, 1:]
-                state = (
-                    advance(self.control.estimator.dynamics, self.limits, states[i], firsts[i])
-                    if plan is None
-                    else plan[0]
-                )
-                situation = Situation(0.0, state, self._references[i, step + 1 :], self.filter.region, plan)
-                proposals[i, 1:] = self._policy.propose(situation, count - 1)
-        return proposals
-
-    def _ask_own_filter(self, own: UserFilter, proposals: Array) -> Array:
-        certified = np.empty_like(proposals)
-        for i, state in enumerate(self.control.states):
-            answer = own.certify(i, self._seen(i), np.clip(proposals[i], -self.limits, self.limits))
-            certified[i] = -3 * state[:, VELOCITY] if answer is None else answer  # with no answer, brake
-        return np.clip(certified, -self.limits, self.limits)
-
-
-def _make_filter(config: Config, model: DroneModel, lookahead: int, count: int) -> TubeFilter:
-    """The flight's, but for M. Weights that are given are cut to it, or their last is repeated."""
-    weights = (
-        config.filter.weights
-        and (*config.filter.weights, *config.filter.weights[-1:] * lookahead)[:lookahead]
-    )
-    settings = config.filter.model_copy(update={"lookahead": lookahead, "weights": weights})
-    return TubeFilter(model, config.arena.region, settings, config.limits, count)
-
-
-def randomised_drones(config: Config, count: int, rng: np.random.Generator) -> Records:
-    """Each drone keeps its own constants for the whole run, as a real one does over a flight."""
-    airframe = AIRFRAMES[config.airframe]
-    drones, spread, sim = (
-        make_drones(airframe, config.sim, count, int(rng.integers(2**32))),
-        config.train.randomise,
-        config.sim,
-    )
-    mass, lag, drag, latency, *wind = rng.uniform(-1, 1, (6, count))
-    drones["mass"] *= 1 + spread.mass * mass
-    drones["drag"] *= 1 + spread.drag * drag[:, None]
-    drones["wind"][:, :2] += spread.wind * np.transpose(wind)
-    set_lags(
-        drones,
-        airframe,
-        (sim.motor_lag or airframe.motor_lag) * (1 + spread.motor_lag * lag),
-        np.maximum(sim.latency + spread.latency * latency, 0),
-    )
-    return drones
-
-
-@kernel
-def _features(states: Array, references: Array, steps: Integers, preview: int, bounds: Array) -> Array:
-    out = np.empty((len(states), features.SIZE), np.float32)
-    for i in range(len(states)):
-        fill_features(states[i], references[i], steps[i], preview, bounds, out[i])
-    return out

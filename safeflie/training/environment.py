@@ -156,7 +156,8 @@ class SafeEnvironment:
             self._restart(index)
         self.observations = self.plants.observe()
 
-    def step(self, actions: Array) -> Transition:
+    def step(self, actions: Array, restarting: Any = None) -> Transition:
+        """`restarting` marks the plants to reset afterwards, in place of those whose episodes end."""
         plants, chosen, tally = self.plants, self.modifications, self.tally
         corrections: Array = np.zeros(plants.count)
         if chosen.filter_actions or chosen.correction_penalty:
@@ -172,7 +173,7 @@ class SafeEnvironment:
         tally.steps += plants.count
         tally.violations += int(np.count_nonzero(violated))
         tally.correction_sum += float(corrections.sum())
-        if ended := np.flatnonzero(terminated | truncated).tolist():
+        if ended := np.flatnonzero(terminated | truncated if restarting is None else restarting).tolist():
             tally.returns += self._returns[ended].tolist()
             for index in ended:
                 self._restart(index)

@@ -21,29 +21,48 @@ from safeflie.flight.missions import FlyTask
 from safeflie.flight.requests import Assign
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
-from safeflie.tasks.task import Task
+from safeflie.tasks.task import Task, task_for
 from safeflie.training.episodes import scored_from
+from safeflie.training.twin import matched_to
+
+
+def simulated(config: Config, model: DroneModel) -> Config:
+    """The config of an evaluation: the simulator stands for the drone, and the filter is on."""
+    filtered = config.filter.model_copy(update={"enabled": True})
+    return matched_to(config, model).model_copy(
+        update={"backend": "sim", "dry_run": False, "filter": filtered}
+    )
 
 
 def evaluate(
     config: Config, model: DroneModel, controller: Policy | Controller, task: Task | None = None
 ) -> dict[str, Any]:
-    """The summary of a flight of `task`, by default the config's. Its RMSE and mean error leave out the first lap."""
-    filtered = config.filter.model_copy(update={"enabled": True})
-    config = config.model_copy(update={"backend": "sim", "dry_run": False, "filter": filtered})
+    """The summary of a flight of `task`, by default the config's. Its RMSE and mean error leave out the first lap.
+
+    Its return sums the task's own reward, if there is one.
+    """
+    config = simulated(config, model)
+    task = task or task_for(config)
     if isinstance(controller, Policy):
-        controller = controller.controller(restrict(model, config.limits.tilt, config.filter.slew))
+        controller = controller.controller(
+            restrict(model, config.limits.tilt, config.filter.slew), task.rules
+        )
     tick = set_up(config, model, Choice(controller)).tick
-    if task is not None:
-        tick.request(Assign(task, tick.controller))
+    tick.request(Assign(task, controller))
     rows: list[Array] = []
     with closing(SimBackend(config)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt), [rows.append])
     records = np.array(rows).view(RECORD)[:, 0]
-    scored = records[(records["phase"] == Phase.TASK.value) & (records["task_t"] >= scored_from(tick.task))]
+    flown = records[records["phase"] == Phase.TASK.value]
+    scored = flown[flown["task_t"] >= scored_from(task)]
     tracking = tracking_metrics(positions_of(scored), columns(scored, "ref_"))
-    return summarise(records, model.dt) | {
-        "rmse": tracking["rmse"],
-        "mean_error": tracking["mean_error"],
-        "faults": [fault.name.lower() for fault in tick.faults],
-    }
+    own = {"return": float(np.nansum(flown["reward"]))} if task.rules.reward else {}
+    return (
+        summarise(records, model.dt)
+        | own
+        | {
+            "rmse": tracking["rmse"],
+            "mean_error": tracking["mean_error"],
+            "faults": [fault.name.lower() for fault in tick.faults],
+        }
+    )

@@ -34,10 +34,10 @@ def _config(config: ConfigSource, settings: Iterable[str]) -> Config:
     return load_config(config, settings)
 
 
-def _spaces() -> tuple[Box, Box]:
+def _spaces(drones: Drones) -> tuple[Box, Box]:
     return (
-        Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (Drones.observation_size,), np.float32),
-        Box(-1, 1, (Drones.action_size,), np.float32),
+        Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (drones.observation_size,), np.float32),
+        Box(-1, 1, (drones.action_size,), np.float32),
     )
 
 
@@ -57,9 +57,9 @@ class DroneEnv(gymnasium.Env):
 
     def __init__(self, config: ConfigSource = None, settings: Iterable[str] = ()) -> None:
         self.config = _config(config, settings)
-        self.observation_space, self.action_space = _spaces()
         self._model = model_for(self.config)
         self._drones = Drones(self.config, self._model, 1, self.np_random)
+        self.observation_space, self.action_space = _spaces(self._drones)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict]:
         super().reset(seed=seed)
@@ -71,7 +71,7 @@ class DroneEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         reward, score, violated, terminated, truncated = (
-            part.item() for part in self._drones.step(_actions(action, (3,))[None])
+            part.item() for part in self._drones.step(_actions(action, (self._drones.action_size,))[None])
         )
         info = {"violation": violated, "tracking_reward": score}
         return _bounded(self._drones.observe()[0]), reward, bool(terminated), bool(truncated), info
@@ -82,7 +82,7 @@ class DroneEnv(gymnasium.Env):
 
     def certify(self, action: Any) -> tuple[Array, float]:
         """The certified action, and the correction as a fraction of the range. Call it once a step."""
-        certified, corrections = self._drones.certify(_actions(action, (3,))[None])
+        certified, corrections = self._drones.certify(_actions(action, (self._drones.action_size,))[None])
         return certified[0], float(corrections[0])
 
 
@@ -96,7 +96,7 @@ def make_modified(config: ConfigSource = None, settings: Iterable[str] = ()) -> 
 
 
 class DroneVectorEnv(VectorEnv):
-    """Many drones in one batch. An episode that ends is reset within the same step."""
+    """Many drones in one batch. An episode that ends is reset by the next step, or with "SameStep" by its last."""
 
     def __init__(
         self,
@@ -104,15 +104,20 @@ class DroneVectorEnv(VectorEnv):
         config: ConfigSource = None,
         settings: Iterable[str] = (),
         modified: bool = True,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
         self.num_envs, self.config = num_envs, _config(config, settings)
-        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        self.single_observation_space, self.single_action_space = _spaces()
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.metadata = {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        if self.metadata["autoreset_mode"] == AutoresetMode.DISABLED:
+            raise ValueError("autoreset_mode must be NextStep or SameStep")
         self._modifications = Modifications.from_config(self.config.train) if modified else UNMODIFIED
         self._model = model_for(self.config)
+        one = Drones(self.config, self._model, 1, self.np_random)
+        self.single_observation_space, self.single_action_space = _spaces(one)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
         self._environment: SafeEnvironment | None = None
+        self._ended = np.zeros(num_envs, bool)  # by the last step, and not yet reset
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict]:
         super().reset(seed=seed)
@@ -121,29 +126,33 @@ class DroneVectorEnv(VectorEnv):
             self._environment = SafeEnvironment(drones, self._modifications, self.np_random)
         else:
             self._environment.reset()
+        self._ended[:] = False
         return _bounded(self._environment.observations), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Any, Any, dict[str, Any]]:
-        if self._environment is None:
+        if (environment := self._environment) is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        step = self._environment.step(_actions(actions, (self.num_envs, 3)))
-        self._environment.take_tally()  # or it would grow for as long as the learner runs
-        everyone, ended = np.ones(self.num_envs, bool), step.terminated | step.truncated
-        info: dict[str, Any] = {"correction": step.corrections, "_correction": everyone}
-        info |= {"violation": step.violated, "_violation": everyone}
-        if ended.any():
+        at_once, flew = self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP, ~self._ended
+        actions = _actions(actions, (self.num_envs, environment.action_size))
+        step = environment.step(actions, None if at_once else self._ended)
+        environment.take_tally()  # or it would grow for as long as the learner runs
+        terminated, truncated = step.terminated & flew, step.truncated & flew
+        ended = terminated | truncated
+        info: dict[str, Any] = {"correction": step.corrections * flew, "_correction": flew}
+        info |= {"violation": step.violated & flew, "_violation": flew}
+        if not at_once:
+            self._ended = ended
+        elif ended.any():
             final = np.full(self.num_envs, None, object)
             for index in np.flatnonzero(ended):
                 final[index] = _bounded(step.observations[index])
             final_info = {name: values if name[0] != "_" else ended for name, values in info.items()}
             info |= {"final_obs": final, "_final_obs": ended, "final_info": final_info, "_final_info": ended}
-        return _bounded(self._environment.observations), step.rewards, step.terminated, step.truncated, info
+        return _bounded(environment.observations), step.rewards * flew, terminated, truncated, info
 
 
-def make_bare_vector(
-    num_envs: int = 1, config: ConfigSource = None, settings: Iterable[str] = ()
-) -> VectorEnv:
-    return DroneVectorEnv(num_envs, config, settings, modified=False)
+def make_bare_vector(num_envs: int = 1, **options: Any) -> VectorEnv:
+    return DroneVectorEnv(num_envs, modified=False, **options)
 
 
 gymnasium.register(

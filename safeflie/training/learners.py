@@ -1,50 +1,65 @@
-"""Make the learner that a config asks for: new, from a policy file, or from a checkpoint."""
+"""Make the learner that a config asks for: new, on top of a policy, or from a checkpoint."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from safeflie.controllers import features
-from safeflie.controllers.learning import rescale
+from safeflie.controllers import general
+from safeflie.controllers.lqr import lqr_law
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
-from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.training.checkpoint import Checkpoint
-from safeflie.training.networks import torch
-from safeflie.training.ppo import Ppo
-from safeflie.training.sac import Sac
+from safeflie.training.networks import Learner, torch
+from safeflie.training.scaling import Scaling
+
+AnyLearner = TypeVar("AnyLearner", bound=Learner)
 
 
 def make_learner(
-    config: Config, limits: Array, checkpoint: Checkpoint, rng: np.random.Generator
-) -> Ppo | Sac:
+    make: Callable[[list[int]], AnyLearner], config: Config, scaling: Scaling, checkpoint: Checkpoint
+) -> AnyLearner:
+    """`make` takes the widths of the layers, from the observation's to the action's."""
     torch.set_num_threads(1)  # the networks are so small that more threads only wait for each other
-    train = config.train
-    layers = None if checkpoint.learner else _initial_layers(config)
-    hidden = train.hidden if layers is None else [len(biases) for _, biases in layers[:-1]]
-    if checkpoint.learner and train.initial_policy is not None:
+    hidden = list(config.train.hidden)
+    if checkpoint.learner and config.train.initial_policy is not None:
         hidden = checkpoint.facts["hidden"]
-    checkpoint.facts["hidden"] = list(hidden)
-    widths = [features.SIZE, *hidden, 3]
-    learner = Ppo(widths, train.ppo, rng) if checkpoint.kind == "ppo" else Sac(widths, train.sac, rng)
-    if layers is not None:
-        learner.actor.mean.load_layers(rescale(layers, limits))
+    checkpoint.facts["hidden"] = hidden
+    learner = make([scaling.inputs, *hidden, scaling.outputs])
     if checkpoint.learner:
         try:
             learner.load_arrays(checkpoint.learner)
         except (RuntimeError, KeyError, ValueError):
             raise InputError(
-                f"the checkpoint's networks are not of the size asked for, train.hidden {list(hidden)}"
+                f"the checkpoint's networks are not of the size asked for: {scaling.inputs} inputs, "
+                f"train.hidden {hidden} and {scaling.outputs} outputs"
             ) from None
+    elif config.train.initial_policy is not None:
+        learner.actor.mean.build_on(scaling.to_learner(_initial_layers(config, scaling)))
     return learner
 
 
-def _initial_layers(config: Config) -> list[Layer] | None:
+def _initial_layers(config: Config, scaling: Scaling) -> list[Layer]:
     path = config.train.initial_policy
-    if path is None:
-        return None
-    policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
-    policy.check_fits(config, str(path.name))
-    if policy.info.activation != "tanh" or policy.info.interface is not None:
-        raise InputError(f"{path}: training can go on only from a tanh network on safeflie's own observation")
-    return policy.layers
+    assert path is not None
+    if str(path) == "lqr" and scaling.plain:
+        return [(lqr_law(scaling.model), np.zeros(3))]
+    if str(path) != "lqr":
+        policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
+        policy.check_fits(config, str(path.name))
+        info = policy.info
+        if info.observation == general.LAYOUT and scaling.plain:
+            return general.perceptron_for(policy.layers, scaling.model, scaling.margins)
+        alike = info.interface == (None if scaling.plain else scaling.interface)
+        if (
+            alike
+            and policy.layers
+            and info.activation == "tanh"
+            and policy.layers[0][0].shape[1] == scaling.inputs
+        ):
+            return policy.layers
+    raise InputError(
+        f"{path}: training can go on only from a tanh network with this task's observation and action"
+    )

@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from safeflie.controllers.network import Layer
+from safeflie.controllers.policy import layers_from, tensors_of
+from safeflie.controllers.sums import summed
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, RunError
 from safeflie.training.environment import NEEDS_TORCH
@@ -32,20 +34,43 @@ class Perceptron(nn.Module):
         )
         self.biases = nn.ParameterList(torch.zeros(width) for width in widths[1:])
         self.pairs = list(zip(self.weights, self.biases, strict=True))
+        self.base: list[tuple[Tensor, Tensor]] = []  # of a fixed network that this one is added to
 
     def forward(self, values: Tensor) -> Tensor:
-        for weights, biases in self.pairs[:-1]:
-            values = torch.tanh(nn.functional.linear(values, weights, biases))
-        return nn.functional.linear(values, *self.pairs[-1])
+        own = _through(self.pairs, values)
+        return own + _through(self.base, values) if self.base else own
+
+    def build_on(self, layers: Sequence[Layer]) -> None:
+        """Learn a correction to this network. It begins at nothing."""
+        self.base = [
+            (torch.tensor(w, dtype=torch.float32), torch.tensor(b, dtype=torch.float32)) for w, b in layers
+        ]
+        self.weights[-1].data.zero_()
+
+    def own_layers(self) -> list[Layer]:
+        return _arrays(self.pairs)
 
     def layers(self) -> list[Layer]:
-        return [(w.detach().numpy().copy(), b.detach().numpy().copy()) for w, b in self.pairs]
+        """With the base, as one network."""
+        whole = summed(self.own_layers(), _arrays(self.base)) if self.base else self.own_layers()
+        return [(w.astype(np.float32, copy=False), b.astype(np.float32, copy=False)) for w, b in whole]
 
     @torch.no_grad()
     def load_layers(self, layers: Sequence[Layer]) -> None:
+        """Its own, without the base."""
         for own, given in zip(self.pairs, layers, strict=True):
             for parameter, values in zip(own, given, strict=True):
                 parameter.copy_(torch.tensor(values))
+
+
+def _through(pairs: Sequence[tuple[Tensor, Tensor]], values: Tensor) -> Tensor:
+    for weights, biases in pairs[:-1]:
+        values = torch.tanh(nn.functional.linear(values, weights, biases))
+    return nn.functional.linear(values, *pairs[-1])
+
+
+def _arrays(pairs: Sequence[tuple[Tensor, Tensor]]) -> list[Layer]:
+    return [(w.detach().numpy().copy(), b.detach().numpy().copy()) for w, b in pairs]
 
 
 class Actor(nn.Module):
@@ -81,7 +106,9 @@ class Learner(nn.Module):
             arrays |= {
                 f"optimiser{number}.{key}": value.numpy().copy() for key, value in optimiser.state().items()
             }
-        return arrays
+        return arrays | {
+            f"base.{name}": value for name, value in tensors_of(_arrays(self.actor.mean.base)).items()
+        }
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:
@@ -91,6 +118,8 @@ class Learner(nn.Module):
                 if key.startswith(prefix)
             }
 
+        if base := {name: value.numpy() for name, value in under("base.").items()}:
+            self.actor.mean.build_on(layers_from(base, "the checkpoint", None, None))
         self.load_state_dict(under("network."))
         for number, optimiser in enumerate(self.optimisers):
             optimiser.load_state(under(f"optimiser{number}."))

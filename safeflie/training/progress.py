@@ -44,14 +44,19 @@ def read_progress(folder: Path | str) -> Records:
     return np.array([row for row in rows if len(row) == len(COLUMNS)], ROW)
 
 
-def draw_curves(rows: Records) -> bytes:
-    """A PNG."""
+def draw_curves(rows: Records, own_reward: bool = False) -> bytes:
+    """A PNG. With the task's `own_reward`, evaluations are shown by their return."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, ScalarFormatter
 
     figure = Figure(figsize=(9, 6), layout="constrained")
-    panels = {
-        "rmse": ("RMSE without noise, behind the filter (cm)", 100),
+    judged = "without noise, behind the filter"
+    panels = (
+        {"evaluation_return": (f"Return {judged}", 1)}
+        if own_reward
+        else {"rmse": (f"RMSE {judged} (cm)", 100)}
+    )
+    panels |= {
         "return": ("Return of a training episode", 1),
         "correction": ("Mean correction (% of the input's range)", 100),
         "violations": ("Violations so far", 1),

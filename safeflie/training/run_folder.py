@@ -21,7 +21,6 @@ from safeflie.core.config.migrations import migrate
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, replace_atomically
-from safeflie.core.files.user_code import is_user_code
 from safeflie.training import progress
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint, save_checkpoint
 from safeflie.training.environment import NEEDS_TORCH
@@ -31,7 +30,9 @@ SETTINGS, CHECKPOINT, POLICY = "settings.yaml", "checkpoint.safetensors", "polic
 CURVES, TENSORBOARD = "curves.png", "tensorboard"
 LOCK_WAIT = 5.0  # s; the learner of a flight that has just ended may still be saving
 _JUDGED_ON: Any = {
-    **dict.fromkeys(("backend", "airframe", "model", "arena", "limits", "task", "filter", "sim"), True),
+    **dict.fromkeys(
+        ("backend", "airframe", "model", "arena", "obstacles", "limits", "task", "filter", "sim"), True
+    ),
     "train": {"reference"},
 }
 
@@ -123,11 +124,12 @@ class RunFolder:
                 file=sys.stderr,
             )
 
-    def offer(self, layers: list[Layer], rmse: float, sound: bool = True) -> bool:
-        """Keep a policy that has been flown and judged, if it is the one to write. Returns whether it is."""
-        train, facts = self._config.train, self.checkpoint.facts
-        # A user's reward may ask for something other than the least RMSE.
-        by_rmse = train.keep == "best" and not is_user_code(train.reward)
+    def offer(self, layers: list[Layer], rmse: float, sound: bool = True, tracks: bool = True) -> bool:
+        """Keep a policy that has been flown and judged, if it is the one to write. Returns whether it is.
+
+        Unless it `tracks`, it has a reward of its own, which may ask for something other than the least RMSE.
+        """
+        facts, by_rmse = self.checkpoint.facts, tracks and self._config.train.keep == "best"
         if kept := not by_rmse or (sound and rmse < facts.get("rmse", math.inf)):
             self.checkpoint.kept, facts["rmse"] = layers, rmse
         return kept
@@ -143,8 +145,8 @@ class RunFolder:
         self._write_policy()
         self._board.flush()
 
-    def draw(self) -> None:
-        self._write(CURVES, progress.draw_curves(progress.read_progress(self.folder)))
+    def draw(self, own_reward: bool = False) -> None:
+        self._write(CURVES, progress.draw_curves(progress.read_progress(self.folder), own_reward))
 
     def close(self) -> None:
         if self._board is not None:
@@ -165,8 +167,8 @@ class RunFolder:
 
 
 @contextmanager
-def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool) -> Iterator[RunFolder]:
-    """`limits` are the accelerations that the policy is trained within."""
+def open_run(folder: Path, config: Config, kind: str, info: PolicyInfo, resume: bool) -> Iterator[RunFolder]:
+    """`info` describes the policy that it will write."""
     check_folder(folder, resume)
     with locked(folder):
         check_folder(folder, resume)
@@ -185,8 +187,14 @@ def open_run(folder: Path, config: Config, kind: str, limits: Any, resume: bool)
                 f"{folder} holds a run on {'a real drone' if simulated else SIMULATOR}, whose steps must not mix with "
                 f"those of {config.drone}; start a new one with --from {folder / POLICY}"
             )
-        task = config.task if config.train.reference == "task" else None
-        info = PolicyInfo(rate=config.rate, limits=tuple(limits), arena=config.arena, task=task)
+        interface = info.interface and info.interface.model_dump(
+            mode="json", include={"observation", "action", "outputs"}
+        )
+        if checkpoint.learner and checkpoint.facts.get("interface") != interface:
+            raise InputError(
+                f"{folder} holds a run with another observation or action; choose another folder"
+            )
+        checkpoint.facts["interface"] = interface
         try:
             with closing(RunFolder(folder, config, checkpoint, info)) as run:
                 yield run

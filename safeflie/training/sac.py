@@ -66,6 +66,10 @@ class Sac(Learner):
         self._followed: Any = list(self.targets.parameters()), list(self.critics.parameters())
         self._noise: PersistentNoise | None = None
 
+    @property
+    def ready(self) -> bool:
+        return self.replay.size > 0
+
     def advance(self, environment: Experience, progress: float) -> None:
         """Fly a few steps of every plant, then update."""
         shape = environment.count, environment.action_size
@@ -79,7 +83,7 @@ class Sac(Learner):
             self.replay.add(
                 at[1], seen[at], actions[at], float(rewards[at]), reached[at], bool(terminated[at]), ended
             )
-        for _ in range(math.ceil(self.settings.updates * rewards.size) if self.replay.size else 0):
+        for _ in range(math.ceil(self.settings.updates * rewards.size) if self.ready else 0):
             self.update(progress)
 
     def update(self, progress: float) -> None:

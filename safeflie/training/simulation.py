@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.choice import Choice
-from safeflie.controllers.learning import unscale
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+from safeflie.flight.demands import shortfalls
 from safeflie.flight.setup import set_up
 from safeflie.identification.simulator.model import model_for
-from safeflie.training.evaluation import evaluate
+from safeflie.training.episodes import Episodes
+from safeflie.training.evaluation import evaluate, simulated
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
 from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, check_installed, open_run
+from safeflie.training.verdict import against_hovering, likely_causes
 
 ROWS = 200  # of the learning curve, at most about
 SAVE_EVERY = 10.0  # s
@@ -35,10 +37,13 @@ def train(
     on_progress: Callable[[Progress], None] = lambda row: None,
     interrupted: Callable[[], bool] = lambda: False,
     parallel: bool = False,
+    on_notice: Callable[[str], None] = lambda text: None,
+    whole_trials: bool = False,
 ) -> dict[str, Any]:
     """Train as `config.train` says, write `out`/policy.safetensors, and return the summary.
 
-    With `parallel`, a second process flies half of the drones. The result is the same.
+    With `parallel`, a second process flies half of the drones. The result is the same. Evaluations on the way fly
+    two laps of a task that repeats itself, or with `whole_trials` all of it.
     """
     began = time.perf_counter()
     check_installed()
@@ -47,47 +52,65 @@ def train(
     count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
     seed = config.seed, len(read_progress(out))  # a resumed run does not fly its first episodes again
     with closing(Fleet(config, model, count, seed, parallel)) as fleet:
-        set_up(config, model, Choice(make_lqr(model)))  # refuse now what the first evaluation would
-        with open_run(out, config, config.train.algorithm, fleet.drones.limits, resume) as run:
+        set_up(
+            simulated(config, model), model, Choice(make_lqr(model))
+        )  # refuse now what an evaluation would
+        drones = fleet.drones
+        task = drones.episodes.evaluation_task()
+        lacking = shortfalls(config, model, drones.filter, task)
+        for text in lacking:
+            on_notice(text)
+        with open_run(out, config, config.train.algorithm, drones.scaling.info(config), resume) as run:
             if run.outdated and run.checkpoint.last.steps >= config.train.total_steps:
                 raise InputError(
                     f"{out} has flown all its steps, so it would learn nothing of the changed settings; raise "
                     f"train.steps past {run.checkpoint.last.steps:,.0f}, or start a new run with --from {out / POLICY}"
                 )
-            session = _Session(config, model, fleet, run, began)
+            session = _Session(config, model, fleet, run, began, whole_trials)
             run.begin()
-            summary = session.summary(session.learn(on_progress, interrupted))
-            run.draw()
+            summary = session.summary(session.learn(on_progress, interrupted), lacking)
+            run.draw(summary["own_reward"])
     return summary
 
 
 class _Session:
-    def __init__(self, config: Config, model: DroneModel, fleet: Fleet, run: RunFolder, began: float) -> None:
-        from safeflie.training.learners import make_learner  # torch loads while the second process starts
+    def __init__(
+        self,
+        config: Config,
+        model: DroneModel,
+        fleet: Fleet,
+        run: RunFolder,
+        began: float,
+        whole_trials: bool,
+    ) -> None:
+        from safeflie.training.learners import make_learner  # torch is slow to load, so refusals come first
+        from safeflie.training.ppo import Ppo
+        from safeflie.training.sac import Sac
 
-        self._config, self._model, self._fleet, self._drones, self._run = (
-            config,
-            model,
-            fleet,
-            fleet.drones,
-            run,
-        )
+        self._config, self._model, self._fleet, self._run = config, model, fleet, run
+        self._scaling, self._episodes = fleet.drones.scaling, Episodes(config, model)
+        self._trial = self._episodes.evaluation_task if whole_trials else self._episodes.trial_task
         self._checkpoint = checkpoint = run.checkpoint
         self._began, self._steps = began - checkpoint.last.seconds, int(checkpoint.last.steps)
-        rng = np.random.default_rng([config.seed, self._steps, 2])
-        self._learner = make_learner(config, self._drones.limits, checkpoint, rng)
-        self._task = self._drones.episodes.evaluation_task()
+        rng, train = np.random.default_rng([config.seed, self._steps, 2]), config.train
+
+        def make(widths: list[int]) -> Ppo | Sac:
+            return Ppo(widths, train.ppo, rng) if train.algorithm == "ppo" else Sac(widths, train.sac, rng)
+
+        self._learner = make_learner(make, config, self._scaling, checkpoint)
         self._first_step, self._learning_time = self._steps, 0.0
 
     def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:
         train, checkpoint = self._config.train, self._checkpoint
         total, saved = train.total_steps, time.monotonic()
         stopping = reached = False
+        if train.initial_policy is not None and not self._steps:  # it is kept unless the run beats it
+            on_progress(self._note(self._scaling.to_policy(self._learner.layers()), True, True))
         while self._steps < total and not (stopping or reached):
             before, began = self._steps, time.perf_counter()
             self._learner.advance(self._fleet, before / total)
             self._learning_time += time.perf_counter() - began
-            layers = unscale(self._learner.layers(), self._drones.limits)
+            layers = self._scaling.to_policy(self._learner.layers())
             self._steps = int(checkpoint.last.steps) + self._fleet.tally.steps
 
             stopping = interrupted()
@@ -100,11 +123,14 @@ class _Session:
                 on_progress(row)
         return "interrupted" if stopping and self._steps < total else "completed"
 
-    def summary(self, outcome: str) -> dict[str, Any]:
-        checkpoint, folder = self._checkpoint, self._run.folder
-        flight = {}
+    def summary(self, outcome: str, lacking: list[str]) -> dict[str, Any]:
+        config, checkpoint, folder = self._config, self._checkpoint, self._run.folder
+        flight, notices, task = {}, [], self._episodes.evaluation_task
         if outcome == "completed":
-            flight = evaluate(self._config, self._model, Policy(checkpoint.kept, self._run.info), self._task)
+            flight = evaluate(config, self._model, Policy(checkpoint.kept, self._run.info), task())
+            if failure := against_hovering(config, self._model, task(), flight):
+                causes = likely_causes(config.train, checkpoint.rows, flight["faults"], lacking)
+                notices = [f"the policy is no better than hovering: {failure}", *causes]
         curve = [
             {
                 "steps": int(row.steps),
@@ -125,6 +151,9 @@ class _Session:
             "resets": int(checkpoint.last.resets),
             "rmse": flight.get("rmse", math.nan),
             "faults": [f"{fault} in the last evaluation" for fault in flight.get("faults", ())],
+            "return": flight.get("return", math.nan),
+            "own_reward": task().rules.reward is not None,
+            "no_better_than_hovering": notices,
             "policy": str(folder / POLICY),
             "curves": str(folder / CURVES),
             "evaluation": flight,
@@ -135,9 +164,9 @@ class _Session:
         checkpoint, tally = self._checkpoint, self._fleet.take_tally()
         flight = {"rmse": math.nan, "return": math.nan}
         if evaluating:
-            short = self._drones.episodes.trial_task()
-            flight = evaluate(self._config, self._model, Policy(layers, self._run.info), short)
-            self._run.offer(layers, flight["rmse"], sound=not flight["faults"])
+            task = self._trial()
+            flight = evaluate(self._config, self._model, Policy(layers, self._run.info), task)
+            self._run.offer(layers, flight["rmse"], not flight["faults"], task.rules.reward is None)
         if "rmse" not in checkpoint.facts:
             checkpoint.kept = layers
         row = Progress(
@@ -145,7 +174,7 @@ class _Session:
             time.perf_counter() - self._began,
             min(self._steps / self._config.train.total_steps, 1),
             float(np.mean(tally.returns)) if tally.returns else math.nan,
-            tally.correction_sum / tally.steps,
+            tally.correction_sum / (tally.steps or math.nan),
             checkpoint.last.resets + tally.resets,
             checkpoint.last.violations + tally.violations,
             flight["rmse"],

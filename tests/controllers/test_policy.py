@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from safeflie.controllers.policy import SHIPPED_POLICY, load_policy, tensors_of
+from safeflie.controllers.lqr import make_lqr
+from safeflie.controllers.policy import SHIPPED_POLICY, Policy, PolicyInfo, load_policy, tensors_of
 from safeflie.core.config import Config, load_config
 from safeflie.core.controller import Situation
 from safeflie.core.errors import InputError
@@ -18,10 +19,12 @@ from safeflie.training.evaluation import evaluate
 FIRST_FORMAT = Path(__file__).parents[1] / "fixtures" / "policy-1.safetensors"
 
 
-def test_the_shipped_policy_tracks_within_6_cm_at_m_10(model):
-    flight = evaluate(Config(), model, load_policy(SHIPPED_POLICY))
-    assert (flight["violations"], flight["faults"], flight["task_steps"]) == (0, [], 1500)
-    assert flight["rmse"] <= 0.06
+def test_the_shipped_policy_tracks_better_than_the_lqr_with_smaller_corrections(model):
+    config = load_config(settings=["task.duration=10"])
+    flight, lqr = (evaluate(config, model, one) for one in (load_policy(SHIPPED_POLICY), make_lqr(model)))
+    assert (flight["violations"], flight["faults"], flight["task_steps"]) == (0, [], 500)
+    assert flight["rmse"] <= min(0.047, 0.9 * lqr["rmse"])
+    assert flight["correction_norm"] < 0.7 * lqr["correction_norm"]
 
 
 def test_flying_it_does_not_import_torch():
@@ -39,7 +42,8 @@ def test_the_first_format_is_still_read():
 
 
 def test_a_flight_that_it_was_not_trained_for_is_refused_or_told():
-    policy = load_policy(SHIPPED_POLICY)
+    assert load_policy(SHIPPED_POLICY).check_fits(load_config(settings=["task.type=circle"]), "it") == []
+    policy = Policy([], PolicyInfo(rate=50, limits=(1, 1, 1), arena=Config().arena, task=Config().task))
     assert policy.check_fits(load_config(settings=["task.duration=7"]), "it") == []
     assert "another arena" in policy.check_fits(load_config(settings=["arena.max=[1,1,2]"]), "it")[0]
     assert "another reference" in policy.check_fits(load_config(settings=["task.type=circle"]), "it")[0]

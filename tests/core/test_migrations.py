@@ -10,7 +10,7 @@ import pytest
 from mcap.reader import make_reader
 
 from safeflie.app.analysis.flights import open_flights
-from safeflie.controllers.policy import load_policy
+from safeflie.controllers.policy import PolicyInfo, load_policy
 from safeflie.core.config import Config, load_config, migrations, override, to_plain
 from safeflie.core.config.loading import dotted
 from safeflie.core.config.migrations import migrate
@@ -98,7 +98,7 @@ def test_a_training_run_goes_on_as_the_flight_that_it_was(tmp_path):
     config = load_config(folder / "settings.yaml", stored=True)
     assert (config.train.hidden, config.sim.motor_lag) == ((4,), 0.07)
     for flown, outdated in (config, False), (override(config, {"sim.motor_lag": 0.1}), True):
-        with open_run(folder, flown, "ppo", (1, 1, 1), resume=True) as run:
+        with open_run(folder, flown, "ppo", PolicyInfo(rate=50, limits=(1, 1, 1)), resume=True) as run:
             assert (run.outdated, run.checkpoint.last.steps > 1000) == (outdated, True)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import safeflie
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.studies import runner, store
@@ -33,7 +34,7 @@ def test_a_run_that_raises_or_dies_loses_no_other(tmp_path):
     assert [one.run.variant for one in results] == list("abcdabcd")
     assert [one.metrics.get("value") for one in results] == [0, None, None, 0, 1, None, None, 1]
     assert "KeyError" in results[1].error and "oops" in (results[1].folder / "traceback.txt").read_text()
-    assert "died with status -9" in results[2].error
+    assert "died" in results[2].error and "SIGKILL" in results[2].error
 
 
 def test_a_folder_of_format_1_resumes_and_grows(tmp_path):
@@ -79,7 +80,7 @@ def test_names_stay_inside_the_folder_and_stay_text(tmp_path):
     study = toy(1, **dict.fromkeys(names, "work"))
     results = conduct(study, tmp_path)
     assert all(one.folder.resolve().parents[1] == tmp_path / "runs" for one in results)
-    write_tables(summarise(group(study, results), {}), results, tmp_path)
+    write_tables(summarise(group(results), {}), results, tmp_path)
     assert list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))[2]["name"] == "'=cmd()"
 
 
@@ -87,7 +88,7 @@ def test_the_table_has_medians_and_ranges_and_shows_what_is_missing(tmp_path):
     study = toy(4, a="work")
     results = conduct(study, tmp_path)
     results[0].metrics.update(value=None, violations=3)
-    (row,) = rows = summarise(group(study, results), {})
+    (row,) = rows = summarise(group(results), {})
     assert (row["value"], row["spread"]["value"], row["violations_total"]) == (4, [1, 9], 3)
     assert readable(rows, ["value"])[1] == ("a", "4", "4 (1 to 9); none in 1", "completed")
 
@@ -108,3 +109,13 @@ def test_resuming_notices_an_edited_file_but_not_a_moved_one_or_a_new_address(tm
     assert store.finished(tmp_path / "out", moved.runs[0]).metrics["value"] == 9
     with pytest.raises(InputError, match="different controller"):
         conduct(study("a.py", "two", "udp://127.0.0.1:1"), tmp_path / "out")
+
+
+def test_other_variants_add_to_a_grids_tables_which_have_a_column_for_each_key(tmp_path):
+    (tmp_path / "grid.yaml").write_text("set: {controller: pid, task.duration: 1}\ngrid: {pid.kp: [6, 10]}")
+    for variant in "pid.kp=10", "pid.kp=6":
+        report = safeflie.study(tmp_path / "grid.yaml", tmp_path / "out", repeats=1, variants=variant, jobs=1)
+    assert [row["pid.kp"] for row in report["results"]] == [10, 6]
+    for table in "runs.csv", "table.csv":
+        rows = list(csv.DictReader((tmp_path / "out" / table).read_text().splitlines()))
+        assert [(row["name"], row["pid.kp"]) for row in rows] == [("pid.kp=10", "10"), ("pid.kp=6", "6")]

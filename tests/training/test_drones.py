@@ -1,11 +1,16 @@
 """The batched drones: the same commands as a flight, and no violation behind the filter."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from safeflie.controllers.learning import rescale
-from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.controllers.general import perceptron_for
+from safeflie.controllers.policy import SHIPPED_POLICY, Policy, load_policy
 from safeflie.core.config import load_config
+from safeflie.core.controller import YAW_RATE
+from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.records.fields import Phase
@@ -16,14 +21,16 @@ from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
 from safeflie.tasks.references import Ramped
-from safeflie.tasks.task import make_task
-from safeflie.training.drones import Drones, randomised_drones
+from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, SafeEnvironment, act
-from safeflie.training.episodes import Episodes, Start, UserReference, random_reference
+from safeflie.training.episodes import Episodes, Start, random_reference
+from safeflie.training.twin import matched_to, randomised_drones
+
+GOAL = Path(__file__).parents[2] / "examples" / "goal.yaml"
 
 
-def environment(model, *settings, count=8):
-    config, rng = load_config(settings=settings), np.random.default_rng(0)
+def environment(model, *settings, count=8, file=None):
+    config, rng = load_config(file, settings), np.random.default_rng(0)
     return SafeEnvironment(Drones(config, model, count, rng), Modifications.from_config(config.train), rng)
 
 
@@ -31,18 +38,13 @@ def environment(model, *settings, count=8):
 def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, predict):
     """The flight's poses are played to the middle drone of a batch, from the same estimate and plan."""
     config = load_config(
-        settings=[
-            f"filter.lookahead={lookahead}",
-            f"train.lookahead={lookahead}",
-            f"filter.predict={predict}",
-            "task.duration=4",
-        ]
+        settings=[f"filter.lookahead={lookahead}", f"filter.predict={predict}", "task.duration=4"]
     )
     tick = set_up(config, model).tick
-    drones = Drones(config, model, 3, np.random.default_rng(0))
-    layers = rescale(load_policy(SHIPPED_POLICY).layers, drones.limits)
-    drones.look_ahead_with(layers)
-    sense, compared, rows, shaper = drones.sim.sense, [], [], drones.control.shaper.states[0].copy()
+    drones, flown = Drones(config, model, 3, np.random.default_rng(0), networked=True), tick.flight.control
+    shipped = perceptron_for(load_policy(SHIPPED_POLICY).layers, drones.model, drones.filter.margins)
+    drones.look_ahead_with(layers := drones.scaling.to_learner(shipped))
+    sense, compared, rows, before_step = drones.sim.sense, [], [], {}
 
     def flights_pose():
         positions, yaws, ages = sense()
@@ -54,39 +56,36 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     def follow(row):
         rows.append(row)
         if row[AT["phase"]] == Phase.HOLD:
-            plans[:], shaper[:] = tick.filter._works[0], tick.flight.control.shaper.states[0]
+            before_step.update(plan=tick.filter.memories.copy(), shaper=flown.shaper.states[0].copy())
         if row[AT["phase"]] != Phase.TASK:
             return
         if row[AT["task_t"]] == 0:
             hover = row[AT["ref_x"] : AT["ref_z"] + 1]
+            task = replace(tick.task, reference=Ramped(tick.task.reference, hover, tick.task.ramp))
             for index in range(3):
-                drones.start(
-                    index, Start(Ramped(tick.task.reference, hover, tick.task.ramp), hover, np.zeros(3))
-                )
-            drones.control.estimator.states[1], drones.control.estimator.biases[1] = (
+                drones.start(index, Start(task, hover, np.zeros(3)))
+            drones.control.states[1], drones.control.estimator.biases[1] = (
                 tick.state,
-                tick.flight.control.estimator.biases[0],
+                flown.estimator.biases[0],
             )
-            drones.control.shaper.states[1] = shaper
-            drones.filter._works[1], drones.control.yaws[1] = plans, flights_pose()[1][1]
+            drones.control.shaper.states[1], drones.filter.memories[1] = (
+                before_step["shaper"],
+                before_step["plan"][0],
+            )
+            drones.control.yaws[1] = flights_pose()[1][1]
             return
         certified, corrections = drones.certify(act(layers, drones.observe()))
         # Played back, poses do not answer a command, so rounding would grow without the flight's own input.
-        before = rows[-2]
-        compared.append(
-            (
-                *(certified[1] * drones.limits - before[AT["certified_ax"] : AT["certified_az"] + 1]),
-                corrections[1],
-            )
-        )
-        certified[1] = before[AT["certified_ax"] : AT["certified_az"] + 1] / drones.limits
+        applied = rows[-2][AT["certified_ax"] : AT["certified_az"] + 1]
+        compared.append((*(certified[1] * drones.limits - applied), corrections[1]))
+        certified[1] = applied / drones.limits
         drones.step(certified)
         assert drones.commands[1] == pytest.approx(
-            before[AT["roll_command"] : AT["thrust_command"] + 1], abs=1e-9
+            rows[-2][AT["roll_command"] : AT["thrust_command"] + 1], abs=1e-9
         )
-        assert drones.control.estimator.states[1] == pytest.approx(tick.state, abs=1e-9)
+        assert drones.control.states[1] == pytest.approx(tick.state, abs=1e-9)
 
-    plans, drones.sim.sense = np.zeros_like(tick.filter._works[0]), flights_pose
+    drones.sim.sense = flights_pose
     run_loop(tick, SimBackend(config), FlyTask(), clocks.lockstep(model.dt), [follow])
     assert len(compared) == 199
     assert np.abs(compared)[:, :3].max() < 1e-3  # m/s²; the networks are float32
@@ -94,7 +93,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
 
 
 def rough(environment, steps, size=3.0):
-    rng, actions = np.random.default_rng(1), np.zeros((environment.plants.count, 3))
+    rng, actions = np.random.default_rng(1), np.zeros((environment.count, environment.action_size))
     for _ in range(steps):
         actions = np.where(rng.random(actions.shape) < 0.05, rng.normal(0, size, actions.shape), actions)
         environment.step(actions)
@@ -115,13 +114,13 @@ def test_unfiltered_it_does_and_lost_drones_start_again(model):
         model, "train.filter_actions=false", "train.correction_penalty=0", "train.stray=null"
     )
     tally = rough(unfiltered, 200)
-    assert tally.violations > tally.steps / 2
+    assert tally.violations > tally.steps / 3
     assert len(tally.returns) >= 4  # sooner than their time was up
 
 
-def test_drones_differ_within_the_stated_ranges():
+def test_drones_differ_within_the_stated_ranges(model):
     config = load_config(settings=["train.randomise.mass=0.1", "train.randomise.latency=0.004"])
-    drones = randomised_drones(config, 500, np.random.default_rng(0))
+    drones = randomised_drones(config, model, 500, np.random.default_rng(0))
     assert (drones["mass"].min(), drones["mass"].max()) == pytest.approx(
         (0.9 * 0.0318, 1.1 * 0.0318), rel=0.005
     )
@@ -141,11 +140,61 @@ def test_random_references_stay_within_the_arena_and_the_limits(model):
     assert (np.abs(samples[:, 2]) <= model.accelerations).all()
 
 
-def test_a_users_reference_gets_its_derivatives():
-    config, times = load_config(), np.linspace(0, 5, 7)
-    eight = make_task(config.task, config.arena).reference
-    users = UserReference(lambda t: eight.sample(np.array([t]))[0, 0], "mine")
-    assert users.sample(times) == pytest.approx(eight.sample(times), abs=1e-5)
+def test_with_a_model_file_the_simulated_drone_is_the_models(model, tmp_path):
+    """The model was identified from the default drone, so that is what must come back, but for its weight."""
+    save_model(
+        heavier := model.model_copy(update={"hover_thrust": 1.1 * model.hover_thrust}), tmp_path / "m.yaml"
+    )
+    config = load_config(model=tmp_path / "m.yaml", settings=["train.randomise.mass=0"])
+    sim = matched_to(config, heavier).sim
+    assert (sim.mass_error, sim.motor_lag, sim.latency) == pytest.approx((0.1, 0.107, 0.02), abs=0.006)
+    assert randomised_drones(config, heavier, 2, np.random.default_rng(0))["mass"] == pytest.approx(
+        0.035, rel=0.01
+    )
+    given = load_config(model=tmp_path / "m.yaml", settings=["sim.latency=0.05"])
+    assert matched_to(given, heavier).sim.latency == 0.05
+
+
+def test_among_obstacles_that_move_wild_exploration_touches_none(model):
+    wild = environment(model, "train.randomise.obstacles=2", "task.duration=2", file=GOAL)
+    first = wild.plants.filter.region
+    tally = rough(wild, 250)
+    assert (tally.violations, tally.resets) == (0, 24)
+    assert not np.allclose(
+        first.obstacles[0].centre, wild.plants.filter.region.obstacles[0].centre, atol=0.05
+    )
+
+
+TURNING = """
+class Turning:
+    action, turns = "{action}", True
+    observation = ["position_error", "velocity", "attitude", {{"name": "last_output", "ago": [0, 1]}}, "yaw_error"]
+
+    def reference(self, t):
+        return 0, -0.24, 0.74, 1 + 0.5 * t
+"""
+
+
+@pytest.mark.parametrize("action", ["acceleration", "attitude", "body-rates"])
+def test_each_kind_of_action_is_safe_and_looks_ahead_as_it_will_in_flight(model, tmp_path, action):
+    (tmp_path / "task.py").write_text(TURNING.format(action=action))
+    config, rng = load_config(settings=[f"task.type={tmp_path}/task.py:Turning"]), np.random.default_rng(0)
+    drones = Drones(config, model, 4, rng, networked=True)
+    wild = SafeEnvironment(drones, Modifications(), rng)
+    assert (drones.observation_size, drones.action_size, drones.filter.lookahead) == (18, 4, 10)
+    assert rough(wild, 150).violations == 0
+    assert np.ptp(drones.control.yaws) > 0.5 < np.abs(drones.commands[:, 2]).max()  # the nose turns
+
+    wild.reset()
+    layers = [(rng.normal(0, 0.3, (8, 18)), np.zeros(8)), (rng.normal(0, 0.3, (4, 8)), np.zeros(4))]
+    drones.look_ahead_with(layers)
+    outputs = act(layers, drones.observe()).clip(-1, 1)
+    expected = drones._look_ahead(outputs, drones._proposals(outputs))[2]
+    situation = drones.control.situation(0.0, drones._references[2], drones._headings[2], 2)
+    flying = Policy(layers, drones.scaling.info(config)).controller(drones.model)
+    assert flying.propose(situation, 10)[:, :YAW_RATE] == pytest.approx(expected, abs=1e-4)
+    answer, _ = drones.certify(outputs)  # what a wrapper is told was flown
+    assert drones._proposals(answer)[:, :YAW_RATE] == pytest.approx(drones.control.applied, abs=0.3)
 
 
 MINE = """
@@ -194,11 +243,13 @@ def test_a_users_reward_reference_and_filter_are_the_ones_used(model, mine):
     assert step.rewards == pytest.approx(states[:, 2, 0])
     assert np.abs(states[:, :, 1]).max() < 0.15
     episodes, rng = Episodes(own.plants.config, model), np.random.default_rng(0)
-    assert len({episodes.reference(rng).sample(np.zeros(1))[0, 0, 0] for _ in range(5)}) == 5
+    assert len({episodes.task(rng).reference.sample(np.zeros(1))[0, 0, 0] for _ in range(5)}) == 5
 
 
 @pytest.mark.parametrize("part", ["reward", "reference", "filter"])
-@pytest.mark.parametrize(("name", "cause"), [("two", r"returned \(1, 2\)"), ("broken", "ZeroDivisionError")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("two", r"(returned|gave) \(1, 2\)"), ("broken", "ZeroDivisionError")]
+)
 def test_a_users_mistake_is_named(model, mine, part, name, cause):
     with pytest.raises(InputError, match=f"mine.py:{name}.*{cause}"):
         environment(model, f"train.{part}={mine}:{name}", count=1).step(np.zeros((1, 3)))

@@ -70,7 +70,10 @@ def test_the_wrappers_serve_any_environment_with_a_filter():
 
 
 def test_the_vector_environment_is_the_single_one_many_times():
-    single, vector = gymnasium.make("Safeflie-v0"), gymnasium.make_vec("Safeflie-v0", 1)
+    single, vector = (
+        gymnasium.make("Safeflie-v0"),
+        gymnasium.make_vec("Safeflie-v0", 1, autoreset_mode="SameStep"),
+    )
     assert np.array_equal(single.reset(seed=3)[0], vector.reset(seed=3)[0][0])
     ends = 0
     for action in np.random.default_rng(0).uniform(-1, 1, (300, 3)):
@@ -94,6 +97,31 @@ def test_vector_environments_work_with_gymnasiums_wrappers(name, safe):
     assert all(step[0] in env.observation_space for step in steps)
     assert any(step[4]["violation"].any() for step in steps) != safe
     assert len(env.return_queue) >= 4
+
+
+def test_the_vector_environment_resets_as_gymnasiums_own_and_takes_its_normalisers():
+    wrappers = gymnasium.wrappers.vector
+    bare = gymnasium.make_vec("Safeflie-v0", 3, settings=["train.episode=0.2", "train.stray=null"])
+    env = wrappers.NormalizeReward(wrappers.NormalizeObservation(wrappers.ClipAction(bare)))
+    env.reset(seed=0)
+    _, rewards, _, truncated, _ = map(
+        np.array, zip(*(env.step(np.zeros((3, 3))) for _ in range(22)), strict=True)
+    )
+    assert (
+        np.flatnonzero(truncated.all(axis=1)).tolist()
+        == np.flatnonzero(truncated.any(axis=1)).tolist()
+        == [9, 20]
+    )
+    assert np.flatnonzero((rewards == 0).all(axis=1)).tolist() == [10, 21]
+
+
+def test_a_task_in_one_file_gives_the_spaces_the_reward_and_the_end():
+    task = Path(__file__).parents[2] / "examples" / "my_task.py"
+    env = gymnasium.make("Safeflie-v0", settings=[f"task.type={task}:Sway", "train.correction_penalty=0"])
+    assert (env.observation_space.shape, env.action_space.shape) == ((17,), (3,))
+    env.reset(seed=0)
+    observation, reward, *_ = env.step(np.zeros(3))
+    assert reward == pytest.approx(np.exp(-2 * np.linalg.norm(observation[:3])), rel=1e-4)
 
 
 @pytest.mark.parametrize("action", [[0, 0], [0, np.nan, 0]])

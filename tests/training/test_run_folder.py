@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 
+from safeflie.controllers.policy import PolicyInfo
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.training.checkpoint import ON_DEVICE
 from safeflie.training.progress import Progress
 from safeflie.training.run_folder import open_run
 
-LIMITS = 1.0, 1.0, 1.0
+INFO = PolicyInfo(rate=50, limits=(1, 1, 1))
 REAL = "backend=cflib", "radio.uri=radio://0/80/2M"  # only named: nothing connects
 
 
 def opened(folder, *settings, resume=False):
-    return open_run(folder, load_config(settings=settings), ON_DEVICE, LIMITS, resume)
+    return open_run(folder, load_config(settings=settings), ON_DEVICE, INFO, resume)
 
 
 def test_a_run_that_never_flew_does_not_block_the_next_try(tmp_path):

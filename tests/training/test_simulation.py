@@ -12,10 +12,12 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import safeflie
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError, RunError
 from safeflie.training.checkpoint import load_checkpoint
+from safeflie.training.evaluation import evaluate
 from safeflie.training.ppo import Ppo
 from safeflie.training.progress import read_progress
 from safeflie.training.run_folder import RunFolder, locked
@@ -49,7 +51,7 @@ def copy(finished, tmp_path):
 
 @pytest.fixture
 def no_picture(monkeypatch):
-    monkeypatch.setattr(RunFolder, "draw", lambda run: None)
+    monkeypatch.setattr(RunFolder, "draw", lambda run, own_reward: None)
 
 
 def test_a_run_writes_its_policy_and_curves(finished):
@@ -66,7 +68,7 @@ def test_a_run_writes_its_policy_and_curves(finished):
     ]
 
 
-def test_a_seed_fixes_the_policy_with_one_process_or_two(finished, tmp_path, no_picture):
+def test_a_seed_fixes_the_policy_with_one_core_or_two(finished, tmp_path, no_picture):
     for seed in 0, 1:
         train(small(f"seed={seed}"), tmp_path / str(seed), parallel=seed == 0)
     first, same, other = (
@@ -82,15 +84,32 @@ def test_sac_can_be_interrupted_and_resumed(tmp_path, no_picture):
     assert load_checkpoint(tmp_path / "checkpoint.safetensors").learner["network.updates"] == 4 * 13
 
 
-def test_training_from_a_policy_starts_as_good_and_stops_at_the_target(tmp_path, no_picture):
+def test_training_from_a_policy_starts_as_good_and_stops_at_the_target(model, tmp_path, no_picture):
     summary = train(
         small("train.initial_policy=policy", "train.ppo.learning_rate=1e-6", "train.target_rmse=0.1"),
         tmp_path,
     )
-    assert summary["steps"] == 256
-    assert load_policy(tmp_path / "policy.safetensors").layers[1][0] == pytest.approx(
-        load_policy(SHIPPED_POLICY).layers[1][0], abs=1e-3
+    first = summary["curve"][0]
+    assert (summary["steps"], first["steps"], summary["no_better_than_hovering"]) == (256, 0, [])
+    assert first["rmse"] == pytest.approx(
+        evaluate(small(), model, load_policy(SHIPPED_POLICY))["rmse"], abs=1e-4
     )
+    assert train(small("train.initial_policy=policy"), tmp_path, resume=True)["rmse"] <= first["rmse"]
+
+
+def test_a_run_that_is_no_better_than_hovering_says_so_and_why(finished):
+    failure, *causes = finished[1]["no_better_than_hovering"]
+    assert "hovering gives" in failure and "raise train.steps" in causes[-1]
+
+
+def test_a_task_in_one_file_trains_from_python_and_its_policy_flies(tmp_path):
+    config = small(f"task.type={Path(__file__).parents[2]}/examples/my_task.py:Sway")
+    summary = safeflie.train(config, str(tmp_path))
+    flight = safeflie.fly(safeflie.override(config, {"controller": summary["policy"]}))
+    assert summary["return"] == summary["curve"][-1]["return"] == pytest.approx(flight["task_return"])
+    assert "hovering earns" in summary["no_better_than_hovering"][0]
+    with pytest.raises(InputError, match="another observation or action"):
+        train(small("train.steps=1024"), tmp_path, resume=True)
 
 
 def test_resumed_on_another_task_the_old_best_is_not_kept(copy, no_picture):

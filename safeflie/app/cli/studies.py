@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +13,7 @@ from safeflie.app.cli.output import notices, progress_bar
 from safeflie.core.config import Config
 from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
 from safeflie.core.config.flight import FilterConfig
-from safeflie.core.config.loading import config_from, dotted
+from safeflie.core.config.loading import config_from, dotted, parse_settings
 from safeflie.core.config.root import HARDWARE_BACKENDS
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_yaml
@@ -22,7 +22,17 @@ from safeflie.studies import runner, store
 from safeflie.studies.study import Job, Metrics, Result, Run, Study, choose
 from safeflie.studies.summary import group, summarise, write_latex, write_tables
 
-NAMES = ("cartpole", "chatter", "policies", "training", "penalties", "quadrotor")
+NAMES = (
+    "cartpole",
+    "chatter",
+    "chatter-slow",
+    "policies",
+    "training",
+    "penalties",
+    "training-posts",
+    "penalties-posts",
+    "quadrotor",
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,37 @@ class Request:
         given += ["task.type"] if "task.waypoints" in given else []
         unset = {key: value for key, value in (presets or {}).items() if key not in given}
         return config_from(self.config_file, unset | self.changes)
+
+
+def study(
+    name: Path | str,
+    out: Path | str,
+    *,
+    config: Path | str | None = None,
+    settings: Mapping[str, Any] | Iterable[str] = (),
+    repeats: int | None = None,
+    variants: Iterable[str] = (),
+    policies: Iterable[Path | str] = (),
+    starts: Path | str | None = None,
+    jobs: int | None = None,
+    ray: str | None = None,
+) -> dict[str, Any]:
+    """Run a study or a grid's file into `out`, and return what `study --json` prints. See docs/studies.md.
+
+    `config` names a file, and `settings` are changes to it, as a mapping or as KEY=VALUE.
+    """
+    if min(1 if count is None else count for count in (repeats, jobs)) < 1:
+        raise InputError("repeats and jobs must be at least 1")
+    changes = dotted(dict(settings) if isinstance(settings, Mapping) else parse_settings(_several(settings)))
+    config_file, starts_file = (None if path is None else Path(path) for path in (config, starts))
+    request = Request(
+        str(name), config_file, changes, repeats, _several(variants), starts_file, _several(policies)
+    )
+    return conduct(request, Path(out), jobs, ray)
+
+
+def _several(given: Any) -> list[str]:
+    return [str(one) for one in ([given] if isinstance(given, str | Path) else given)]
 
 
 def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | None = None) -> dict[str, Any]:
@@ -127,9 +168,10 @@ def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
 def _write_up(study: Study, results: list[Result], out: Path, layout: Layout) -> list[dict[str, Any]]:
     from safeflie.studies.figures import Album, draw_metrics
 
-    groups = group(study, results)
+    earlier = store.earlier_results(out.absolute(), study)
+    groups = group(results := [*earlier, *results])
     cut_short: dict[str, list[Metrics]] = {name: [] for name in groups}
-    for run in study.runs:
+    for run in *study.runs, *(result.run for result in earlier):
         cut_short.get(run.variant, []).extend(store.cut_short(out, run))
     rows = summarise(groups, cut_short)
     write_tables(rows, results, out)
@@ -188,25 +230,31 @@ def _plant_study(name: str, request: Request) -> Study:
 
 def _drone_study(name: str, request: Request) -> Study:
     from safeflie.studies import flights, learning
-    from safeflie.studies.grid import grid_configs, read_grid
+    from safeflie.studies.grid import grid_configs, read_grid, with_swept_keys
 
     fly, repeats, only = partial(_fly, request.consent), request.repeats or 5, request.only
-    if name == "chatter":
-        config = request.config(flights.PLANAR_TASK)
+    if name in (tasks := {"chatter": flights.PLANAR_TASK, "chatter-slow": flights.SLOW_PLANAR_TASK}):
+        config = request.config(tasks[name])
         if config.on_hardware and not (only or request.consent.unfiltered):
             notices.print(
                 "notice: `none` is left out, because it flies unfiltered; --confirm-unfiltered adds it"
             )
             only = [variant for variant in flights.CHATTER_VARIANTS if variant != "none"]
-        return flights.chatter_study(config, request.changes, repeats, only, fly)
+        return flights.chatter_study(name, config, request.changes, repeats, only, fly)
     if name == "policies":
         if "controller" in request.changes:
             raise InputError("`study policies` takes each controller as a --policy")
         return flights.policies_study(request.config(), request.policies, repeats, only, fly)
-    if name in ("training", "penalties"):
-        make = learning.training_study if name == "training" else learning.penalties_study
-        return make(request.config(learning.PRESETS), request.changes, repeats, only, fly)
+    learnings = {
+        "training": (learning.training_study, learning.PRESETS),
+        "penalties": (learning.penalties_study, learning.PRESETS),
+        "training-posts": (learning.training_study, learning.AMONG_POSTS),
+        "penalties-posts": (learning.penalties_study, learning.AMONG_POSTS),
+    }
+    if name in learnings:
+        make, presets = learnings[name]
+        return make(name, request.config(presets), request.changes, repeats, only, fly)
     grid = read_grid(path := Path(request.name))
     configs = choose(grid_configs(path, grid, request.config_file, request.changes), only)
     over = learning.learning_study if grid.run == "train" else flights.flight_study
-    return over(f"grid ({grid.run})", configs, request.repeats or grid.repeats, fly)
+    return with_swept_keys(over(f"grid ({grid.run})", configs, request.repeats or grid.repeats, fly), grid)

@@ -28,10 +28,20 @@ def in_simulation(config: Config, out: Path, resume: bool) -> dict[str, Any]:
             if not math.isnan(row.rmse):
                 notices.print(
                     f"{row.steps:>11,.0f} steps {row.seconds:6.1f} s   RMSE {100 * row.rmse:5.1f} cm   "
+                    f"return {row.evaluation_return:7.1f}   "
                     f"{row.violations:,.0f} violations"
                 )
 
-        return train(config, out, resume, show, lambda: bool(heard), parallel=(os.cpu_count() or 1) > 1)
+        parallel = (os.cpu_count() or 1) > 1
+        return train(
+            config,
+            out,
+            resume,
+            show,
+            lambda: bool(heard),
+            parallel,
+            lambda text: notices.print(f"notice: {text}"),
+        )
 
 
 def on_device(config: Config, out: Path, resume: bool, arm: bool) -> dict[str, Any]:
@@ -65,6 +75,10 @@ def summary_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     if not math.isnan(result["rmse"]):
         where = "in its trial" if "logs" in result else "in pybullet, after the first lap"
         rows.append(("RMSE", f"{100 * result['rmse']:.1f} cm {where}"))
+    if result.get("own_reward") and not math.isnan(result["return"]):
+        rows.append(("return", f"{result['return']:.4g} of the task's own reward"))
+    if failure := result.get("no_better_than_hovering"):
+        rows += [("warning", failure[0]), *(("likely cause", cause) for cause in failure[1:])]
     if trials := result.get("trials"):
         listed = ", ".join(f"{100 * rmse:.1f}" for rmse in trials[-30:])
         rows.append(("trials", f"{listed} cm; rolled back after {result['rollbacks']}"))

@@ -17,7 +17,7 @@ from safeflie.core.files.documents import parse_yaml, read_yaml, write_yaml
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
-_NOT_FILES = {"controller": BUILT_IN_CONTROLLERS, "train.initial_policy": ("policy",)}
+_NOT_FILES = {"controller": BUILT_IN_CONTROLLERS, "train.initial_policy": ("policy", "lqr")}
 
 
 def load_config(

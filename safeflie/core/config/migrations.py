@@ -20,6 +20,11 @@ REMOVED: dict[str, str] = {}
 # whose default is not how earlier releases behaved.
 FORMERLY: dict[str, Any] = {
     "filter.decay": 0.85,
+    "train.device.learner": "sac",
+    "train.lookahead": 1,
+    "train.ppo.noise": 0.4,
+    "train.ppo.final_noise": 0.1,
+    "train.reward": "precise",
     "sim.motor_lag": 0.07,
     "sim.jitter": 0.0,
     "sim.loss": 0.0,

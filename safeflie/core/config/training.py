@@ -9,7 +9,7 @@ from safeflie.core.config.schema import Section, built_in_or_code
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(min_length=1, max_length=6)]
 
-_BUILT_IN = {"reward": ("precise", "paper"), "reference": ("task", "random"), "filter": ("tube",)}
+_BUILT_IN = {"reward": ("task", "precise", "paper"), "reference": ("task", "random"), "filter": ("tube",)}
 
 
 class StartConfig(Section):
@@ -34,6 +34,8 @@ class RandomisationConfig(Section):
     """And its latency by up to this, s."""
     wind: float = Field(0.2, ge=0, le=5)
     """And its wind by up to this along x and y, m/s."""
+    obstacles: float = Field(0.0, ge=0, le=100)
+    """Between episodes, each obstacle is placed up to this far from its centre along x and y, m."""
 
 
 class PpoConfig(Section):
@@ -53,9 +55,9 @@ class PpoConfig(Section):
     """λ of the advantage estimate."""
     clip: float = Field(0.2, gt=0, le=1)
     """How far an update may move an action's probability, as a fraction."""
-    noise: float = Field(0.4, gt=0, le=10)
+    noise: float = Field(0.7, gt=0, le=10)
     """Standard deviation of exploration at the start, as a fraction of the acceleration limits."""
-    final_noise: float = Field(0.1, gt=0, le=10)
+    final_noise: float = Field(0.15, gt=0, le=10)
     """Its size is learnt, under a ceiling that falls to this by the end, so the policy ends up fit to fly without."""
 
 
@@ -84,13 +86,26 @@ class SacConfig(Section):
     """Correlation of the noise from step to step. The slew limit and the lags would erase white noise."""
 
 
+class GradientConfig(Section):
+    updates: float = Field(0.04, gt=0, le=50)
+    """Gradient steps for each step flown, at most: the learner never takes longer than the flight."""
+    batch: int = Field(24, ge=1, le=4096)
+    """Stretches of flight in one gradient."""
+    learning_rate: float = Field(4e-3, gt=0, le=1)
+    """At the start, and a quarter of that on top of a policy. It falls to nothing by the end of the run."""
+    noise: float = Field(0.05, gt=0, le=10)
+    """Standard deviation of exploration, as a fraction of the acceleration limits."""
+
+
 class DeviceConfig(Section):
+    learner: Literal["gradient", "sac"] = "gradient"
+    """Gradients through a model that the flight corrects, or SAC. A reward of your own always takes SAC."""
     minutes: float = Field(6.0, gt=0, le=1440)
     """Time in the air, over all batteries."""
     episode: float = Field(15.0, ge=1, le=600)
     """Length of an episode, s."""
     updates: float = Field(1.5, gt=0, le=50)
-    """Gradient steps for each step flown, at most: the learner never takes longer than the flight."""
+    """SAC's gradient steps for each step flown, at most: the learner never takes longer than the flight."""
     trial_every: int = Field(4, ge=2, le=1000)
     """Every so many episodes, one is flown without noise. These trials choose the best policy."""
     collapse: float = Field(2.0, gt=1)
@@ -99,7 +114,7 @@ class DeviceConfig(Section):
 
 class TrainConfig(Section):
     algorithm: Literal["ppo", "sac"] = "ppo"
-    """The learner in simulation. On the device it is always SAC."""
+    """The learner in simulation."""
     steps: int | None = Field(None, ge=1, le=10**10)
     """Steps to fly in simulation. By default 400,000 for PPO and 40,000 for SAC."""
     target_rmse: float | None = Field(None, gt=0)
@@ -112,10 +127,10 @@ class TrainConfig(Section):
     """Begin episodes only from starts that the filter can certify."""
     violation_penalty: float = Field(0.0, ge=0, le=1e6)
     """β: the reward loses this at each step outside a limit."""
-    lookahead: int = Field(1, ge=1, le=50)
-    """M of the filter during simulated training, where 1 is the quickest. Evaluations use filter.lookahead."""
-    reward: str = "precise"
-    """precise, paper (exp(-2 |error|²), which is also the return that is reported) or FILE.py:NAME."""
+    lookahead: int | None = Field(None, ge=1, le=50)
+    """M of the filter in simulated training. By default the flight's, or 1 where no network can be asked ahead."""
+    reward: str = "task"
+    """task (its own, or else precise), precise, paper (exp(-2 |error|²)) or FILE.py:NAME."""
     smoothness: float = Field(0.01, ge=0, le=1e3)
     """The precise reward loses this for each (m/s²)² by which a command differs from the one before."""
     reference: str = "task"
@@ -129,7 +144,7 @@ class TrainConfig(Section):
     hidden: Widths = (64, 64)
     """Widths of the networks' hidden layers."""
     initial_policy: Path | None = None
-    """A policy file to go on from, or `policy` for the shipped one. By default, from scratch."""
+    """A policy file to learn a correction to, `policy` for the shipped one, or `lqr`. By default, from scratch."""
     evaluations: int = Field(10, ge=1, le=10_000)
     """How many times in a run the policy is flown in pybullet, behind the filter."""
     keep: Literal["best", "last"] = "best"
@@ -138,6 +153,7 @@ class TrainConfig(Section):
     randomise: RandomisationConfig = RandomisationConfig()
     ppo: PpoConfig = PpoConfig()
     sac: SacConfig = SacConfig()
+    gradient: GradientConfig = GradientConfig()
     device: DeviceConfig = DeviceConfig()
 
     @field_validator("reward", "reference", "filter")

@@ -8,7 +8,9 @@ from typing import Any
 from safeflie.core.config import Config, override
 from safeflie.core.files.documents import free_name
 from safeflie.flight.missions import Mission
+from safeflie.flight.permission import require_proof
 from safeflie.flight.setup import Setup
+from safeflie.identification.simulator.model import model_for
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint
 from safeflie.training.device.link import PATIENCE
 from safeflie.training.device.mission import DeviceMission, check_on_device, device_mission
@@ -20,6 +22,7 @@ Fly = Callable[[Config, Path, Callable[[Setup], Mission]], dict[str, Any]]
 def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[str, Any]:
     """`fly(config, log, make_mission)` flies a mission on the config's backend, and returns its summary."""
     check_on_device(config)
+    require_proof(config, model_for(config))
     check_folder(out, resume)
     faults: list[str] = []
     checkpoint = _saved(out)
@@ -43,6 +46,7 @@ def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[s
         "episodes": int(checkpoint.last.resets),
         "updates": checkpoint.facts.get("updates", 0),
         "rollbacks": checkpoint.facts.get("rollbacks", 0),
+        "held_back": checkpoint.facts.get("held_back", 0),
         "rmse": checkpoint.facts.get("rmse", math.nan),
         "trials": (trials := [row.rmse for row in checkpoint.rows if not math.isnan(row.rmse)]),
         # With a policy to start from, the first trial is flown before any learning.

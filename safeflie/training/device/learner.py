@@ -1,4 +1,4 @@
-"""The learner's process: SAC on the steps that the flight sends. It alone writes the run's folder."""
+"""The learner's process: it learns from the steps that the flight sends, and it alone writes the run's folder."""
 
 import json
 import math
@@ -7,62 +7,94 @@ import select
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers import features
-from safeflie.controllers.learning import rescale, unscale
-from safeflie.controllers.network import Layer, pack
+from safeflie.controllers.network import Layer
+from safeflie.controllers.policy import Policy, layers_from, tensors_of
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.config.schema import validate
-from safeflie.core.drone.model import LAST_COMMAND, POSITION, DroneModel
+from safeflie.core.config.sim import SimConfig
+from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.metrics import tracking_metrics
+from safeflie.filters.choice import make_filter
 from safeflie.runtime.channel import Channel
 from safeflie.training.checkpoint import ON_DEVICE
-from safeflie.training.device.exchange import Exchange, Kind, step_type
+from safeflie.training.device.exchange import Exchange, Kind
 from safeflie.training.environment import penalised
+from safeflie.training.episodes import Episodes
+from safeflie.training.evaluation import evaluate
+from safeflie.training.gradients import CAMERA_DELAY
 from safeflie.training.learners import make_learner
+from safeflie.training.model_learner import ModelLearner
 from safeflie.training.progress import Progress
-from safeflie.training.rewards import Reward
+from safeflie.training.rewards import built_in_reward
 from safeflie.training.run_folder import RunFolder, open_run
 from safeflie.training.sac import Sac
-from safeflie.training.scaling import correction_size, scale_features
+from safeflie.training.scaling import Scaling, correction_size, scale_features
 
-BURST = 25  # updates between looks at the flight
+BURST = 0.2  # s of updates between looks at the flight
 NICENESS = 10  # the loop and the radio come first
+HARMLESS = 1.1  # times the least RMSE so far, in simulation, past which new weights are held back
+LONGEST_VETTING = 10.0  # s of simulated flight
+
+
+class _Sent(NamedTuple):
+    policy: list[Layer]
+    own: list[Layer]  # the part of it that the learner may change, in the learner's units
 
 
 class Learning:
-    def __init__(self, config: Config, model: DroneModel, run: RunFolder, exchange: Exchange) -> None:
-        self._train, self._run, self._exchange = config.train, run, exchange
-        self._limits, self._dt = model.accelerations, model.dt
+    def __init__(
+        self, config: Config, model: DroneModel, scaling: Scaling, run: RunFolder, exchange: Exchange
+    ) -> None:
+        self._config, self._model, self._scaling, self._run, self._exchange = (
+            config,
+            model,
+            scaling,
+            run,
+            exchange,
+        )
+        self._train, self._limits = config.train, scaling.model.accelerations
         self._checkpoint = checkpoint = run.checkpoint
         self._air_time, self._violations = checkpoint.last.seconds, checkpoint.last.violations
-        learner = make_learner(
-            config, self._limits, checkpoint, np.random.default_rng([config.seed, 4, len(checkpoint.rows)])
+        self._episodes = Episodes(config, scaling.model)
+        self._tracks = self._episodes.trial_task().rules.reward is None
+        # A run goes on with the learner that it began with.
+        by_gradient = (
+            "steps" in checkpoint.learner if checkpoint.learner else self._train.device.learner == "gradient"
         )
-        assert isinstance(learner, Sac)
-        self._sac, self._reward = learner, Reward(config.train)
-        self._reward_of(
-            *np.zeros(2, step_type(model.dynamics().shape[1]))
-        )  # a user's mistake shows on the ground
+        rng = np.random.default_rng([config.seed, 4, len(checkpoint.rows)])
+
+        def make(widths: list[int]) -> ModelLearner | Sac:
+            if by_gradient and self._tracks:
+                return ModelLearner(widths, self._train.gradient, scaling, config.free_space().bounds, rng)
+            return Sac(widths, self._train.sac, rng)
+
+        self.learner = make_learner(make, config, scaling, checkpoint)
+        best = {name[5:]: value for name, value in checkpoint.learner.items() if name.startswith("best.")}
+        self._best = (
+            layers_from(best, "the checkpoint", None, None) if best else []
+        )  # the kept policy's own part
         self._episode: list[Records] = []  # its steps so far
-        self._published: dict[int, list[Layer]] = {}
+        self._sent: dict[int, _Sent] = {}
         self._owed = 0.0  # updates that the steps flown allow
         self._spare_time = 0.0  # s of flight that no update has used yet
-        self._publish()
+        self._least_vetted = math.inf
+        if "rmse" in checkpoint.facts and self._tracks:
+            self._offer(_Sent(checkpoint.kept, self._best))
+        self._offer(self._newest())
 
     def ready(self) -> dict[str, Any]:
-        facts = self._checkpoint.facts
         return {
-            "widths": [features.SIZE, *facts["hidden"], 3],
             "episodes": int(self._checkpoint.last.resets),
             "air_time": self._air_time,
-            "trial_first": self._train.initial_policy is not None and "rmse" not in facts,
+            "trial_first": self._train.initial_policy is not None and "rmse" not in self._checkpoint.facts,
         }
 
     def work(self) -> bool:
@@ -70,28 +102,25 @@ class Learning:
         steps = self._exchange.steps.receive()
         for index in range(len(steps)):
             self._take(steps[index])
-        self._spare_time += len(steps) * self._dt
-        count = 0
-        while count < BURST and self._owed >= 1 and self._spare_time > 0 and self._sac.replay.size:
+        self._spare_time += len(steps) * self._model.dt
+        used = 0.0
+        while (due := self._owed >= 1 and self._spare_time > 0 and self.learner.ready) and used < BURST:
             began = time.thread_time()
-            self._sac.update(self._air_time / (60 * self._train.device.minutes))
-            self._spare_time -= time.thread_time() - began
-            self._owed, count = self._owed - 1, count + 1
-        if count:
-            self._publish()
-        if count < BURST:
+            self.learner.update(self._air_time / (60 * self._train.device.minutes))
+            spent = time.thread_time() - began
+            self._spare_time, self._owed, used = self._spare_time - spent, self._owed - 1, used + spent
+        if not due:
             self._exchange.mark_digested()
-        return count > 0
+        return bool(due)
 
     def finish(self) -> None:
         for step in self._exchange.steps.receive():
             self._take(step)
         if self._episode:
             self._end_episode()
-        last = self._checkpoint.last
-        if self._air_time > last.seconds:  # the landing
+        if self._air_time > self._checkpoint.last.seconds:  # the landing
             self._note(0, math.nan, math.nan, 0)
-        self._run.draw()
+        self._run.draw(not self._tracks)
 
     def _take(self, step: Records) -> None:
         self._air_time, self._violations = float(step["air_time"]), self._violations + int(step["violation"])
@@ -102,55 +131,74 @@ class Learning:
         if self._episode:
             self._remember(self._episode[-1], step)
         self._episode.append(step)
-        for version in [version for version in self._published if version < step["version"]]:
-            del self._published[version]
-
-    def _reward_of(self, step: Records, reached: Records) -> float:
-        """By the estimate: a real drone has no true position, so a simulated one's is not used either."""
-        time, state, reference = (reached[name][None] for name in ("task_time", "state", "reference"))
-        earlier = step["state"][None, :, LAST_COMMAND]
-        return float(self._reward(time, state, state[:, :, POSITION], reference, earlier)[0])
+        for version in [version for version in self._sent if version < step["version"]]:
+            del self._sent[version]
 
     def _remember(self, step: Records, reached: Records) -> None:
-        train, reward = self._train, self._reward_of(step, reached)
+        """By the estimate: a real drone has no true position, so a simulated one's is not used either."""
+        train, state = self._train, reached["state"]
+        if isinstance(self.learner, ModelLearner):
+            self.learner.remember(step["state"], step["features"], state, len(self._episode) - 1)
+            self._owed += train.gradient.updates
+            return
+        change = state[:, LAST_COMMAND] - step["state"][:, LAST_COMMAND]
+        reward = (
+            built_in_reward(train, _position(state), reached["reference"][0], change)
+            if self._tracks
+            else reached["reward"]
+        )
         correction = correction_size(step["proposed"], step["certified"], self._limits)
         reward = penalised(
             reward, correction, train.correction_penalty, reached["violation"], train.violation_penalty
         )
-        seen, following = scale_features(step["features"]), scale_features(reached["features"])
-        self._sac.replay.add(0, seen, step["proposed"] / self._limits, reward, following, False, False)
+        seen, following, done = (
+            scale_features(step["features"]),
+            scale_features(reached["features"]),
+            bool(reached["done"]),
+        )
+        self.learner.replay.add(0, seen, step["proposed"] / self._limits, reward, following, done, done)
         self._owed += train.device.updates
 
     def _end_episode(self) -> None:
         steps, self._episode = np.array(self._episode), []
-        self._sac.replay.forget_waiting(0)
-        positions, wanted = steps["state"][:, :, POSITION], steps["reference"][:, 0]
-        episode_return, rmse = tracking_metrics(positions, wanted)["return"], math.nan
+        if isinstance(self.learner, Sac):
+            self.learner.replay.forget_waiting(0)
+        positions, wanted, rmse = _position(steps["state"]), steps["reference"][:, 0], math.nan
         if steps["kind"][0] == Kind.TRIAL and steps["last"][-1]:
             rmse = tracking_metrics(positions[steps["scored"]], wanted[steps["scored"]])["rmse"]
-            self._judge(rmse, self._published[int(steps["version"][0])])
+            self._judge(rmse, self._sent[int(steps["version"][0])])
             self._checkpoint.facts["finished"] = self._train.device.minutes if steps["final"][-1] else 0
+        episode_return = (
+            tracking_metrics(positions, wanted)["return"] if self._tracks else steps["reward"].sum()
+        )
+        if not steps["done"][
+            -1
+        ]:  # as if it had the usual length, so that a short trial is no dip in the curve
+            episode_return *= self._train.device.episode / (len(steps) * self._model.dt)
         corrections = correction_size(steps["proposed"], steps["certified"], self._limits)
-        # As if it had the usual length, so that a short trial does not look like a collapse on the curve.
-        episode_return *= self._train.device.episode / (len(steps) * self._dt)
-        self._note(len(steps), episode_return, float(corrections.mean()), 1, rmse)
+        self._note(len(steps), float(episode_return), float(corrections.mean()), 1, rmse)
+        if not steps["final"][-1]:
+            self._offer(self._newest())
 
-    def _judge(self, rmse: float, layers: list[Layer]) -> None:
+    def _judge(self, rmse: float, flown: _Sent) -> None:
         """Keep the best policy, and go back to it from a collapse."""
         checkpoint = self._checkpoint
         best = checkpoint.facts.get("rmse", math.inf)
-        if not self._run.offer(layers, rmse) and rmse > self._train.device.collapse * best:
-            self._sac.actor.mean.load_layers(rescale(checkpoint.kept, self._limits))
+        if self._run.offer(flown.policy, rmse, tracks=self._tracks):
+            self._best = flown.own
+        elif rmse > self._train.device.collapse * best:
+            if self._best:
+                self.learner.actor.mean.load_layers(self._best)
             checkpoint.facts["rollbacks"] = checkpoint.facts.get("rollbacks", 0) + 1
-            self._publish()
+            self._send(_Sent(checkpoint.kept, self._best))
 
     def _note(
         self, steps: int, episode_return: float, correction: float, resets: int, rmse: float = math.nan
     ) -> None:
         checkpoint, minutes = self._checkpoint, self._train.device.minutes
-        layers, last = unscale(self._sac.layers(), self._limits), checkpoint.last
+        newest, last = self._newest(), checkpoint.last
         if "rmse" not in checkpoint.facts:
-            checkpoint.kept = layers
+            checkpoint.kept = newest.policy
         done = (
             1.0 if checkpoint.facts.get("finished") == minutes else min(self._air_time / (60 * minutes), 0.99)
         )
@@ -161,13 +209,37 @@ class Learning:
                 last.steps + steps, self._air_time, done, episode_return, correction, *counts, rmse, scored
             )
         )
-        checkpoint.learner, checkpoint.facts["updates"] = self._sac.arrays(), int(self._sac.updates)
+        best = {f"best.{name}": value for name, value in tensors_of(self._best).items()}
+        checkpoint.learner, checkpoint.facts["updates"] = (
+            self.learner.arrays() | best,
+            int(self.learner.updates),
+        )
         self._run.save()
 
-    def _publish(self) -> None:
-        layers = unscale(self._sac.layers(), self._limits)
-        values = np.concatenate([pack(layers)[0], self._sac.actor.std * self._limits])
-        self._published[self._exchange.publish(values)] = layers
+    def _newest(self) -> _Sent:
+        return _Sent(self._scaling.to_policy(self.learner.layers()), self.learner.actor.mean.own_layers())
+
+    def _offer(self, weights: _Sent) -> None:
+        """Weights that improve on a policy must first fly the trial on a simulated drone that matches the model."""
+        if self._tracks and self._train.initial_policy is not None:
+            task, config = self._episodes.trial_task(), self._config
+            # A simulated drone's own settings are as unknown to the learner as a real drone's are.
+            config = config if config.model is None else config.model_copy(update={"sim": SimConfig()})
+            task = replace(task, duration=min(task.duration, LONGEST_VETTING))
+            rmse = evaluate(config, self._model, Policy(weights.policy, self._run.info), task)["rmse"]
+            if self._sent and not rmse <= HARMLESS * self._least_vetted:
+                self._checkpoint.facts["held_back"] = self._checkpoint.facts.get("held_back", 0) + 1
+                return
+            self._least_vetted = min(self._least_vetted, rmse)
+        self._send(weights)
+
+    def _send(self, weights: _Sent) -> None:
+        self._sent[self._exchange.publish(weights.policy, self.learner.actor.std * self._limits)] = weights
+
+
+def _position(states: Records) -> Any:
+    """Where the drone is by now, though the cameras show it late."""
+    return states[..., POSITION] + CAMERA_DELAY * states[..., VELOCITY]
 
 
 def main(shared: int) -> None:
@@ -180,8 +252,11 @@ def main(shared: int) -> None:
             validate(Config, order["config"], "settings"),
             validate(DroneModel, order["model"], "model"),
         )
-        with open_run(Path(order["out"]), config, ON_DEVICE, model.accelerations, order["resume"]) as run:
-            learning = Learning(config, model, run, Exchange(Channel(shared), model.dynamics().shape[1]))
+        scaling = Scaling.of(make_filter(config, model))
+        with open_run(Path(order["out"]), config, ON_DEVICE, scaling.info(config), order["resume"]) as run:
+            learning = Learning(
+                config, model, scaling, run, Exchange(Channel(shared), model.dynamics().shape[1])
+            )
             run.begin()
             print(json.dumps(learning.ready()), file=answers, flush=True)
             while not select.select([sys.stdin], [], [], 0 if learning.work() else 0.002)[0]:

@@ -5,30 +5,37 @@ certifies the state that was really reached, and hands over to the policy.
 """
 
 import math
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from safeflie.controllers import features
+from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.model import POSITION
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
 from safeflie.core.records.fields import Phase
+from safeflie.flight.episode import Episode, Explorer
 from safeflie.flight.missions import LOOK_TIME
+from safeflie.flight.permission import require_proof
 from safeflie.flight.recording import AT
 from safeflie.flight.requests import Assign, GoTo
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
-from safeflie.tasks.task import Task
-from safeflie.training.device.exchange import Kind
-from safeflie.training.device.explorer import Explorer
+from safeflie.tasks.task import BEYOND, Task
+from safeflie.training.device.exchange import Kind, Weights
 from safeflie.training.device.link import LearnerLink
 from safeflie.training.environment import certified_start
-from safeflie.training.episodes import Episodes, Start, scored_from, tabulated
+from safeflie.training.episodes import Episodes, Start, scored_from
+from safeflie.training.exploration import persistent_noise
 from safeflie.training.run_folder import check_installed
+from safeflie.training.scaling import Scaling
 
 SEND_EVERY = 25  # ticks
 SILENCE = 20.0  # s of steps that the learner may leave unread
@@ -37,10 +44,14 @@ STARTS = 64  # drawn before take-off, at most; a longer run goes through them ag
 LONGEST_TRIAL = 30.0  # s
 
 
-class Episode(NamedTuple):
+class _Course(NamedTuple):
+    """An episode but for its policy. The tables are made on the ground."""
+
     kind: Kind
     start: Array
     task: Task
+    references: Array
+    headings: Array
 
 
 def check_on_device(config: Config) -> None:
@@ -62,6 +73,7 @@ def check_on_device(config: Config) -> None:
 def device_mission(setup: Setup, out: Path, resume: bool = False) -> "DeviceMission":
     """Starts the learner, which saves to `out` however the flight ends."""
     check_on_device(setup.tick.config)
+    require_proof(setup.tick.config, setup.tick.model)
     return DeviceMission(setup, out, resume)
 
 
@@ -69,29 +81,32 @@ class DeviceMission:
     def __init__(self, setup: Setup, out: Path, resume: bool) -> None:
         tick = setup.tick
         config = tick.config
-        self._settings, self._dt = config.train.device, tick.model.dt
+        self._settings, self._dt, self._files = config.train.device, tick.model.dt, setup.later_files
         episodes = Episodes(config, tick.model)
         task = episodes.trial_task()
+        if task.rules.observe or not Scaling.of(tick.filter, task.rules).plain:
+            raise InputError(
+                "on the device a policy learns from the built-in observation and outputs an acceleration, but this "
+                "task names its own; train it in simulation with this drone's `model`"
+            )
         duration = min(task.duration, LONGEST_TRIAL)
-        self._trial = Episode(
-            Kind.TRIAL, task.start, Task(tabulated(task.reference, duration, self._dt), duration, task.ramp)
-        )
+        self._trial = self._course(Kind.TRIAL, task.start, replace(task, duration=duration))
         self._explorations = self._draw(tick, episodes, np.random.default_rng([config.seed, 2]))
         if 60 * self._settings.minutes < (least := 3 * RESET_TIME + 2 * duration + LANDING_TIME):
             raise InputError(
                 f"train.device.minutes must be at least {least / 60:.2f}, to fly and judge anything"
             )
 
-        self.link = LearnerLink(config, tick.model, out, resume)
+        self.link = LearnerLink(config, setup.model, out, resume)
         self._count, self._air_time = self.link.ready["episodes"], self.link.ready["air_time"]
         self._trial_first = self.link.ready["trial_first"]
-        rng = np.random.default_rng([config.seed, 3, self._count])
-        self._explorer = Explorer(self.link.ready["widths"], tick.model, config.train.sac.persistence, rng)
-        self._version = self._ticks = 0
-        self._episode: Episode | None = None  # being flown, or flown to
-        self._final = self._handed_over = self._lost = False
-        self._swap_weights(tick)
-        tick.request(Assign(self._trial.task, self._explorer))
+        self._rng = np.random.default_rng([config.seed, 3, self._count])
+        self._weights, self._ticks = Weights(0, [], np.zeros(3)), 0
+        self._course_now: _Course | None = None  # being flown, or flown to
+        self._explorer: Explorer | None = None  # once it has been handed over to
+        self._final = self._lost = self._done = False
+        self._take_weights(tick)
+        self._assign(tick, self._trial, 0)  # the take-off leads to its start
 
     def step(self, tick: Tick, row: Array) -> bool:
         if tick.phase not in ON_GROUND:
@@ -110,41 +125,70 @@ class DeviceMission:
             self._reset(tick)
         return True
 
-    def _draw(self, tick: Tick, episodes: Episodes, rng: np.random.Generator) -> list[Episode]:
-        """Drawn on the ground, so that no user's code runs in the air and a hopeless start set is refused."""
+    def _course(self, kind: Kind, start: Array, task: Task) -> _Course:
+        times = np.arange(0, task.duration + BEYOND, self._dt)
+        return _Course(kind, start, task, task.reference.sample(times), task.heading.sample(times))
+
+    def _draw(self, tick: Tick, episodes: Episodes, rng: np.random.Generator) -> list[_Course]:
+        """Drawn on the ground, so that a hopeless start set is refused. Each start can be reached from the trial's."""
+        roadmap = tick.flight.airspace.roadmap(tick.arena)
+        home = roadmap.resting_point(self._trial.start)
 
         def can_certify(start: Start) -> bool:
             state = np.zeros_like(tick.state)
             state[:, POSITION] = start.position
-            return tick.filter.can_certify(state, tick.arena)
+            certified = tick.filter.can_certify(state, tick.arena) and roadmap.is_free(start.position)
+            return certified and roadmap.route(home, start.position) is not None
 
-        length, drawn = self._settings.episode, []
-        for _ in range(min(STARTS, math.ceil(60 * self._settings.minutes / length))):
-            start, _ = certified_start(lambda: episodes.hover(rng), can_certify)
-            task = Task(tabulated(start.reference, length, self._dt), length, tick.config.task.ramp)
-            drawn.append(Episode(Kind.EXPLORING, start.position, task))
-        return drawn
+        count = min(STARTS, math.ceil(60 * self._settings.minutes / self._settings.episode))
+        starts = [certified_start(lambda: episodes.hover(rng), can_certify)[0] for _ in range(count)]
+        return [self._course(Kind.EXPLORING, start.position, start.task) for start in starts]
 
     def _reset(self, tick: Tick) -> None:
         """Called while holding: before a reset's flight, and after it."""
-        if self._episode is None or self._handed_over:
+        if self._course_now is None or self._explorer is not None:
             if self._final:
                 tick.request(Signal.LAND)
                 return
-            self._episode, self._handed_over = self._next_episode(), False
-            tick.request(GoTo(self._episode.start))
-        elif tick.filter.can_certify(tick.state):
-            self._swap_weights(tick)
+            self._course_now, self._explorer = self._next_course(), None
+            tick.request(GoTo(self._course_now.start))
+        elif not tick.filter.can_certify(tick.state):
+            tick.request(GoTo(self._course_now.start))
+        elif self._take_weights(tick):
             self._count += 1
-            self._handed_over, self._explorer.exploring = True, self._episode.kind == Kind.EXPLORING
-            tick.request(Assign(self._episode.task, self._explorer))
-            text = f"episode {self._count}, {self._episode.kind.name.lower()}, at {self._air_time:.0f} s in the air"
+            self._explorer = self._assign(tick, self._course_now, self._count)
+            text = f"episode {self._count}, {self._course_now.kind.name.lower()}, at {self._air_time:.0f} s in the air"
             tick.notify("episode", text)
             tick.request(Signal.START)
-        else:
-            tick.request(GoTo(self._episode.start))
 
-    def _next_episode(self) -> Episode:
+    def _assign(self, tick: Tick, course: _Course, number: int) -> Explorer:
+        """The log gets all that the episode is made of."""
+        task, persistence, noise = course.task, tick.config.train.sac.persistence, np.zeros((1, 3))
+        if course.kind == Kind.EXPLORING:
+            noise = self._weights.noise * persistent_noise(
+                (len(course.references), 3), persistence, self._rng
+            )
+        episode = Episode(
+            self._weights.layers,
+            course.references,
+            course.headings,
+            noise,
+            persistence,
+            task.duration,
+            task.ramp,
+        )
+        rules, self._done = deepcopy(task.rules), False  # a task's rules may keep a state
+
+        def done(seen: Observation) -> bool:
+            self._done = bool(rules.done and rules.done(seen))
+            return self._done
+
+        explorer, name = Explorer(episode, tick.model), f"episodes/{number}.safetensors"
+        self._files.append((name, episode.to_bytes()))
+        tick.request(Assign(episode.task(self._dt, replace(rules, done=rules.done and done)), explorer, name))
+        return explorer
+
+    def _next_course(self) -> _Course:
         """The run ends with a trial, so that what was learnt last is judged too."""
         ending = 2 * RESET_TIME + self._trial.task.duration + LANDING_TIME
         spare = 60 * self._settings.minutes - self._air_time - ending
@@ -153,21 +197,30 @@ class DeviceMission:
         if self._final or due or self._trial_first:
             self._trial_first = False
             return self._trial
-        kind, start, task = self._explorations[self._count % len(self._explorations)]
-        return Episode(kind, start, Task(task.reference, min(task.duration, spare), task.ramp))
+        course = self._explorations[self._count % len(self._explorations)]
+        return course._replace(task=replace(course.task, duration=min(course.task.duration, spare)))
 
     def _record(self, tick: Tick, row: Array) -> None:
-        step = self.link.exchange.steps.blank()
-        step["air_time"], step["version"] = self._air_time, self._version
+        step, course = self.link.exchange.steps.blank(), self._course_now
+        step["air_time"], step["version"] = self._air_time, self._weights.version
         step["violation"], step["final"] = row[AT["violation"]] == 1, self._final
-        if row[AT["phase"]] == Phase.TASK and self._episode is not None and tick.controller is self._explorer:
-            time, task = row[AT["task_t"]], self._episode.task
-            step["kind"], step["task_time"] = self._episode.kind, time
-            step["scored"], step["last"] = time >= scored_from(task), time >= task.duration - 2.5 * self._dt
-            step["features"], step["reference"] = self._explorer.features, self._explorer.reference
-            step["proposed"] = row[AT["proposed_ax"] : AT["proposed_az"] + 1]
-            step["certified"] = row[AT["certified_ax"] : AT["certified_az"] + 1]
-            step["state"] = tick.state
+        seen = self._explorer and self._explorer.situation
+        if (
+            row[AT["phase"]] != Phase.TASK
+            or course is None
+            or seen is None
+            or tick.controller is not self._explorer
+        ):
+            return
+        time, preview = row[AT["task_t"]], features.steps_ahead(tick.model.rate)
+        step["kind"], step["task_time"], step["reward"] = course.kind, time, row[AT["reward"]]
+        step["scored"], step["done"] = time >= scored_from(course.task), self._done
+        step["last"] = self._done or time >= course.task.duration - 2.5 * self._dt
+        values = np.empty(features.SIZE, np.float32)
+        features.fill_features(seen.state, seen.reference, 0, preview, seen.region.bounds, values)
+        step["features"], step["reference"], step["state"] = values, seen.reference[0], seen.state
+        step["proposed"] = row[AT["proposed_ax"] : AT["proposed_az"] + 1]
+        step["certified"] = row[AT["certified_ax"] : AT["certified_az"] + 1]
 
     def _exchange(self, tick: Tick, lockstep: bool) -> None:
         exchange = self.link.exchange
@@ -182,16 +235,16 @@ class DeviceMission:
             self.link.process.kill()
         if why is not None:
             self._give_up(tick, why)
-        elif self._explorer.exploring:
-            self._swap_weights(tick)
 
-    def _swap_weights(self, tick: Tick) -> None:
-        if (newer := self.link.exchange.newer_weights(self._version)) is None:
-            return
-        if self._explorer.adopt(newer.values):
-            self._version = newer.version
+    def _take_weights(self, tick: Tick) -> bool:
+        """The learner's newest. Returns whether there are any to fly."""
+        if (newer := self.link.exchange.newer_weights(self._weights.version)) is None:
+            return True
+        if newer.fit_to_fly:
+            self._weights = newer
         else:
             self._give_up(tick, "the learner sent weights that are not fit to fly")
+        return self._weights is newer
 
     def _give_up(self, tick: Tick, why: str) -> None:
         self._lost = True

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from safeflie.runtime.channel import Channel
-from safeflie.training.device.exchange import RING_ROWS, Exchange
-from safeflie.training.device.explorer import Explorer
+from safeflie.training.device.exchange import RING_ROWS, Exchange, Weights
 
 
 @pytest.fixture
@@ -31,18 +30,17 @@ def test_steps_arrive_once_and_in_order_round_the_ring(ends):
 
 def test_each_set_of_weights_is_taken_once(ends):
     flight, learner = ends
-    version = learner.publish(np.arange(5.0))
-    assert flight.newer_weights(0)[1].tolist() == [0, 1, 2, 3, 4]
+    version = learner.publish([], np.arange(3.0))
+    assert flight.newer_weights(0).noise.tolist() == [0, 1, 2]
     assert flight.newer_weights(version) is None
-    assert learner.publish(np.arange(5.0)) == flight.newer_weights(version).version == version + 1
+    assert learner.publish([], np.arange(3.0)) == flight.newer_weights(version).version == version + 1
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
-def test_unfit_weights_are_not_adopted(model, bad):
-    explorer = Explorer([33, 3], model, 0.8, np.random.default_rng(0))
-    values = np.ones(34 * 3 + 3, np.float32)
-    assert explorer.adopt(values)
-    assert not explorer.adopt(values[1:])
-    values[7] = bad
-    assert not explorer.adopt(values)
-    assert (explorer._network.weights == 1).all()
+def test_unfit_weights_are_known(bad):
+    layers = [(np.ones((5, 33)), np.ones(5)), (np.ones((3, 5)), np.ones(3))]
+    assert Weights(1, layers, np.ones(3)).fit_to_fly
+    assert not Weights(1, layers[1:], np.ones(3)).fit_to_fly
+    assert not Weights(1, layers[:1], np.ones(3)).fit_to_fly
+    layers[0][0][2, 7] = bad
+    assert not Weights(1, layers, np.ones(3)).fit_to_fly

@@ -12,6 +12,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from safeflie.flight.recording import AT
+from safeflie.flight.replay import replay
 from safeflie.logs.reader import read_log
 from safeflie.training.device.flights import train_on_device
 from safeflie.training.progress import read_progress
@@ -21,6 +22,7 @@ SHORT = [
     "train.device.minutes=0.6",
     "train.device.episode=2",
     "train.device.updates=0.1",
+    "train.gradient.updates=0.02",
     "train.sac.warm_up=0",
     "task.duration=2",
 ]
@@ -65,6 +67,8 @@ def test_a_killed_learner_lands_the_drone_and_the_run_resumes(tmp_path):
     assert (records["phase"][starts - 2] == Phase.TRANSIT).all()
     assert np.abs(columns(records[starts], "true_v")).max() < 0.15
     assert np.ptp(records["true_x"][starts]) > 0.3
+
+    assert replay(log).reproduced
 
     again = train_on_device(config, tmp_path, True, None)  # a finished run does not fly
     assert again == second

@@ -23,7 +23,9 @@ def command(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="NAME", help="cartpole, chatter, policies, training, penalties, quadrotor, or GRID.yaml."
+            metavar="NAME",
+            help="cartpole, chatter, chatter-slow, policies, training, penalties, training-posts, penalties-posts, "
+            "quadrotor, or GRID.yaml.",
         ),
     ],
     out: Annotated[

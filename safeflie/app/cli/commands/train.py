@@ -19,7 +19,8 @@ def command(
         bool, typer.Option("--resume", help="Go on from DIR's checkpoint, by default with DIR's settings.")
     ] = False,
     initial: Annotated[
-        str | None, typer.Option("--from", metavar="POLICY", help="Start from a policy file, or `policy`.")
+        str | None,
+        typer.Option("--from", metavar="POLICY", help="Improve on a policy file, `policy` or `lqr`."),
     ] = None,
     backend: BackendName = None,
     arm: Arm = False,

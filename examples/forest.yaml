@@ -1,0 +1,19 @@
+# Go to a goal among ten obstacles that keep changing places: `safeflie train examples/forest.yaml --out forest`.
+arena: {min: [-2, -2, 0.5], max: [2, 2, 1.5]}
+obstacles:
+  - {type: cylinder, centre: [-1.2, -1.1], radius: 0.15}
+  - {type: cylinder, centre: [-0.1, -1.3], radius: 0.2}
+  - {type: cylinder, centre: [1.2, -1.0], radius: 0.15}
+  - {type: box, centre: [-1.3, 0.1, 1], size: [0.3, 0.6, 2], yaw: 0.3}
+  - {type: cylinder, centre: [-0.4, -0.2], radius: 0.2}
+  - {type: box, centre: [0.5, 0.2, 1], size: [0.6, 0.3, 2], yaw: 0.8}
+  - {type: cylinder, centre: [1.4, 0.1], radius: 0.15}
+  - {type: cylinder, centre: [-1.1, 1.2], radius: 0.2}
+  - {type: box, centre: [0, 1.3, 1], size: [0.6, 0.3, 2]}
+  - {type: cylinder, centre: [1.2, 1.2], radius: 0.15}
+task: {type: goal, duration: 10}
+train:
+  steps: 1000000
+  evaluations: 4
+  randomise: {obstacles: 0.5}
+  ppo: {environments: 64, rollout: 64, batch: 512, discount: 0.99, gae: 0.95, final_noise: 0.3}

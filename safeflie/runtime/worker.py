@@ -1,0 +1,25 @@
+"""A worker process that does not outlive its parent."""
+
+import os
+import signal
+import threading
+import time
+
+from loky import ProcessPoolExecutor
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def start_worker() -> ProcessPoolExecutor:
+    """A pool of one. Unlike the standard library's, it does not run the user's script again, and can be killed."""
+    return ProcessPoolExecutor(1, initializer=_obey, initargs=(os.getpid(),), env=_ONE_THREAD)
+
+
+def _obey(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=leave_with_parent, daemon=True).start()
