@@ -16,6 +16,7 @@ from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD
+from safeflie.core.records.status import Status
 from safeflie.logs.export import export_csv
 from safeflie.logs.exported import read_exported
 from safeflie.logs.reader import read_log
@@ -107,7 +108,7 @@ def test_export_keeps_every_digit_and_names_phase_and_status(flown, tmp_path):
         rows = list(csv.DictReader(file))
     assert [float(row["true_x"]) for row in rows] == records["true_x"].tolist()
     assert sum(row["phase"] == "task" for row in rows) == 400
-    assert {row["status"] for row in rows} == {"unfiltered", "passed", "corrected"}
+    assert [Status[row["status"].upper()] for row in rows] == records["status"].tolist()
     assert rows[0]["proposed_ax"] == ""
     with pytest.raises(InputError, match="already exists"):
         export_csv(records, tmp_path / "out.csv")

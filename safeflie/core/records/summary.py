@@ -125,7 +125,7 @@ class Summary:
 
 
 def _count(values: Array, kind: type[Enum]) -> list[int]:
-    return [np.count_nonzero(values == member.value) for member in kind]
+    return [int(np.count_nonzero(values == member.value)) for member in kind]
 
 
 def _count_bits(values: Integers, kind: type[Enum]) -> Integers:

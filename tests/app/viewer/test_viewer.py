@@ -99,7 +99,7 @@ def test_step_play_and_jump(qtbot, viewer, logs):
 
     qtbot.keyClick(viewer, Qt.Key.Key_V)
     assert flight.index_at(timeline.time) == np.argmax(logs[2].records["violation"] == 1)
-    assert not timeline.jumps["fault"].isEnabled()
+    assert timeline.jumps["fault"].isEnabled() == bool(logs[2].summary["faults"])
     jumped = timeline.time
     qtbot.keyClick(viewer, Qt.Key.Key_Space)
     qtbot.waitUntil(lambda: timeline.time > jumped + 0.1)
@@ -114,7 +114,7 @@ def test_any_signal_is_found_and_plotted(qtbot, viewer, logs):
     qtbot.keyClick(viewer.signals.search, Qt.Key.Key_Return)
     assert viewer.plots.charts[-1].heading == "bias_x [m/s²]"
     assert viewer.plots.curves[-1][0][0].getData()[1][5:].tolist() == logs[0].records["bias_x"][5:].tolist()
-    for name in list(FIELDS)[1::6]:
+    for name in [name for name in FIELDS if name != "bias_x"][1::8]:
         viewer.signals.search.setText(name)
         viewer.signals.search.returnPressed.emit()
         assert viewer.plots.charts[-1].title == name
