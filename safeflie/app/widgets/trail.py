@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.geometry.rotations import rotate, tilt_of, yaw_of
 from safeflie.core.records.fields import Phase
 
+_pen = cache(pen)  # every frame uses the same few
 _ROTOR_RIM = 0.38 * np.exp(2j * np.pi * np.arange(9) / 8)
 
 
@@ -88,7 +89,7 @@ def trail_of(records: Records, points: Array, colour: str | None = None) -> Trai
 def draw_path(painter: QPainter, trail: Trail, pixels: Array, width: float) -> None:
     """`pixels` is where the view puts the trail's points."""
     for ends, colour in trail.strokes:
-        draw_segments(painter, pixels[ends], pen(colour, width))
+        draw_segments(painter, pixels[ends], _pen(colour, width))
     if trail.guessed is not None and trail.guessed.any():
         dashes = trail.guessed[1:] & (np.arange(1, len(pixels)) % 6 < 3)
         draw_segments(painter, segments_of(pixels)[dashes], pen(theme.ALARM, width))
@@ -109,12 +110,12 @@ def draw_drone(painter: QPainter, trail: Trail, centre: Array, axes: Array | Non
         draw_dot(painter, centre, trail.colour, 5)
     else:
         outline = trail.body @ (radius * axes) + centre
-        draw_segments(painter, outline[: len(_AIRFRAME)], pen(trail.colour, 1.5))
-        draw_segments(painter, outline[len(_AIRFRAME) :], pen(palette.YELLOW, 2))
+        draw_segments(painter, outline[: len(_AIRFRAME)], _pen(trail.colour, 1.5))
+        draw_segments(painter, outline[len(_AIRFRAME) :], _pen(palette.YELLOW, 2))
 
 
 def draw_dot(painter: QPainter, centre: Array, colour: str, radius: float) -> None:
     if math.isfinite(centre.sum()):
-        painter.setPen(pen(theme.WINDOW))
+        painter.setPen(_pen(theme.WINDOW))
         painter.setBrush(QColor(colour))
         painter.drawEllipse(QPointF(*centre), radius, radius)
