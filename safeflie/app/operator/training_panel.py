@@ -10,10 +10,11 @@ from PyQt6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QProgressBar
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.app.operator.host import Host
+from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.training_run import TrainingRun
 from safeflie.app.widgets.drawing import round_range
-from safeflie.app.widgets.fields import Choices, form, show_number
-from safeflie.app.widgets.parts import button, column, label, row, tooltip
+from safeflie.app.widgets.fields import Choices, form, scrolling, show_number
+from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
 from safeflie.app.widgets.plots import PlotStack
 from safeflie.core.arrays import Records
 from safeflie.core.config import load_config
@@ -30,8 +31,9 @@ CHARTS = (
     Chart("Return of an episode", "", (Trace("return"),)),
     Chart("Mean correction", "% of range", (Trace("correction"),), 100),
     Chart("Resets so far", "", (Trace("resets"),)),
-    Chart("RMSE without noise", "cm", (Trace("rmse"),), 100),
 )
+TRACKING = Chart("RMSE without noise", "cm", (Trace("rmse"),), 100)
+OWN_REWARD = Chart("Return without noise", "", (Trace("evaluation_return"),))
 _WORDS = {
     "completed": "Finished.",
     "interrupted": "Paused and saved.",
@@ -58,6 +60,7 @@ class TrainingPanel(QWidget):
         self.fly = button("Fly the result", self._fly, "Fly the task under the best policy so far", "primary")
         self.progress, self.status = QProgressBar(), label(_INTRODUCTION, "hint", wrap=True)
         self.progress.setFixedHeight(14)
+        self.problem = Problem()
         self.plots = PlotStack()  # the window gives it the large area
         algorithms = get_args(TrainConfig.model_fields["algorithm"].annotation)
         self.algorithm = Choices(algorithms, lambda name: host.setup.set({"train.algorithm": name}))
@@ -81,7 +84,8 @@ class TrainingPanel(QWidget):
         self.place.currentIndexChanged.connect(self._show_settings)
         host.setup.changed.connect(self._show_settings)
         controls = self._form, row((self.start, 1), self.load), row(self.pause, self.swap, self.resume)
-        self.setLayout(column(*controls, self.progress, self.status, None, self.fly, margin=8))
+        page = column(*controls, self.progress, self.status, self.problem, None, self.fly, margin=8)
+        self.setLayout(column(scrolling(page)))
         self._show_settings()
         self._show_run(None)
         self._timer = QTimer(self)
@@ -128,6 +132,7 @@ class TrainingPanel(QWidget):
             done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
             self.progress.setValue(round(100 * done))
             self.status.setText(self._words(run))
+        self.problem.say(" ".join(run.shortcomings) if run else "")
 
     def _show_settings(self) -> None:
         train, on_device = self._host.setup.config.train, self.place.currentIndex() == 1
@@ -162,7 +167,9 @@ class TrainingPanel(QWidget):
 
     def _show_run(self, run: TrainingRun | None) -> None:
         self.run, self._watching = run, True
-        self.plots.lay_out(CHARTS, "episode" if run and run.on_device else "steps [thousands]")
+        task = planned_task(run.config)[0] if run else None
+        self.charts = *CHARTS, OWN_REWARD if task and task.rules.reward else TRACKING
+        self.plots.lay_out(self.charts, "episode" if run and run.on_device else "steps [thousands]")
         self._curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
         self._plot(np.empty(0, ROW), False)
         self.progress.setValue(0)
@@ -174,7 +181,7 @@ class TrainingPanel(QWidget):
     def _plot(self, rows: Records, on_device: bool) -> None:
         self.rows = rows
         along = rows["resets"] if on_device else rows["steps"] / 1e3  # a reset begins each episode
-        for chart, plot, curve in zip(CHARTS, self.plots.plots, self._curves, strict=True):
+        for chart, plot, curve in zip(self.charts, self.plots.plots, self._curves, strict=True):
             values = chart.values(rows, chart.traces[0])
             times, values = along[np.isfinite(values)], values[np.isfinite(values)]
             if len(values) == 1:  # a curve needs two points to be seen

@@ -26,6 +26,7 @@ class TrainingRun(QObject):
         super().__init__()
         self.folder, self.config, self.on_device = folder, config, on_device
         self.outcome, self.error, self.pausing = "interrupted", "", False
+        self.shortcomings: list[str] = []  # why the finished policy is no better than hovering
         self._host = host
         self._session: Session | None = None
         self._landed: queue.SimpleQueue[Session | None] = queue.SimpleQueue()
@@ -85,6 +86,7 @@ class TrainingRun(QObject):
             self._landed.put(None)
 
     def _conclude(self, result: dict[str, Any]) -> None:
+        self.shortcomings = result.get("no_better_than_hovering") or []
         if "error" not in result:
             self.outcome, self.error = result["outcome"], "; ".join(result.get("faults", ()))
         elif self.pausing:  # before it had begun, so there was nothing to save

@@ -2,6 +2,7 @@
 
 import pytest
 
+from safeflie.app.operator.child import Child
 from safeflie.core.records.fields import Phase
 from safeflie.logs.reader import read_log
 from tests.app.operator.test_flying import PATIENCE, click, until_over, until_phase
@@ -45,6 +46,16 @@ def test_training_that_is_refused_says_why(qtbot, open_window):
     qtbot.waitUntil(lambda: panel.status.text().startswith("Failed"), timeout=PATIENCE)
     assert "behind the tube filter" in panel.status.text() or "torch" in panel.status.text()
     assert panel.start.isEnabled() and not panel.fly.isEnabled()
+
+
+def test_a_task_with_its_own_reward_is_judged_by_it(open_window, monkeypatch):
+    result = {"outcome": "completed", "no_better_than_hovering": ["It earns less than hovering."]}
+    monkeypatch.setattr(Child, "run", lambda child, *_: child.succeeded.emit(result))
+    panel = open_window("task.type=goal").training
+    panel.start.click()
+    assert (
+        panel.charts[-1].title.startswith("Return") and panel.problem.text() == "It earns less than hovering."
+    )
 
 
 def test_a_file_that_is_no_flight_makes_no_model(qtbot, open_window, tmp_path):
