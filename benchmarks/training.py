@@ -128,7 +128,8 @@ def peer(folder, seeds):
     torch.set_num_threads(1)
     config = load_config(settings=["task.duration=10"])
     model, ours, total = model_for(config), config.train.ppo, config.train.total_steps
-    results = []
+    results, described = [], Path(folder, "sb3.yaml")
+    described.write_text("{observation: gymnasium, normaliser: none}")
     for seed in seeds:
         began, rmse = clocks(), np.inf
         learner = PPO(
@@ -147,7 +148,7 @@ def peer(folder, seeds):
             learner.lr_schedule = lambda _, rate=rate: rate
             learner.learn(total // 40, reset_num_timesteps=False)
             learner.save(weights := Path(folder, "sb3.zip"))
-            rmse = evaluate(config, model, import_policy(weights, "gymnasium", config, model)[0])["rmse"]
+            rmse = evaluate(config, model, import_policy(weights, str(described), config, model)[0])["rmse"]
         results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
     for label, values in zip(
         ("seconds, imports left out", "processor seconds", "steps", "RMSE, cm"),

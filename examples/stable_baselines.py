@@ -9,19 +9,19 @@ import sys
 
 import gymnasium
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from safeflie.training.wrappers import FilterActions, PenaliseCorrections, SafeReset
 
 
 def make_env() -> gymnasium.Env:
     env = gymnasium.make("safeflie.training.gym:SafeflieBare-v0")
-    return PenaliseCorrections(FilterActions(SafeReset(env)), alpha=0.1)
+    env = PenaliseCorrections(FilterActions(SafeReset(env)), alpha=0.1)
+    return gymnasium.wrappers.TransformReward(env, lambda reward: 0.05 * reward)  # returns of about one
 
 
 if __name__ == "__main__":
-    # The observations are scaled already, so the policy needs nothing from VecNormalize when it flies.
-    envs = VecNormalize(DummyVecEnv([make_env] * 8), norm_obs=False, gamma=0.98)
+    envs = DummyVecEnv([make_env] * 8)  # the observations are scaled already
     model = PPO(
         "MlpPolicy",
         envs,
@@ -30,7 +30,7 @@ if __name__ == "__main__":
         n_epochs=4,
         gamma=0.98,
         learning_rate=lambda remaining: 2e-3 * max(remaining, 0),
-        policy_kwargs={"log_std_init": -1.0},
+        policy_kwargs={"log_std_init": -0.4},
         seed=0,
     )
     model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 200_000)

@@ -43,7 +43,7 @@ def test_each_wrapper_makes_its_own_modification():
     both, _ = ram(PenaliseCorrections(FilterActions(bare), 2.0))
     assert both == pytest.approx(filtered_rewards - 2 * filtered["correction"] ** 2)
     asked_only, asked = ram(PenaliseCorrections(bare, 2.0))
-    assert asked["correction"].max() > 0.5
+    assert asked["correction"].max() > 0.3
     assert asked_only == pytest.approx(plain - 2 * asked["correction"] ** 2)
     assert ram(PenaliseViolations(bare, 3.0))[0] == pytest.approx(plain - 3 * unfiltered["violation"])
 

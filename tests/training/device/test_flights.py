@@ -19,7 +19,7 @@ from safeflie.training.progress import read_progress
 from tests.hardware.rig import SAFEFLIE, as_options, judge, touchdown, virtual_drone, wait_for
 
 SHORT = [
-    "train.device.minutes=0.6",
+    "train.device.minutes=0.75",
     "train.device.episode=2",
     "train.device.updates=0.1",
     "train.gradient.updates=0.02",
@@ -56,7 +56,7 @@ def test_a_killed_learner_lands_the_drone_and_the_run_resumes(tmp_path):
     second = train_on_device(config, tmp_path, True, flying())
     assert (second["outcome"], second["violations"], len(second["logs"])) == ("completed", 0, 2)
     assert second["updates"] > first["updates"] > 0
-    assert 25 < second["seconds"] <= 36
+    assert 34 < second["seconds"] <= 45
     log = read_log(tmp_path / "flight-002.mcap")
     records, task = log.records, log.records[log.records["phase"] == Phase.TASK]
     starts = np.flatnonzero(records["task_t"] == 0)
