@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.controllers.look_ahead import move_on
+from safeflie.controllers.look_ahead import roll_on, turn_on
 from safeflie.controllers.network import forward
 from safeflie.controllers.wiring import Memory, Wires, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
