@@ -105,10 +105,8 @@ class Nudges:
                 "the drone moves as it is told, but motion capture shows it tilting another way: its orientations "
                 "and its positions are in different frames"
             )
-        if not motion.disturbed and np.abs(motion.map).max() + 4 * motion.error < LEAST_GAIN:
-            return Verdict(
-                "the drone is not seen to move sideways when it is told to: is it held, or on the floor?"
-            )
+        if not motion.disturbed and motion.gain + 4 * motion.error < LEAST_GAIN:
+            return Verdict("the drone is not seen to move sideways as it is told: it is held, or z is not up")
         return Verdict(disturbed=motion.disturbed)
 
     def _fit(self, answer: Array, seen: Array, trends: int, noise: float) -> Witness:
