@@ -19,6 +19,7 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 acceptance: .venv/dev.stamp
+	$(BIN)/pip install -q --no-deps rotorpy==3.0.0
 	$(BIN)/pytest -m acceptance --timeout 0 -s
 
 bench: .venv/dev.stamp

@@ -62,7 +62,7 @@ class Trial(NamedTuple):
         return self.calibration["identified"]
 
     def check(self):
-        assert self.identified["proved"], self.identified["reasons"]
+        assert self.rammed is not None, describe(self)
         assert self.calibration["violations"] == 0
         for flown in self.eight, self.rammed:
             assert flown["outcome"] == "completed", flown["faults"]

@@ -1,4 +1,7 @@
-"""RotorPy's Crazyflie as a backend: its rigid body, rotors, aerodynamics, floor and attitude controller."""
+"""RotorPy's Crazyflie as a backend: its rigid body, rotors, aerodynamics and attitude controller.
+
+The floor is ours: RotorPy's own holds a drone down until it has gathered 0.2 m/s.
+"""
 
 from collections import deque
 
@@ -24,7 +27,7 @@ class RotorPy:
             **{name: np.zeros(3) for name in ("v", "w", "wind")},
             "rotor_speeds": np.zeros(4),
         }
-        self.drone = Multirotor(quad_params, self.state, "cmd_ctatt", enable_ground=True)
+        self.drone = Multirotor(quad_params, self.state, "cmd_ctatt")
         self.rng, self.epoch, self.steps = np.random.default_rng(config.seed), None, 0
         self.command, self.stopped = (0.0, 0.0, 0.0, 0.0), False
         self.on_air, self.seen = deque([self.command] * DELAY), deque([self.state] * (DELAY + 1), DELAY + 1)
@@ -35,10 +38,16 @@ class RotorPy:
             self.on_air.append(self.command)
             roll, pitch, yaw_rate, thrust = self.on_air.popleft()
             self.heading += yaw_rate * STEP
-            wanted = Rotation.from_euler("ZYX", [self.heading, pitch, roll]).as_quat()
+            # As on a Crazyflie, roll and pitch count from the heading that it has, not the one that it seeks.
+            x, y, z, w = self.state["q"]
+            yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+            tilted = Rotation.from_euler("ZYX", [yaw, pitch, roll])
+            wanted = (tilted * Rotation.from_rotvec([0, 0, self.heading - yaw])).as_quat()
             self.state = self.drone.step(
                 self.state, {"cmd_q": wanted, "cmd_thrust": FULL_THRUST * thrust}, STEP
             )
+            if self.state["x"][2] <= 0:
+                self.state["x"][2], self.state["v"][:], self.state["w"][:] = 0, 0, 0
             self.seen.append(self.state)
             self.steps += 1
         seen, now = self.seen[0], self.state

@@ -74,15 +74,15 @@ def flown_costs(model: DroneModel, tilt: float) -> list[Cost]:
 
 def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneModel, list[Cost]]:
     """The model at the widest of its own and gentler limits, less the first `skip`, where all three tubes fit."""
-    failure = NoTubeError("no gentler limits are left")
+    failures = []
     now = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
     for envelope in gentler(now)[skip:]:
         lower = model if envelope == now else _lowered(model, envelope)
         try:
             return lower, flown_costs(lower, tilt)
         except NoTubeError as error:
-            failure = error
-    raise failure
+            failures.append(error)
+    raise failures[0] if failures else NoTubeError("no gentler limits are left")
 
 
 def _lowered(model: DroneModel, envelope: Envelope) -> DroneModel:
