@@ -8,6 +8,7 @@ from safeflie.controllers.look_ahead import roll_on, turn_on
 from safeflie.controllers.network import forward
 from safeflie.controllers.wiring import Memory, Wires, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.controller import YAW_RATE
 from safeflie.core.drone.attitude import Motion
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Space
@@ -46,10 +47,9 @@ def look_ahead(
             proposal[column] = firsts[i, column]
         for j in range(count):
             if j:
-                state, step = (
-                    move_on(motion, inputs, state, attitude, planned[i], proposal, j - 1),
-                    steps[i] + j,
-                )
+                turn_on(motion, attitude[0], proposal[YAW_RATE])
+                rolled = roll_on(motion.dynamics, motion.limits, inputs, state, proposal)
+                state, step = planned[i, j] if planned.shape[1] else rolled, steps[i] + j
                 posture = fill_inputs(
                     wires, motion, memory, i, state, attitude[0], reference, heading, step, space, values
                 )
