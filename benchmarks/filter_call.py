@@ -1,129 +1,135 @@
-"""One call of the linear filter from Python, beside other solvers on the same three QPs.
+"""One call of the tube filter from Python, in closed loop: in a box, and among obstacles beside cbfpy.
 
-The shipped policy flies the figure-eight in closed loop at M = 10. Our time includes the policy's look-ahead,
-building the QPs and checking the answers. The other solvers are timed on solving alone, each set up once and
-warm-started where it can be, for the axes on which a QP was posed; OSQP and the CasADi solvers use their
-default tolerances.
+Times are the processor's, for `certify` alone. Name `box` or `obstacles` to run one part.
 """
 
+import os
 import time
 
-import _tools  # noqa: F401
-import casadi
-import cvxpy as cp
+import _tools
 import numpy as np
-import osqp
-from scipy import sparse
 
 from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
-from safeflie.core.controller import Situation
 from safeflie.core.drone.airframes import AIRFRAMES
-from safeflie.core.drone.command import to_commands
-from safeflie.filters.tube import plans
+from safeflie.flight.control import ControlStep
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 from safeflie.tasks.references import Ramped
+from tests.filters.tube.reference_qp import ReferenceQP
+
+STEPS, SKIPPED = 1750, 250
+PADDING = 0.03  # m that cbfpy keeps from everything, about our own margin
+# Ten spheres stand round a circle, by turns inside and outside it, and each reaches across the drone's way.
+SPHERES = [
+    {"type": "sphere", "centre": [reach * np.cos(angle), reach * np.sin(angle), 1.0], "radius": 0.12}
+    for angle, reach in zip(np.linspace(0.35, 5.95, 10), [1.05, 1.35] * 5, strict=True)
+]
+COURSE = {
+    "controller": "pid",
+    "arena": {"min": [-2, -2, 0.3], "max": [2, 2, 1.7]},
+    "task": {"type": "circle", "size": 1.2, "period": 8},
+    "obstacles": SPHERES,
+}
 
 
-def closed_loop(config, steps):
-    """Each call's seconds, and the work arrays that hold its QPs."""
+def closed_loop(config, other=None, steps=STEPS):
+    """Each call's seconds and each true clearance. `other(state, proposals)` filters in our place."""
     tick = prepare(config).tick
-    safety, estimator, dt = tick.filter, tick.flight.control.estimator, tick.model.dt
+    control, dt = ControlStep(tick.filter, config.limits.tilt), tick.model.dt
     sim = BatchSim(make_drones(AIRFRAMES[config.airframe], config.sim), np.random.default_rng(0))
     sim.place([0], tick.task.start[None], np.zeros((1, 3)))
-    estimator.reset(tick.task.start)
-    reference = Ramped(tick.task.reference, tick.task.start, 2.0).sample(np.arange(steps + 200) * dt)
-    seconds, works = [], []
+    control.start(tick.task.start)
+    reference = Ramped(tick.task.reference, tick.task.start, 2.0).sample(np.arange(steps + 400) * dt)
+    seconds, path = [], []
     for k in range(steps):
         positions, yaws, ages = sim.sense()
-        states = estimator.correct(positions, ages)
-        situation = Situation(k * dt, states[0], reference[k:], safety.region)
-        began = time.perf_counter()
-        inputs, _ = safety.certify(states, tick.controller.propose(situation, safety.lookahead)[None])
-        seconds.append(time.perf_counter() - began)
-        if 250 <= k < 375:
-            works.append(safety._works[0].copy())
-        estimator.predict(inputs)
-        sim.step(to_commands(inputs, estimator.biases, yaws, tick.model.hover_thrust), dt)
-    return seconds[250:], works, [slot._axis for slot in safety._slots[:3]]
+        states = control.observe(positions, ages, yaws)
+        proposals = control.propose(tick.controller, k * dt, reference[k:])
+        began = time.process_time()
+        answer = other(states[0], proposals) if other else tick.filter.certify(states, proposals[None])[0][0]
+        seconds.append(time.process_time() - began)
+        control.bypass(answer[None])
+        sim.step(control.command(), dt)
+        control.predict()
+        path.append(sim.drones["position"][0].copy())
+    return seconds[min(SKIPPED, steps // 2) :], tick.filter.region.clearance(path)
 
 
-def with_osqp(hessian, rows):
-    solver, wide = osqp.OSQP(), np.ones(len(rows))
-    solver.setup(
-        sparse.csc_matrix(hessian),
-        np.zeros(len(hessian)),
-        sparse.csc_matrix(rows),
-        -wide,
-        wide,
-        verbose=False,
-    )
+def with_clarabel(config):
+    """Each axis's whole QP, with every input free. It leaves out the slanted faces of the input set."""
+    safety = prepare(config).tick.filter
+    weights, steps = 0.95 ** np.arange(safety.lookahead), round(config.filter.horizon * config.rate)
+    axes = [ReferenceQP(safety.model, i, safety.region.bounds[i], 2.0, weights, steps) for i in range(3)]
 
-    def solve(linear, lower, upper):
-        solver.update(q=linear, l=lower, u=upper)
-        solver.solve(raise_error=False)
+    def solve(state, proposals):
+        for i, axis in enumerate(axes):
+            axis.first_input(state[i], proposals[:, i])
+        return safety.certify(state[None], proposals[None])[0][0]
 
     return solve
 
 
-def with_clarabel(hessian, rows):
-    x, parameters = (
-        cp.Variable(len(hessian)),
-        [cp.Parameter(size) for size in (len(hessian), len(rows), len(rows))],
-    )
-    cost = cp.quad_form(x, cp.psd_wrap(hessian)) / 2 + parameters[0] @ x
-    problem = cp.Problem(cp.Minimize(cost), [rows @ x >= parameters[1], rows @ x <= parameters[2]])
+def with_cbfpy(config, backend):
+    """As its own drone demo: a double integrator, barriers of second order and a relaxed QP, on one thread."""
+    os.environ |= {"JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
+    import jax.numpy as jnp
+    from cbfpy import CBF, CBFConfig
 
-    def solve(*values):
-        for parameter, value in zip(parameters, values, strict=True):
-            parameter.value = value
-        problem.solve(cp.CLARABEL)
+    (low, high), most = config.arena.region.bounds.T, prepare(config).tick.filter.inputs.extent
+    centres = np.array([each["centre"] for each in SPHERES])
+    radii = np.array([each["radius"] for each in SPHERES]) + config.resolved_radius
 
-    return solve
+    class Drone(CBFConfig):
+        def f(self, z):
+            return jnp.concatenate([z[3:], jnp.zeros(3)])
 
+        def g(self, z):
+            return jnp.eye(6, 3, -3)
 
-def with_casadi(hessian, rows):
-    h, a = casadi.DM(hessian), casadi.DM(rows)
-    options = {"printLevel": "none", "error_on_fail": False}
-    solver = casadi.conic("qp", "qpoases", {"h": h.sparsity(), "a": a.sparsity()}, options)
-    return lambda linear, lower, upper: solver(h=h, a=a, g=linear, lba=lower, uba=upper)
+        def h_2(self, z):
+            spheres = jnp.linalg.norm(z[:3] - centres, axis=1) - radii
+            return jnp.concatenate([z[:3] - low, high - z[:3], spheres]) - PADDING
 
+        def alpha(self, h):
+            return 6 * h
 
-def peer_seconds(make, works, axes):
-    solvers = [make(axis.hessians[0], np.vstack([np.eye(axis.steps), axis.rows[0][0]])) for axis in axes]
-    seconds, previous = [], works[0]
-    for work in works:
-        began = time.perf_counter()
-        for solve, axis, slot, before in zip(solvers, axes, work, previous, strict=True):
-            if not np.array_equal(slot[plans.GRADIENT], before[plans.GRADIENT]):
-                solve(slot[plans.GRADIENT, : axis.steps], slot[plans.BACKUP_LOWER], slot[plans.BACKUP_UPPER])
-        seconds.append(time.perf_counter() - began)
-        previous = work
-    return seconds[2:]
+        def alpha_2(self, h):
+            return 3 * h
+
+    cbf = CBF.from_config(Drone(n=6, m=3, u_min=-most, u_max=most, relax_qp=True, backend=backend, solver_tol=1e-3 if backend == "qpax" else 1e-5))
+    return lambda state, proposals: np.asarray(cbf.safety_filter(state[:, :2].T.ravel(), proposals[0]))
 
 
-def report(name, seconds):
+def report(name, seconds, clearances):
     median, p99 = 1e6 * np.percentile(seconds, [50, 99])
-    print(f"{name:<52}{median:>10,.0f}{p99:>10,.0f}")
+    _tools.row(name, round(median), round(p99), int((clearances < 0).sum()), 100 * clearances.min())
+
+
+def box():
+    _tools.header("In the default arena", "Median, µs", "p99, µs", "Violations", "Least clearance, cm")
+    for settings in (
+        [],
+        ["filter.lookahead=1"],
+        ["controller=pid"],
+        ["controller=pid", "task.size=0.6"],
+        ["controller=pid", "filter.lookahead=40"],
+        ["controller=pid", "filter.horizon=3"],
+    ):
+        report(" ".join(settings) or "default", *closed_loop(load_config(settings=settings)))
+    config = load_config(controller="pid")
+    report("cvxpy + Clarabel", *closed_loop(config, with_clarabel(config), 100))
+
+
+def obstacles():
+    _tools.header("Among ten spheres", "Median, µs", "p99, µs", "Violations", "Least clearance, cm")
+    one_step = load_config(**COURSE, filter={"lookahead": 1})
+    report("safeflie, M = 1", *closed_loop(one_step))
+    report("safeflie, M = 10", *closed_loop(load_config(**COURSE)))
+    for backend in "qpax", "elastiqp":
+        report(f"cbfpy with {backend}", *closed_loop(one_step, with_cbfpy(one_step, backend)))
 
 
 if __name__ == "__main__":
-    print(f"{'µs a call':<52}{'median':>10}{'p99':>10}")
-    ours, works, axes = closed_loop(load_config(), 5250)
-    report("safeflie (DAQP), shipped policy, M = 10", ours)
-    for name, make in (
-        ("OSQP", with_osqp),
-        ("CasADi + qpOASES", with_casadi),
-        ("cvxpy + Clarabel", with_clarabel),
-    ):
-        report(name, peer_seconds(make, works, axes))
-    for settings in (
-        ["filter.lookahead=1"],
-        ["controller=pid"],
-        ["controller=pid", "filter.lookahead=40"],
-        ["controller=pid", "filter.horizon=3"],
-        ["controller=pid", "rate=100"],
-        ["controller=pid", "filter.horizon=3", "rate=100"],
-    ):
-        report("safeflie, " + " ".join(settings), closed_loop(load_config(settings=settings), 1750)[0])
+    for part in _tools.chosen([box, obstacles]):
+        part()
