@@ -1,6 +1,6 @@
 """One call of the tube filter from Python, in closed loop: in a box, and among obstacles beside cbfpy.
 
-Times are the processor's, for `certify` alone. Name `box` or `obstacles` to run one part.
+Times are for `certify` alone. Name `box` or `obstacles` to run one part.
 """
 
 import os
@@ -72,7 +72,12 @@ def with_clarabel(config):
 
 def with_cbfpy(config, backend):
     """As its own drone demo: a double integrator, barriers of second order and a relaxed QP, on one thread."""
-    os.environ |= {"JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
+    os.environ |= {
+        "JAX_ENABLE_X64": "1",
+        "JAX_PLATFORMS": "cpu",
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
+        "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+    }
     import jax.numpy as jnp
     from cbfpy import CBF, CBFConfig
 
@@ -97,7 +102,17 @@ def with_cbfpy(config, backend):
         def alpha_2(self, h):
             return 3 * h
 
-    cbf = CBF.from_config(Drone(n=6, m=3, u_min=-most, u_max=most, relax_qp=True, backend=backend, solver_tol=1e-3 if backend == "qpax" else 1e-5))
+    cbf = CBF.from_config(
+        Drone(
+            n=6,
+            m=3,
+            u_min=-most,
+            u_max=most,
+            relax_qp=True,
+            backend=backend,
+            solver_tol=1e-3 if backend == "qpax" else 1e-5,
+        )
+    )
     return lambda state, proposals: np.asarray(cbf.safety_filter(state[:, :2].T.ravel(), proposals[0]))
 
 
@@ -131,5 +146,8 @@ def obstacles():
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(
+        0, {max(os.sched_getaffinity(0))}
+    )  # JAX is several times faster when it has one core
     for part in _tools.chosen([box, obstacles]):
         part()

@@ -129,7 +129,7 @@ class FilterConfig(Section):
     weights: tuple[Annotated[float, Field(gt=0, le=1e3)], ...] | None = None
     """The M weights w(j), in place of decay**j."""
     smoothing: float | None = Field(None, ge=0, le=1e3)
-    """Weight on changes of input. By default 1 for the regularised objective, otherwise 0."""
+    """Weight on changes of input. Unset, it is 1 for the regularised objective, and while a correction is coming."""
     predict: Literal["rollout", "plan"] = "rollout"
     """Ask the controller along its own unfiltered rollout, or along the last certified plan."""
     slew: float | None = Field(None, gt=0, allow_inf_nan=True)

@@ -13,6 +13,7 @@ from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.input_set import clip_to_faces
 from safeflie.core.geometry.solids import Point, separation
 from safeflie.core.kernels import subroutine
+from safeflie.filters.tube.design import TOLERANCE
 from safeflie.filters.tube.plans import Motion, at_step, note_end, worst_face
 from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Plan
 
@@ -46,7 +47,7 @@ def allowed(limits: Limits, step: int, u: Point, share: float) -> Point:
     whole = u[0] / share, u[1] / share, u[2] / share
     if worst_face(limits, step, whole)[0] == 0:
         return u
-    x, y, z = clip_to_faces(limits.normals, limits.offsets[step, : limits.faces], whole)
+    x, y, z = clip_to_faces(limits.normals.T, limits.offsets[step, : limits.faces], whole)
     return share * x, share * y, share * z
 
 
@@ -64,7 +65,7 @@ def reachable(limits: Limits, step: int, last: Point, u: Point, share: float) ->
         if near == u or worst_face(limits, step, near)[0] == 0:
             return near
         u = near
-    return u
+    return u if worst_face(limits, step, u)[0] <= TOLERANCE else allowed(limits, step, u, share)
 
 
 @subroutine

@@ -10,6 +10,7 @@ from safeflie.core.kernels import kernel, subroutine
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.filters.tube.braking_tail import allowed, follow_and_brake, reachable
+from safeflie.filters.tube.design import TOLERANCE
 from safeflie.filters.tube.plans import (
     advance,
     at_step,
@@ -146,7 +147,7 @@ def _choose_plan(
     needless = len(proposals) > 1 and not (design.smooths or plan_cause & _OF_STATES)
     if needless or (not cause and _cost(moves, work) <= moves.near):
         pin_first_input(work)
-        if search(design, moves, limits, solids, state, work, _HARD):
+        if search(design, moves, limits, solids, state, work, _HARD) and _begins_as_wanted(work):
             copy_steps(work.trial.signals[INPUT], memory.inputs, design.steps)
             return (CORRECTED if cause else PASSED), cause
     return CORRECTED, (cause | plan_cause) or Cause.SLEW.value
@@ -251,6 +252,17 @@ def _make_flyable(design: Design, limits: Limits, state: Array) -> bool:
     for axis in range(3):
         state[axis, LAST_COMMAND] = last[axis]
     return known
+
+
+@subroutine
+def _begins_as_wanted(work: Work) -> bool:
+    """The proposal is flown in place of the trial plan's first input, so the solver's word for it is not enough."""
+    same = True
+    for axis in range(3):
+        same &= (
+            abs(work.trial.signals[INPUT, axis, 0] - work.wanted.signals[INPUT, axis, 0]) <= TOLERANCE / 10
+        )
+    return same
 
 
 @subroutine

@@ -21,9 +21,8 @@ from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
 from safeflie.filters.tube.moves import make_design
 from safeflie.filters.tube.records import MEMORY, WORK
 
-DECAY = (
-    0.95  # of the weights. The papers' 0.85 leaves a tenth more chatter, and tracks no better than one step
-)
+# Unless the config sets them. The papers have 0.85 and 0, which leave more chatter at the same tracking error.
+DECAY, WARY_SMOOTHING = 0.95, 1.0
 _CRUISE = 0.9  # of the speed from which a plan can stop: a cruise must also fly the step before it brakes
 
 
@@ -58,7 +57,9 @@ class TubeFilter:
             self.margins + self._tightening.berth(region.drone_radius) - region.drone_radius
         )
         self._tightened: WeakKeyDictionary[Region, Tightened] = WeakKeyDictionary()
-        self._design = make_design(self.model, self._tubes, objective)
+        self._design = make_design(
+            self.model, self._tubes, objective, WARY_SMOOTHING * (config.smoothing is None)
+        )
         self.memories, self._work = np.zeros(count, MEMORY), np.zeros(1, WORK)
         qp.set_up(self._work["solver"])
         self._shapes = (count, 3, int(self._design["states"][0])), (count, self.lookahead, 3)

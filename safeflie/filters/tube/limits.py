@@ -100,11 +100,8 @@ class Tightening:
         )
         limits["spread"][:, :steps] = taken[PLACE]
         offsets = inputs.offsets - taken[INPUT].T @ np.abs(inputs.normals).T
-        limits["faces"], limits["normals"][:faces], limits["offsets"][:steps, :faces] = (
-            faces,
-            inputs.normals,
-            offsets,
-        )
+        limits["faces"], limits["normals"][:, :faces] = faces, inputs.normals.T
+        limits["offsets"][:steps, :faces] = offsets
         limits["inner"][:steps] = offsets.min(axis=1, initial=np.inf) ** 2
         return records
 

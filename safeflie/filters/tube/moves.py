@@ -6,6 +6,8 @@ at first, where the inputs are about to be flown, and wider later. The moves are
 is the sum of their squared sizes.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
@@ -22,8 +24,10 @@ WARY_TIME = 1.0  # s for which the multi-step objective stays in force after a c
 SPACING, FINE_SPACING = 1.55, 0.45
 
 
-def make_design(model: DroneModel, tubes: tuple[Tube, ...], objective: Objective) -> Records:
-    """An array of one DESIGN."""
+def make_design(
+    model: DroneModel, tubes: tuple[Tube, ...], objective: Objective, wary_smoothing: float
+) -> Records:
+    """An array of one DESIGN. `wary_smoothing` prices changes of input only while a correction is coming."""
     dynamics, steps = model.dynamics(), len(tubes[0].feedback)
     size = dynamics.shape[1]
     if objective.steps + size + 2 > steps:
@@ -39,6 +43,8 @@ def make_design(model: DroneModel, tubes: tuple[Tube, ...], objective: Objective
     design["disturbance"] = [tube.response[0, VELOCITY] for tube in tubes]
     design["gains"][:, :steps, :size] = [braking_gains(axis, model.dt, steps) for axis in dynamics]
     design["smooths"] = not objective.keeps_safe_inputs
+    if wary_smoothing and objective.proposals > 1:
+        objective = replace(objective, smoothing=wary_smoothing * objective.tracking)
     forced = [predictions(axis, steps)[1] for axis in dynamics]
     for name, each in ("one_step", ONE_STEP), ("multi_step", objective):
         _fill_moves(design[name]["coarse"], forced, each, SPACING, model.accelerations)

@@ -92,14 +92,18 @@ def within(limits: Limits, plan: Plan, signal: int, axis: int, steps: int) -> bo
 @subroutine
 def worst_face(limits: Limits, step: int, u: Point) -> tuple[float, int]:
     """How far an input is past the slanted faces of its step, or 0, and past which."""
-    worst, which = 0.0, 0
+    worst, which, broken, normals = 0.0, 0, 0, limits.normals
     if u[0] * u[0] + u[1] * u[1] + u[2] * u[2] > limits.inner[step]:
-        normals = limits.normals
-        for face in range(limits.faces):
-            past = normals[face, 0] * u[0] + normals[face, 1] * u[1] + normals[face, 2] * u[2]
-            past -= limits.offsets[step, face]
-            if past > worst:
-                worst, which = past, face
+        for face in range(limits.faces):  # counting vectorises, and mostly finds none
+            broken += (
+                normals[0, face] * u[0] + normals[1, face] * u[1] + normals[2, face] * u[2]
+                > limits.offsets[step, face]
+            )
+    for face in range(limits.faces if broken else 0):
+        x, y, z = at_step(normals, face)
+        past = x * u[0] + y * u[1] + z * u[2] - limits.offsets[step, face]
+        if past > worst:
+            worst, which = past, face
     return worst, which
 
 

@@ -44,7 +44,7 @@ LIMITS = _record(
     high=(4, 3, MAX_STEPS),
     spread=(3, MAX_STEPS),  # m: how far the drone may be from each planned position
     faces=int,  # of the input set
-    normals=(MAX_FACES, 3),
+    normals=(3, MAX_FACES),
     offsets=(MAX_STEPS, MAX_FACES),
     inner=(MAX_STEPS,),  # the squared length of an input that reaches the nearest face
 )

@@ -87,8 +87,7 @@ def add_row(
         signal = PLACE
         weights, bound = _tangent(limits, solids[which], state, work, step)
     elif kind == FACE:
-        signal, normal = INPUT, limits.normals[which]
-        weights, bound = (normal[0], normal[1], normal[2]), limits.offsets[step, which]
+        signal, weights, bound = INPUT, at_step(limits.normals, which), limits.offsets[step, which]
     else:
         signal, axis, sign = kind, which // 2, 1.0 - 2 * (which % 2)
         weights = sign * (axis == 0), sign * (axis == 1), sign * (axis == 2)

@@ -12,6 +12,7 @@ from safeflie.core.geometry.region import Region
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.tube.records import INPUT
 from tests.filters.tube.reference_qp import ReferenceQP
 from tests.filters.tube.stepping import AGILE, ARENA, BOXED, at_rest, pd, step
 
@@ -174,13 +175,24 @@ def test_a_wrong_answer_from_the_solver_is_not_trusted(model):
     safety, estimator = at_rest(model)
     step(safety, estimator, 0.0)
     for objective, moves in product(("one_step", "multi_step"), ("coarse", "fine")):
-        safety.core.design[objective][moves]["effects"] *= 3  # so it takes a third of a correction for the whole
+        safety.core.design[objective][moves]["effects"] *= (
+            3  # so it takes a third of a correction for the whole
+        )
     history = [step(safety, estimator, 20.0, errors=1.0) for _ in range(150)]
     assert sum(statuses[0] == Status.BACKUP for *_, statuses in history) > 50
     assert all(
         ARENA.region.clearance(measured[0]) > 0 and statuses[0] <= Status.BACKUP
         for measured, *_, statuses in history
     )
+
+
+def test_a_solver_that_ignores_the_pinned_proposal_cannot_have_it_passed(model):
+    safety, estimator = at_rest(model, lookahead=1)
+    for moves in safety.core.design["one_step"]["coarse"], safety.core.design["one_step"]["fine"]:
+        moves["near"], moves["effects"][0, INPUT, :, 0] = np.inf, 0  # so it takes the first input to stay put
+    history = [step(safety, estimator, [0.3, 0, 0], errors=1.0) for _ in range(250)]
+    assert all(ARENA.region.clearance(measured[0]) > 0 for measured, *_ in history)
+    assert max(statuses[0] for *_, statuses in history) in (Status.CORRECTED, Status.BACKUP)
 
 
 @pytest.mark.parametrize("lookahead", [1, 10])
