@@ -5,7 +5,7 @@ import numpy as np
 import safeflie
 
 config = safeflie.load_config()
-safety = safeflie.SafetyFilter(safeflie.model_for(config), config.arena.region)
+safety = safeflie.SafetyFilter(safeflie.model_for(config), config.free_space())
 position = np.array(config.arena.centre)
 for _ in range(250):
     position, velocity = safety.observe(position)

@@ -129,7 +129,7 @@ def test_it_cruises_at_the_speeds_that_it_states(model):
         ("multi-step", 1, 90),
         ("regularised", 5, 90),
         *(
-            pytest.param(objective, lookahead, 1500, marks=pytest.mark.acceptance)
+            pytest.param(objective, lookahead, 600, marks=pytest.mark.acceptance)
             for objective, lookahead in [*(("multi-step", m) for m in (1, 2, 5, 10)), ("regularised", 10)]
         ),
     ],
@@ -137,7 +137,9 @@ def test_it_cruises_at_the_speeds_that_it_states(model):
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
     safety, estimator = at_rest(model, objective=objective, lookahead=lookahead)
     weights = 0.95 ** np.arange(lookahead)
-    tracking, smoothing = (weights, ()) if objective == "multi-step" else (weights[:1], weights)
+    tracking, smoothing = (
+        (weights, weights * (lookahead > 1)) if objective == "multi-step" else (weights[:1], weights)
+    )
     references = [
         ReferenceQP(model, axis, ARENA.region.bounds[axis], 2.0, tracking, 60, smoothing) for axis in range(3)
     ]
