@@ -1,5 +1,7 @@
 """Ways round the obstacles, and places to land between them. Flights and training's safe reset use them."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -42,7 +44,8 @@ class Roadmap:
         self.nodes = nodes[self._clear(nodes, nodes, self._margins)]
         self._tree = KDTree(self.nodes)
         pairs = self._tree.query_pairs(1.8 * step, output_type="ndarray")
-        pairs = pairs[self._clear(*self.nodes[pairs.T], self._margins)]
+        starts, ends = self.nodes[pairs.T]
+        pairs = pairs[self._clear(starts, ends, self._margins)]
         lengths = np.linalg.norm(np.subtract(*self.nodes[pairs.T]), axis=1)
         both = np.vstack([pairs, pairs[:, ::-1]]).astype(np.int32)
         self._graph = csr_array((np.tile(lengths, 2), tuple(both.T)), shape=(len(self.nodes),) * 2)
@@ -95,9 +98,9 @@ class Roadmap:
             return np.array([start])
         if not np.isfinite(merits).any():
             return None
-        return self._shortened([start, *self._trace(earlier, merits.argmax())])
+        return self._shortened([start, *self._trace(earlier, int(merits.argmax()))])
 
-    def _clear(self, starts: Array, ends: Array, margins: Array) -> Integers:
+    def _clear(self, starts: Array, ends: Array, margins: Array) -> Any:
         return _lines_clear(
             self.region.space, np.array(starts, order="C"), np.array(ends, order="C"), margins
         )
@@ -136,7 +139,7 @@ class Roadmap:
 
 
 @kernel
-def _lines_clear(space: Space, starts: Array, ends: Array, margins: Array) -> Integers:
+def _lines_clear(space: Space, starts: Array, ends: Array, margins: Array) -> Any:
     clear, spread = np.empty(len(starts), np.bool_), (margins[0], margins[1], margins[2])
     for i in range(len(starts)):
         start, end = (starts[i, 0], starts[i, 1], starts[i, 2]), (ends[i, 0], ends[i, 1], ends[i, 2])

@@ -15,6 +15,7 @@ POSE_TIMEOUT = 0.15  # s without an accepted pose
 FRAME_AGE = 0.045  # s, a little over a frame of the slowest cameras
 TRACK_TIME = 0.075  # s for which the gate may refuse an unbroken track
 TRACK_ACCELERATION, TRACK_SLACK = 20.0, 0.015  # m/s² and m; a track that bends by more has jumped
+HOP, HOP_SPEED = 0.06, 1.0  # m that a hopping drone can move in a tick, and m/s while it is not seen
 HAND_SMOOTHING = 0.1  # s, of the velocity in a dry run
 
 
@@ -46,6 +47,8 @@ class Senses:
 
     def stand(self, time: float, pose: Pose, powered: bool = False) -> None:
         fresh = self.screen.admits(time, pose, powered, self.blind)
+        if fresh and powered:  # the estimator's gate is of no use to a drone that follows no model
+            fresh = math.dist(pose.position, self.state[:, POSITION]) < HOP + HOP_SPEED * self.blind
         missed = 0 if fresh else self._estimator.missed[0] + 1
         self._estimator.reset(pose.position if fresh else self.state[:, POSITION])
         self._estimator.missed[0] = missed

@@ -150,6 +150,22 @@ def test_a_drone_that_lands_on_something_high_stops_its_motors(model):
     assert flown.records["z"][-1] > 0.3 and flown.cut_height < 0.005 and "timed_out" not in flown.faults
 
 
+@pytest.mark.parametrize("phase", [Phase.SPOOL, Phase.PROBE, Phase.TOUCHDOWN])
+def test_an_outlier_near_the_ground_is_skipped(model, phase):
+    class Glitch(WrongLab):
+        def read(self, time):
+            reading = super().read(time)
+            off = np.add(reading.pose.position, (0.2, -0.2, 0.1)).tolist()
+            return (
+                reading._replace(pose=reading.pose._replace(position=tuple(off)))
+                if 0 <= self._since < 0.02
+                else reading
+            )
+
+    flown = fly_wrong(model, Wrongs(strike=(phase, 0.31)), backend=Glitch, task__duration=0.1)
+    assert flown.faults == {} and np.ptp(flown.during(phase)["pose_x"]) > 0.15
+
+
 class Hover:
     """Takes off and holds, or asks for `signal` after the task's first tick."""
 

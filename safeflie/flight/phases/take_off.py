@@ -51,19 +51,17 @@ class Spool(Powered):
         taps, position = self._taps, self.flight.senses.pose.position
         taps.note(position[2], telemetry.lift)
         x, y, z = position - self.flight.stood
-        if not taps.seen and (z < -ASTRAY[1] or math.hypot(x, y) > ASTRAY[0]):
-            way = "downwards" if z < -ASTRAY[1] else f"along {'x' if abs(x) > abs(y) else 'y'}"
+        noise = self.flight.control.model.z.bound.noise
+        sunk = z < -ASTRAY[1] - 2 * noise
+        if not taps.seen and (sunk or math.hypot(x, y) > ASTRAY[0] + 2 * noise):
+            way = "downwards" if sunk else f"along {'x' if abs(x) > abs(y) else 'y'}"
             return (
                 Fault.WRONG_FRAME,
                 f"told to rise, the drone is seen to go {way}: z is not up; check `mocap.up`",
             )
         if taps.felt_unseen or taps.exhausted:
             return Fault.NO_LIFT, _UNSEEN if taps.felt_unseen else _STALLED
-        if (
-            taps.seen
-            and taps.resting
-            and (z < 0.005 + self.flight.control.model.z.bound.noise or self.time > 6)
-        ):
+        if taps.seen and taps.resting and (z < 0.005 + noise or self.time > 6):
             self.ramp = Ramp(self.flight.control.model, self.flight.airspace.ground, taps.lightest)
         return None
 
