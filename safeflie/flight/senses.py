@@ -16,6 +16,7 @@ FRAME_AGE = 0.045  # s, a little over a frame of the slowest cameras
 TRACK_TIME = 0.075  # s for which the gate may refuse an unbroken track
 TRACK_ACCELERATION, TRACK_SLACK = 20.0, 0.015  # m/s² and m; a track that bends by more has jumped
 HOP, HOP_SPEED = 0.06, 1.0  # m that a hopping drone can move in a tick, and m/s while it is not seen
+SUNK, BOUNCE = 0.01, 0.02  # m by which the estimate is under a pose, and that pose is at most off the last
 HAND_SMOOTHING = 0.1  # s, of the velocity in a dry run
 
 
@@ -28,6 +29,7 @@ class Senses:
         self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
         self.tilt = math.nan  # of that pose
         self.ever_saw = False
+        self._height = math.nan  # m, as last accepted
         self._track: list[Pose] = []  # the last three that were admitted in the air
         self._unbroken = True  # since the estimator last accepted one
         self._control, self._estimator, self._dt = control, control.estimator, control.model.dt
@@ -71,6 +73,12 @@ class Senses:
         """The pose if it is fit for `fly`, and otherwise NO_POSE."""
         return pose if self.screen.admits(time, pose, True, self.blind) else NO_POSE
 
+    def respect_floor(self, admitted: Pose) -> None:
+        """Before `fly`: the model knows no floor, and would sink on until the gate refused every pose."""
+        vertical, height = self._control.states[0, 2], admitted.position[2]
+        if height - vertical[POSITION] > SUNK and abs(height - self._height) < BOUNCE:
+            vertical[POSITION], vertical[VELOCITY] = height, 0.0
+
     def fly(self, time: float, admitted: Pose) -> None:
         yaws = np.array([yaw_of(*admitted.orientation)])
         self._control.observe(
@@ -113,6 +121,6 @@ class Senses:
         self.pose = NO_POSE if self._estimator.missed[0] else pose
         self.tilt = tilt_of(*self.pose.orientation)
         if self.pose is not NO_POSE:
-            self.ever_saw = True
+            self.ever_saw, self._height = True, pose.position[2]
             self.screen.accept(pose)
             self._control.yaws[0] = self.screen.yaw

@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.controllers.feedforward import total_lags
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
-from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, VELOCITY, DroneModel
 from safeflie.estimation.estimator import Estimator
 
 # Thrusts here are in weights of the model's drone.
@@ -31,8 +31,6 @@ STALL_TIME = 0.3  # s for which thrust keeps rising once the drone should have l
 
 CONTACT_TIME = 0.3  # s
 CONTACT_TRAVEL = 0.012  # m; in the air, the touchdown covers four times this in CONTACT_TIME
-# m; a pose this far above the estimate shows the floor, and a farther one is an outlier
-FLOOR_REACH = 0.01, 0.1
 
 
 def heaviest(model: DroneModel) -> float:
@@ -151,12 +149,6 @@ class Ramp:
             0,
             GRAVITY * (1 - CUSHION * (GRAVITY + min(self._wanted, self._cap)) / (GRAVITY + command)),
         )
-
-
-def respect_floor(vertical: Array, height: float) -> None:
-    """The model knows no floor, and would sink on until the gate refused every pose."""
-    if FLOOR_REACH[0] < height - vertical[POSITION] < FLOOR_REACH[1]:
-        vertical[POSITION], vertical[VELOCITY] = height, 0.0
 
 
 class Sinking:

@@ -15,7 +15,7 @@ from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
 from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Motion
 from safeflie.flight.phases.cruise import ARRIVED
-from safeflie.flight.phases.ground import RESTING, Sinking, respect_floor
+from safeflie.flight.phases.ground import RESTING, Sinking
 from safeflie.flight.supervisor import Fault, Finding
 
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
@@ -91,7 +91,7 @@ class Touchdown(Airborne):
         senses, estimator = self.flight.senses, self.flight.control.estimator
         admitted = senses.admit(time, pose)
         if self._near_floor or self._sinking.stalled:
-            respect_floor(estimator.states[0, 2], admitted.position[2])
+            senses.respect_floor(admitted)
         estimator.bias_time = math.inf if self._near_floor or self._pressed else QUICK_BIAS_TIME
         senses.fly(time, admitted)
         self._sinking.note(senses.pose.position[2])

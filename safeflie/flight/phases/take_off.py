@@ -11,7 +11,7 @@ from safeflie.core.drone.backend import Command, Pose, Telemetry
 from safeflie.core.drone.model import LAST_COMMAND, POSITION
 from safeflie.core.records.status import Status
 from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Motion, Powered
-from safeflie.flight.phases.ground import Ramp, Taps, respect_floor
+from safeflie.flight.phases.ground import Ramp, Taps
 from safeflie.flight.probe import Nudges
 from safeflie.flight.recording import Act
 from safeflie.flight.supervisor import Fault, Finding
@@ -101,7 +101,7 @@ class Probe(Airborne):
     def sense(self, time: float, pose: Pose) -> None:
         admitted = self.flight.senses.admit(time, pose)
         if admitted.position[2] < self.flight.airspace.ground + 0.01:
-            respect_floor(self.flight.control.states[0, 2], admitted.position[2])
+            self.flight.senses.respect_floor(admitted)
         self.flight.senses.fly(time, admitted)
         if self._nudges is not None and self._tries == 1:  # in a wrong frame it would be learnt the wrong way
             self.flight.control.estimator.biases[0, :2] = 0
