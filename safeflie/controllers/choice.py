@@ -104,19 +104,21 @@ def _try_out(controller: Controller, name: str, config: Config, model: DroneMode
             controller.propose(situation, count)
             if (least := min(least, perf_counter() - began)) < PERIOD_SHARE * model.dt:
                 return []
-        began = perf_counter()
-        controller.propose(situation, 1)
-        once = perf_counter() - began
-    affordable = int(PERIOD_SHARE * model.dt / once)
+    return [too_slow(name, least, model.dt, count)]
+
+
+def too_slow(name: str, seconds: float, dt: float, count: int) -> str:
+    """The notice for a controller that took `seconds` over a look-ahead of `count` steps."""
+    affordable = int(PERIOD_SHARE * dt * count / seconds)
     remedy = (
-        f"It is asked about {count} steps a tick: set filter.lookahead={affordable}, or let it return its plan"
+        f"If it is asked about each of {count} steps, set filter.lookahead={affordable}, or let it return its plan"
         if 0 < affordable < count
         else "Make it quicker, or lower the rate"
     )
-    return [
-        f"{name} is too slow for the loop: it takes {1e3 * least:.0f} ms of each {1e3 * model.dt:.0f} ms period. "
+    return (
+        f"{name} is too slow for the loop: it takes {1e3 * seconds:.0f} ms of each {1e3 * dt:.0f} ms period. "
         f"A simulation waits for it, but a real drone does not. {remedy}"
-    ]
+    )
 
 
 @contextmanager

@@ -207,7 +207,9 @@ class _Run:
         name = Path(flown).name
         fitting = [spec for spec in self._named if Path(spec).name == name]
         fitting += [spec for spec in self._named if spec.rpartition(":")[2] == name.rpartition(":")[2]]
-        if found := fitting or (self._named if len(self._named) == 1 else ()):
+        config = self._log.config
+        alone = sum(map(is_user_code, (config.controller, config.task.type, config.filter.type))) <= 1
+        if found := fitting or (self._named if alone and len(self._named) == 1 else ()):
             return found[0]
         raise InputError(
             f"{self._log.path} was flown with {name[:200]}. Code is never run from a log, "

@@ -1,12 +1,13 @@
 """Whole flights on attitudes and body rates, with a turning nose."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from safeflie import Acceleration, Attitude, BodyRates
+from safeflie import Acceleration, Attitude, BodyRates, read_log
 from safeflie.controllers.importing.convert import import_policy
 from safeflie.controllers.user import UserController
 from safeflie.core.config import load_config
@@ -106,3 +107,11 @@ def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli,
         flight(task__type=f"{tmp_path}/mine.py:Hop")
     with pytest.raises(InputError, match="this task has none"):
         flight(controller=f"{tmp_path}/pd.safetensors")
+
+
+def test_a_controller_that_turns_slow_in_flight_is_told_once(tmp_path, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr("safeflie.flight.phases.base.perf_counter", lambda: 0.03 * next(ticks))
+    flight(log=tmp_path / "f.mcap", task__duration=1)
+    (notice,) = [event.text for event in read_log(tmp_path / "f.mcap").events if event.name == "slow"]
+    assert "30 ms of each 20 ms" in notice and "filter.lookahead=5" in notice

@@ -22,4 +22,5 @@ class Event(NamedTuple):
             "mocap",
             "refused",
             "setup",
+            "slow",
         )

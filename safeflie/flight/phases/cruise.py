@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from safeflie.controllers.choice import too_slow
 from safeflie.core.arrays import Array
 from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.drone.backend import Telemetry
@@ -19,6 +20,7 @@ from safeflie.flight.supervisor import Fault, Finding
 from safeflie.tasks.headings import ANY_HEADING
 from safeflie.tasks.references import Ramped
 
+SLOW_TICKS = 10  # in a row; a busy computer holds up fewer
 ARRIVED = 0.05, 0.1  # m and m/s
 TURNED = 0.1  # rad
 IDLE_TIMEOUT = 600.0  # s of holding with no request
@@ -134,6 +136,7 @@ class FlyingTask(_InArena):
         self.filtered, self._starting = self.flight.config.filter.certifies, True
         self.follow(Ramped(task.reference, previous.point, task.ramp), task.duration, task.heading)
         self._reward, self._ended = np.nan, False  # by the task's own rules
+        self._slow = 0  # ticks in a row that took longer than the period
         self.steps = -1  # asked for between ticks, so the next one is its first
 
     def leave(self) -> None:
@@ -170,7 +173,17 @@ class FlyingTask(_InArena):
             raise ControllerError(str(error)) from None
         finally:
             flight.asking = False
+        self._time(act.seconds)
         return act if flight.task.rules.reward is None else act._replace(reward=self._reward)
+
+    def _time(self, seconds: float) -> None:
+        """A solver may be quick at the hover where it was tried, and slow in flight. It is told once."""
+        control = self.flight.control
+        if self._slow < SLOW_TICKS:
+            self._slow = self._slow + 1 if seconds > control.model.dt else 0
+            if self._slow == SLOW_TICKS:
+                text = too_slow("the controller", seconds, control.model.dt, control.filter.lookahead)
+                self.flight.journal.note("notice", "slow", text)
 
     def _ask_rules(self) -> None:
         rules = self.flight.task.rules
