@@ -14,10 +14,11 @@ from safeflie.estimation.estimator import Estimator
 # Thrusts here are in weights of the model's drone.
 RESTING = 0.35  # lifts nothing
 LIGHT = 0.55  # a drone of this weight is given the time to fall back after each tap
-FIRST_TAP, TAP_GROWTH = 0.72, 1.19
+FIRST_TAP, TAP_GROWTH = 0.731, 1.19
 # A tap must be well over a drone's weight, because the firmware makes up for the battery's sag too slowly. The taps
 # go that far past the heaviest drone only if an accelerometer would stop them before they threw an unseen one.
-TAP_EXCESS = 1.21
+TAP_EXCESS = 1.23
+FROM_IDLE = 1.5  # times as long as in hover that rotors take to spin up from near idle
 STIRRED, STIRRED_POSES = 0.0008, 3  # m, or some deviations of the noise, on so many poses in a row
 STANDING_POSES = 12  # that the height and its noise are first taken from
 TAP_TIME, TAP_REST = 0.04, 0.14  # s
@@ -46,7 +47,8 @@ class Taps:
 
     def __init__(self, model: DroneModel) -> None:
         self._dt, self._cap = model.dt, THRUST_CAP / model.hover_thrust
-        self._closing = -math.expm1(-model.dt / (total_lags(model)[2] - (model.delay + 0.5) * model.dt))
+        lag = model.shaping.thrust_lag if model.shaping else model.z.response.lag
+        self._closing = -math.expm1(-model.dt / (FROM_IDLE * lag))
         self._heaviest, self._feels = heaviest(model), False
         self._standing: list[float] = []  # m, the heights so far
         self._stirred = math.inf  # m
