@@ -139,6 +139,14 @@ def window_closed(trial):
     trial.lands()
 
 
+def window_frozen(trial):
+    trial.options += ["--set", "task.duration=30"]
+    trial.launch().send_signal(signal.SIGSTOP)
+    trial.lands()
+    trial.process.send_signal(signal.SIGCONT)
+    trial.ends("no emergency stop has worked")
+
+
 def ctrl_c(trial):
     terminal = trial.launch_on_terminal()
     os.write(terminal, b"\x03\x03")
@@ -156,7 +164,7 @@ def terminal_hangs_up(trial):
 def mocap_process_dies(trial):
     trial.launch()
     os.kill(child(link_status(socket_path(trial.rig.config)).pid, "hardware.mocap"), signal.SIGKILL)
-    trial.ends("no usable pose")
+    assert "library crashed" in trial.ends("no usable pose")["screen"]
     trial.lands(fastest=1.0)
 
 
@@ -220,6 +228,7 @@ FAULTS = [
     controller_hangs_holding_the_gil,
     controller_overruns,
     window_closed,
+    window_frozen,
     ctrl_c,
     terminal_hangs_up,
     mocap_process_dies,
