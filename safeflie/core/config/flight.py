@@ -125,7 +125,7 @@ class FilterConfig(Section):
     lookahead: int = Field(10, ge=1, le=50)
     """M, the number of steps in the objective."""
     decay: float | None = Field(None, ge=0.1, le=1)
-    """Step j of the objective weighs decay**j. By default 0.95, and 0.85 in the nonlinear filter."""
+    """Step j of the objective weighs decay**j. By default from 0.85 to 0.95, more for an agile drone."""
     weights: tuple[Annotated[float, Field(gt=0, le=1e3)], ...] | None = None
     """The M weights w(j), in place of decay**j."""
     smoothing: float | None = Field(None, ge=0, le=1e3)

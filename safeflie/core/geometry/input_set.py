@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from safeflie.core.arrays import Array
 from safeflie.core.geometry.solids import Point
@@ -32,7 +32,7 @@ class InputSet(NamedTuple):
         usage: Array = shares.max(axis=-1)
         return usage
 
-    def contains(self, inputs: ArrayLike, tolerance: float = 1e-5) -> Array:
+    def contains(self, inputs: ArrayLike, tolerance: float = 1e-5) -> NDArray[np.bool_]:
         return self.usage(inputs) <= 1 + tolerance
 
     def clip(self, inputs: ArrayLike) -> Array:

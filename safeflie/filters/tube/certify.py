@@ -32,14 +32,15 @@ from safeflie.filters.tube.records import (
     Moves,
     Rows,
     Work,
+    as_bool,
+    as_int,
 )
 from safeflie.filters.tube.rows import remember_rows, warm_start
 from safeflie.filters.tube.search import aim, begin, pin_first_input, search
 
 PASSED, CORRECTED = Status.PASSED.value, Status.CORRECTED.value
 BACKUP, RECOVERING = Status.BACKUP.value, Status.RECOVERING.value
-# Typed, since numba compiles a kernel once more for each literal that it is called with.
-_NOW, _HARD, _SOFT = np.int64(0), np.bool_(False), np.bool_(True)
+_NOW, _HARD, _SOFT = as_int(0), as_bool(False), as_bool(True)
 _STOPPED = 0.1  # m/s
 _OF_STATES = (Cause.WALL | Cause.OBSTACLE | Cause.SPEED).value
 _MOVED = 0.01  # m/s²: a smaller change is the regulariser's doing

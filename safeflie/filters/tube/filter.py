@@ -21,8 +21,10 @@ from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
 from safeflie.filters.tube.moves import make_design
 from safeflie.filters.tube.records import MEMORY, WORK
 
-# Unless the config sets them. The papers have 0.85 and 0, which leave more chatter at the same tracking error.
-DECAY, WARY_SMOOTHING = 0.95, 1.0
+# The objective, where the config leaves it open. Weight on later steps smooths a flight. But where the tube takes
+# much of the input, those steps cannot follow the proposals, and weight on them only costs tracking.
+TUBE_SHARES, DECAYS = (0.25, 0.4), (0.95, 0.85)
+WARY_SMOOTHING = 1.0
 _CRUISE = 0.9  # of the speed from which a plan can stop: a cruise must also fly the step before it brakes
 
 
@@ -43,17 +45,19 @@ class TubeFilter:
         config, limits = config or FilterConfig(), limits or LimitsConfig()
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
         self.speed_limits = np.minimum(model.speeds, limits.speed)
-        objective = Objective.from_config(config, DECAY)
-        self.lookahead = objective.proposals
         self.files: dict[str, bytes] = {}
-        self.along_plans = self.lookahead > 1 and config.predict == "plan"
-        self.causes, self.user_inputs = np.zeros(count, np.int64), np.full((count, 3), np.nan)
+        self.causes: Integers = np.zeros(count, np.int64)
+        self.user_inputs: Array = np.full((count, 3), np.nan)
 
         self._steps = round(max(config.horizon, model.horizon) * model.rate)
         self._tubes = design_tubes(self.model, self.inputs, self._steps)
+        share = np.abs(self._tubes[0].feedback).sum() / self.inputs.extent[0]
+        objective = Objective.from_config(config, float(np.interp(share, TUBE_SHARES, DECAYS)))
+        self.lookahead = objective.proposals
+        self.along_plans = self.lookahead > 1 and config.predict == "plan"
         self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits)
         self.margins = self._tightening.margins
-        self.obstacle_margins = (
+        self.obstacle_margins: Array = (
             self.margins + self._tightening.berth(region.drone_radius) - region.drone_radius
         )
         self._tightened: WeakKeyDictionary[Region, Tightened] = WeakKeyDictionary()

@@ -21,6 +21,10 @@ INPUT, SLEW, PLACE, SPEED = range(4)
 # The kinds of row are those four, which limit one axis's signal, and these:
 FACE, SOLID = 4, 5
 
+# numba compiles a subroutine once more for each literal that it is called with, but not for these.
+as_int: Any = np.int64
+as_bool: Any = np.bool_
+
 
 def _record(**fields: Any) -> np.dtype:
     """A field is a dtype, or the shape of an array of floats."""

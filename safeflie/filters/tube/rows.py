@@ -1,7 +1,5 @@
 """The rows of the QP. A plan has thousands of limits, so the solver is told only of those that trial plans break."""
 
-import numpy as np
-
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.model import POSITION
 from safeflie.core.geometry.solids import Point, Solid, separation
@@ -21,6 +19,7 @@ from safeflie.filters.tube.records import (
     Plan,
     Rows,
     Work,
+    as_int,
 )
 
 
@@ -47,14 +46,14 @@ def add_broken_rows(design: Design, limits: Limits, solids: Records, state: Arra
     if limits.faces:
         for j in range(steps):
             work.excess[j] = worst_face(limits, j, at_step(plan.signals[INPUT], j))[0]
-        _add_peaks(design, limits, solids, state, work, np.int64(FACE), np.int64(0))
+        _add_peaks(design, limits, solids, state, work, as_int(FACE), as_int(0))
     if len(solids):
         middle, half = swept_box(limits, plan, steps)
         for which in range(len(solids)):
             if separation(solids[which], middle, half)[0] < 0:
                 for j in range(steps):
                     work.excess[j] = intrusion(limits, solids[which], plan, j)
-                _add_peaks(design, limits, solids, state, work, np.int64(SOLID), which)
+                _add_peaks(design, limits, solids, state, work, as_int(SOLID), which)
 
 
 @subroutine

@@ -11,7 +11,7 @@ from safeflie.core.kernels import subroutine
 from safeflie.filters.qp import ACTIVE, EQUALITY, INACTIVE, UNBOUNDED, least_norm
 from safeflie.filters.tube.braking_tail import allowed
 from safeflie.filters.tube.plans import copy_plan, holds, simulate
-from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Work
+from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Work, as_int
 from safeflie.filters.tube.rows import add_broken_rows, append_row, clear_rows, value_of
 
 ROUNDS = 25  # of adding rows and solving again; this bounds the time that a call can take
@@ -34,7 +34,7 @@ def aim(design: Design, moves: Moves, limits: Limits, proposals: Array, work: Wo
     """Make it the objective that counts, and not the mere distance from the wanted plan."""
     wanted = work.wanted.signals
     for j in range(moves.pinned):
-        target = allowed(limits, np.int64(0), (proposals[j, 0], proposals[j, 1], proposals[j, 2]), 1.0)
+        target = allowed(limits, as_int(0), (proposals[j, 0], proposals[j, 1], proposals[j, 2]), 1.0)
         for axis in range(3):
             work.pull[axis, j] = moves.weights[j] * (target[axis] - wanted[INPUT, axis, j])
     for axis in range(3):
@@ -51,7 +51,7 @@ def pin_first_input(work: Work) -> None:
     for axis in range(3):
         weights = 1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)
         wanted = work.wanted.signals[INPUT, axis, 0]
-        row = append_row(rows, np.int64(INPUT), np.int64(0), weights, wanted)
+        row = append_row(rows, as_int(INPUT), as_int(0), weights, wanted)
         if row >= 0:
             rows.mark[row] = EQUALITY
             rows.stale[axis] = work.trial.signals[INPUT, axis, 0] != wanted

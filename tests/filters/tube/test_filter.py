@@ -135,8 +135,8 @@ def test_it_cruises_at_the_speeds_that_it_states(model):
     ],
 )
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
-    safety, estimator = at_rest(model, objective=objective, lookahead=lookahead)
-    weights = 0.95 ** np.arange(lookahead)
+    safety, estimator = at_rest(model, objective=objective, lookahead=lookahead, decay=0.85)
+    weights = 0.85 ** np.arange(lookahead)
     tracking, smoothing = (
         (weights, weights * (lookahead > 1)) if objective == "multi-step" else (weights[:1], weights)
     )
