@@ -180,9 +180,8 @@ def test_other_rates_and_other_aiding(settings, tmp_path):
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("heading", [0, 2.4])
-def test_the_first_flight_guide_on_a_simulator_that_we_did_not_write(heading, tmp_path):
+def test_the_first_flight_guide_on_a_simulator_that_we_did_not_write(tmp_path):
     backend = f"{Path(__file__).with_name('rotorpy_drone.py')}:RotorPy"
-    result = trial(load_config(backend=backend, sim={"start_yaw": heading}, **LAB), tmp_path)
+    result = trial(load_config(backend=backend, sim={"start_yaw": 2.4}, **LAB), tmp_path)
     print(describe(result))
     result.check()

@@ -14,7 +14,7 @@ from safeflie.identification.recordings.stretch import Stretch
 
 HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
 STOPPING_SHARE = 0.9  # of that speed is enough
-FAST, TURNING_TIME = 2.5, 0.3  # m/s, and s more for a drone that fast: in a turn, two axes share its authority
+TURNING = 1.2  # times the horizon that stops along one axis: in a turn, two axes share the authority
 SIDEWAYS, VERTICAL = 0, 2  # x stands for y too: they are the same drone at another heading
 
 
@@ -60,8 +60,7 @@ def bound_axes(
         too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed
         if not too_short and (not failures or horizon >= HORIZONS[2]):
             break
-    if model.speed > FAST:
-        model = model.model_copy(update={"horizon": round(min(model.horizon + TURNING_TIME, 3), 2)})
+    model = model.model_copy(update={"horizon": min(round(TURNING * model.horizon, 1), 3.0)})
     return model, [level, level, upright], failures
 
 

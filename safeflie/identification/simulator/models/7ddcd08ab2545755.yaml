@@ -13,7 +13,7 @@ shaping: {attitude_lag: 0.1336, thrust_lag: 0.1048, frequency: 27.23, damping: 0
 onboard: poses
 proof: null
 awaits: null
-horizon: 1.2
+horizon: 1.4
 x:
   response: {gain: 0.9936, lag: 0.1241, frequency: 26.6, damping: 0.661, drag: 0.4103}
   observer: {position_gain: 0.5934, velocity_gain: 9.891, saturation: 0.0005198, bias_limit: 0.4}
