@@ -23,7 +23,7 @@ STIRRED, STIRRED_POSES = 0.0008, 3  # m, or some deviations of the noise, on so 
 STANDING_POSES = 12  # that the height and its noise are first taken from
 TAP_TIME, TAP_REST = 0.04, 0.14  # s
 # What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
-LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.3
+LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.2
 
 SPOOL_JERK = 3.0  # m/s³
 LIFTED = 0.01  # m
@@ -62,7 +62,7 @@ class Taps:
 
     @property
     def _top(self) -> float:
-        return min(TAP_EXCESS * (self._heaviest if self._feels else 1), 0.97 * self._cap)
+        return min(TAP_EXCESS * (self._heaviest if self._feels else 1), 0.95 * self._cap)
 
     @property
     def resting(self) -> bool:
