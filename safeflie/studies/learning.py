@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from safeflie.studies.figures import Album
 
 # As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
+# Every variant has the same learner, and trains behind the one-step filter that it then flies behind.
 PRESETS = {
+    "filter.lookahead": 1,
     "train.reward": "paper",
     "train.correction_penalty": 1,
     "train.keep": "last",
