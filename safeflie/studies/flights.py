@@ -39,7 +39,7 @@ PLANAR_TASK = {
     "controller": "lqr",  # the shipped policy is for 50 Hz
     "arena.min": (-0.95, -0.95, 0.5),
     "arena.max": (0.95, 0.95, 1.5),
-    "limits.tilt": 0.33,  # leaves the filter about the papers' 0.25 rad to command
+    "limits.tilt": 0.35,  # leaves the filter about the papers' 0.25 rad to command
     "task.type": "planar-eight",
     "task.duration": 15,
 }
