@@ -19,6 +19,7 @@ from safeflie.controllers.pid import Pid
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config, override
 from safeflie.core.config.flight import PidConfig
+from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.identification.simulator.model import model_for
@@ -30,6 +31,8 @@ from safeflie.training.evaluation import evaluate
 
 GOAL = 0.065  # m
 DIFFERENT = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.04"]
+DRIFTED = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.03"]
+ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
 FAST = {
     "airframe": "cf21-brushless",
     "limits": {"tilt": 0.9, "speed": 3.5},
@@ -158,6 +161,16 @@ def peer(folder, seeds):
         show(label, values, ".1f")
 
 
+def rate(folder, seeds):
+    """PPO's steps a second, updates included: behind the flight's filter, and at M = 1."""
+    for name, settings in ("default", []), ("M = 1", ["train.lookahead=1"]):
+        runs = [
+            train(folder, seed, settings=["train.steps=100000", "train.evaluations=1", *settings])
+            for seed in seeds
+        ]
+        show(name, [run["steps_per_second"] for run in runs], ".0f")
+
+
 def best(folder, seeds):
     """A whole run with the default settings."""
     runs = [train(folder, seed) for seed in seeds]
@@ -284,22 +297,31 @@ def device(folder, seeds):
         show(name, [run[name] for run in runs], ".0f")
 
 
-def adapt(folder, seeds):
-    """On a heavier, slower and later drone, calibrated first, from the shipped policy, for five minutes."""
-    model = Path(folder, "different.yaml")
-    safeflie("calibrate", "--out", model, "--log", Path(folder, "calibration.mcap"), settings=DIFFERENT)
-    drone = [*DIFFERENT, f"model={model}"]
-    nominal, mismatched = (100 * flown(SHIPPED_POLICY, settings)["rmse"] for settings in ([], drone))
+def _adapt(folder, seeds, arena, drone):
+    nominal, mismatched = (
+        100 * flown(SHIPPED_POLICY, settings)["rmse"] for settings in (arena, arena + drone)
+    )
     print(f"the shipped policy: {nominal:.2f} cm on its own drone, {mismatched:.2f} cm on this one")
-    runs = [
-        train(folder, seed, "--on-device", "--from=policy", settings=[*drone, "train.device.minutes=5"])
-        for seed in seeds
-    ]
-    after = np.array([100 * flown(run["policy"], drone)["rmse"] for run in runs])
+    settings = [*arena, *drone, "train.device.minutes=5"]
+    runs = [train(folder, seed, "--on-device", "--from=policy", settings=settings) for seed in seeds]
+    after = np.array([100 * flown(run["policy"], arena + drone)["rmse"] for run in runs])
     show("RMSE afterwards, cm", after)
     show("worst trial over the first", [max(run["trials"]) / run["trials"][0] for run in runs])
     show("won back, %", 100 * (mismatched - after) / (mismatched - nominal), ".0f")
     show("violations", [run["violations"] for run in runs], ".0f")
+
+
+def adapt(folder, seeds):
+    """On a heavier, slower and later drone, calibrated first, from the shipped policy, for five minutes."""
+    model = Path(folder, "different.yaml")
+    safeflie("calibrate", "--out", model, "--log", Path(folder, "calibration.mcap"), settings=DIFFERENT)
+    _adapt(folder, seeds, [], [*DIFFERENT, f"model={model}"])
+
+
+def drifted(folder, seeds):
+    """The same where no wall is in the way, on a drone that has changed since its model was made."""
+    save_model(model_for(load_config()), model := Path(folder, "before.yaml"))
+    _adapt(folder, seeds, ROOMY, [*DRIFTED, f"model={model}"])
 
 
 def timing(folder, seeds):
@@ -318,7 +340,21 @@ def timing(folder, seeds):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (shipped, unseen, fast, goal, launch, warm, peer, best, device, adapt, timing)
+        for part in (
+            shipped,
+            unseen,
+            fast,
+            goal,
+            rate,
+            launch,
+            warm,
+            peer,
+            best,
+            device,
+            adapt,
+            drifted,
+            timing,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

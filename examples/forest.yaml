@@ -14,6 +14,7 @@ obstacles:
 task: {type: goal, duration: 10}
 train:
   steps: 1000000
-  evaluations: 4
+  evaluations: 2
+  lookahead: 1  # among obstacles, looking ahead would take most of the time
   randomise: {obstacles: 0.5}
-  ppo: {environments: 64, rollout: 64, batch: 512, discount: 0.99, gae: 0.95, final_noise: 0.3}
+  ppo: {environments: 64, rollout: 32, batch: 512, discount: 0.99, gae: 0.93, noise: 0.6, final_noise: 0.2}

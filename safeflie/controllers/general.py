@@ -72,7 +72,8 @@ class GeneralController(NetworkController):
     """Takes the margins of whichever filter it flies behind."""
 
     def __init__(self, layers: Sequence[Layer], model: DroneModel) -> None:
-        self._layers, self._model, self._margins = layers, model, np.zeros(3)
+        self._layers, self._model = layers, model
+        self._margins: Array = np.zeros(3)
         super().__init__(perceptron_for(layers, model, self._margins), model)
 
     def propose(self, situation: Situation, count: int) -> Array:

@@ -13,7 +13,7 @@ CARRIED = 1e-3  # a value this much smaller passes a tanh all but unchanged
 def summed(first: Sequence[Layer], second: Sequence[Layer]) -> list[Layer]:
     """Both take the same inputs, and give as many outputs."""
     depth = max(len(first), len(second))
-    layers = []
+    layers: list[Layer] = []
     for index, ((a, p), (b, q)) in enumerate(
         zip(_deepened(first, depth), _deepened(second, depth), strict=True)
     ):

@@ -18,6 +18,7 @@ from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneMod
 from safeflie.core.files.documents import create
 from safeflie.identification.simulator.model import model_for
 from safeflie.tasks.references import Piecewise, Sinusoid, Stops
+from safeflie.training.episodes import Sum
 from safeflie.training.gradients import HORIZON, axes_of, courses, fly_model, random_errors
 from safeflie.training.networks import Adam, Perceptron, Tensor, torch
 
@@ -95,9 +96,9 @@ def random_course(
         )
         sizes *= [share, 1 - share] / frequencies**2
         phases = rng.uniform(0, 2 * np.pi, (2, 3))
-        samples = sum(
-            Sinusoid(0.0, *wave).sample(times) for wave in zip(sizes, frequencies, phases, strict=True)
-        )
+        samples = Sum(
+            *(Sinusoid(0.0, *wave) for wave in zip(sizes, frequencies, phases, strict=True))
+        ).sample(times)
     else:
         knots = np.append(0, np.cumsum(rng.uniform(0.8, 2.2, 8)))
         points = rng.uniform(-0.15, 0.15, (9, 3)) * effort
@@ -124,7 +125,7 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
     steps, owners = round(HORIZON * usual.rate), rng.integers(len(drones), size=round(pool * COURSES))
     times = np.arange(LEGS * steps + features.steps_ahead(usual.rate)) * usual.dt
     references, bounds = map(
-        np.array, zip(*(random_course(*drones[i], times, rng) for i in owners), strict=True)
+        np.array, zip(*(random_course(drones[i][0], drones[i][1], times, rng) for i in owners), strict=True)
     )
     seen = courses(references, bounds, LEGS * steps, usual.rate)
 

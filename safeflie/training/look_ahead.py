@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.look_ahead import roll_on, turn_on
-from safeflie.controllers.network import forward
+from safeflie.controllers.network import ACTIVATIONS, forward
 from safeflie.controllers.wiring import Memory, Wires, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
@@ -14,7 +14,9 @@ from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Space
 from safeflie.core.kernels import kernel
 
-_TANH = np.int64(0)
+_TANH: Any = np.int64(
+    ACTIVATIONS.index("tanh")
+)  # typed, or numba would compile `forward` again for the literal
 
 
 @kernel

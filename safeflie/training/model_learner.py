@@ -5,6 +5,7 @@ goes into the model. The rest is replayed as it happened, along the references a
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class ModelLearner(Learner):
         self._limits = torch.tensor(scaling.model.accelerations, dtype=torch.float32)
         # A row for each axis: the state, the command, the correction that followed, and the course.
         self._steps = np.zeros((MEMORY, 3, size + 2 + len(features.NAMES)), np.float32)
-        self._ages = np.zeros(MEMORY, np.int64)  # steps into its episode
+        self._ages: Any = np.zeros(MEMORY, np.int64)  # steps into its episode
         self._count = 0
 
     @property

@@ -204,7 +204,7 @@ class DeviceMission:
         step, course = self.link.exchange.steps.blank(), self._course_now
         step["air_time"], step["version"] = self._air_time, self._weights.version
         step["violation"], step["final"] = row[AT["violation"]] == 1, self._final
-        seen = self._explorer and self._explorer.situation
+        seen = None if self._explorer is None else self._explorer.situation
         if (
             row[AT["phase"]] != Phase.TASK
             or course is None
