@@ -25,11 +25,11 @@ from PyQt6.QtCore import QTimer
 from safeflie.app.cli.main import main
 from safeflie.app.widgets import theme
 
-def run(app, window, run=theme.run):
+def run(app, window, *rest, run=theme.run):
     timer = QTimer(window)
     timer.timeout.connect(lambda: getattr(window, "live", None) or window.close())
     timer.start(300)
-    run(app, window)
+    run(app, window, *rest)
 
 theme.run = run
 main()
@@ -85,5 +85,6 @@ def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
                     continue
                 assert not in_lab or "udp://127.0.0.1" in (tmp_path / "lab.yaml").read_text()
                 line += " --arm" if in_lab and name != "doctor" else ""
-                line += " --backend sim" if in_lab and not in_full else ""
+                if in_lab and not in_full:
+                    line += " --backend sim --headless" if name == "fly" else " --backend sim"
                 run(["-c", WITH_A_TIMER, *shlex.split(f"{line} {SHORTER.get(name, '')}")[1:]], tmp_path)

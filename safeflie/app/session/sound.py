@@ -17,7 +17,11 @@ from safeflie.core.files.places import cache_folder
 Alarm = Literal["fault", "battery", "done"]
 
 PLAYERS = ("pw-play", "paplay", "aplay", "afplay")
-_TONES: dict[Alarm, tuple[int, ...]] = {"fault": (1320, 880) * 3, "battery": (660, 0, 520, 0, 400), "done": (880, 1100)}  # Hz
+_TONES: dict[Alarm, tuple[int, ...]] = {
+    "fault": (1320, 880) * 3,
+    "battery": (660, 0, 520, 0, 400),
+    "done": (880, 1100),
+}  # Hz
 _RATE = 22050
 _playing = threading.Lock()
 
