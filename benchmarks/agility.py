@@ -66,7 +66,7 @@ if __name__ == "__main__":
         after=8,
         **ROOMY,
         **STIFF,
-        **circle(0.8, 3.09),
+        **circle(0.8, 3.075),
     )
     for size in 0.72, 0.75:
         compare(f"LQR on a figure-eight of {size} m: ticks passed, %", passed, task={"size": size, "ramp": 5})

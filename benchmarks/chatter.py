@@ -14,6 +14,7 @@ VARIANTS = {
     "M = 2": ["filter.lookahead=2"],
     "M = 5": ["filter.lookahead=5"],
     "M = 10": [],
+    "M = 10, the papers' cost": ["filter.decay=0.85", "filter.smoothing=0"],
     "M = 10, looking along the plan": ["filter.predict=plan"],
     "M = 10, smoothing 1": ["filter.smoothing=1"],
     "regularised, M = 10": ["filter.objective=regularised"],
