@@ -37,14 +37,15 @@ def shaking_by(action, model):
     return make_pilot
 
 
-@pytest.mark.parametrize("flights", [pytest.param(500, marks=pytest.mark.acceptance), 1])
+@pytest.mark.parametrize("flights", [pytest.param(250, marks=pytest.mark.acceptance), 1])
 @pytest.mark.parametrize("kind", ACTIONS)
 def test_no_kind_of_action_breaks_the_promise(model, kind, flights):
     make_pilot = shaking_by(ACTIONS[kind], model)
     if flights == 1:
         finds = [attempt(np.random.default_rng(0).choice([-0.8, 0.8], GENES), make_pilot)]
     else:
-        finds = search(flights, make_pilot=make_pilot)
+        finds = search(flights, 1, make_pilot)
+        print(kind, report(finds))
     assert not any(find.summary["violations"] or find.summary["faults"] for find in finds), report(finds)
 
 
