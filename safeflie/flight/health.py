@@ -1,6 +1,5 @@
 """Faults that build up over time, or that the drone and its link report."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,7 +21,6 @@ RADIO_SILENCE = 0.35  # s
 RADIO_GONE = 1.5  # s; by now the firmware's watchdog has cut the motors
 BATTERY_TIME = 1.0  # s below a level, since voltage dips with every burst of thrust
 BATTERY_WARNING = 0.1  # V above the level that lands the drone
-ERROR_TIME, ERROR_WINDOW = 0.4, 2.0  # s past the bound, within so many; one knock costs less
 WALL_GUARD = 0.15  # m
 
 _MOTORS_CUT = int(FirmwareState.LOCKED | FirmwareState.CRASHED | FirmwareState.TUMBLED)
@@ -40,7 +38,6 @@ class Health:
         self._dt, self._journal, self._warned = dt, journal, False
         self._landing = landing_voltage(config)
         self._low_for = self._weak_for = 0.0
-        self._beyond: deque[bool] = deque(maxlen=round(ERROR_WINDOW / dt))
 
     def faults(self, telemetry: Telemetry, aloft: bool) -> Iterator[Finding]:
         silence, volts = telemetry.link_age, telemetry.battery
@@ -65,11 +62,6 @@ class Health:
         if telemetry.firmware_state >= 0 and (cut := int(telemetry.firmware_state) & _MOTORS_CUT):
             names = " and ".join(str(flag.name).lower() for flag in FirmwareState if flag & cut)
             yield Fault.FIRMWARE_STOP, f"the firmware cut the motors: it is {names}"
-
-    def error_persists(self, beyond_bound: bool) -> bool:
-        """Take one tick's verdict on the model error."""
-        self._beyond.append(beyond_bound)
-        return beyond_bound and sum(self._beyond) * self._dt >= ERROR_TIME
 
 
 def wall_ahead(control: ControlStep, room: Region) -> int | None:

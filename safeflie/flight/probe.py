@@ -62,7 +62,7 @@ class Nudges:
     """`size` is in m/s², and `yaw` is the drone's heading."""
 
     def __init__(self, model: DroneModel, size: float, yaw: float) -> None:
-        self._model, self._size, self._yaw, self._steps = model, size, yaw, round(DURATION / model.dt)
+        self._model, self._size, self._steps = model, size, round(DURATION / model.dt)
         self._to_world = np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
         self._commands = np.zeros((self._steps, 2))
         self._positions, self._leans = np.full((2, self._steps, 2), np.nan)

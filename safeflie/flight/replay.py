@@ -31,7 +31,7 @@ from safeflie.flight.recording import reading_of
 from safeflie.flight.requests import CHANGED_BY_USE, Assign, Use, from_log
 from safeflie.flight.second_opinion import SecondOpinion, check_changes
 from safeflie.flight.setup import set_up
-from safeflie.flight.supervisor import EXTERNAL, Fault
+from safeflie.flight.supervisor import EXTERNAL, Fault, fault_named
 from safeflie.logs.reader import FlightLog
 from safeflie.tasks.task import task_for
 from safeflie.tasks.user import Rules
@@ -116,7 +116,9 @@ class _Run:
         self._log, self._model, self._folder, self._named, self._changes = log, model, folder, named, changes
         self._events = deque(log.events)
         self._failures = {
-            event.t: event.text for event in log.events if event[1:3] == ("fault", "controller_failed")
+            event.t: event.text
+            for event in log.events
+            if event.kind == "fault" and fault_named(event.name) is Fault.CONTROLLER_FAILED
         }
         self._uses = self._index = 0
         self._opinion: SecondOpinion | None = None
@@ -153,7 +155,7 @@ class _Run:
     def _repeat(self, event: Event) -> None:
         """Do again what came from outside the tick."""
         tick = self._tick
-        if event.kind == "fault" and (fault := Fault.__members__.get(event.name.upper())) in EXTERNAL:
+        if event.kind == "fault" and (fault := fault_named(event.name)) in EXTERNAL:
             tick.fail(fault, event.text)
         elif event.kind != "request":
             return

@@ -155,5 +155,10 @@ def following(phase: Phase, signal: Signal, mode: Mode = Mode.USUAL) -> Phase | 
     return TABLES[mode].get((phase, signal))
 
 
+def fault_named(text: str) -> Fault | None:
+    """From an event's name, or from a line of a summary's `faults`, which is "name: cause"."""
+    return Fault.__members__.get(text.partition(":")[0].upper())
+
+
 def signal_for(fault: Fault) -> Signal:
     return Signal[ACTIONS[fault].name]

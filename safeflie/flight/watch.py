@@ -35,11 +35,8 @@ class Watch:
         self._dt = dt = control.model.dt
         self._caution_left = 0.0  # s
         self._past_bound, self._recovering = Lasting(0.4, 2, dt), Lasting(0.4, 2, dt)
-        self._noisy, self._trimmed_out, self._strained = (
-            Lasting(1, 3, dt),
-            Lasting(4, 6, dt),
-            Lasting(6, 10, dt),
-        )
+        self._noisy, self._trimmed_out = Lasting(1, 3, dt), Lasting(4, 6, dt)
+        self._near_bound = Lasting(6, 10, dt)
 
     @property
     def cautious(self) -> bool:
@@ -69,7 +66,7 @@ class Watch:
                 Fault.MODEL_ERROR,
                 "the model error is past its bound, and stays so; calibrate, or stop the draught",
             )
-        if self._strained(self.cautious and not near_bias):
+        if self._near_bound(self.cautious and not near_bias):
             yield Fault.MODEL_ERROR, "the model error stays near its bound; calibrate, or stop the draught"
         if self._recovering(promised and recovering):
             yield Fault.NO_PLAN, "the filter finds no safe plan, and has been braking for 0.4 s"

@@ -116,11 +116,11 @@ def bodies_in_view(config: Config, names: Collection[str] = ()) -> dict[str, Pos
 
 def place_obstacles(config: Config) -> Config:
     """With each obstacle that is given by a rigid body fixed where that body now stands."""
-    if not (names := [obstacle.body for obstacle in config.obstacles if obstacle.body]):
+    if not config.tracked_bodies:
         return config
-    bodies = bodies_in_view(config, names)
+    bodies = bodies_in_view(config, config.tracked_bodies)
     poses = {name: (pose.position, yaw_of(*pose.orientation)) for name, pose in bodies.items()}
-    return config.model_copy(update={"obstacles": tuple(each.placed(poses) for each in config.obstacles)})
+    return config.with_obstacles_placed(poses)
 
 
 def _exit_with_parent(ending: threading.Event) -> None:

@@ -45,20 +45,15 @@ def synthesise(plant: Plant, model: Model) -> Design:
     disturbance = np.maximum(np.array(plant.disturbance) / model.half[:size], LEAST_DISTURBANCE)
     ignored = np.abs(slopes[:, :, :size] - np.eye(size)).max(axis=(0, 1)) < 1e-9
     terminals = cache(lambda decay: _terminal_set(model, rest, np.exp(-decay / plant.horizon)))
-    tubes = []
+    tubes, fitting = [], []
     for tube in _tubes(slopes, at_rest, disturbance, plant.horizon):
         score = partial(_tube_rates, model, tube)
         rate = float(score(_climb(score, points, lambda at: np.clip(at, -1, 1))).max())
         disturbance_size = DISTURBANCE_ALLOWANCE * _largest_norm(tube.metric, disturbance)
-        tubes.append(
-            (
-                tube,
-                rate,
-                disturbance_size,
-                1 - np.outer(_widths(rate, disturbance_size, plant.horizon), tube.reach),
-            )
-        )
-    fitting = [one for one in tubes if np.all(one[3][-1] > np.abs(rest))]
+        bounds = 1 - np.outer(_widths(rate, disturbance_size, plant.horizon), tube.reach)
+        tubes.append((tube, rate, disturbance_size, bounds))
+        if np.all(bounds[-1] > np.abs(rest)):
+            fitting.append(tubes[-1])
     if not fitting:
         bounds = max((bounds[-1] for *_, bounds in tubes), key=lambda last: (last - np.abs(rest)).min())
         worst = (bounds - np.abs(rest)).argmin()

@@ -1,4 +1,4 @@
-"""The model of a simulated drone, identified from flights that strain it, and cached."""
+"""The model of a simulated drone, identified from flights that excite it to its limits, and cached."""
 
 import hashlib
 import json

@@ -10,6 +10,7 @@ from safeflie.core.files.documents import free_name
 from safeflie.flight.missions import Mission
 from safeflie.flight.permission import require_proof
 from safeflie.flight.setup import Setup
+from safeflie.flight.supervisor import Fault, fault_named
 from safeflie.identification.simulator.model import model_for
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint
 from safeflie.training.device.link import PATIENCE
@@ -36,7 +37,7 @@ def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[s
             missions.close()
         with locked(out, PATIENCE):  # the learner holds it until it has saved
             checkpoint = _saved(out)
-    drained = [fault for fault in faults if fault.startswith("low_battery")]
+    drained = [fault for fault in faults if fault_named(fault) is Fault.LOW_BATTERY]
     unfinished = "low battery" if faults and drained == faults else "aborted" if faults else "interrupted"
     return {
         "outcome": "completed" if _finished(checkpoint, config) and drained == faults else unfinished,
