@@ -24,7 +24,8 @@ acceptance: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/pip install -q -c requirements.lock -r benchmarks/peers.txt
-	@for script in benchmarks/[a-z]*.py; do echo "== $$script"; $(BIN)/python $$script || exit 1; done
+	@failed=; for script in benchmarks/[a-z]*.py; do echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; done; \
+		[ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
 test-ros: .venv/dev.stamp
 	bash tests/ros/run.sh

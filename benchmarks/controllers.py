@@ -33,6 +33,9 @@ def imported(weights, description):
 
 
 def published():
+    if not LSY.exists():
+        print(f"skipped: lsy_drone_racing's policy is not at {LSY}")
+        return
     policy = imported(LSY, ROOT / "examples" / "lsy_drone_racing.yaml")
     header("lsy_drone_racing on", "Circle, cm", "Unfiltered, cm", "Violations in the default arena")
     for airframe in "cf21-brushless", "cf21-plus":

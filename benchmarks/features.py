@@ -95,7 +95,7 @@ def wide_policy(width):
 def in_window(config):
     """Seconds from the click to the first tick, and the tick's median and p99 in the first 5 s of the task."""
     window, began = operator_window(config), time.perf_counter()
-    window.fly.click()
+    window.flight.fly.click()
     until(lambda: len(window.session.recent) or window.session.over)
     first = time.perf_counter() - began
     until(lambda: window.session.over or window.session.recent["task_t"][-1] > 5)
