@@ -18,12 +18,3 @@ class PersistentNoise:
         fresh = math.sqrt(1 - self._persistence**2) * self._rng.standard_normal(self._value.shape)
         self._value = self._persistence * self._value + fresh
         return self._value
-
-
-def persistent_noise(shape: tuple[int, ...], persistence: float, rng: np.random.Generator) -> Array:
-    """A whole episode's at once, along the first axis."""
-    white = rng.standard_normal(shape)
-    white[1:] *= math.sqrt(1 - persistence**2)
-    for step in range(1, len(white)):
-        white[step] += persistence * white[step - 1]
-    return white

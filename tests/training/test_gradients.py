@@ -33,7 +33,9 @@ def on_the_lqr(safety, steps, push=lambda state: 0.0):
     state[:, :2] = REFERENCE[0, :2].T
     for step in range(steps):
         features.fill_features(state, REFERENCE, step, 30, safety.region.bounds, seen)
-        reached = advance(dynamics, safety.model.accelerations, state, lqr_law(safety.model) @ seen) + push(state)
+        reached = advance(dynamics, safety.model.accelerations, state, lqr_law(safety.model) @ seen) + push(
+            state
+        )
         yield state, seen.copy(), reached
         state = reached
 
@@ -41,7 +43,10 @@ def on_the_lqr(safety, steps, push=lambda state: 0.0):
 def test_a_flight_in_torch_is_the_flight_of_the_features_and_the_model(safety):
     flown, law = list(on_the_lqr(safety, 64)), torch.tensor(lqr_law(safety.model), dtype=torch.float32)
     course = courses(REFERENCE[None], safety.region.bounds[None], 64, 50)
-    axes, start = axes_of([safety.model], [safety.margins]), torch.tensor(flown[0][0][None], dtype=torch.float32)
+    axes, start = (
+        axes_of([safety.model], [safety.margins]),
+        torch.tensor(flown[0][0][None], dtype=torch.float32),
+    )
     end = fly_model(lambda seen: seen.mT.flatten(1) @ law.T, axes, start, course, torch.zeros(64, 1, 3)).end
     assert end[0].numpy() == pytest.approx(flown[-1][2], abs=1e-4)
 
@@ -51,14 +56,22 @@ def test_the_stand_in_stops_about_where_the_filter_does(safety, speed):
     states = np.zeros((200, 3, 6))
     states[:, :, POSITION], states[:, 0, VELOCITY] = (0, -0.24, 0.74), speed
     states[:, 0, POSITION] = along = np.linspace(0.3, 0.95, 200)
-    path, walls = (torch.tensor(part, dtype=torch.float32) for part in (states[:, None], safety.region.bounds * [-1, 1]))
+    path, walls = (
+        torch.tensor(part, dtype=torch.float32) for part in (states[:, None], safety.region.bounds * [-1, 1])
+    )
     allowed = _overrun(axes_of([safety.model], [safety.margins]), path, walls[None])[0, 0] < 1e-3
     certified = [safety.can_certify(state) for state in states]
     assert along[allowed].max() == pytest.approx(along[certified].max(), abs=0.01 + 0.04 * speed)
 
 
 def test_the_learner_finds_a_drag_that_the_model_lacks(safety):
-    learner = ModelLearner([33, 8, 3], GradientConfig(batch=2), Scaling.of(safety), safety.region.bounds, np.random.default_rng(0))
+    learner = ModelLearner(
+        [33, 8, 3],
+        GradientConfig(batch=2),
+        Scaling.of(safety),
+        safety.region.bounds,
+        np.random.default_rng(0),
+    )
 
     def drag(state):
         return np.outer(-0.01 * state[:, VELOCITY], np.arange(6) == VELOCITY)
@@ -88,7 +101,10 @@ def test_the_shipped_policys_recipe_gives_a_network_that_folds_axis_by_axis(safe
 def test_two_networks_sum_to_one(first, second):
     rng = np.random.default_rng(0)
     a, b = (
-        [(rng.normal(size=(width, inputs)), rng.normal(size=width)) for inputs, width in zip([6, *hidden], [*hidden, 3], strict=True)]
+        [
+            (rng.normal(size=(width, inputs)), rng.normal(size=width))
+            for inputs, width in zip([6, *hidden], [*hidden, 3], strict=True)
+        ]
         for hidden in (first, second)
     )
     inputs = rng.normal(size=(9, 6))

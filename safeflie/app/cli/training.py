@@ -72,7 +72,7 @@ def summary_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         ("time in the air" if "logs" in result else "time", f"{result['seconds']:.1f} s"),
         ("violations", f"{result['violations']:,}"),
     ]
-    if not math.isnan(result["rmse"]):
+    if not (math.isnan(result["rmse"]) or result.get("own_reward")):
         where = "in its trial" if "logs" in result else "in pybullet, after the first lap"
         rows.append(("RMSE", f"{100 * result['rmse']:.1f} cm {where}"))
     if result.get("own_reward") and not math.isnan(result["return"]):
@@ -82,6 +82,8 @@ def summary_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     if trials := result.get("trials"):
         listed = ", ".join(f"{100 * rmse:.1f}" for rmse in trials[-30:])
         rows.append(("trials", f"{listed} cm; rolled back after {result['rollbacks']}"))
+    if held := result.get("held_back"):
+        rows.append(("held back", f"{held} sets of new weights, which flew worse in simulation"))
     if result.get("kept_initial"):
         rows.append(("kept", "the policy that the run began with, since no trial beat it"))
     rows += [(name, result[name]) for name in ("policy", "curves") if result[name]]

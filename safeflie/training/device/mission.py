@@ -33,7 +33,7 @@ from safeflie.training.device.exchange import Kind, Weights
 from safeflie.training.device.link import LearnerLink
 from safeflie.training.environment import certified_start
 from safeflie.training.episodes import Episodes, Start, scored_from
-from safeflie.training.exploration import persistent_noise
+from safeflie.training.exploration import PersistentNoise
 from safeflie.training.run_folder import check_installed
 from safeflie.training.scaling import Scaling
 
@@ -52,17 +52,19 @@ class _Course(NamedTuple):
     task: Task
     references: Array
     headings: Array
+    noise: Array  # of unit size; none in a trial
 
 
 def check_on_device(config: Config) -> None:
     check_installed()
     train = config.train
-    if not (config.filter.enabled and train.filter_actions and train.safe_reset) or is_user_code(
+    if not (config.filter.certifies and train.filter_actions and train.safe_reset) or is_user_code(
         train.filter
     ):
         raise InputError(
             "training on the device always flies behind the tube filter, from certified starts: "
-            "filter.enabled, train.filter_actions, train.safe_reset and train.filter must keep their defaults"
+            "filter.enabled, filter.backstop, train.filter_actions, train.safe_reset and train.filter must keep "
+            "their defaults"
         )
     if config.dry_run:
         raise InputError(
@@ -82,6 +84,9 @@ class DeviceMission:
         tick = setup.tick
         config = tick.config
         self._settings, self._dt, self._files = config.train.device, tick.model.dt, setup.later_files
+        self._noise = PersistentNoise(
+            (3,), config.train.sac.persistence, np.random.default_rng([config.seed, 3])
+        )
         episodes = Episodes(config, tick.model)
         task = episodes.trial_task()
         if task.rules.observe or not Scaling.of(tick.filter, task.rules).plain:
@@ -100,7 +105,6 @@ class DeviceMission:
         self.link = LearnerLink(config, setup.model, out, resume)
         self._count, self._air_time = self.link.ready["episodes"], self.link.ready["air_time"]
         self._trial_first = self.link.ready["trial_first"]
-        self._rng = np.random.default_rng([config.seed, 3, self._count])
         self._weights, self._ticks = Weights(0, [], np.zeros(3)), 0
         self._course_now: _Course | None = None  # being flown, or flown to
         self._explorer: Explorer | None = None  # once it has been handed over to
@@ -127,7 +131,10 @@ class DeviceMission:
 
     def _course(self, kind: Kind, start: Array, task: Task) -> _Course:
         times = np.arange(0, task.duration + BEYOND, self._dt)
-        return _Course(kind, start, task, task.reference.sample(times), task.heading.sample(times))
+        noise = [self._noise.draw() for _ in times] if kind == Kind.EXPLORING else [np.zeros(3)]
+        return _Course(
+            kind, start, task, task.reference.sample(times), task.heading.sample(times), np.array(noise)
+        )
 
     def _draw(self, tick: Tick, episodes: Episodes, rng: np.random.Generator) -> list[_Course]:
         """Drawn on the ground, so that a hopeless start set is refused. Each start can be reached from the trial's."""
@@ -163,11 +170,8 @@ class DeviceMission:
 
     def _assign(self, tick: Tick, course: _Course, number: int) -> Explorer:
         """The log gets all that the episode is made of."""
-        task, persistence, noise = course.task, tick.config.train.sac.persistence, np.zeros((1, 3))
-        if course.kind == Kind.EXPLORING:
-            noise = self._weights.noise * persistent_noise(
-                (len(course.references), 3), persistence, self._rng
-            )
+        task, persistence = course.task, tick.config.train.sac.persistence
+        noise = self._weights.noise * course.noise
         episode = Episode(
             self._weights.layers,
             course.references,

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import safeflie
 from safeflie.app.session.flying import fly, prepare
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
@@ -148,3 +149,28 @@ def test_real_time_through_cflib_with_a_battery_swap(tmp_path):
         second = judged(rig, launch(rig, "--resume"))
     assert (second["outcome"], second["violations"]) == ("completed", 0), second
     assert second["updates"] > first["updates"] > 0
+
+
+@pytest.mark.acceptance
+def test_among_obstacles_with_a_reward_and_an_end_of_its_own_it_resets_round_them_and_replays(tmp_path):
+    (tmp_path / "task.py").write_text(
+        "class Far:\n"
+        "    duration = 3\n"
+        "    def __init__(self, rng): self.x = rng.choice([-0.8, 0.8])\n"
+        "    def reference(self, t): return self.x, 0.0, 1.0\n"
+        "    def reward(self, obs): return -abs(obs.position[0] - self.x)\n"
+        "    def done(self, obs): return obs.t > 1\n"
+    )
+    settings = [*SHORT, f"task.type={tmp_path}/task.py:Far", "train.device.minutes=1", "sim.start=[1,0.8,0]"]
+    arena, post = (
+        {"min": (-1.2, -1, 0.5), "max": (1.2, 1, 1.5)},
+        {"type": "cylinder", "centre": (0, 0), "radius": 0.2},
+    )
+    config = load_config(settings=settings, arena=arena, obstacles=[post])
+    summary = safeflie.train(config, tmp_path / "run", on_device=True)
+    log = read_log(summary["logs"][0])
+    task = log.records[log.records["phase"] == Phase.TASK]
+    assert (summary["outcome"], summary["violations"], summary["updates"] > 0) == ("completed", 0, True)
+    assert task["true_x"].min() < -0.5 < 0.5 < task["true_x"].max() and task["task_t"].max() < 1.1
+    assert np.nanmax(read_progress(tmp_path / "run")["return"]) < 0
+    assert replay(log, [f"{tmp_path}/task.py:Far"]).reproduced
