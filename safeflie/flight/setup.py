@@ -72,7 +72,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append(
             f"filter.slew is held to the {slowest:g} m/s³ that the model's bound was measured under"
         )
-    if config.backend != "sim" and config.model is None:
+    if not config.on_simulator and config.model is None:
         notices.append(
             "the drone is not calibrated, so it flies on conservative limits; run `safeflie calibrate`"
         )

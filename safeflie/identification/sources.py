@@ -41,7 +41,7 @@ class Source:
     @property
     def onboard(self) -> str | None:
         """What kept the drone's own attitude true, where the log says."""
-        simulated = self.log.model is not None and self.log.config.backend == "sim"
+        simulated = self.log.model is not None and self.log.config.on_simulator
         return self.log.config.sim.onboard if simulated else (self.log.summary or {}).get("onboard")
 
     @property

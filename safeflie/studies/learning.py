@@ -85,7 +85,7 @@ def penalties_study(
 
 
 def learning_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
-    if any(config.backend != "sim" for config in configs.values()):
+    if not all(config.on_simulator for config in configs.values()):
         raise InputError(
             f"`study {name}` trains in simulation. To fly its policies on a drone, use `study policies`"
         )

@@ -28,7 +28,7 @@ def open_backend(config: Config, model: DroneModel, log: Path | None = None) -> 
     """A real drone's guardian plans with `model`, and leaves its own log beside `log`."""
     if config.on_hardware:
         return HardwareBackend(config, LINK_MODULE, Flight(model, log and log.resolve()))
-    if config.backend != "sim":
+    if not config.on_simulator:
         return _users_simulator(config)
     from safeflie.sim.backend import SimBackend
 

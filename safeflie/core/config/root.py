@@ -49,7 +49,7 @@ class Config(Section):
     controller: str = Field("policy", min_length=1, max_length=4096)
     """policy (the shipped one), pid, lqr, a policy file, or FILE.py:NAME."""
     model: Path | None = None
-    """A file from `safeflie identify`. In simulation, by default identified from the simulator."""
+    """A file from `safeflie calibrate` or `identify`. In simulation, by default identified from the simulator."""
     rate: float = Field(50.0, ge=25, le=100)
     """Of the loop, Hz."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -96,6 +96,11 @@ class Config(Section):
     @classmethod
     def _known_backend(cls, value: str) -> str:
         return built_in_or_code(value, BUILT_IN_BACKENDS)
+
+    @property
+    def on_simulator(self) -> bool:
+        """Whether it is the built-in one, whose drone `sim.*` describes."""
+        return self.backend == "sim"
 
     @property
     def on_hardware(self) -> bool:

@@ -21,7 +21,7 @@ USUAL_SLEW, NO_SLEW_LIMIT = 40.0, 100.0  # m/s³
 def model_for(config: Config) -> DroneModel:
     """The model that a flight with this config plans with."""
     if config.model is None:
-        return simulated_model(config) if config.backend == "sim" else uncalibrated_model(config)
+        return simulated_model(config) if config.on_simulator else uncalibrated_model(config)
     return configured_model(config.model, config)
 
 
