@@ -66,8 +66,10 @@ def key_rows(section, defaults, prefix):
         choices = [
             f"`{choice}`" for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)
         ]
-        if choices:
-            meaning += " One of " + ", ".join(choices) + "."
+        if len(choices) > 1:  # a lone word stands beside numbers, and the description names it
+            meaning += (
+                f" {'Any' if get_origin(field.annotation) is tuple else 'One'} of {', '.join(choices)}."
+            )
         meaning += allowed_range(field)
         shown = default if isinstance(default, str) else json.dumps(default)
         yield [f"`{prefix}{name}`", f"`{shown}`" if default not in (None, "") else "", meaning]

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from safeflie.core.plants.plant import Plant
-from safeflie.filters.nonlinear.filter import NonlinearFilter
+from safeflie import NonlinearFilter, Plant
 
 
 def dynamics(state, torque, rate):
