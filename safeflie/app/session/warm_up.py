@@ -6,8 +6,9 @@ import numpy as np
 
 from safeflie.controllers.choice import at_a_hover
 from safeflie.controllers.user import load_kernels
-from safeflie.core.config import Config, override
+from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
+from safeflie.core.drone.shaper import Shaper
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region
 from safeflie.flight import clocks
@@ -18,17 +19,19 @@ from safeflie.flight.missions import FlyTask
 from safeflie.flight.route import Roadmap
 from safeflie.flight.setup import set_up
 from safeflie.flight.tick import Tick
+from safeflie.identification.simulator.model import model_for
 from safeflie.sim.backend import SimBackend
 
 
 def warm_up(config: Config, model: DroneModel) -> None:
-    room = config.resolved_room().model_dump()
-    short = override(
-        baseline_only(config), {"backend": "sim", "room": room, "sim.start": None, "obstacles": []}
-    )
-    tick = set_up(short, model).tick
+    """The default drone flies, on its own model: on a real drone's, the simulated one might never leave the floor."""
+    short = baseline_only(Config())
+    tick = set_up(short, model_for(short)).tick
     with closing(SimBackend(short)) as backend:
-        run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt))
+        run_loop(tick, backend, FlyTask(), clocks.lockstep(tick.model.dt))
+    Shaper(model, config.limits.tilt).commands(
+        *np.zeros((2, 1, 3)), *np.zeros((2, 1))
+    )  # it may have no shaping
     tick.filter.planned_path(tick.state[None])
     _plan_a_route(tick)
     if config.on_hardware:

@@ -1,0 +1,33 @@
+"""No kernel may be compiled or loaded in the air. Only a fresh process can show that."""
+
+import subprocess
+import sys
+
+SCRIPT = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from safeflie.app.session.flying import fly, prepare
+from safeflie.app.session.warm_up import warm_up
+from safeflie.core.config import load_config
+from safeflie.flight.setup import set_up
+
+def loaded():
+    kernels = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+    return {(each.py_func.__name__, str(types)) for each in kernels for types in each.signatures}
+
+pillar = {"type": "cylinder", "centre": [0.2, -0.2], "radius": 0.05}
+config = load_config(controller="pid", obstacles=[pillar], task={"duration": 1})
+setup = prepare(config)
+unshaped = set_up(config, setup.model.model_copy(update={"shaping": None}))
+# A real drone may hover on so little thrust that the simulated one would never lift on its model.
+warm_up(config, unshaped.model.model_copy(update={"hover_thrust": 0.45}))
+before = loaded()
+assert fly(setup)["outcome"] == "completed"
+fly(unshaped)
+assert loaded() == before, sorted(name for name, _ in loaded() - before)
+"""
+
+
+def test_every_kernel_is_loaded_whatever_the_drones_model():
+    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
