@@ -90,6 +90,10 @@ class Estimator:
         )
         self._fresh = np.zeros(count)
 
+    def is_catching_up(self, drone: int) -> bool:
+        """Whether its next correction may be larger than the tube is built for."""
+        return bool(max(self._memory.catching_up[drone].tolist()) > 0)
+
     def reset(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
         """Start the drones at `which` in level flight. Their biases are kept."""
         self.states[which] = 0

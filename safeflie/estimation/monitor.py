@@ -11,7 +11,7 @@ from safeflie.core.geometry.region import Region, Space, clearance_at
 from safeflie.core.kernels import kernel
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.status import Status
-from safeflie.estimation.estimator import CATCH_UP_TIME, Estimator
+from safeflie.estimation.estimator import Estimator
 
 START_TIME = 0.5  # s for which the bounds must hold before the promise begins
 SPEED_SPAN = 0.1  # s over which the estimated velocity is held against the distance flown
@@ -87,7 +87,7 @@ class Monitor:
         self.started = started
         self.steady = START_TIME if started else 0.0  # s for which the model's bounds have held
         self.broken = 0 if started else _START  # Assumption bits
-        self._catching_up = 0.0  # s
+        self._catching_up = False
 
     def update(
         self,
@@ -104,8 +104,7 @@ class Monitor:
         self.uses = uses = Uses(
             *_update(self._limits, self._state, region.space, state, innovation, bias, position, age, tilt)
         )
-        # Until the estimator has caught up, its steps are larger than the tube is built for.
-        self._catching_up = CATCH_UP_TIME if uses.lasting_innovation > 1 else self._catching_up - self._dt
+        self._catching_up = estimator.is_catching_up(0)
         bounds = (
             _INNOVATION * (uses.innovation > 1)
             | _SPEED * (uses.speed > 1)
@@ -128,7 +127,7 @@ class Monitor:
 
     def qualify(self, status: Status) -> Status:
         """The filter's verdict is a certificate only while every assumption holds."""
-        doubtful = self.broken or self._catching_up > 0
+        doubtful = self.broken or self._catching_up
         return Status.UNCERTIFIED if doubtful and status <= Status.BACKUP else status
 
 

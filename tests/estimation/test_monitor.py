@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from safeflie.core.drone.backend import NOWHERE
+from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.status import Status
@@ -53,6 +54,24 @@ def test_one_swapped_marker_costs_one_tick_and_breaks_no_bound(model):
     positions[50, 0] += 0.01
     broken = [monitor.broken for monitor in watched(model, positions)]
     assert broken == [0] * 50 + [Assumption.POSE] + [0] * 49
+
+
+def test_nothing_is_certified_while_the_estimator_may_correct_by_more_than_the_tube_allows(model):
+    """One more innovation past the bound prolongs a catch-up, though alone it would begin none."""
+    estimator, monitor = Estimator(model), Monitor(model, speed=20.0, tilt=0.5)
+    monitor.reset(started=True)
+    bound, observer, certified, unsaturated = model.x.bound.innovation, model.x.observer, False, 0
+    for share in [0.9, 1.05, 1.05, *[0] * 6, 0.9, 1.05, *[0] * 5, 0.9, *[0] * 30]:
+        before = estimator.states[0].copy()
+        position = before[:, POSITION] + (share * bound, 0, 0)
+        kick = abs(estimator.correct(position[None])[0, 0, VELOCITY] - before[0, VELOCITY])
+        if kick > 1.001 * observer.velocity_gain * observer.saturation:
+            unsaturated += 1
+            assert not certified
+        monitor.update(estimator, REGION, NOWHERE, 0.0, 0.0)
+        certified = monitor.qualify(Status.PASSED) == Status.PASSED
+        estimator.predict(np.zeros((1, 3)))
+    assert unsaturated == 4 and certified
 
 
 def test_a_tilt_that_will_pass_its_limit_unseen_is_not_certified(model):
