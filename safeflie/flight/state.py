@@ -146,11 +146,13 @@ class Flight:
             bias=control.estimator.biases[0],
             shaper=control.shaper.states[0],
             state=control.states[0],
+            stood=self.stood,
+            frame=self.frame,
         )
 
     def take_over(self, given: HandOver) -> None:
         control = self.control
-        self.phase = given.phase
+        self.phase, self.stood, self.frame = given.phase, given.stood, given.frame
         self.senses.screen.yaw = control.yaws[0] = given.yaw
         control.applied[0], control.estimator.biases[0] = given.applied, given.bias
         control.states[0], control.shaper.states[0] = given.state, given.shaper

@@ -1,6 +1,7 @@
 """Each way in which an assumption can break, once: what the flight says, and what it does."""
 
 import re
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -15,8 +16,11 @@ from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import exit_status
 from safeflie.core.records.status import Status
 from safeflie.core.records.summary import summarise
+from safeflie.flight.guardian import baseline_only
+from safeflie.flight.missions import FlyTask
 from safeflie.flight.phases import cruise
 from safeflie.flight.requests import Assign, Use
+from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Signal
 from tests.flight.wrong_lab import WrongLab, Wrongs, fly_wrong
 from tests.rough import Rough
@@ -43,6 +47,22 @@ def test_a_wrong_frame_is_named_and_the_drone_put_down(model, wrongs, settings, 
     flown = fly_wrong(model, wrongs, **settings)
     assert list(flown.faults) == ["wrong_frame"] and re.search(said, flown.faults["wrong_frame"])
     assert np.linalg.norm(flown.positions - flown.positions[0], axis=1).max() < 0.25
+
+
+def test_the_guardian_puts_a_drone_down_in_the_frame_that_the_probe_found(model):
+    config = load_config(controller="lqr")
+    tick, guardian = set_up(config, model).tick, set_up(baseline_only(config), model).tick
+    with closing(WrongLab(config, Wrongs(heading=np.pi))) as lab:
+        mission, time, positions = FlyTask(), 0.0, []
+        while not tick.faults:
+            command, row = tick.step(time := time + model.dt, lab.read(time))
+            lab.send(command)
+            mission.step(tick, row)
+        guardian.resume(tick.flight.hand_over(time), time := time + 0.1, "silent")
+        while guardian.phase not in ON_GROUND:
+            positions.append((reading := lab.read(time := time + model.dt)).truth.position)
+            lab.send(guardian.step(time, reading)[0])
+    assert np.linalg.norm(positions - tick.flight.stood, axis=1).max() < 0.15
 
 
 @pytest.mark.parametrize("mass", [-0.21, -0.4])

@@ -15,3 +15,5 @@ class HandOver(NamedTuple):
     bias: Array  # (3,), m/s²
     shaper: Array  # the shaper's state
     state: Array  # (3, n), the estimate
+    stood: Array  # (3,), m, before the take-off
+    frame: Array | None  # (2, 2), what becomes of a sideways command, if the probe found that wrong
