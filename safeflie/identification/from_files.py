@@ -109,9 +109,15 @@ def _alike(sources: list[Source], skipped: list[str]) -> list[Source]:
     )
     alike = [leading]
     for source in sources:
-        if source is not leading and source.flight.shaping == leading.flight.shaping:
+        if source is leading:
+            continue
+        if leading.report and source.drone not in (None, leading.drone):
+            skipped.append(
+                f"{source.log.path}: flown by {source.drone}, and the calibration by {leading.drone}"
+            )
+        elif source.flight.shaping == leading.flight.shaping:
             alike.append(source)
-        elif source is not leading:
+        else:
             skipped.append(
                 f"{source.log.path}: its commands were shaped otherwise than {leading.log.path.name}'s"
             )
@@ -151,11 +157,13 @@ def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
             "the model is from imported flights, whose delay may lack that of your radio and motion capture"
         )
     earlier = model.sources if report and report.kind == "proof" else ()
+    # Not the drones of the model that was attacked: a proof speaks only for the drone that flew it.
+    drones = {source.drone for source in sources if source.drone}
     return model.model_copy(
         update={
             "sources": (*earlier, *(source.description for source in sources)),
             "caveats": tuple(caveats),
-            "drones": tuple(sorted({*model.drones, *(source.drone for source in sources if source.drone)})),
+            "drones": tuple(sorted(drones)),
             "onboard": sources[0].onboard,
         }
     )

@@ -1,6 +1,8 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,11 +15,13 @@ from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase, columns
 from safeflie.flight.supervisor import Fault
+from safeflie.identification import sources
 from safeflie.identification.calibration import mission
 from safeflie.identification.calibration.mission import STAGES, Calibration
 from safeflie.identification.calibration.outcome import report_of
 from safeflie.identification.calibration.plan import calibration_config
 from safeflie.identification.from_files import identify_files
+from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import read_log
 from tests.drones import describe, trial, unknown_drone
 
@@ -99,6 +103,35 @@ def test_a_proof_that_is_cut_short_proves_nothing(hardest, tmp_path):
     fly_next(config, tmp_path / "c.mcap", lambda tick: tick.t > 20 and tick.fail(Fault.INTERRUPTED, "Ctrl-C"))
     result = identify_files([tmp_path / "c.mcap"], tmp_path / "m.yaml")
     assert "cut short" in result["reasons"][0] and not (tmp_path / "m.yaml").exists()
+
+
+def test_a_proof_is_of_the_drone_that_flew_it_and_of_no_other(hardest, tmp_path, monkeypatch):
+    """Neither the drone of the attacked model nor that of a log beside it."""
+    proof, other = hardest[1] / "calibration.mcap", hardest[1] / "calibration.range.mcap"
+
+    def relabelled(*arguments):
+        logs, drafted = open_logs(*arguments).logs, {"drones": ("another",)}
+        logs = [replace(log, model=log.model.model_copy(update=drafted)) for log in logs]
+        return SimpleNamespace(logs=logs, failures={})
+
+    monkeypatch.setattr(sources, "open_logs", relabelled)
+    monkeypatch.setattr(sources.Source, "drone", property(lambda each: each.log.path.name))
+    result = identify_files([proof, other], tmp_path / "m.yaml", picture=False)
+    assert result["proved"] and load_model(tmp_path / "m.yaml").drones == (proof.name,)
+    assert other.name in result["skipped"][0]
+
+
+def test_ctrl_c_during_a_landing_ends_the_calibration(tmp_path):
+    def interrupted(config, log):
+        assert not list(tmp_path.glob("*.mcap")), "it takes off again"
+        setup = prepare(config)
+        tick = setup.tick
+        on_row = [lambda row: tick.phase == Phase.TOUCHDOWN and tick.fail(Fault.INTERRUPTED, "Ctrl-C")]
+        return fly(setup, log, Calibration(setup), on_row=on_row)
+
+    result = calibrate(Config(), tmp_path / "m.yaml", tmp_path / "c.mcap", interrupted)
+    assert report_of(read_log(tmp_path / "c.mcap")).finished
+    assert result["identified"] is None and not (tmp_path / "m.yaml").exists()
 
 
 def test_a_stage_that_is_broken_off_sets_the_limits_below_it(hardest, tmp_path, monkeypatch):

@@ -10,7 +10,8 @@ from safeflie.core.config import Config, override
 from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, refuse_existing
-from safeflie.identification.calibration.mission import Calibration
+from safeflie.flight.supervisor import Fault
+from safeflie.identification.calibration.mission import GIVING_WAY, Calibration
 from safeflie.identification.calibration.outcome import report_of
 from safeflie.identification.calibration.plan import calibration_config, kind_for
 from safeflie.identification.from_files import identify_files
@@ -18,6 +19,7 @@ from safeflie.logs.reader import read_log
 from safeflie.logs.writer import new_log_path
 
 FlyOne = Callable[[Config, Path], dict[str, Any]]
+_OF_THE_MODEL = GIVING_WAY | {Fault.TRIM_LIMIT, Fault.NOISY_POSES}  # the next flight's model mends these
 
 
 def _fly_here(config: Config, log: Path) -> dict[str, Any]:
@@ -47,6 +49,9 @@ def calibrate(
             identified = _identify(log, draft, config)
             if identified is None or identified["next"] is None:
                 break
+            if not _may_take_off_again(log):
+                identified = None
+                break
             config = override(config, {"model": draft})
             flights[-1]["log"] = str(log.rename(free_name(_beside(log, kind))))
     if identified is not None:
@@ -68,6 +73,12 @@ def _identify(log: Path, draft: Path, config: Config) -> dict[str, Any] | None:
         return identify_files([log], draft, settings=_settings(config), picture=False)
     except InputError as error:
         raise RunError(f"the flight is in {log}, but no model came of it: {error}") from None
+
+
+def _may_take_off_again(log: Path) -> bool:
+    """Not if the operator, the battery or the lab ended the flight, even as it was landing anyway."""
+    faults = {Fault[event.name.upper()] for event in read_log(log).events if event.kind == "fault"}
+    return faults <= _OF_THE_MODEL
 
 
 def _settings(config: Config) -> list[str]:
