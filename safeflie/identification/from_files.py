@@ -102,7 +102,7 @@ def _alike(sources: list[Source], skipped: list[str]) -> list[Source]:
     leading = max(
         sources,
         key=lambda each: (
-            _RANK[each.report and each.report.kind],
+            _RANK[each.report.kind if each.report else None],
             bool(each.report and each.report.finished),
             each.flight.seconds,
         ),

@@ -66,7 +66,7 @@ def widest_envelope(
 
 def gentler(widest: Envelope) -> list[Envelope]:
     """`widest` and what to try after it. The steps are the same for all, so a wider limit never ends lower."""
-    steps = [(widest.sideways, round(share * widest.slew)) for share in _GENTLER_SLEWS]
+    steps = [(widest.sideways, float(round(share * widest.slew))) for share in _GENTLER_SLEWS]
     steps += [(min(sideways, widest.sideways), min(slew, widest.slew)) for sideways, slew in _GENTLER]
     # Under 12 m/s³ the drone cannot use more acceleration, so such steps come last.
     steps.sort(key=lambda step: (step[1] < 12, -step[0], -step[1]))

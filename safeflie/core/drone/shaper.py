@@ -55,7 +55,7 @@ class Shaper:
         self.states = np.zeros((count, STATE_SIZE))
         self._records = self.states.view(_STATE)[:, 0]
         self._hover, self._each = model.hover_thrust, np.arange(count)
-        self._constants = model.shaping and _constants(model, model.shaping, tilt)
+        self._constants = None if model.shaping is None else _constants(model, model.shaping, tilt)
         self.reset(np.zeros((count, 3)))
 
     def reset(self, biases: Array, accelerations: ArrayLike = 0.0, which: Any = slice(None)) -> None:
@@ -63,7 +63,11 @@ class Shaper:
         if self._constants is not None:
             chosen = np.atleast_1d(self._each[which])
             _settle(
-                self._constants, self._records, chosen, accelerations + np.zeros((len(chosen), 3)), biases
+                self._constants,
+                self._records,
+                chosen,
+                np.full((len(chosen), 3), accelerations, float),
+                biases,
             )
 
     def commands(self, accelerations: Array, biases: Array, yaws: Array, yaw_rates: Array) -> Array:

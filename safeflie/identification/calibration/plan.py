@@ -75,6 +75,6 @@ def calibration_config(config: Config) -> Config:
 
 def _survey_model(config: Config, known: DroneModel | None) -> DroneModel:
     """With no notch, so that the resonance shows. An earlier model of this drone gives its hover thrust."""
-    model = uncalibrated_model(config, known and known.hover_thrust)
+    model = uncalibrated_model(config, None if known is None else known.hover_thrust)
     assert model.shaping is not None
     return model.model_copy(update={"shaping": model.shaping.model_copy(update={"damping": CALM_DAMPING})})

@@ -34,10 +34,9 @@ def fit_quality(
 def innovations_of(model: DroneModel, stretches: Sequence[Stretch]) -> list[Array]:
     """What a flight's estimator would have seen along each stretch, (steps, 3) m."""
     estimator, settling = Estimator(model), round(SETTLING_TIME / model.dt)
+    whole = np.ascontiguousarray
     return [
-        estimator.replay(
-            *map(np.ascontiguousarray, (each.positions, each.ages, each.accelerations)), settling
-        )
+        estimator.replay(whole(each.positions), whole(each.ages), whole(each.accelerations), settling)
         for each in stretches
     ]
 

@@ -59,7 +59,7 @@ def read_flight(
         raise InputError(f"{name}: the drone is never in the air, and seen, for {LEAST_STRETCH:g} s on end")
 
     yaws, tilts = _attitude(records)
-    shaping = flown and flown.shaping
+    shaping = None if flown is None else flown.shaping
     pushes = _before_shaping(records, flown.hover_thrust) if flown and shaping else _in_world(commands, yaws)
     stretches, headings, glitches = [], [], []
     for run in runs:
