@@ -15,7 +15,7 @@ from safeflie.identification.calibration.outcome import surveyed_model, withstoo
 from safeflie.identification.calibration.plan import UNFINISHED, kind_for
 from safeflie.identification.fitting.bound import SHORT_FLIGHT
 from safeflie.identification.fitting.flights import Identified, identify_flights, residuals_of
-from safeflie.identification.fitting.proof import prove
+from safeflie.identification.fitting.proof import as_attacked, prove
 from safeflie.identification.fitting.validation import bound_use, breaks
 from safeflie.identification.limits import Envelope
 from safeflie.identification.sources import Source, Sources
@@ -137,7 +137,9 @@ def _identify(sources: Sequence[Source], config: Config) -> Identified:
     if report.kind == "proof":
         if log.model.rate != config.rate:
             raise InputError(f"{log.path} proves a model of {log.model.rate:g} Hz, and no other rate")
-        return prove(log.model, flights, withstood(log, report), log.config.limits.tilt)
+        return prove(
+            as_attacked(log.model, log.config), flights, withstood(log, report), log.config.limits.tilt
+        )
     assert report.borne is not None
     found = identify_flights(flights, config, Envelope(*report.borne))
     return found if found.model.grounded else found.awaiting_proof()

@@ -20,6 +20,7 @@ from safeflie.identification.calibration import mission
 from safeflie.identification.calibration.mission import STAGES, Calibration
 from safeflie.identification.calibration.outcome import report_of
 from safeflie.identification.calibration.plan import calibration_config
+from safeflie.identification.fitting.proof import as_attacked
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import read_log
@@ -94,6 +95,14 @@ def test_a_drone_that_gives_way_under_attack_is_not_proved(hardest, tmp_path):
     assert model.grounded or (
         len(result["flights"]) == 2 and model.x.authority.slew < load_model(draft).x.authority.slew
     )
+
+
+def test_a_proof_at_lower_limits_proves_no_more_than_those(hardest):
+    draft = read_log(hardest[1] / "calibration.mcap").model
+    assert as_attacked(draft, Config()) == draft
+    cut = as_attacked(draft, load_config(limits={"tilt": 0.35, "speed": 1}, filter={"slew": 15}))
+    assert cut.speeds.max() == 1 and cut.sideways < 9.81 * np.tan(0.35) < draft.sideways
+    assert [axis.authority.slew for axis in cut.axes] == [15] * 3
 
 
 def test_a_proof_that_is_cut_short_proves_nothing(hardest, tmp_path):

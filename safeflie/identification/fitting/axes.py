@@ -76,7 +76,7 @@ def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneMo
     failures = []
     now = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
     for envelope in gentler(now)[skip:]:
-        lower = model if envelope == now else _lowered(model, envelope)
+        lower = model if envelope == now else lowered(model, envelope)
         try:
             return lower, flown_costs(lower, tilt)
         except NoTubeError as error:
@@ -84,7 +84,7 @@ def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneMo
     raise failures[0] if failures else NoTubeError("no gentler limits are left")
 
 
-def _lowered(model: DroneModel, envelope: Envelope) -> DroneModel:
+def lowered(model: DroneModel, envelope: Envelope) -> DroneModel:
     for axis in SIDEWAYS, VERTICAL:
         given, wanted = model.axes[axis], envelope.authorities[axis]
         authority = Authority(acceleration=wanted.acceleration, slew=min(wanted.slew, given.authority.slew))

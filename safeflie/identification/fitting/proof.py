@@ -1,12 +1,21 @@
 """What an attack on the filter proves of its model: the bound is widened, or the limits lowered, by what it saw."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel, Proof
 from safeflie.filters.tube.design import NoTubeError
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, for_axis, with_axis, within_tubes
+from safeflie.identification.fitting.axes import (
+    SIDEWAYS,
+    VERTICAL,
+    for_axis,
+    lowered,
+    with_axis,
+    within_tubes,
+)
 from safeflie.identification.fitting.bound import Caution, widen
 from safeflie.identification.fitting.flights import (
     DERATING,
@@ -15,9 +24,24 @@ from safeflie.identification.fitting.flights import (
     residuals_of,
 )
 from safeflie.identification.fitting.validation import bound_use
+from safeflie.identification.limits import Envelope, widest_envelope
 from safeflie.identification.recordings.flight import Flight
 
 _ADVICE = "Check propellers, motors and markers, lighten the drone or lower limits.tilt, and calibrate again"
+
+
+def as_attacked(model: DroneModel, config: Config) -> DroneModel:
+    """Cut to the limits of the flight that attacked it, since nothing beyond them was put to the test."""
+    tilt, speed, slew = config.limits.tilt, config.limits.speed, config.filter.slew or math.inf
+    widest = widest_envelope(
+        tilt, model.hover_thrust, [axis.observer.bias_limit for axis in model.axes], slew
+    )
+    own = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
+    if (flown := Envelope(*map(min, own, widest))) != own:
+        model = lowered(model, flown)
+    upright = model.z.authority.model_copy(update={"slew": min(model.z.authority.slew, slew)})
+    vertical = model.z.model_copy(update={"authority": upright})
+    return model.model_copy(update={"speed": min(model.speed, speed), "z": vertical})
 
 
 def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt: float) -> Identified:
