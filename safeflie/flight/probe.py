@@ -21,7 +21,8 @@ STARTS = 0.0, 0.3  # s, of the nudges forwards and to the left
 DURATION = 0.96  # s, by which the second has been answered
 DELAYS = -0.04, -0.02, 0.0, 0.02, 0.04, 0.06, 0.08  # s by which the drone may be later than its model
 MOST_TURN = math.radians(20)  # less is left to the monitor, since the drone still flies true enough to land
-LEAST_GAIN = 0.3
+LEAST_GAIN = 0.3  # under it a witness has no direction worth naming
+WEAK_GAIN = 0.5  # a sound drone moves at least 0.8 as far as its model
 UNEXPLAINED = 0.25  # the share of a witness's variance past which something else has moved the drone
 TILT_NOISE = 0.1  # m/s², as 0.01 rad
 
@@ -105,7 +106,7 @@ class Nudges:
                 "the drone moves as it is told, but motion capture shows it tilting another way: its orientations "
                 "and its positions are in different frames"
             )
-        if not motion.disturbed and motion.gain + 4 * motion.error < LEAST_GAIN:
+        if not motion.disturbed and motion.gain + 2 * motion.error < WEAK_GAIN:
             return Verdict("the drone is not seen to move sideways as it is told: it is held, or z is not up")
         return Verdict(disturbed=motion.disturbed)
 

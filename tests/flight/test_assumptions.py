@@ -133,6 +133,11 @@ def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
     )  # only limits too small for a tube, and a drone shown on its side
 
 
+def test_a_drift_that_passes_for_a_climb_in_a_y_up_stream_is_found_out(model):
+    flown, kinds, _ = wrong_flight(795, model)
+    assert kinds == ["axes"] and not complaints_of(flown, kinds)
+
+
 def alarms_of(seed, model):
     rng = np.random.default_rng([14, seed])
     flown_on, pilot, settings = sound_flight(rng, model)
