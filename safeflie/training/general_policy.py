@@ -22,7 +22,7 @@ from safeflie.training.episodes import Sum
 from safeflie.training.gradients import HORIZON, axes_of, courses, fly_model, random_errors
 from safeflie.training.networks import Adam, Perceptron, Tensor, torch
 
-HIDDEN, UPDATES, LEARNING_RATE = (40, 40), 5000, 8e-3
+HIDDEN, UPDATES, LEARNING_RATE = (40, 40), 3000, 8e-3
 MODELS, COURSES, BATCH = 400, 3000, 96
 LEGS = 4  # horizons that a drone flies of one course
 UNIT = 2.0  # m/s² of correction for an output of one
@@ -114,7 +114,8 @@ def random_course(
 def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0) -> Policy:
     """`pool` scales the number of drones and courses."""
     torch.set_num_threads(1)
-    rng, usual = np.random.default_rng(seed), model_for(Config())
+    config = Config()
+    rng, usual = np.random.default_rng(seed), model_for(config)
     drones = [random_drone(usual, rng) for _ in range(round(pool * MODELS))]
     axes = axes_of(*zip(*drones, strict=True))
     tensor = partial(torch.tensor, dtype=torch.float32)
@@ -152,7 +153,9 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
             return torch.add((given * law).sum(dim=-1), network(inputs)[..., 0], alpha=UNIT)  # noqa: B023
 
         course = seen[leg * steps : (leg + 1) * steps, chosen]
-        cost, state = fly_model(policy, batch, state, course, random_errors(course.shape[:-1], rng))
+        cost, state = fly_model(
+            policy, batch, state, course, random_errors(course.shape[:-1], rng), config.mocap.latency
+        )
         optimiser.rate = LEARNING_RATE * min(update / 50 + 0.02, 1.02 - update / updates)
         optimiser.descend(100 * cost.mean(), 1.0)
 

@@ -20,13 +20,12 @@ from safeflie.training.networks import Tensor, torch
 
 HORIZON = 1.28  # s that a gradient reaches back
 SETTLED = 0.75  # of it. The commands after that cannot show their worth, so they are not charged for
-CAMERA_DELAY = 0.01  # s by which the true position leads the estimate
 BLOCKS, BLOCK_TIME = 16, 0.06  # the braking plan's commands, and the s that each lasts
 # What a tube takes of the acceleration and of the slew, for each m/s² of disturbance. From the tubes of real models.
 INPUT_TAKEN, SLEW_TAKEN = 2.0, 45.0
 FLOOR = 0.01  # m of RMSE below which smoothness matters more
 # The prices, in m² of error: of a change of command and of a clipped one in (m/s²)², and of a wall overrun in m.
-CHANGE, CLIPPED, OVERRUN = 4e-4, 4e-4, 0.08
+CHANGE, CLIPPED, OVERRUN = 1.2e-3, 4e-4, 0.08
 
 Network = Callable[[Tensor], Tensor]  # from (drones, 3, features of an axis) to accelerations, (drones, 3)
 
@@ -132,8 +131,13 @@ class Flown(NamedTuple):
     end: Tensor  # the states reached
 
 
-def fly_model(network: Network, axes: Axes, state: Tensor, course: Tensor, errors: Tensor) -> Flown:
-    """Along `course` from `state`, with the estimator's corrections at `errors` of their largest."""
+def fly_model(
+    network: Network, axes: Axes, state: Tensor, course: Tensor, errors: Tensor, delay: float
+) -> Flown:
+    """Along `course` from `state`, with the estimator's corrections at `errors` of their largest.
+
+    `delay` is the cameras', s: the true position leads the estimate by that much.
+    """
     slopes, pushes = sensitivity(state.shape[-1]), errors[..., None] * axes.disturbance
     caps = torch.full((len(features.NAMES),), torch.inf)
     caps[ROOMS] = features.WALL_RANGE
@@ -146,7 +150,7 @@ def fly_model(network: Network, axes: Axes, state: Tensor, course: Tensor, error
         states.append(state)
     path, charged = torch.stack(states), round(SETTLED * len(course))
     commands, wanted = path[..., LAST_COMMAND], course[1:, ..., features.NAMES.index("position_error")]
-    missed = wanted - path[:-1, ..., POSITION] - CAMERA_DELAY * path[:-1, ..., VELOCITY]
+    missed = wanted - path[:-1, ..., POSITION] - delay * path[:-1, ..., VELOCITY]
     cost = missed.square().mean(dim=0) + CHANGE * commands[:charged].diff(dim=0).square().mean(dim=0)
     cost = cost + CLIPPED * (torch.stack(proposals) - commands).square().add(1).log().mean(dim=0)
     cost = cost + OVERRUN * _overrun(axes, path[::3], course[0][..., ROOMS]).mean(dim=-1)

@@ -12,7 +12,7 @@ import numpy as np
 from safeflie.controllers import features
 from safeflie.controllers.general import ROOMS
 from safeflie.core.arrays import Array
-from safeflie.core.config.training import GradientConfig
+from safeflie.core.config import Config
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.training.gradients import HORIZON, axes_of, fly_model, sensitivity
 from safeflie.training.networks import Actor, Adam, Learner, Tensor, nn, torch
@@ -26,15 +26,11 @@ MAX_GRADIENT = 1.0
 
 class ModelLearner(Learner):
     def __init__(
-        self,
-        widths: Sequence[int],
-        settings: GradientConfig,
-        scaling: Scaling,
-        bounds: Array,
-        rng: np.random.Generator,
+        self, widths: Sequence[int], config: Config, scaling: Scaling, rng: np.random.Generator
     ) -> None:
         super().__init__()
-        self.settings, self._rng = settings, rng
+        self.settings = settings = config.train.gradient
+        self._rng, self._delay, bounds = rng, config.mocap.latency, config.free_space().bounds
         self.actor, self.updates = (
             Actor(widths, settings.noise, rng),
             nn.Buffer(torch.zeros((), dtype=torch.int64)),
