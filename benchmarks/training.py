@@ -30,8 +30,8 @@ from safeflie.training.episodes import random_reference, with_obstacles_moved
 from safeflie.training.evaluation import evaluate
 
 GOAL = 0.065  # m
-DIFFERENT = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.04"]
-DRIFTED = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.03"]
+DIFFERENT = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.04", "mocap.latency=0.02"]
+DRIFTED = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.03", "mocap.latency=0.014"]
 ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
 FAST = {
     "airframe": "cf21-brushless",

@@ -13,8 +13,8 @@ obstacles:
   - {type: cylinder, centre: [1.2, 1.2], radius: 0.15}
 task: {type: goal, duration: 10}
 train:
-  steps: 1000000
-  evaluations: 2
-  lookahead: 1  # among obstacles, looking ahead would take most of the time
+  steps: 500000
+  evaluations: 1
+  initial_policy: lqr
   randomise: {obstacles: 0.5}
-  ppo: {environments: 64, rollout: 32, batch: 512, discount: 0.99, gae: 0.93, noise: 0.6, final_noise: 0.2}
+  ppo: {environments: 64, rollout: 32, batch: 512, discount: 0.99, gae: 0.93, noise: 0.5, final_noise: 0.2, learning_rate: 0.0015}

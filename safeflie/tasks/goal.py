@@ -20,6 +20,7 @@ class Goal:
 
     duration = 15.0
     observation = (
+        {"name": "position_error", "scale": 0.15, "clip": (-2, 2)},  # to arrive by
         {"name": "position_error", "scale": 0.5, "clip": (-3, 3)},
         {"name": "velocity", "scale": 0.7},
         {"of": ("acceleration", "last_command"), "scale": 1.5},

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from safeflie.controllers import general
+from safeflie.controllers.features import NAMES
 from safeflie.controllers.lqr import lqr_law
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
@@ -44,22 +45,51 @@ def make_learner(
 def _initial_layers(config: Config, scaling: Scaling) -> list[Layer]:
     path = config.train.initial_policy
     assert path is not None
-    if str(path) == "lqr" and scaling.plain:
-        return [(lqr_law(scaling.model), np.zeros(3))]
-    if str(path) != "lqr":
-        policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
-        policy.check_fits(config, str(path.name))
-        info = policy.info
-        if info.observation == general.LAYOUT and scaling.plain:
-            return general.perceptron_for(policy.layers, scaling.model, scaling.margins)
-        alike = info.interface == (None if scaling.plain else scaling.interface)
-        if (
-            alike
-            and policy.layers
-            and info.activation == "tanh"
-            and policy.layers[0][0].shape[1] == scaling.inputs
-        ):
-            return policy.layers
+    if str(path) == "lqr":
+        return [(lqr_law(scaling.model), np.zeros(3)) if scaling.plain else _lqr_on_terms(scaling)]
+    policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
+    policy.check_fits(config, str(path.name))
+    info = policy.info
+    if info.observation == general.LAYOUT and scaling.plain:
+        return general.perceptron_for(policy.layers, scaling.model, scaling.margins)
+    alike = info.interface == (None if scaling.plain else scaling.interface)
+    if (
+        alike
+        and policy.layers
+        and info.activation == "tanh"
+        and policy.layers[0][0].shape[1] == scaling.inputs
+    ):
+        return policy.layers
     raise InputError(
         f"{path}: training can go on only from a tanh network with this task's observation and action"
     )
+
+
+def _lqr_on_terms(scaling: Scaling) -> Layer:
+    """The LQR in a learner's units, on the first term that gives each of its features, if any does."""
+    interface, law = scaling.interface, lqr_law(scaling.model).reshape(3, len(NAMES), 3)
+    gains = {name: law[:, row] for row, name in enumerate(NAMES)}
+    plain = [
+        term
+        for term in interface.observation
+        if not (term.ago or term.ahead or term.axes or term.frame == "body")
+    ]
+    if not any(term.name == "velocity_error" for term in plain):
+        gains["velocity"] = -gains["velocity_error"]
+    weights, biases, column = np.zeros((scaling.outputs, scaling.inputs)), np.zeros(scaling.outputs), 0
+    for term in interface.observation:
+        if term in plain and (gain := gains.pop(term.name, None)) is not None:
+            gain = gain / scaling.model.accelerations[:, None]
+            weights[:3, column : column + 3] = gain * term.scale
+            biases[:3] += (gain * term.offset).sum(axis=1)
+        column += len(term.picked(scaling.outputs))
+    if (
+        interface.kind != "acceleration"
+        or "position_error" in gains
+        or {"velocity", "velocity_error"} <= gains.keys()
+    ):
+        raise InputError(
+            "to begin from the LQR, the task's action must be an acceleration, and its observation must list "
+            "position_error, and velocity_error or velocity"
+        )
+    return weights, biases

@@ -74,9 +74,8 @@ class ModelLearner(Learner):
         steps = torch.from_numpy(self._steps[ends + np.arange(1 - self._horizon, 1)[:, None]])
         given, corrections, course = steps.split([self._size + 1, 1, len(features.NAMES)], dim=-1)
         errors = corrections[..., 0] - (given * self._slopes).sum(dim=-1)
-        cost = fly_model(
-            self._accelerations, self._axes, given[0, ..., :-1], course.contiguous(), errors
-        ).cost
+        start, course = given[0, ..., :-1], course.contiguous()
+        cost = fly_model(self._accelerations, self._axes, start, course, errors, self._delay).cost
         gentler = 0.25 if self.actor.mean.base else 1.0
         self.optimisers[0].rate = gentler * self.settings.learning_rate * max(1 - progress, 0.03)
         self.optimisers[0].descend(100 * cost.square().sum(dim=1).sqrt().mean(), MAX_GRADIENT)

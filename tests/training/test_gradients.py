@@ -8,7 +8,6 @@ from safeflie.controllers.lqr import lqr_law
 from safeflie.controllers.network import advance
 from safeflie.controllers.sums import summed
 from safeflie.core.config import Config
-from safeflie.core.config.training import GradientConfig
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.filters.choice import make_filter
 from safeflie.tasks.references import Sinusoid
@@ -47,7 +46,8 @@ def test_a_flight_in_torch_is_the_flight_of_the_features_and_the_model(safety):
         axes_of([safety.model], [safety.margins]),
         torch.tensor(flown[0][0][None], dtype=torch.float32),
     )
-    end = fly_model(lambda seen: seen.mT.flatten(1) @ law.T, axes, start, course, torch.zeros(64, 1, 3)).end
+    errors = torch.zeros(64, 1, 3)
+    end = fly_model(lambda seen: seen.mT.flatten(1) @ law.T, axes, start, course, errors, 0.0).end
     assert end[0].numpy() == pytest.approx(flown[-1][2], abs=1e-4)
 
 
@@ -65,13 +65,7 @@ def test_the_stand_in_stops_about_where_the_filter_does(safety, speed):
 
 
 def test_the_learner_finds_a_drag_that_the_model_lacks(safety):
-    learner = ModelLearner(
-        [33, 8, 3],
-        GradientConfig(batch=2),
-        Scaling.of(safety),
-        safety.region.bounds,
-        np.random.default_rng(0),
-    )
+    learner = ModelLearner([33, 8, 3], Config(), Scaling.of(safety), np.random.default_rng(0))
 
     def drag(state):
         return np.outer(-0.01 * state[:, VELOCITY], np.arange(6) == VELOCITY)

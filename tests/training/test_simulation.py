@@ -236,3 +236,9 @@ def test_the_example_of_a_users_reward_reference_and_filter(tmp_path, no_picture
     assert (summary["outcome"], summary["evaluation"]["violations"]) == ("completed", 0)
     assert summary["rmse"] == summary["curve"][-1]["rmse"]  # the last policy is kept
     assert load_policy(tmp_path / "policy.safetensors").info.task is None
+
+
+def test_begun_from_the_lqr_a_policy_on_the_tasks_own_terms_reaches_a_goal_at_once(tmp_path, no_picture):
+    summary = train(small("task.type=goal", "task.duration=5", "train.initial_policy=lqr"), tmp_path)
+    assert summary["curve"][0]["return"] > 20  # what arriving earns
+    assert summary["evaluation"]["task_steps"] < 200 and summary["no_better_than_hovering"] == []

@@ -29,7 +29,6 @@ from safeflie.training.device.exchange import Exchange, Kind
 from safeflie.training.environment import penalised
 from safeflie.training.episodes import Episodes
 from safeflie.training.evaluation import evaluate
-from safeflie.training.gradients import CAMERA_DELAY
 from safeflie.training.learners import make_learner
 from safeflie.training.model_learner import ModelLearner
 from safeflie.training.progress import Progress
@@ -73,7 +72,7 @@ class Learning:
 
         def make(widths: list[int]) -> ModelLearner | Sac:
             if by_gradient and self._tracks:
-                return ModelLearner(widths, self._train.gradient, scaling, config.free_space().bounds, rng)
+                return ModelLearner(widths, config, scaling, rng)
             return Sac(widths, self._train.sac, rng)
 
         self.learner = make_learner(make, config, scaling, checkpoint)
@@ -143,7 +142,7 @@ class Learning:
             return
         change = state[:, LAST_COMMAND] - step["state"][:, LAST_COMMAND]
         reward = (
-            built_in_reward(train, _position(state), reached["reference"][0], change)
+            built_in_reward(train, self._position(state), reached["reference"][0], change)
             if self._tracks
             else reached["reward"]
         )
@@ -163,7 +162,7 @@ class Learning:
         steps, self._episode = np.array(self._episode), []
         if isinstance(self.learner, Sac):
             self.learner.replay.forget_waiting(0)
-        positions, wanted, rmse = _position(steps["state"]), steps["reference"][:, 0], math.nan
+        positions, wanted, rmse = self._position(steps["state"]), steps["reference"][:, 0], math.nan
         if steps["kind"][0] == Kind.TRIAL and steps["last"][-1]:
             rmse = tracking_metrics(positions[steps["scored"]], wanted[steps["scored"]])["rmse"]
             self._judge(rmse, self._sent[int(steps["version"][0])])
@@ -227,7 +226,9 @@ class Learning:
             config = config if config.model is None else config.model_copy(update={"sim": SimConfig()})
             task = replace(task, duration=min(task.duration, LONGEST_VETTING))
             rmse = evaluate(config, self._model, Policy(weights.policy, self._run.info), task)["rmse"]
-            if self._sent and not rmse <= HARMLESS * self._least_vetted:
+            # Weights that suit the drone as it really is may suit its model less, by as much as the two differ.
+            flown = self._checkpoint.facts.get("rmse", 0) if isinstance(self.learner, ModelLearner) else 0
+            if self._sent and not rmse <= HARMLESS * max(self._least_vetted, flown):
                 self._checkpoint.facts["held_back"] = self._checkpoint.facts.get("held_back", 0) + 1
                 return
             self._least_vetted = min(self._least_vetted, rmse)
@@ -236,10 +237,9 @@ class Learning:
     def _send(self, weights: _Sent) -> None:
         self._sent[self._exchange.publish(weights.policy, self.learner.actor.std * self._limits)] = weights
 
-
-def _position(states: Records) -> Any:
-    """Where the drone is by now, though the cameras show it late."""
-    return states[..., POSITION] + CAMERA_DELAY * states[..., VELOCITY]
+    def _position(self, states: Records) -> Any:
+        """Where the drone is by now, though the cameras show it late."""
+        return states[..., POSITION] + self._config.mocap.latency * states[..., VELOCITY]
 
 
 def main(shared: int) -> None:
