@@ -81,16 +81,22 @@ def launch(folder, seeds):
 
 
 def warm(folder, seeds):
-    """The same from Python, with imports left out, as they are for the peer."""
+    """The same from Python, on one core and with imports left out, as for the peer."""
     from safeflie.training import learners, simulation  # noqa: F401
 
-    seconds = []
+    results = []
     for seed in seeds:
         config = load_config(settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"], seed=seed)
-        began = time.perf_counter()
-        simulation.train(config, Path(tempfile.mkdtemp(dir=folder)), parallel=True)
-        seconds.append(time.perf_counter() - began)
-    show("seconds, imports left out", seconds, ".1f")
+        began = clocks()
+        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)))
+        results.append((*(clocks() - began), run["steps"], 100 * run["rmse"]))
+    show_race(results)
+
+
+def show_race(results):
+    labels = "seconds, imports left out", "processor seconds", "steps", "RMSE, cm"
+    for label, values in zip(labels, np.transpose(results), strict=True):
+        show(label, values, ".1f")
 
 
 def peer(folder, seeds):
@@ -153,12 +159,7 @@ def peer(folder, seeds):
             learner.save(weights := Path(folder, "sb3.zip"))
             rmse = evaluate(config, model, import_policy(weights, str(described), config, model)[0])["rmse"]
         results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
-    for label, values in zip(
-        ("seconds, imports left out", "processor seconds", "steps", "RMSE, cm"),
-        np.transpose(results),
-        strict=True,
-    ):
-        show(label, values, ".1f")
+    show_race(results)
 
 
 def rate(folder, seeds):

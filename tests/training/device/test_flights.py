@@ -174,3 +174,9 @@ def test_among_obstacles_with_a_reward_and_an_end_of_its_own_it_resets_round_the
     assert task["true_x"].min() < -0.5 < 0.5 < task["true_x"].max() and task["task_t"].max() < 1.1
     assert np.nanmax(read_progress(tmp_path / "run")["return"]) < 0
     assert replay(log, [f"{tmp_path}/task.py:Far"]).reproduced
+
+
+def test_nor_behind_a_users_filter_alone(tmp_path):
+    config = load_config(settings=["filter.type=a.py:b", "filter.backstop=false"])
+    with pytest.raises(InputError, match=r"filter\.backstop"):
+        train_on_device(config, tmp_path, False, None)
