@@ -20,6 +20,7 @@ SPEED_SPAN = 0.1  # s over which the estimated velocity is held against the dist
 NOISE_SHARE, NOISE_TIME = 0.36, 1.0  # and the s that the mean is taken over
 NOISE_FLOOR = 0.001  # m; under it, the drone's own jolts pass for noise
 NOISE_TIMING = 0.011  # s, 5.5 times the jitter of a pose's arrival, which passes for noise at speed
+SPEED_DOUBT = 0.6  # of the speed bound, that must at least be left under the speed limit
 BIAS_SMOOTHING = 0.5  # s
 HISTORY = 16  # ticks; SPEED_SPAN at the highest rate fits in it
 
@@ -178,7 +179,10 @@ def _update(
 
         known = estimate[axis, POSITION] if np.isnan(positions[now, axis]) else positions[now, axis]
         ahead[axis] = known + limits.unseen * velocity
-        inside &= abs(velocity) <= limits.speed
+        # The filter leaves the speed bound spare. An error that the innovation shows only now has grown since.
+        shown = np.fmax(abs(innovation[axis]) / limits.innovation[axis], 0.0)
+        doubt = min((SPEED_DOUBT + 2 * shown) * limits.speed_error[axis], limits.speed / 2)
+        inside &= abs(velocity) + np.fmax(doubt, 1.5 * abs(missed) / (span * dt)) <= limits.speed
     inside &= clearance_at(space, (ahead[0], ahead[1], ahead[2])) >= limits.noise.min()
     inside &= not (tilt > limits.tilt or tilt + (tilt - state.tilt) * limits.unseen / dt > limits.tilt)
     state.tilt = tilt

@@ -133,9 +133,10 @@ def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
     )  # only limits too small for a tube, and a drone shown on its side
 
 
-def test_a_drift_that_passes_for_a_climb_in_a_y_up_stream_is_found_out(model):
-    flown, kinds, _ = wrong_flight(795, model)
-    assert kinds == ["axes"] and not complaints_of(flown, kinds)
+@pytest.mark.parametrize("seed", [795, 1036, 1116])
+def test_flights_that_once_ended_badly(seed, model):
+    """A drift that passes for a climb in a y-up stream, twice; and a gust at the speed limit."""
+    assert not complaints_of(*wrong_flight(seed, model)[:2])
 
 
 def alarms_of(seed, model):

@@ -20,6 +20,7 @@ FIRST_TAP, TAP_GROWTH = 0.731, 1.19
 TAP_EXCESS = 1.23
 FROM_IDLE = 1.5  # times as long as in hover that rotors take to spin up from near idle
 STIRRED, STIRRED_POSES = 0.0008, 3  # m, or some deviations of the noise, on so many poses in a row
+FALLEN_BACK, LONGEST_HOP = 0.4, 1.0  # the share of its peak that a hop must be back under, within so many s
 STANDING_POSES = 12  # that the height and its noise are first taken from
 TAP_TIME, TAP_REST = 0.04, 0.14  # s
 # What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
@@ -54,7 +55,9 @@ class Taps:
         self._stirred = math.inf  # m
         self._level, self._thrust = FIRST_TAP, 0.0  # the tap's, and what the rotors should give by now
         self._held, self._rested = TAP_TIME, 0.0  # s; the first rest spins the rotors up
-        self._begun, self._above = False, 0
+        self._base = self._peak = 0.0  # m, the standing height, and the most of a rise above it
+        self._recent: deque[float] = deque(maxlen=STIRRED_POSES)
+        self._begun = self._risen = False
         self._felt_speed = self._fastest = 0.0
         self._light_height = self._light_speed = 0.0  # of an unseen drone that weighs LIGHT
         self.lightest = RESTING + 0.1  # that the drone can be, since no tap so far has stirred it
@@ -68,7 +71,9 @@ class Taps:
     def resting(self) -> bool:
         """The last tap is over, and whatever it lifted is down again."""
         rested = self._rested >= TAP_REST and len(self._standing) >= STANDING_POSES
-        return rested and (self.seen or self._feels or self._light_height == 0)
+        if self._risen:
+            return rested and (self.seen or self._rested > LONGEST_HOP)
+        return rested and (self._feels or self._light_height == 0)
 
     @property
     def exhausted(self) -> bool:
@@ -82,24 +87,30 @@ class Taps:
         """One tick's measured height and accelerometer reading, each NaN if there is none."""
         if math.isfinite(height):
             self._standing.append(height)
-            self._above = self._above + 1 if height > self._stirred else 0
-            self.seen |= self._above >= STIRRED_POSES
+            self._recent.append(height)
+            self._risen |= min(self._recent) > self._stirred
+            self._peak = max(self._peak, min(self._recent) - self._base)
+            # A hop comes back. A slide along an axis that is taken for z does not.
+            self.seen |= self._risen and max(self._recent) - self._base < FALLEN_BACK * self._peak
         if math.isfinite(lift):
             self._felt_speed = max(self._felt_speed + GRAVITY * (lift - LIFT_NOISE) * self._dt, 0)
             self._fastest, self._feels = max(self._fastest, self._felt_speed), True
 
     def next_thrust(self) -> float:
         if self.resting and not self.seen:
+            if self._risen:  # it stands somewhere else now
+                self._standing, self._risen = self._standing[-STANDING_POSES:], False
             deviations = 3 + STANDING_POSES * 2 / len(self._standing)  # more while the noise is little known
-            self._stirred = float(np.mean(self._standing) + max(STIRRED, deviations * np.std(self._standing)))
+            self._base, self._peak = float(np.mean(self._standing)), 0.0
+            self._stirred = self._base + max(STIRRED, deviations * float(np.std(self._standing)))
             if self._begun:
                 self.lightest, self._level = (
                     self._level / TAP_GROWTH,
                     min(self._level * TAP_GROWTH, self._top),
                 )
             self._begun, self._held, self._rested = True, 0.0, 0.0
-        tapping = self._held < TAP_TIME - 1e-9 and not self.seen
-        thrown = self._light_height > 0.03 and not (self.seen or self._feels)
+        tapping = self._held < TAP_TIME - 1e-9 and not self._risen
+        thrown = self._light_height > 0.03 and not (self._risen or self._feels)
         wanted = self._level if tapping else RESTING / 2 if thrown else RESTING
         speed = math.sqrt(self._thrust)  # it is the rotors' speed that lags
         needed = max(speed + (math.sqrt(wanted) - speed) / self._closing, 0) ** 2

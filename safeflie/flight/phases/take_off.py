@@ -46,19 +46,19 @@ class Spool(Powered):
         self.flight.senses.stand(time, pose, powered=True)
 
     def own_fault(self, telemetry: Telemetry) -> Finding | None:
-        if self.ramp is not None:
-            return (Fault.NO_LIFT, _STALLED) if self.ramp.stalled else None
         taps, position = self._taps, self.flight.senses.pose.position
-        taps.note(position[2], telemetry.lift)
         x, y, z = position - self.flight.stood
         noise = self.flight.control.model.z.bound.noise
         sunk = z < -ASTRAY[1] - 2 * noise
-        if not taps.seen and (sunk or math.hypot(x, y) > ASTRAY[0] + 2 * noise):
+        if sunk or math.hypot(x, y) > ASTRAY[0] + 2 * noise:
             way = "downwards" if sunk else f"along {'x' if abs(x) > abs(y) else 'y'}"
             return (
                 Fault.WRONG_FRAME,
-                f"told to rise, the drone is seen to go {way}: z is not up; check `mocap.up`",
+                f"told to rise, the drone is seen to go {way}: z is not up (see `mocap.up`), or a draught slides it",
             )
+        if self.ramp is not None:
+            return (Fault.NO_LIFT, _STALLED) if self.ramp.stalled else None
+        taps.note(position[2], telemetry.lift)
         if taps.felt_unseen or taps.exhausted:
             return Fault.NO_LIFT, _UNSEEN if taps.felt_unseen else _STALLED
         if taps.seen and taps.resting and (z < 0.005 + noise or self.time > 6):
