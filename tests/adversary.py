@@ -91,5 +91,6 @@ def report(finds):
         f"{sum(find.recovering for find in finds)} recovering steps, "
         f"{sum(bool(each['faults']) for each in summaries)} with a fault, "
         f"bound used {max(each['bound_use'] for each in summaries):.0%}, "
+        f"passed in {sum(each['bound_use'] > 1 for each in summaries)}, "
         f"nearest wall {100 * min(each['min_clearance'] for each in summaries):.2f} cm; worst {finds[0].genes}"
     )

@@ -14,6 +14,7 @@ from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Estimator
 
 START_TIME = 0.5  # s for which the bounds must hold before the promise begins
+START_USE = 0.9  # of the bound; the floor's cushion fades slowly, so a drone that is nearer may yet pass it
 SPEED_SPAN = 0.1  # s over which the estimated velocity is held against the distance flown
 # A noise bound is 5.5 standard deviations, so the mean size of the noise is 0.145 of it. At this share of it, 2.5
 # times as much, one pose in 36 is past the bound.
@@ -112,7 +113,8 @@ class Monitor:
             | _NOISE * (uses.noise > 1)
             | _BIAS * (uses.bias > 1)
         )
-        self.steady = 0.0 if bounds else self.steady + self._dt
+        marginal = not self.started and uses.innovation > START_USE
+        self.steady = 0.0 if bounds or marginal else self.steady + self._dt
         self.broken = (
             bounds
             | _START * (not self.started)

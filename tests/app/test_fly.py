@@ -79,12 +79,12 @@ def test_the_shipped_policy_tracks_within_6_cm():
     assert rmse <= 0.06
 
 
-def test_the_policy_is_told_of_another_arena_or_reference():
-    result, _ = flight(controller="policy", task__duration=1, task__type="circle", arena__max=[1, 1, 1])
-    assert ["another arena" in result["notices"][0], "another reference" in result["notices"][1]] == [
-        True,
-        True,
-    ]
+def test_a_policy_of_one_task_is_told_of_another_arena_or_reference_and_the_shipped_one_is_not():
+    elsewhere = {"task__duration": 1, "task__type": "circle", "arena__max": [1, 1, 1]}
+    trained = Path(__file__).parents[1] / "fixtures" / "0.2.0" / "run" / "policy.safetensors"
+    arena, reference = flight(controller=str(trained), **elsewhere)[0]["notices"][:2]
+    assert "another arena" in arena and "another reference" in reference
+    assert flight(controller="policy", **elsewhere)[0]["notices"] == []
 
 
 def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, tmp_path):

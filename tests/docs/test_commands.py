@@ -81,6 +81,7 @@ def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
                     start_rehearsal(line, tmp_path, stack)
                     continue
                 in_lab = "lab.yaml" in line or "rehearsal.yaml" in line
+                in_lab &= name != "train" or "--on-device" in line  # otherwise no drone flies
                 if in_lab and name in ("calibrate", "doctor") and not in_full:
                     continue
                 assert not in_lab or "udp://127.0.0.1" in (tmp_path / "lab.yaml").read_text()

@@ -113,7 +113,7 @@ def batches(sample, size, count):
     )
 
 
-@pytest.mark.parametrize("seeds", batches(24, 250, 20), ids=str)
+@pytest.mark.parametrize("seeds", list(batches(24, 250, 20)), ids=str)
 def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
     tally, failures = Counter(), []
     for seed in seeds:
@@ -149,6 +149,6 @@ def alarms_of(seed, model):
     return flown.faults | {name: count for name, count in counts.items() if count}, flown
 
 
-@pytest.mark.parametrize("seeds", batches(10, 250, 4), ids=str)
+@pytest.mark.parametrize("seeds", list(batches(10, 250, 4)), ids=str)
 def test_a_sound_flight_with_one_swapped_marker_raises_no_alarm(seeds, model):
     assert {seed: alarms for seed in seeds if (alarms := alarms_of(seed, model)[0])} == {}
