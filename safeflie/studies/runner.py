@@ -75,7 +75,8 @@ def usable_cores() -> int:
 
 def on_cores(job: Job, runs: Sequence[Run], out: Path, workers: int) -> Iterator[Result]:
     """In worker processes. Each is a pool of its own, so one that dies takes only its own run with it."""
-    waiting, idle = list(reversed(runs)), []
+    waiting = list(reversed(runs))
+    idle: list[Any] = []
     busy: dict[Future[Answer], tuple[Any, Run, Path]] = {}
     try:
         while waiting or busy:
