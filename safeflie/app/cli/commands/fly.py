@@ -61,7 +61,9 @@ def command(
         from safeflie.app.operator.launch import open_operator_window
 
         raise typer.Exit(
-            open_operator_window(config, log=log, autostart=not config.on_hardware, consent=consent, file=config_file)
+            open_operator_window(
+                config, log=log, autostart=not config.on_hardware, consent=consent, file=config_file
+            )
         )
 
     from safeflie.app.cli.headless import fly_headless
