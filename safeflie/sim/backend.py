@@ -4,11 +4,11 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
-from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
 from safeflie.core.geometry.rotations import tilt_of, yaw_of
 from safeflie.core.kernels import kernel
-from safeflie.sim.drone import make_drones
+from safeflie.sim.drone import HALF_HEIGHT, make_drones
 from safeflie.sim.lab import measure, send_setpoints
 from safeflie.sim.world import World
 
@@ -57,7 +57,7 @@ class SimBackend:
         arrived, position, orientation, *truth = _look(self.world.drones, self._rng.standard_normal((1, 3)))
         if arrived >= 0 and self._epoch + arrived != self._pose.time:
             self._pose = Pose(self._epoch + arrived, position, orientation)
-        return Reading(self._pose, Telemetry(link_age=0.0), Truth(*truth))
+        return Reading(self._pose, Telemetry(link_age=0.0, lift=_lift(self.world.drones)), Truth(*truth))
 
     def send(self, command: Command) -> None:
         send_setpoints(self.world.drones, np.array([MOTORS_OFF if self._stopped else command], float))
@@ -68,6 +68,14 @@ class SimBackend:
 
     def close(self) -> None:
         self.world.close()
+
+
+@kernel
+def _lift(drones: Records) -> float:
+    """What the accelerometer reads along the thrust axis, as cflib passes it on, g. The floor bears the rest."""
+    drone = drones[0]
+    load = float(drone.forces.sum() / (drone.mass * GRAVITY))
+    return load if drone.position[2] - drone.floor > HALF_HEIGHT + 0.001 else max(load, 1.0)
 
 
 @kernel

@@ -22,6 +22,7 @@ from safeflie.flight.phases import cruise
 from safeflie.flight.requests import Assign, Use
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Signal
+from safeflie.identification.uncalibrated import uncalibrated_model
 from tests.flight.wrong_lab import WrongLab, Wrongs, fly_wrong
 from tests.rough import Rough
 
@@ -274,3 +275,20 @@ def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_proved_on_it(model
     assert prepare(
         load_config(**REAL, model=stored("own.yaml", drones=(URI,), proof=proof), controller="pid")
     )
+
+
+@pytest.mark.parametrize("mass", [-0.4, 0, 0.15, 0.3])
+@pytest.mark.parametrize("motor_lag", [0.05, 0.13])
+def test_longer_taps_do_not_throw_a_drone_that_is_not_seen(model, mass, motor_lag):
+    wrongs = Wrongs(other_body=True, accelerometer=True)
+    flown = fly_wrong(model, wrongs, sim__mass_error=mass, sim__motor_lag=motor_lag)
+    assert list(flown.faults) == ["no_lift"] and flown.positions[:, 2].max() < 0.3
+
+
+def test_slow_rotors_under_noisy_cameras_still_take_off():
+    lab = {"motor_lag": 0.13, "mass_error": 0.1, "mocap_noise": 0.001}
+    model = uncalibrated_model(load_config(airframe="cf21-brushless"))
+    flown = fly_wrong(
+        model, Wrongs(accelerometer=True), airframe="cf21-brushless", sim=lab, task__type="hover"
+    )
+    assert not flown.faults and len(flown.during(Phase.TASK))

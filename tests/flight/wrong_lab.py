@@ -34,6 +34,7 @@ class Wrongs:
     orientations_too: bool = False  # in those axes, or only the positions
     reversed_pitch: bool = False
     other_body: bool = False  # that stands where the drone stood
+    accelerometer: bool = False  # cflib passes it on; without, as on Crazyswarm2, is the harder case
     swaps: tuple[float, ...] = ()  # s after the strike at which one pose is 1 cm off
     # These strike so long after a phase begins.
     strike: tuple[Phase, float] = (Phase.SPOOL, 0.0)
@@ -59,6 +60,8 @@ class WrongLab(SimBackend):
             swing = math.cos(2 * math.pi * wrongs.gust_frequency * since) * (since < wrongs.gust_time)
             self.world.drones["wind"][0] = np.add(self._wind, np.multiply(wrongs.gust, swing))
         reading = super().read(time)
+        if not wrongs.accelerometer:
+            reading = reading._replace(telemetry=reading.telemetry._replace(lift=math.nan))
         if wrongs.blind and since >= 0:
             self.world.drones["aiding"] = 0
         if math.isnan(reading.pose.time) or (wrongs.blind and since >= 0):

@@ -23,6 +23,8 @@ STIRRED, STIRRED_POSES = 0.0008, 3  # m, or some deviations of the noise, on so 
 FALLEN_BACK, LONGEST_HOP = 0.4, 1.0  # the share of its peak that a hop must be back under, within so many s
 STANDING_POSES = 12  # that the height and its noise are first taken from
 TAP_TIME, TAP_REST = 0.04, 0.14  # s
+# Slow rotors or noisy poses can hide the strongest tap. With an accelerometer it is tried again, up to this long.
+LONGEST_TAP = 0.32  # s
 # What the accelerometer reads past LIFT_NOISE (g) adds up to a speed. A hop at UNSEEN_SPEED (m/s) cannot be missed.
 LIFT_NOISE, UNSEEN_SPEED = 1.05, 0.2
 
@@ -54,6 +56,7 @@ class Taps:
         self._standing: list[float] = []  # m, the heights so far
         self._stirred = math.inf  # m
         self._level, self._thrust = FIRST_TAP, 0.0  # the tap's, and what the rotors should give by now
+        self._hold = TAP_TIME  # s for which a tap stays at its level
         self._held, self._rested = TAP_TIME, 0.0  # s; the first rest spins the rotors up
         self._base = self._peak = 0.0  # m, the standing height, and the most of a rise above it
         self._recent: deque[float] = deque(maxlen=STIRRED_POSES)
@@ -77,7 +80,8 @@ class Taps:
 
     @property
     def exhausted(self) -> bool:
-        return self.resting and not self.seen and self._level >= self._top
+        longest = LONGEST_TAP if self._feels else TAP_TIME
+        return self.resting and not self.seen and self._level >= self._top and self._hold >= longest
 
     @property
     def felt_unseen(self) -> bool:
@@ -103,13 +107,15 @@ class Taps:
             deviations = 3 + STANDING_POSES * 2 / len(self._standing)  # more while the noise is little known
             self._base, self._peak = float(np.mean(self._standing)), 0.0
             self._stirred = self._base + max(STIRRED, deviations * float(np.std(self._standing)))
-            if self._begun:
+            if self._level >= self._top and self._begun:
+                self._hold *= 2
+            elif self._begun:
                 self.lightest, self._level = (
                     self._level / TAP_GROWTH,
                     min(self._level * TAP_GROWTH, self._top),
                 )
             self._begun, self._held, self._rested = True, 0.0, 0.0
-        tapping = self._held < TAP_TIME - 1e-9 and not self._risen
+        tapping = self._held < self._hold - 1e-9 and not self._risen
         thrown = self._light_height > 0.03 and not (self._risen or self._feels)
         wanted = self._level if tapping else RESTING / 2 if thrown else RESTING
         speed = math.sqrt(self._thrust)  # it is the rotors' speed that lags
