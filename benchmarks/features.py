@@ -116,7 +116,7 @@ def fly():
         "Its tick: median, p99 (µs)",
     )
     for name, settings in {
-        "The default: 30 s, 50 Hz, horizon 1.2 s, M = 10, 64 wide": [],
+        "The default: 30 s, 50 Hz, M = 10, 64 wide": [],
         "300 s": ["task.duration=300"],
         "Policy 640 wide": [f"controller={wide_policy(640)}"],
         "A controller in Python": [f"controller={_tools.ROOT}/examples/my_controller.py:track"],
