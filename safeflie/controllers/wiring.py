@@ -205,7 +205,8 @@ def fill_proposal(
         elif one.field == _YAW:
             yaw = value
     if wires.trimmed:
-        posture = Posture(posture.angles, posture.orientation, posture.body_rates, posture.lagged, (0.0, 0.0))
+        angles, orientation, rates, lagged, _, position, velocity = posture
+        posture = Posture(angles, orientation, rates, lagged, (0.0, 0.0), position, velocity)
     out[0], out[1], out[2], out[YAW_RATE] = proposal_of(wires.like, out, posture, motion)
     if not np.isnan(yaw):
         out[YAW_RATE] = YAW_GAIN * wrap(yaw - attitude.yaw)

@@ -26,6 +26,7 @@ _NO_KERNEL_CODE = (
     "safeflie.core.files",
 )
 
+_IMPORT = re.compile(r"^from (safeflie\.[\w.]+) import (\([^)]*|.*)", re.M)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
@@ -80,14 +81,32 @@ def _can_cache() -> bool:
 
 @cache
 def _source(module: str) -> bytes:
-    path = _ROOT / f"{module.replace('.', '/')}.py"
+    path = _path(module) / "__init__.py" if _path(module).is_dir() else _path(module).with_suffix(".py")
     return path.read_bytes() if path.is_file() else b""
 
 
 @cache
-def _imported_by(module: str) -> frozenset[str]:
+def _path(module: str) -> Path:
+    return _ROOT.joinpath(*module.split("."))
+
+
+@cache
+def _imported_by(module: str) -> set[str]:
     """The module and those of ours that it imports at its top, directly or not."""
-    names = (name.decode() for name in re.findall(rb"^from (safeflie\.[\w.]+) import", _source(module), re.M))
-    return frozenset([module]).union(
-        *(_imported_by(name) for name in names if not name.startswith(_NO_KERNEL_CODE))
-    )
+    found, waiting = set(), {module}
+    while waiting:
+        found |= waiting
+        waiting = {name for each in waiting for name in _imports(each)} - found
+    return found
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    """A package that is imported by name counts with all of its modules."""
+    names = []
+    for origin, imported in _IMPORT.findall(_source(module).decode()):
+        names.append(origin)
+        for name in re.findall(r"\w+", imported) if _path(origin).is_dir() else ():
+            inside = (f"{origin}.{name}.{path.stem}" for path in (_path(origin) / name).glob("*.py"))
+            names += [f"{origin}.{name}", *inside]
+    return [name for name in names if not name.startswith(_NO_KERNEL_CODE)]

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from safeflie.controllers.actions.kind import ActionKind, Proposal
+from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.drone.attitude import Motion, Posture
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.kernels import kernel
@@ -28,4 +28,4 @@ def _span(model: DroneModel) -> Acceleration:
     return Acceleration(x, y, z, model.yaw_rate)
 
 
-ACCELERATION = ActionKind("acceleration", Acceleration(0.0, 0.0, 0.0, math.nan), _propose, _span, "yaw_rate")
+KIND = ActionKind("acceleration", Acceleration(0.0, 0.0, 0.0, math.nan), _propose, _span, "yaw_rate")

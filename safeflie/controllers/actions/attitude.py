@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from safeflie.controllers.actions.kind import ActionKind, Proposal
+from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.attitude import Motion, Posture
 from safeflie.core.drone.model import DroneModel
@@ -38,4 +38,4 @@ def _span(model: DroneModel) -> Attitude:
     return Attitude(math.atan(y), math.atan(x), z, model.yaw_rate)
 
 
-ATTITUDE = ActionKind("attitude", Attitude(0.0, 0.0, 1.0, math.nan), _propose, _span, "yaw_rate")
+KIND = ActionKind("attitude", Attitude(0.0, 0.0, 1.0, math.nan), _propose, _span, "yaw_rate")

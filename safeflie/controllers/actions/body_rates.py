@@ -7,7 +7,7 @@ command that leads by that lag, which is an acceleration proposal, and the radio
 import math
 from typing import NamedTuple
 
-from safeflie.controllers.actions.kind import ActionKind, Proposal
+from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.attitude import LEAST_LIFT, Motion, Posture
 from safeflie.core.drone.model import DroneModel
@@ -46,4 +46,4 @@ def _span(model: DroneModel) -> BodyRates:
     return BodyRates(y, x, model.yaw_rate, model.z.authority.acceleration / GRAVITY)
 
 
-BODY_RATES = ActionKind("body-rates", BodyRates(0.0, 0.0, math.nan, 1.0), _propose, _span, "z")
+KIND = ActionKind("body-rates", BodyRates(0.0, 0.0, math.nan, 1.0), _propose, _span, "z")

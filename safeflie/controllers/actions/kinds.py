@@ -1,18 +1,20 @@
-# ruff: noqa: F401
-"""Every kind of action. A new one is a file beside this, and its import here."""
+"""Every kind of action: one from each module beside this."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from numba.extending import overload
 
-from safeflie.controllers.actions.acceleration import ACCELERATION
-from safeflie.controllers.actions.attitude import ATTITUDE
-from safeflie.controllers.actions.body_rates import BODY_RATES
-from safeflie.controllers.actions.kind import ActionKind, Proposal
+from safeflie.controllers import actions
+from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.arrays import Array
 from safeflie.core.drone.attitude import Motion, Posture
 
-KINDS = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, ActionKind)}
+_MODULES = [
+    each.name for each in iter_modules(actions.__path__, f"{actions.__name__}.") if each.name != __name__
+]
+KINDS: dict[str, ActionKind] = {module.KIND.name: module.KIND for module in map(import_module, _MODULES)}
 BY_TYPE = {type(kind.hover): kind for kind in KINDS.values()}
 
 NO_MOTORS = (

@@ -13,7 +13,7 @@ import numpy as np
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.dynamics import step_leading
-from safeflie.core.drone.model import ACCELERATION, DroneModel
+from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.rotations import wrap
 from safeflie.core.kernels import kernel
 
@@ -75,6 +75,8 @@ class Posture(NamedTuple):
     body_rates: Triple
     lagged: Triple  # m/s², the acceleration that the commands so far have set in motion
     bias: tuple[float, float]
+    position: Triple  # m, as estimated now: an action may be a setpoint
+    velocity: Triple
 
 
 @kernel
@@ -121,7 +123,9 @@ def posture_of(motion: Motion, state: Array, attitude: AttitudeRecord, along_x: 
         turning * math.cos(pitch) * math.cos(roll) - d_pitch * math.sin(roll),
     )
     bias = attitude.bias[0], attitude.bias[1]
-    return Posture((roll, pitch, yaw), _quaternion(roll, pitch, yaw), rates, lagged, bias)
+    position = state[0, POSITION], state[1, POSITION], state[2, POSITION]
+    velocity = state[0, VELOCITY], state[1, VELOCITY], state[2, VELOCITY]
+    return Posture((roll, pitch, yaw), _quaternion(roll, pitch, yaw), rates, lagged, bias, position, velocity)
 
 
 @kernel
