@@ -1,21 +1,13 @@
 """From a config to its filter."""
 
-from collections.abc import Callable
+from importlib import import_module
 
 from safeflie.core.config import Config
-from safeflie.core.config.flight import FilterConfig, LimitsConfig
+from safeflie.core.config.flight import FilterConfig
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
-from safeflie.core.geometry.region import Region
-from safeflie.filters.protocol import DroneFilter
-from safeflie.filters.tube.filter import TubeFilter
+from safeflie.filters.protocol import DroneFilter, MakeFilter
 from safeflie.filters.user import UserFilter
-
-# What `filter.type` may name. Another filter is a class that meets DroneFilter, and a line here.
-FILTERS: dict[str, Callable[[DroneModel, Region, FilterConfig, LimitsConfig, int], DroneFilter]] = {
-    "tube": TubeFilter,
-}
 
 
 def make_filter(config: Config, model: DroneModel, count: int = 1) -> DroneFilter:
@@ -38,8 +30,5 @@ def _make(config: Config, settings: FilterConfig, model: DroneModel, count: int)
         # One step, so that the backstop changes an answer only when it must.
         behind = FilterConfig(objective="one-step", slew=settings.slew, horizon=settings.horizon)
         return UserFilter(settings.type, _make(config, behind, model, count), settings.backstop)
-    if settings.type not in FILTERS:
-        raise InputError(
-            f"filter.type must be {', '.join(FILTERS)} or FILE.py:NAME, not '{settings.type[:60]}'"
-        )
-    return FILTERS[settings.type](model, config.free_space(), settings, config.limits, count)
+    make: MakeFilter = import_module(f"{__package__}.{settings.type}").FILTER
+    return make(model, config.free_space(), settings, config.limits, count)

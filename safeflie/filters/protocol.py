@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
@@ -71,6 +72,10 @@ class DroneFilter(Filter, Protocol):
 
     def planned_path(self, states: Array) -> Array:
         """(count, steps, 3): the positions of the plans that `certify` has just made for `states`."""
+
+
+# A built-in filter is the `FILTER` of the module that is named as its `filter.type`. The last argument is `count`.
+MakeFilter = Callable[[DroneModel, Region, FilterConfig, LimitsConfig, int], DroneFilter]
 
 
 class FilterError(InputError):

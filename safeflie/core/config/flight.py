@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from safeflie.core.geometry.region import Region
 
 MAX_DURATION = 86_400.0
+BUILT_IN_FILTERS = ("tube",)  # each a module of filters/
 BUILT_IN_TASKS = ("figure-eight", "planar-eight", "circle", "hover", "waypoints", "goal", "gates")
 
 
@@ -146,12 +147,12 @@ class FilterConfig(Section):
 
     @field_validator("type")
     @classmethod
-    def _name_or_code(cls, value: str) -> str:
-        return value if ".py" in value else value.strip().lower()
+    def _known_type(cls, value: str) -> str:
+        return built_in_or_code(value, BUILT_IN_FILTERS)
 
     @property
     def is_users(self) -> bool:
-        return ".py" in self.type
+        return ".py:" in self.type
 
     @property
     def certifies(self) -> bool:

@@ -1,1 +1,6 @@
 """The linear tube filter. docs/guarantee.md states and proves its promise."""
+
+from safeflie.filters.protocol import MakeFilter
+from safeflie.filters.tube.filter import TubeFilter
+
+FILTER: MakeFilter = TubeFilter
