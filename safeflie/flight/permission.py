@@ -21,7 +21,7 @@ def require_proof(config: Config, model: DroneModel) -> None:
     elif model.drones and config.drone not in model.drones:
         lack = f"its model is of {', '.join(model.drones)}"
     else:
-        lack = "no flight has proved its model on it"
+        lack = "no flight has proved its model on it" + "".join(f" ({caveat})" for caveat in model.caveats)
     raise InputError(
         f"{config.drone} may fly only the baseline's hover (`controller: lqr`, `task.type: hover`), because {lack}. "
         "Run `safeflie calibrate`, which measures the drone and then proves the model by attacking it"

@@ -29,6 +29,7 @@ class HardwareBackend(Port):
         self, config: Config, module: str, flight: Flight | None = None, model: DroneModel | None = None
     ) -> None:
         self.onboard: Onboard | None = None  # what keeps the drone's own attitude true, once checked
+        self.chip: str | None = None  # the unique number of its processor, likewise
         self.landing: dict[str, Any] = {}  # the guardian's report, once closed
         self._path = socket_path(config)
         self._stopped = self._crash_told = False
@@ -66,7 +67,7 @@ class HardwareBackend(Port):
         return answer
 
     def checks(self) -> list[Check]:
-        checks, self.onboard = self._ask(Ask.EXAMINE)
+        checks, self.onboard, self.chip = self._ask(Ask.EXAMINE)
         return list(checks)
 
     def tell_crash(self, tell: Callable[[str], None]) -> None:

@@ -98,10 +98,11 @@ class Drone:
         config, report, frames = self.config, self.radio.report, self._cameras.sample()
         wait_until(lambda: self._firmware or self.silent, CALIBRATING)
         flown = self.sender.powered_at > time.monotonic() - 2 * FAREWELL
-        checks, onboard = self.radio.examine(config, self.mailbox.frame.get().oriented)
+        checks, onboard, chip = self.radio.examine(config, self.mailbox.frame.get().oriented)
         checks += preflight.drone_checks(report, config, target_of(config), flown)
         checks += preflight.mocap_checks(frames, self._cameras.trouble(), config)
         checks.append(preflight.aiding_check(onboard, self._model))
+        checks += preflight.identity_checks(chip, self._model, config)
         if len(frames) > 2 and self._firmware and not self.silent:
             checks.append(preflight.attitude_check(frames[-1].pose, report.up, config))
             if config.room:
@@ -110,12 +111,12 @@ class Drone:
                     self._patience + period + config.mocap.latency + float(np.nan_to_num(report.latency)) / 2
                 )
                 checks.append(preflight.reaction_check(delay, config, self._model))
-        return Findings(checks, onboard)
+        return Findings(checks, onboard, chip)
 
     def arm(self) -> None:
         if self._make_guardian is None or self.config.dry_run or self.state != LinkState.NORMAL:
             raise RunError("not arming: no guardian stands by")
-        checks, onboard = self.examine()
+        checks, onboard, _ = self.examine()
         refuse_on_failure(checks)
         guardian = self._make_guardian()
         gc.collect()

@@ -29,6 +29,7 @@ COMPENSATED_BRUSHLESS = "2025.12"  # before it, thrust is a third to two thirds 
 PRESENT_MAP = "2025.12.1"  # before it, a brushed drone hovers on 12 % more of the command
 BUILD_MASS = "ctrlLee.mass"  # the one readable trace of which propellers the firmware was built for
 UPGRADE_KIT_MASS = 0.0325  # kg
+CHIP = ("cpu.id2", "cpu.id1", "cpu.id0")  # the processor's unique number, 32 bits each
 
 
 class _Deck(NamedTuple):
@@ -58,6 +59,13 @@ def drag_parameters(airframe: Airframe) -> dict[str, float]:
 
 def aiding_of(poses: bool, drag: bool) -> Onboard:
     return "poses" if poses else "drag" if drag else "positions"
+
+
+def chip_of(parameters: Parameters) -> str | None:
+    """As the firmware prints it on starting."""
+    if not parameters.keys() >= {*CHIP}:
+        return None
+    return "0x" + "".join(f"{int(parameters[name]):08X}" for name in CHIP)
 
 
 def thrust_map_check(release: str, parameters: Parameters, airframe: str) -> Check:

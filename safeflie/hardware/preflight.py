@@ -129,6 +129,14 @@ def aiding_check(onboard: Onboard, model: DroneModel | None) -> Check:
     return require("onboard", holds, _AIDING[onboard], advice)
 
 
+def identity_checks(chip: str | None, model: DroneModel | None, config: Config) -> list[Check]:
+    """Drones leave the factory with one address. At another than the model's, the drone may only hover anyway."""
+    if not (model and model.proof and model.proof.chip and config.drone in model.drones):
+        return []
+    advice = f"the model was proved on another drone, with {model.proof.chip}. Fly that, or run `safeflie calibrate`"
+    return [require("identity", chip == model.proof.chip, f"its processor is {chip or 'unknown'}", advice)]
+
+
 def reaction_check(delay: float, config: Config, model: DroneModel | None) -> Check:
     """`delay` passes before a failsafe can brake, and the drone may be at the arena's edge at its full speed."""
     speeds = np.minimum(model.speeds if model else np.full(3, np.inf), config.limits.speed)

@@ -163,12 +163,13 @@ def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
     drones = {source.drone for source in sources if source.drone}
     return model.model_copy(
         update={
+            "proof": model.proof and model.proof.model_copy(update={"chip": sources[0].chip}),
             "sources": (*earlier, *(source.description for source in sources)),
             "caveats": tuple(caveats),
             "drones": tuple(sorted(drones)),
             "onboard": sources[0].onboard,
         }
-    )
+    ).sealed()
 
 
 def _figures(found: Identified, model: DroneModel) -> dict[str, Any]:

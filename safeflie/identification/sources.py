@@ -45,6 +45,10 @@ class Source:
         return self.log.config.sim.onboard if simulated else (self.log.summary or {}).get("onboard")
 
     @property
+    def chip(self) -> str | None:
+        return (self.log.summary or {}).get("chip")
+
+    @property
     def notices(self) -> list[str]:
         glitches = self.flight.glitches
         if not len(glitches):

@@ -10,6 +10,7 @@ from safeflie.core.drone.model import Response, configured_model, discretise, lo
 from safeflie.core.errors import InputError
 
 STORED = Path(__file__).parents[1] / "fixtures" / "model-1.yaml"
+DIGEST = "9b3ae188d9b6b59f"
 
 
 @pytest.mark.parametrize("delay", [0, 1, 3])
@@ -33,7 +34,7 @@ def test_the_stored_format_is_read_and_written_alike(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version: 1", "version: 3", "upgrade"),
+        ("version: 1", "version: 4", "upgrade"),
         ("safeflie-model", "other", "not a safeflie model"),
         ("{acceleration: 1.55", "{acceleration: 3", "covered only 1.55"),
         ("innovation: 0.00302", "innovation: .nan", "x.bound.innovation"),
@@ -43,6 +44,29 @@ def test_an_edited_file_is_refused(tmp_path, old, new, message):
     (tmp_path / "m.yaml").write_text(STORED.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         load_model(tmp_path / "m.yaml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "proved"),
+    [
+        ("innovation: 0.00401", "innovation: 0.002", False),
+        ("hover_thrust: 0.65401", "hover_thrust: 0.7", False),
+        ("vertical_speed: 0.88\n", "", False),
+        ("/80/", "/90/", False),
+        (DIGEST, "''", False),
+        ("rate: 50.0", "rate: 50  # Hz", True),
+        ("caveats: []", "caveats: [the blue one]", True),
+        ("\n", "\r\n", True),
+    ],
+)
+def test_a_proof_holds_only_for_the_figures_that_it_proved(tmp_path, old, new, proved):
+    model = load_model(STORED.with_name("0.3.0") / "model.yaml")
+    assert model.proof.digest == DIGEST, "every stored proof would lapse"
+    save_model(model, path := tmp_path / "m.yaml")
+    assert load_model(path) == model and old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    edited = load_model(path)
+    assert (edited.proof is not None) == proved != any("edited" in caveat for caveat in edited.caveats)
 
 
 @pytest.mark.parametrize("setting", [{"rate": 100}, {"airframe": "cf21-brushless"}])

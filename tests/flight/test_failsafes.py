@@ -251,11 +251,14 @@ REAL = {
 
 def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_proved_on_it(model, tmp_path):
     def stored(name, **changes):
-        save_model(model.model_copy(update=changes), tmp_path / name)
+        save_model(model.model_copy(update=changes).sealed(), tmp_path / name)
         return tmp_path / name
 
     proof = Proof(seconds=60, bound_use=0.5)
+    edited = stored("edited.yaml", drones=(URI,), proof=proof)
+    edited.write_text(edited.read_text().replace("seconds: 60", "seconds: 61"))
     for path, said in [
+        (edited, "edited after its proof"),
         (None, "it has no `model`"),
         (stored("unproved.yaml", drones=(URI,)), "no flight has proved"),
         (stored("nameless.yaml", proof=proof), "no flight has proved"),

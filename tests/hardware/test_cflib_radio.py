@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from safeflie.core.drone.backend import Command, Pose
+from safeflie.core.drone.model import Proof
 from safeflie.core.errors import RunError
 from safeflie.hardware.firmware import FLIGHT_MODE
 from safeflie.hardware.mailbox import Setpoint
@@ -109,6 +110,22 @@ def test_a_model_that_was_measured_with_better_aiding_is_refused(make_bench, mod
     for measured, verdict in ("poses", "failed"), ("drag", "failed"), ("positions", "ok"), (None, "ok"):
         bench.ask(Attach(bench.config, Flight(model.model_copy(update={"onboard": measured}), None)))
         assert {check.name: check.verdict for check in bench.ask(Ask.EXAMINE).checks}["onboard"] == verdict
+
+
+def test_a_model_that_was_proved_on_another_drone_at_this_address_is_refused(make_bench, model):
+    bench = make_bench()
+    own = bench.fly(changes={"dry_run": True, "task.duration": 0.1})["chip"]
+    assert own == "0xFA4E0002FA4E0001FA4E0000"
+
+    def fly(chip):
+        proof = Proof(seconds=60, bound_use=0.5, chip=chip)
+        bench.model = model.model_copy(update={"proof": proof, "drones": (bench.config.drone,)})
+        return bench.fly(changes={"task.duration": 0.1})
+
+    with pytest.raises(RunError, match=f"its processor is {own}; the model was proved on another drone"):
+        fly("0x1")
+    assert not any(thrusts(bench))
+    assert fly(own)["outcome"] == "completed"
 
 
 def test_an_unconfirmed_parameter_refuses(make_bench):

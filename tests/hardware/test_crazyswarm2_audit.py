@@ -31,7 +31,7 @@ def judge(tmp_path):
             None, ["backend=crazyswarm2", f"crazyswarm2={{backend: cpp, file: {file}}}", *settings]
         )
         survey = Survey("cpp", FRESH, {"pose": 10, "status": 1}, [], FirmwareState(14))._replace(**seen)
-        checks, onboard = audit(survey, config, oriented)
+        checks, onboard, _ = audit(survey, config, oriented)
         return {check.name: check.detail for check in checks if check.verdict == "failed"}, onboard
 
     return run

@@ -51,7 +51,7 @@ def swarm(folder, backend, *settings, server_options=("query-all",), pose_rate=1
         changes = {"backend": backend, "file": str(folder / "crazyflies.yaml")}
         # Behind a server, the virtual drone passes for a real one, and so must its model.
         real = {"drones": ("cf",), "proof": Proof(seconds=1, bound_use=0.5)}
-        save_model(load_model(rig.config.model).model_copy(update=real), folder / "model.yaml")
+        save_model(load_model(rig.config.model).model_copy(update=real).sealed(), folder / "model.yaml")
         rig.config = override(
             rig.config, {"backend": "crazyswarm2", "crazyswarm2": changes, "model": folder / "model.yaml"}
         )

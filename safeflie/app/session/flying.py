@@ -110,7 +110,7 @@ def fly(
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
         result = record.conclude(perf_counter() - began)
         if link:
-            result["onboard"] = link.onboard
+            result["onboard"], result["chip"] = link.onboard, link.chip
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
         result["faults"] += [

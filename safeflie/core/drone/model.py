@@ -4,6 +4,8 @@ Each axis is linear and stands alone. A command reaches the drone after `delay` 
 first-order and a second-order lag, and becomes an acceleration, against which drag acts.
 """
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Literal
 
@@ -22,7 +24,8 @@ from safeflie.core.files.documents import read_yaml, replace_atomically, write_y
 # One axis's state. Two more lag states follow ACCELERATION; earlier commands follow LAST_COMMAND.
 POSITION, VELOCITY, ACCELERATION, LAST_COMMAND = 0, 1, 2, 5
 
-FORMAT_VERSION = 2  # version 1 has no shaping, proof, or limits on the sideways sum, climb and yaw
+# Version 1 has no shaping, proof, or limits on the sideways sum, climb and yaw. In version 2 a proof has no digest.
+FORMAT_VERSION = 3
 
 
 class Response(Section):
@@ -95,6 +98,10 @@ class Proof(Section):
     seconds: float = Field(gt=0)
     bound_use: float = Field(ge=0)
     """The most of the bound, as it now stands, that the attack used."""
+    chip: str | None = None
+    """The unique number of the processor of the drone that flew it, where that is known."""
+    digest: str = ""
+    """Of the model that it proved."""
 
 
 class Coverage(Section):
@@ -183,6 +190,21 @@ class DroneModel(Section):
         """The speed that the bound covers along each axis, m/s."""
         return np.array([self.speed, self.speed, min(self.speed, self.vertical_speed or self.speed)])
 
+    @property
+    def digest(self) -> str:
+        """Of all that a proof speaks for. It shows an edit, and is no signature: anyone can compute it."""
+        # Without defaults, so that a key which a later release adds changes nothing.
+        facts = to_plain(self, only_changes=True)
+        for remark in "sources", "caveats":
+            facts.pop(remark, None)
+        facts.get("proof", {}).pop("digest", None)
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def sealed(self) -> "DroneModel":
+        """With its proof, if it has one, tied to the figures as they now stand."""
+        proof = self.proof and self.proof.model_copy(update={"digest": self.digest})
+        return self.model_copy(update={"proof": proof})
+
     def dynamics(self) -> Array:
         """[A | B] of each axis, (3, n, n + 1)."""
         return np.array([discretise(axis.response, self.dt, self.delay) for axis in self.axes])
@@ -215,13 +237,20 @@ def cache_model(model: DroneModel, path: Path) -> None:
 
 
 def parse_model(data: dict, source: str) -> DroneModel:
+    """A model that was edited after its proof comes without the proof."""
     if data.get("format") != "safeflie-model":
         raise InputError(f"{source}: not a safeflie model; `safeflie identify` makes one")
-    if data.get("version") not in (1, FORMAT_VERSION):
+    if data.get("version") not in (1, 2, FORMAT_VERSION):
         raise InputError(
             f"{source}: model format {data.get('version')!r} is unknown to this release; upgrade safeflie"
         )
-    return validate(DroneModel, {**data, "version": FORMAT_VERSION}, source)
+    model = validate(DroneModel, {**data, "version": FORMAT_VERSION}, source)
+    if model.proof is None or model.proof.digest == model.digest:
+        return model
+    if data["version"] < 3 and not model.proof.digest:  # nothing can tell whether it was edited
+        return model.sealed()
+    edited = "the model was edited after its proof; `safeflie identify` on the proof's log makes the proved one again"
+    return model.model_copy(update={"proof": None, "caveats": (*model.caveats, edited)})
 
 
 def load_model(path: Path | str) -> DroneModel:

@@ -32,6 +32,7 @@ class Target(NamedTuple):
 class Findings(NamedTuple):
     checks: list[Check]
     onboard: Onboard  # what will keep the drone's own attitude true
+    chip: str | None  # the unique number of its processor
 
 
 class Radio(Protocol):

@@ -205,7 +205,7 @@ class CflibRadio:
             firmware.deck_check(self._parameters),
         ]
         poses = oriented and firmware.since(release, firmware.SOUND_POSES)
-        return Findings(checks, firmware.aiding_of(poses, self._has_drag))
+        return Findings(checks, firmware.aiding_of(poses, self._has_drag), firmware.chip_of(self._parameters))
 
     @property
     def _has_drag(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from safeflie.sim.virtual.drone import VARIABLES, VirtualDrone
 
 LOG_TYPES = {"B": 1, "H": 2, "I": 3, "b": 4, "h": 5, "i": 6, "f": 7, "e": 8}
-PARAMETER_TYPES = {"B": 8, "f": 6}
+PARAMETER_TYPES = {"B": 8, "I": 10, "f": 6}
 LOG_TIMEOUT = 1.0  # s without traffic, after which all blocks are dropped
 ENOENT, E2BIG = 2, 7
 

@@ -31,6 +31,7 @@ _ALWAYS: Table = {
     "locSrv.extQuatStdDev": ("f", 0.0045),
     **{f"kalman.initial{name}": ("f", 0.0) for name in ("X", "Y", "Z", "Yaw")},
     "kalman.resetEstimation": ("B", 0),
+    **{f"cpu.id{word}": ("I", 0xFA4E0000 + word) for word in range(3)},
 }
 _ADDED: dict[str, Table] = {
     "2025.09": {"health.propTestThreshold": ("f", 0.0)},

@@ -24,6 +24,7 @@ WANTED = (
     *firmware.POSITIONING_DECKS,
     *(deck.switch for deck in firmware.POSITIONING_DECKS.values() if deck.switch),
     firmware.BUILD_MASS,
+    *firmware.CHIP,
     *_MARKS,
 )
 _LIMITS = (
@@ -85,7 +86,7 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
         checks.append(
             require("firmware", False, "the server tells neither the release nor the decks", advice)
         )
-        return Findings(checks, "positions")
+        return Findings(checks, "positions", None)
     checks += [firmware.thrust_map_check(release, told, config.airframe), firmware.deck_check(parameters)]
     if oriented and not firmware.since(release, firmware.SOUND_POSES):
         found = f"the server forwards quaternions, which crash firmware before {firmware.SOUND_POSES}"
@@ -102,7 +103,7 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
             f"set {', '.join(f'{name}: {value}' for name, value in settings.items())} under firmware_params"
         )
         checks.append(advise("onboard filter", False, "it will read drag as tilt", advice))
-    return Findings(checks, firmware.aiding_of(poses, drag))
+    return Findings(checks, firmware.aiding_of(poses, drag), firmware.chip_of(told))
 
 
 def _mode_check(sent: Parameters | None, told: Parameters, backend: str | None) -> Check:
