@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # the kernels here would otherwise be compiled anew whenever 
     from safeflie.core.controller import Situation
 
 ACTIVATIONS = ("tanh", "relu")
+_CACHE_LINE = 64  # bytes; a wide network is a seventh slower when its loads straddle two
 
 Layer = tuple[Array, Array]  # weights (outputs, inputs) and biases (outputs,)
 
@@ -59,7 +60,10 @@ class NetworkController:
 def pack(layers: Sequence[Layer]) -> tuple[Any, Integers]:
     """One float32 array, each layer's weights by input and then its biases, and the layers' widths."""
     flat = np.concatenate([part.ravel() for weights, biases in layers for part in (weights.T, biases)])
-    return flat.astype(np.float32), np.array([layers[0][0].shape[1], *(len(biases) for _, biases in layers)])
+    room = np.empty(len(flat) + _CACHE_LINE // 4, np.float32)
+    aligned = room[-room.ctypes.data % _CACHE_LINE // 4 :][: len(flat)]
+    aligned[:] = flat
+    return aligned, np.array([layers[0][0].shape[1], *(len(biases) for _, biases in layers)])
 
 
 @kernel
