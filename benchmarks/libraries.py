@@ -4,7 +4,10 @@ python benchmarks/libraries.py [reading | writing | tables | network | physics .
 """
 
 import os
+import subprocess
+import sys
 import tempfile
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -78,18 +81,26 @@ def tables():
     from safeflie.core.files.tables import read_table
     from tests.recordings import recording, write
 
+    def launch(code):
+        environment = os.environ | {"PYTHONPATH": str(_tools.ROOT)}
+        return partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
+
     for minutes in 5, 50:
         file, _ = write(Path.cwd(), columns := recording(60 * minutes))
-        peers = {
-            "polars": lambda file=file: polars.read_csv(file),
-            "pandas": lambda file=file: pandas.read_csv(file),
-        }
-        compare(
-            f"Read a CSV of {minutes} minutes",
-            "ms",
-            lambda given=(file, list(columns)): read_table(*given),
-            peers,
-        )
+        peers = {"polars": partial(polars.read_csv, file), "pandas": partial(pandas.read_csv, file)}
+        compare(f"Read a CSV of {minutes} minutes", "ms", partial(read_table, file, list(columns)), peers)
+        ours = f"import safeflie.core.files.tables as t; t.read_table(t.Path({file.name!r}), {list(columns)})"
+        peers = {name: launch(f"import {name}; {name}.read_csv({file.name!r})") for name in peers}
+        compare("The same from Python's launch", "ms", launch(ours), peers)
+
+    file.write_text(file.read_text().replace(",", ";").replace(".", ",") + "# landed\n")
+    peers = {  # they are told what ours has to find out
+        "polars": partial(polars.read_csv, file, separator=";", decimal_comma=True, comment_prefix="#"),
+        "pandas": partial(pandas.read_csv, file, sep=";", decimal=",", comment="#"),
+    }
+    compare(
+        "50 minutes with decimal commas and a remark", "ms", partial(read_table, file, list(columns)), peers
+    )
 
 
 def network():

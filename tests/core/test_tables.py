@@ -56,6 +56,19 @@ def test_columns_are_found_by_an_alias_or_without_a_header(tmp_path, text):
     assert table.lines[-1] == len(text.splitlines())
 
 
+def test_one_column_shows_that_the_commas_of_another_mark_decimals(tmp_path):
+    table = read_table(saved(tmp_path, "x;z\n0,512;1,250\n"), "xz")
+    assert table.columns["z"].tolist() == [1.25]
+
+
+def test_untidy_rows_keep_their_lines_without_the_careful_way(tmp_path, monkeypatch):
+    monkeypatch.delattr("safeflie.core.files.tables._read_carefully")
+    text = "Lap 1\na;note;b\nmm;;s\n0,5;no. 1;\n# pause\n;;\n\n;;-2,25\n"
+    table = read_table(saved(tmp_path, text), "ab")
+    np.testing.assert_equal(table.columns, {"a": [0.5, np.nan], "b": [np.nan, -2.25]})
+    assert (list(table.lines), table.units) == ([4, 8], {"a": "mm", "b": "s"})
+
+
 def test_words_stand_for_numbers(tmp_path):
     table = read_table(saved(tmp_path, "a,b\n Task ,1\n3,2\n"), "ab", words={"a": {"task": 5}})
     assert table.columns["a"].tolist() == [5, 3]
@@ -134,11 +147,11 @@ def test_an_endless_header_is_refused(tmp_path):
 
 
 CELLS = st.sampled_from(
-    ["", " ", "1", "-2.5", " 3e2 ", "nan", "inf", "up", "1_0", "#", "0x1", "1d2", "\uff14"]
-)
+    ["", " ", "1", "-2.5", " 3e2 ", "nan", "inf", "up", "1_0", "#", "#N/A", "0x1", "1d2", "\uff14", "m"]
+) | st.sampled_from(["", "7", "0,5", "1,250", "1.250"])
 
 
-@given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=3), st.sampled_from(",;\t|"))
+@given(st.lists(st.lists(CELLS, min_size=2, max_size=4), min_size=1, max_size=3), st.sampled_from(",;\t| "))
 @settings(max_examples=400)
 def test_the_quick_way_reads_as_the_careful_way_does(tmp_path_factory, rows, separator):
     def read(ending):
@@ -149,4 +162,4 @@ def test_the_quick_way_reads_as_the_careful_way_does(tmp_path_factory, rows, sep
             return str(error)
         return repr({name: values.tolist() for name, values in table.columns.items()}), list(table.lines)
 
-    assert read("") == read("# a remark takes the careful way\n")
+    assert read("") == read('# a "quote" takes the careful way\n')

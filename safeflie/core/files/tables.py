@@ -6,12 +6,12 @@ the header and units below it; empty rows and rows that start with # are skipped
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ MAX_HEADER_BYTES = 1 << 18  # with the title
 LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
 TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
+_NUMERALS = frozenset("-0123456789")
 _BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
 _SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three decimals
@@ -32,6 +33,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three
 Words = Mapping[str, Mapping[str, float]]
 Aliases = Mapping[str, Sequence[str]]
 Header = list[tuple[str, str]]  # each column's name and unit
+_Read = tuple[dict[str, Array], Sequence[int]]  # the columns, and each row's line
 
 
 class MissingColumnsError(InputError):
@@ -47,6 +49,13 @@ class Table:
     lines: Sequence[int]  # each row's line in the file
 
 
+class _Shape(NamedTuple):
+    separator: str
+    width: int  # cells in a row
+    places: dict[str, int]  # of the wanted columns
+    words: Words
+
+
 def read_table(
     path: Path,
     required: Sequence[str],
@@ -60,37 +69,26 @@ def read_table(
 
     A file of numbers with no header takes its names from the entry of `unnamed` that has as many.
     """
-    lines = read_text(path, limit).split("\n")
+    text = read_text(path, limit)
+    lines = text.split("\n")
     try:
         found = _without_header(lines, unnamed) or _find_header(path, lines, required, aliases or {})
         start, separator, header = found
         places = {name: _place(path, header, name) for name in (*required, *optional)}
         wanted = {name: place for name, place in places.items() if place is not None}
         units = {name: header[place][1] for name, place in wanted.items()}
-        if plain := _plain_rows(lines, start + 1, separator, len(header), wanted, words or {}):
-            return Table(plain[0], units, plain[1])
-        cells: list[list[str]] = []
-        numbers: list[int] = []
-        for number, row in _rows(lines[start + 1 :], separator, start + 1):
-            if len(row) != len(header):
-                row = _fit_row(path, number, row, len(header), max(wanted.values()))
-            cells.append([row[place] for place in wanted.values()])
-            numbers.append(number)
+        shape = _Shape(separator, len(header), wanted, words or {})
+        first = start + 1
+        for number, row in islice(_cells(path, lines[: first + MAX_TITLE_LINES], first, shape), 1):
+            worded = any(not known.keys().isdisjoint(row) for known in shape.words.values())
+            if all(map(_is_unit, row)) and any(map(str.strip, row)) and not worded:
+                first, below = number, (cell.strip(" ()[]").lower().strip("-") for cell in row)
+                units = {name: units[name] or unit for name, unit in zip(wanted, below, strict=True)}
+        columns, numbers = _read_quickly(text, lines, first, shape) or _read_carefully(
+            path, lines, first, shape
+        )
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from None
-    if cells and all(_is_unit(cell) for cell in cells[0]) and any(cell.strip() for cell in cells[0]):
-        numbers.pop(0)
-        below = (cell.strip(" ()[]").lower() for cell in cells.pop(0))
-        units = {name: units[name] or unit.strip("-") for name, unit in zip(wanted, below, strict=True)}
-    if not cells:
-        raise InputError(f"{path}: no rows below the header")
-    columns = {}
-    for name, texts in zip(wanted, zip(*cells, strict=True), strict=True):
-        if known := (words or {}).get(name):
-            texts = tuple(
-                str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
-            )
-        columns[name] = _numbers(path, name, texts, numbers)
     return Table(columns, units, numbers)
 
 
@@ -106,29 +104,76 @@ def column_names(path: Path, required: Sequence[str], aliases: Aliases | None = 
     return [cell.strip() for _, row in _rows([lines[start].lstrip("# ")], separator, 0) for cell in row]
 
 
-def _plain_rows(
-    lines: list[str], first: int, separator: str, width: int, wanted: dict[str, int], words: Words
-) -> tuple[dict[str, Array], Sequence[int]] | None:
-    """Columns and line numbers, by numpy's own parser, if the rows are as a program writes them."""
+def _read_quickly(text: str, lines: list[str], first: int, shape: _Shape) -> _Read | None:
+    """By numpy's own parser. What it cannot vouch for, every error included, is left to the careful way."""
+    separator, offset = shape.separator, first + sum(map(len, lines[:first]))
+    if text.find('"', offset) >= 0:
+        return None
     body = lines[first : len(lines) - (not lines[-1])]
-    if separator == " " or set(map(str.count, body, repeat(separator))) != {width - 1}:
+    if max(text.find(mark, offset) for mark in "#`") < 0 and (columns := _parse(body, shape)):
+        return columns, range(first + 1, first + 1 + len(body))
+    numbers = [
+        number
+        for number, line in enumerate(body, first + 1)
+        if line[:1] in _NUMERALS or _is_data(line.lstrip(" ").split(separator.strip(" ") or None))
+    ]
+    text = "\n".join(body := [lines[number - 1] for number in numbers])
+    if separator != "," and "," in text:
+        head = (line.split(separator.strip(" ") or None) for line in body[:MAX_TITLE_LINES])
+        cells = (cell for row in head for place, cell in enumerate(row) if place in shape.places.values())
+        if not _has_decimal_commas(cells):
+            return None
+        text = text.replace(".", "?").replace(",", ".")  # a point among them could mark thousands
+    columns = _parse(text.split("\n"), shape)
+    if not columns and separator != " ":  # empty cells
+        gap, filled = 2 * separator, f"{separator}nan{separator}"
+        text = (
+            f"\n{text}\n".replace("\n", f"{separator}\n{separator}").replace(gap, filled).replace(gap, filled)
+        )
+        columns = _parse(text.split(f"{separator}\n{separator}")[1:-1], shape) if numbers else None
+    return (columns, numbers) if columns else None
+
+
+def _parse(body: list[str], shape: _Shape) -> dict[str, Array] | None:
+    """None unless each line is a whole row, with numbers where they are wanted."""
+    if not (body and body[0].strip()):
         return None
-    text, gap = "\n".join(body), 2 * separator
-    if '"' in text or "#" in text or "`" in text or f"\n{separator}" in f"\n{text}":
-        return None
-    if gap in text or f"{separator}\n" in text or text.endswith(separator):  # empty cells
-        text = text.replace(gap, f"{separator}nan{separator}").replace(gap, f"{separator}nan{separator}")
-        body = f"{text}\n".replace(f"{separator}\n", f"{separator}nan\n").split("\n")[:-1]
+    row = [(str(place), float if place in shape.places.values() else "U1") for place in range(shape.width)]
     converters: Any = {
-        wanted[name]: {"nan": np.nan, **known}.__getitem__ for name, known in words.items() if name in wanted
+        shape.places[name]: {"nan": np.nan, **known}.__getitem__
+        for name, known in shape.words.items()
+        if name in shape.places
     }
     try:
-        values = np.loadtxt(body, float, None, separator, converters, usecols=list(wanted.values()), ndmin=2)
+        rows = np.loadtxt(body, row, None, shape.separator.strip(" ") or None, converters, ndmin=1)
     except ValueError:
         return None
-    if len(values) < len(body):
+    if len(rows) < len(body):
         return None
-    return dict(zip(wanted, values.T.copy(), strict=True)), range(first + 1, first + 1 + len(body))
+    return {name: rows[str(place)].copy() for name, place in shape.places.items()}
+
+
+def _read_carefully(path: Path, lines: list[str], first: int, shape: _Shape) -> _Read:
+    if not (rows := list(_cells(path, lines, first, shape))):
+        raise InputError(f"{path}: no rows below the header")
+    numbers, cells = zip(*rows, strict=True)
+    decimal_commas = _has_decimal_commas(chain.from_iterable(cells))
+    columns = {}
+    for name, texts in zip(shape.places, zip(*cells, strict=True), strict=True):
+        if known := shape.words.get(name):
+            texts = tuple(
+                str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
+            )
+        columns[name] = _numbers(path, name, texts, numbers, decimal_commas)
+    return columns, numbers
+
+
+def _cells(path: Path, lines: list[str], first: int, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line, and its wanted cells."""
+    for number, row in _rows(lines[first:], shape.separator, first):
+        if len(row) != shape.width:
+            _check_fit(path, number, row, shape.width, max(shape.places.values()))
+        yield number, [row[place] for place in shape.places.values()]
 
 
 def spreadsheet_text(text: str) -> str:
@@ -147,12 +192,15 @@ def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int,
             except csv.Error:
                 raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
         taken = reader.line_num
-        if any(cell.strip() for cell in row) and not (row[0].startswith(("#", "```")) and _is_remark(row)):
+        if _is_data(row):
             yield skipped + reader.line_num, row
 
 
-def _is_remark(row: list[str]) -> bool:
-    return len(row) == 1 or not _SHEET_ERROR.fullmatch(row[0].strip())
+def _is_data(row: list[str]) -> bool:
+    """Neither empty nor a remark."""
+    if row and row[0].startswith(("#", "```")):
+        return len(row) > 1 and _SHEET_ERROR.fullmatch(row[0].strip()) is not None
+    return any(map(str.strip, row))
 
 
 def _is_unit(cell: str) -> bool:
@@ -221,20 +269,25 @@ def _place(path: Path, header: Header, name: str) -> int | None:
     return places[0] if places else None
 
 
-def _fit_row(path: Path, number: int, row: list[str], width: int, last_needed: int) -> list[str]:
+def _check_fit(path: Path, number: int, row: list[str], width: int, last_needed: int) -> None:
     """Forgive trailing separators and missing unused cells, but nothing that could shift a column."""
     if len(row) <= last_needed or any(cell.strip() for cell in row[width:]):
         raise InputError(f"{path}, line {number}: {len(row)} values, but the header names {width}")
-    return row
 
 
-def _numbers(path: Path, name: str, texts: Sequence[str], lines: list[int]) -> Array:
+def _has_decimal_commas(cells: Iterable[str]) -> bool:
+    """1,250 alone could be a thousand and more, but beside 0,5 it is a decimal."""
+    numbers = (cell.strip().replace("−", "-") for cell in cells if "," in cell)
+    return not all(map(_THOUSANDS.fullmatch, numbers))
+
+
+def _numbers(
+    path: Path, name: str, texts: Sequence[str], lines: Sequence[int], decimal_commas: bool
+) -> Array:
     with suppress(ValueError):
         return np.array(texts, float)
     cells = [text.strip().lower().replace("−", "-") for text in texts]
-    # 1,250 is a decimal beside 0,5. Beside 0,5, it is 1.250 that is in doubt.
-    commas = [cell for cell in cells if "," in cell]
-    doubtful = "," if all(map(_THOUSANDS.fullmatch, commas)) else "."
+    commas, doubtful = any("," in cell for cell in cells), "." if decimal_commas else ","
     values = np.empty(len(cells))
     for row, cell in enumerate(cells):
         problem = "is not a number"
