@@ -15,9 +15,10 @@ from safeflie.core.config.flight import BUILT_IN_TASKS, MAX_DURATION, FilterConf
 from safeflie.core.config.root import BUILT_IN_BACKENDS, BUILT_IN_CONTROLLERS
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
+from safeflie.filters.choice import FILTERS
 
 FROM_FILE = "from a file…"
-_OFF, _TUBE = "off", "tube"
+_OFF = "off"
 _PYTHON = "Python files (*.py)"
 
 
@@ -43,7 +44,7 @@ class SetupPanel(QWidget):
             ("", "forward"), self._take_heading, editable=True, placeholder="the task's own"
         )
         self.heading.setToolTip("forward, or an angle in radians from +x")
-        self.filter = Choices((_OFF, _TUBE, FROM_FILE), self._choose_filter)
+        self.filter = Choices((_OFF, *FILTERS, FROM_FILE), self._choose_filter)
         self.backstop = QCheckBox("backstop")
         self.backstop.setToolTip("The tube filter checks the answers of yours")
         self.backstop.clicked.connect(self._setter("filter.backstop"))

@@ -135,7 +135,7 @@ class SpacePanel(QWidget):
             card.move_to(position)
             self._take()
         else:
-            card.problem.say("The drone is not in view. Press Find under Motion capture.")
+            card.problem.say("The drone is not in view. Name the cameras and press Find.")
 
     def _remove(self, card: ObstacleCard) -> None:
         self._drop(card)

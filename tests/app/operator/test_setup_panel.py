@@ -3,6 +3,7 @@ from PyQt6.QtWidgets import QInputDialog
 from safeflie.app.operator.settings_dialog import SettingsDialog
 from safeflie.core.config import Config, load_config
 from safeflie.core.config.schema import keys_of
+from safeflie.filters.choice import FILTERS
 
 
 def choose(box, text):
@@ -107,3 +108,10 @@ def test_the_dialog_has_every_key(open_window):
         next(r for r in range(999) if dialog.table.item(r, 0).text() == "sim.motor_lag")
     )
     assert dialog.table.isRowHidden(0)
+
+
+def test_a_new_built_in_filter_is_on_the_list(open_window, monkeypatch):
+    monkeypatch.setitem(FILTERS, "barrier", FILTERS["tube"])
+    setup = open_window().setup
+    choose(setup.filter, "barrier")
+    assert setup.config.filter.type == "barrier"
