@@ -96,7 +96,8 @@ def frozen(folder):
     log = folder / f"frozen-{os.getpid()}.mcap"
     app, window = shown(lambda: OperatorWindow(load_config(settings=["task.duration=12"]), log))
     painted = []
-    window.view.plots.drawForeground = lambda *_: painted.append(time.monotonic())  # once for each repaint
+    draw = window.view.plots.draw_moving
+    window.view.plots.draw_moving = lambda painter: (painted.append(time.monotonic()), draw(painter))
     window.fly_task()
     froze = None
     while window.live:

@@ -101,7 +101,7 @@ class Flight:
             each
             for kind, name in ((Phase, "phase"), (Status, "status"))
             for each in kind
-            if each == record[name]
+            if each == float(record[name])  # numpy would search the enum for its protocols
         ]
         parts = [", ".join(each.name.lower() for each in words)]
         for kind, name, lead in (Cause, "cause", " for "), (Assumption, "broken", "; not met: "):

@@ -1,14 +1,16 @@
 """The last seconds of the flight. The axes stand still and the data moves, which keeps a frame cheap."""
 
+from functools import partial
+
 import numpy as np
-from PyQt6.QtCore import QRect, QRectF
+import pyqtgraph as pg
 from PyQt6.QtGui import QPainter
 
 from safeflie.app.analysis import charts
 from safeflie.app.operator.session import HISTORY
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.drawing import round_up
-from safeflie.app.widgets.plots import PlotStack
+from safeflie.app.widgets.drawing import pen, round_up
+from safeflie.app.widgets.plots import PicturedStack, thickly
 from safeflie.core.arrays import Array, Records
 
 # The least that each chart shows; it grows to hold the data.
@@ -22,14 +24,12 @@ _INPUT_RANGE = (-5.0, 5.0)
 _LARGEST = 1e6  # a user's controller may propose anything
 
 
-class LivePlots(PlotStack):
+class LivePlots(PicturedStack):
     def __init__(self) -> None:
         super().__init__()
         self.lay_out(charts.LIVE, "time before now [s]")
-        self.curves = [
-            [self.add_curve(plot, trace.colour) for trace in chart.traces]
-            for chart, plot in zip(charts.LIVE, self.plots, strict=True)
-        ]
+        self.times: Array = np.empty(0)
+        self.values: list[Array] = []  # for each chart, (traces, times)
         self._ranges: dict[int, tuple[float, float]] = {}
         self._stale = False
         for index, plot in enumerate(self.plots):
@@ -37,22 +37,28 @@ class LivePlots(PlotStack):
             plot.setXRange(-HISTORY, 0, padding=0)
             self._fit(index, np.zeros(1))
 
-    def show_records(self, records: Records) -> None:
-        times = records["t"] - (records["t"][-1] if len(records) else 0)
-        for index, chart in enumerate(charts.LIVE):
-            values = np.clip([chart.values(records, trace) for trace in chart.traces], -_LARGEST, _LARGEST)
+    def show_records(self, records: Records, stale: bool) -> None:
+        self.times, self._stale = records["t"] - (records["t"][-1] if len(records) else 0), stale
+        self.values = [
+            np.clip([chart.values(records, trace) for trace in chart.traces], -_LARGEST, _LARGEST)
+            for chart in charts.LIVE
+        ]
+        for index, values in enumerate(self.values):
             self._fit(index, values)
-            for curve, each in zip(self.curves[index], values, strict=True):
-                curve.setData(times, each)
+        self.viewport().update()
 
-    def set_stale(self, stale: bool) -> None:
-        if stale != self._stale:
-            self._stale = stale
-            self.scene().update()
-
-    def drawForeground(self, painter: QPainter, area: QRectF | QRect) -> None:
+    def draw_moving(self, painter: QPainter) -> None:
+        for chart, plot, area, values in zip(charts.LIVE, self.plots, self.areas, self.values, strict=False):
+            low, high = plot.getViewBox().viewRange()[1]
+            across = area.right() + self.times * (area.width() / HISTORY)
+            heights = area.bottom() - (values - low) * (area.height() / (high - low))
+            painter.setClipRect(area)
+            for trace, down in zip(chart.traces, heights, strict=True):
+                painter.setPen(pen(trace.colour, 0))
+                thickly(painter, partial(painter.drawPath, pg.arrayToQPath(across, down, "finite")))
         if self._stale:
-            painter.fillRect(area, theme.tint(theme.WINDOW, 190))
+            painter.setClipping(False)
+            painter.fillRect(self.viewport().rect(), theme.tint(theme.WINDOW, 190))
 
     def _fit(self, index: int, values: Array) -> None:
         low, high = _RANGES.get(charts.LIVE[index], _INPUT_RANGE)
@@ -63,3 +69,4 @@ class LivePlots(PlotStack):
         if wanted != self._ranges.get(index):
             self._ranges[index] = wanted
             self.set_height_range(self.plots[index], *wanted)
+            self.forget_picture()

@@ -64,8 +64,7 @@ class LiveView:
         if self._drawn is recent and not stale:
             return
         self._drawn = recent
-        self.plots.set_stale(bool(stale))
-        self.plots.show_records(recent)
+        self.plots.show_records(recent, bool(stale))
         points = seen_positions(recent)
         if len(points):
             self.scenes.keep_in_view(points[-1])

@@ -1,11 +1,12 @@
 """The chosen signals of the shown flights, with one zoom and one cursor for all."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QLineF, QRectF, Qt, pyqtSignal
-from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPixmap
+from PyQt6.QtGui import QPainter
 from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 
 from safeflie.app.analysis import palette
@@ -14,14 +15,14 @@ from safeflie.app.analysis.flights import Flight, references_among, time_label, 
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import pen, round_range
-from safeflie.app.widgets.plots import PlotStack
+from safeflie.app.widgets.plots import PicturedStack
 
 SHORTEST = 0.1  # s, the furthest that one can zoom in
 MANY = 8  # flights; more are drawn thinner and coarser
 
 
-class ReviewPlots(PlotStack):
-    """The curves are drawn into a picture when they change, so moving the cursor costs the same for any log."""
+class ReviewPlots(PicturedStack):
+    """The curves are part of the picture, so moving the cursor costs the same for any log."""
 
     span_changed = pyqtSignal(float, float)
     time_chosen = pyqtSignal(float)
@@ -32,9 +33,7 @@ class ReviewPlots(PlotStack):
         self.charts: Sequence[Chart] = ()
         self.curves: list[list[tuple[pg.PlotCurveItem, Flight, Trace]]] = []
         self._focus: Flight | None = None
-        self._picture: QPixmap | None = None
         self._zooming = False
-        self.scene().changed.connect(self._forget_picture)
         self.scene().sigMouseClicked.connect(self._clicked)
 
     def show_flights(
@@ -67,7 +66,7 @@ class ReviewPlots(PlotStack):
         for curves in self.curves:
             for curve, owner, _ in curves:
                 curve.setZValue(owner is flight)
-        self._forget_picture()
+        self.forget_picture()
 
     def set_time(self, time: float) -> None:
         self._time = time
@@ -92,50 +91,31 @@ class ReviewPlots(PlotStack):
                     seen += [finite.min(), finite.max()]
             self.set_height_range(plot, *round_range(min(seen, default=0), max(seen, default=1)))
         self._zooming = False
-        self._forget_picture()
+        self.forget_picture()
         self.span_changed.emit(*self.span)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        ratio = self.devicePixelRatioF()
-        if self._picture is None or self._picture.size() != self.viewport().size() * ratio:
-            self._picture = self._draw_picture(ratio)
-        with QPainter(self.viewport()) as painter:
-            painter.drawPixmap(0, 0, self._picture)
-            painter.setFont(theme.font(11))
-            for chart, plot, area in zip(self.charts, self.plots, self._areas(), strict=True):
-                self._draw_cursor(painter, chart, area, plot.viewRect().height())
+    def draw_still(self, painter: QPainter) -> None:
+        super().draw_still(painter)
+        if self._focus:
+            for area in self.areas:
+                shade_phases(painter, area, self.span, self._focus.spans, 30, names=False)
 
-    def _draw_picture(self, ratio: float) -> QPixmap:
-        picture = QPixmap(self.viewport().size() * ratio)
-        picture.setDevicePixelRatio(ratio)
-        with QPainter(picture) as painter:
-            self.render(painter, QRectF(self.viewport().rect()), self.viewport().rect())
-            for area in self._areas() if self._focus else ():
-                shade_phases(
-                    painter, area, self.span, self._focus.spans if self._focus else (), 30, names=False
-                )
-        return picture
+    def draw_moving(self, painter: QPainter) -> None:
+        painter.setFont(theme.font(11))
+        painter.setPen(pen(palette.YELLOW))
+        for chart, plot, area in zip(self.charts, self.plots, self.areas, strict=True):
+            self._draw_cursor(painter, chart, area, plot.viewRect().height())
 
     def _draw_cursor(self, painter: QPainter, chart: Chart, area: QRectF, extent: float) -> None:
         if self.span[0] <= self._time <= self.span[1]:
             x = place(self._time, area, self.span)
-            painter.setPen(pen(palette.YELLOW))
             painter.drawLine(QLineF(x, area.top(), x, area.bottom()))
         if flight := self._focus:
             index = flight.index_at(self._time)
             values = (flight.values(chart, trace)[index] for trace in chart.traces)
-            digits = max(3 - int(np.floor(np.log10(extent))), 0)
-            text = "   ".join("–" if np.isnan(value) else f"{value:.{digits}f}" for value in values)
-            painter.setPen(QColor(palette.YELLOW))
+            digits = max(3 - math.floor(math.log10(extent)), 0)
+            text = "   ".join("–" if math.isnan(value) else f"{value:.{digits}f}" for value in values)
             painter.drawText(area.translated(0, -16), Qt.AlignmentFlag.AlignRight, text)
-
-    def _areas(self) -> list[QRectF]:
-        boxes = (plot.getViewBox().sceneBoundingRect() for plot in self.plots)
-        return [self.viewportTransform().mapRect(box) for box in boxes]
-
-    def _forget_picture(self) -> None:
-        self._picture = None
-        self.viewport().update()
 
     def _clicked(self, click: MouseClickEvent) -> None:
         if click.double():

@@ -1,11 +1,12 @@
 """A stack of charts over one time axis."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import pyqtgraph as pg
 from PyQt6.QtCore import QRectF, Qt
-from PyQt6.QtGui import QPainter, QTransform
+from PyQt6.QtGui import QPainter, QPaintEvent, QPixmap, QTransform
 
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
@@ -13,21 +14,25 @@ from safeflie.app.widgets import theme
 AXIS_WIDTH = 44
 
 
-class _Curve(pg.PlotCurveItem):
-    """On a dense screen it is thickened by hairlines side by side, which Qt draws far faster than one wide line."""
+def thickly(painter: QPainter, draw: Callable[[], object]) -> None:
+    """On a dense screen, hairlines side by side, which Qt draws far faster than one wide line."""
+    draw()
+    if (device := painter.device()) and (ratio := device.devicePixelRatioF()) > 1.4:
+        usual = painter.worldTransform()
+        for right, down in (1, 0), (0, 1):
+            painter.setWorldTransform(usual * QTransform.fromTranslate(right / ratio, down / ratio))
+            draw()
+        painter.setWorldTransform(usual)
 
+
+class _Curve(pg.PlotCurveItem):
     def boundingRect(self) -> QRectF:
         """The whole plot. pyqtgraph would search the data for its bounds at every frame."""
         view = self.getViewBox()
         return QRectF() if view is None else QRectF(view.viewRect())
 
     def paint(self, painter: QPainter, *arguments: object) -> None:
-        super().paint(painter, *arguments)
-        if (device := painter.device()) and (ratio := device.devicePixelRatioF()) > 1.4:
-            usual = painter.worldTransform()
-            for right, down in (1, 0), (0, 1):
-                painter.setWorldTransform(usual * QTransform.fromTranslate(right / ratio, down / ratio))
-                super().paint(painter, *arguments)
+        thickly(painter, partial(super().paint, painter, *arguments))
 
 
 class PlotStack(pg.GraphicsLayoutWidget):
@@ -90,6 +95,39 @@ class PlotStack(pg.GraphicsLayoutWidget):
         marks = {low, high, 0.0 if low < 0 < high else low}
         marks -= {mark for mark in (low, high) if 0.0 in marks and 0 < abs(mark) < 0.3 * (high - low)}
         plot.getAxis("left").setTicks([[(mark, f"{mark:.6g}") for mark in marks]])
+
+
+class PicturedStack(PlotStack):
+    """Draws itself into a picture when it changes, so that a frame costs only what moves over it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.areas: list[QRectF] = []  # of the plots, in pixels
+        self._picture: QPixmap | None = None
+        self.scene().changed.connect(self.forget_picture)
+
+    def forget_picture(self) -> None:
+        self._picture = None
+        self.viewport().update()
+
+    def draw_still(self, painter: QPainter) -> None:
+        self.render(painter, QRectF(self.viewport().rect()), self.viewport().rect())
+        boxes = (plot.getViewBox().sceneBoundingRect() for plot in self.plots)
+        self.areas = [self.viewportTransform().mapRect(box) for box in boxes]
+
+    def draw_moving(self, painter: QPainter) -> None:
+        raise NotImplementedError
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        ratio = self.devicePixelRatioF()
+        if (picture := self._picture) is None or picture.size() != self.viewport().size() * ratio:
+            self._picture = picture = QPixmap(self.viewport().size() * ratio)
+            picture.setDevicePixelRatio(ratio)
+            with QPainter(picture) as painter:
+                self.draw_still(painter)
+        with QPainter(self.viewport()) as painter:
+            painter.drawPixmap(0, 0, picture)
+            self.draw_moving(painter)
 
 
 def _heading(chart: Chart) -> str:

@@ -261,7 +261,8 @@ class Scene(QWidget):
         for trail in self._trails:
             width = 2 if trail.corrections is not None else 1.5 if few else 1
             draw_path(painter, trail, self.project(trail.points), width)
-        draw_segments(painter, segments_of(self.project(self._plan)), _PLAN)
+        if len(self._plan):
+            draw_segments(painter, segments_of(self.project(self._plan)), _PLAN)
         for target in self.project(self._target):
             draw_dot(painter, target, palette.GREY, 3)
         radius = max(DRONE_RADIUS * self._scale, 14 if self._view == "3-D" else 10)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QPointF, Qt
+from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -17,6 +18,7 @@ from PyQt6.QtWidgets import (
     QMessageBox,
 )
 
+from safeflie.app.analysis import charts, palette
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.indicators import indicators
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
@@ -200,10 +202,23 @@ def test_tiles(log, fields, tile, shown):
 def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watching):
     window, playback = watching()
     frame(window, playback, 2000, proposed_ay=1e300, proposed_az=-np.inf)
-    times, values = window.view.plots.curves[0][1].getData()
+    times, values = window.view.plots.times, window.view.plots.values[0][1]
     assert times[-1] == 0 and times[0] == pytest.approx(-HISTORY, abs=0.03)
     assert values.tolist() == playback.session.recent["certified_ax"].tolist()
     assert not window.grab().isNull()
+
+
+def test_a_curve_is_drawn_where_its_axes_say(watching):
+    window, playback = watching()
+    frame(window, playback, 250, correction=7.0)  # past the least range, and for half of the history
+    plots, index = window.view.plots, charts.LIVE.index(charts.CORRECTION)
+    image, box = plots.grab().toImage(), plots.plots[index].getViewBox()
+
+    def inked(time):
+        at = plots.mapFromScene(box.mapViewToScene(QPointF(time, 7)))
+        return QColor(palette.SKY) in [image.pixelColor(at.x(), at.y() + down) for down in (-1, 0, 1)]
+
+    assert inked(-4.5) and not inked(-5.5)
 
 
 def test_a_real_drone_flies_unfiltered_only_after_a_dialog(open_window):
