@@ -11,11 +11,10 @@ from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QInputDialog, QLineEdit, 
 from safeflie.app.widgets.fields import Choices, Numbers, form, mark, show_number
 from safeflie.app.widgets.parts import Problem, column, file_to_open, label, row, tooltip
 from safeflie.core.config import Config, override
-from safeflie.core.config.flight import BUILT_IN_TASKS, MAX_DURATION, FilterConfig
+from safeflie.core.config.flight import BUILT_IN_FILTERS, BUILT_IN_TASKS, MAX_DURATION, FilterConfig
 from safeflie.core.config.root import BUILT_IN_BACKENDS, BUILT_IN_CONTROLLERS
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
-from safeflie.filters.choice import FILTERS
 
 FROM_FILE = "from a file…"
 _OFF = "off"
@@ -44,7 +43,7 @@ class SetupPanel(QWidget):
             ("", "forward"), self._take_heading, editable=True, placeholder="the task's own"
         )
         self.heading.setToolTip("forward, or an angle in radians from +x")
-        self.filter = Choices((_OFF, *FILTERS, FROM_FILE), self._choose_filter)
+        self.filter = Choices((_OFF, *BUILT_IN_FILTERS, FROM_FILE), self._choose_filter)
         self.backstop = QCheckBox("backstop")
         self.backstop.setToolTip("The tube filter checks the answers of yours")
         self.backstop.clicked.connect(self._setter("filter.backstop"))

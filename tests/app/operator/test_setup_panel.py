@@ -3,7 +3,6 @@ from PyQt6.QtWidgets import QInputDialog
 from safeflie.app.operator.settings_dialog import SettingsDialog
 from safeflie.core.config import Config, load_config
 from safeflie.core.config.schema import keys_of
-from safeflie.filters.choice import FILTERS
 
 
 def choose(box, text):
@@ -111,7 +110,8 @@ def test_the_dialog_has_every_key(open_window):
 
 
 def test_a_new_built_in_filter_is_on_the_list(open_window, monkeypatch):
-    monkeypatch.setitem(FILTERS, "barrier", FILTERS["tube"])
+    for module in "core.config.flight", "app.operator.setup_panel":
+        monkeypatch.setattr(f"safeflie.{module}.BUILT_IN_FILTERS", ("tube", "barrier"))
     setup = open_window().setup
     choose(setup.filter, "barrier")
     assert setup.config.filter.type == "barrier"
