@@ -1,5 +1,6 @@
 """Missions: what is asked of the tick, and when."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from safeflie.core.arrays import Array
@@ -15,6 +16,9 @@ HOLD_TIME = 0.5  # s of hover before and after the task
 class Mission(Protocol):
     def step(self, tick: Tick, row: Array) -> bool:
         """Called after each tick with its record; must not block. False lands the drone and ends the loop."""
+
+
+MakeMission = Callable[[Setup], Mission]
 
 
 class FlyTask:

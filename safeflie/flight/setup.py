@@ -19,7 +19,6 @@ from safeflie.flight.tick import Tick
 from safeflie.tasks.task import Task, task_for
 
 BLIND_DRIFT = 0.5  # m from the arena's footprint within which a blind descent ends
-SILENCE = 0.08  # s past a missed deadline at which the guardian takes over
 CEILING_TIME = 0.15  # s at the speed limit; a climb is slower than level flight, and gravity brakes it
 
 
@@ -40,7 +39,7 @@ def braking_room(config: Config) -> tuple[float, float]:
     A silent loop costs the way flown until the guardian takes over, and as much again to brake off the speed gained.
     """
     speed = config.limits.speed
-    guardian = 2 * speed * (SILENCE + 1 / config.rate) + config.resolved_radius
+    guardian = 2 * speed * config.guardian_delay + config.resolved_radius
     return max(BLIND_DRIFT, guardian), CEILING_TIME * speed
 
 

@@ -23,7 +23,6 @@ from safeflie.hardware.port import Port
 from safeflie.hardware.radios import Findings, Radio, target_of, wait_until
 from safeflie.hardware.sender import Sender
 
-SILENCE = 0.08  # s past a missed deadline at which the guardian takes over
 FAREWELL = 2.5  # s of zero thrust after a flight; the firmware locks if setpoints end sooner
 GRACE = 1.0  # s for the last packets to leave, and for the guardian's report to be fetched
 GONE = 1.5  # s without a word from the drone
@@ -107,9 +106,8 @@ class Drone:
             checks.append(preflight.attitude_check(frames[-1].pose, report.up, config))
             if config.room:
                 period = float(np.median(np.diff([frame.pose.time for frame in frames])))
-                delay = (
-                    self._patience + period + config.mocap.latency + float(np.nan_to_num(report.latency)) / 2
-                )
+                radio = float(np.nan_to_num(report.latency)) / 2
+                delay = config.guardian_delay + period + config.mocap.latency + radio
                 checks.append(preflight.reaction_check(delay, config, self._model))
         return Findings(checks, onboard, chip)
 
@@ -166,8 +164,10 @@ class Drone:
 
     def watch(self) -> None:
         if self._guardian:
-            why = f"the control loop was silent for {1e3 * self._patience:.0f} ms, and the guardian took over"
-            self.relieve(why, self._patience)
+            delay = self.config.guardian_delay
+            self.relieve(
+                f"the control loop was silent for {1e3 * delay:.0f} ms, and the guardian took over", delay
+            )
 
     def relieve(self, why: str, silence: float = -math.inf) -> None:
         """Land, if the motors are running on a command older than `silence`. Returns on the ground."""
@@ -194,10 +194,6 @@ class Drone:
                 self._stand_down()
                 self.landing = guardian.report()
                 self.state = LinkState.GUARDIAN_DONE
-
-    @property
-    def _patience(self) -> float:
-        return SILENCE + 1 / self.config.rate
 
     @property
     def _firmware(self) -> FirmwareState:

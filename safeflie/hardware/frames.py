@@ -25,10 +25,8 @@ def _product(a: Quaternion, b: Quaternion) -> Quaternion:
 
 
 def _from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
-    about_x, about_y = (
-        (math.sin(roll / 2), 0, 0, math.cos(roll / 2)),
-        (0, math.sin(pitch / 2), 0, math.cos(pitch / 2)),
-    )
+    about_x = math.sin(roll / 2), 0, 0, math.cos(roll / 2)
+    about_y = 0, math.sin(pitch / 2), 0, math.cos(pitch / 2)
     return _product(_product((0, 0, math.sin(yaw / 2), math.cos(yaw / 2)), about_y), about_x)
 
 
@@ -137,10 +135,8 @@ class Poster:
         if self._body in self._recent:
             trouble = "the pose is NaN, has no orientation, or has stopped coming"
         else:
-            wanted, others = (
-                f" {self._body!r}" if self._body else "",
-                ", ".join(map(repr, sorted(poses)[:20])),
-            )
+            wanted = f" {self._body!r}" if self._body else ""
+            others = ", ".join(map(repr, sorted(poses)[:20]))
             trouble = f"no body{wanted} is in view; it tracks {others or 'none'}"
         self._mailbox.bodies.put(poses)
         self._mailbox.mocap_trouble.put(trouble[:1000])

@@ -102,23 +102,17 @@ def in_view(mailbox: Mailbox) -> dict[str, Pose]:
     return {name: pose for name, pose in mailbox.bodies.get().items() if pose.time > since}
 
 
-def bodies_in_view(config: Config, names: Collection[str] = ()) -> dict[str, Pose]:
-    """Raises a RunError that says why if there are none, or if one of `names` is missing."""
-    with closing(Cameras(config)) as cameras:
-        if not (bodies := cameras.await_bodies(names)):
-            raise RunError(f"motion capture: {cameras.trouble()}")
-    if missing := sorted({*names} - bodies.keys()):
-        raise RunError(
-            f"motion capture does not see '{missing[0]}'; it tracks {', '.join(sorted(bodies)[:20])}"
-        )
-    return bodies
-
-
 def place_obstacles(config: Config) -> Config:
     """With each obstacle that is given by a rigid body fixed where that body now stands."""
     if not config.tracked_bodies:
         return config
-    bodies = bodies_in_view(config, config.tracked_bodies)
+    with closing(Cameras(config)) as cameras:
+        if not (bodies := cameras.await_bodies(config.tracked_bodies)):
+            raise RunError(f"motion capture: {cameras.trouble()}")
+    if missing := sorted({*config.tracked_bodies} - bodies.keys()):
+        raise RunError(
+            f"motion capture does not see '{missing[0]}'; it tracks {', '.join(sorted(bodies)[:20])}"
+        )
     poses = {name: (pose.position, yaw_of(*pose.orientation)) for name, pose in bodies.items()}
     return config.with_obstacles_placed(poses)
 

@@ -19,10 +19,7 @@ from safeflie.hardware.radios import Target
 LONGEST_GAP = 0.1  # s; a flight survives no longer one
 STILL = 0.02  # m
 LEVEL = 0.17  # rad
-ASKEW, TOO_ASKEW = (
-    math.radians(2),
-    math.radians(5),
-)  # the drone flies tilted by as much, since it is sent poses
+ASKEW, TOO_ASKEW = math.radians(2), math.radians(5)  # it flies tilted by as much, since it is sent poses
 SLOW_LINK, UNUSABLE_LINK = 0.01, 0.1  # s, round trip
 SILENT = 0.5  # s without a word from the drone
 

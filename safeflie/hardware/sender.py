@@ -114,9 +114,7 @@ class Sender:
             return True
         idle = (self.engaged or self.stopped) and self._thrust == 0
         if idle and self._is_due(_Chore.ZERO_THRUST, now, KEEP_ALIVE):
-            radio.send_setpoint(
-                MOTORS_OFF
-            )  # the first unlocks thrust; after a flight, silence would lock the drone
+            radio.send_setpoint(MOTORS_OFF)  # the first unlocks thrust; after a flight, silence locks it
         elif self.arming is not None:
             arm, self.arming = self.arming, None
             radio.request_arming(arm)

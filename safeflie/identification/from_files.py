@@ -59,7 +59,7 @@ def identify_files(
     }
     report, flights = sources[0].report, [source.flight for source in sources]
     try:
-        if report and not (report.finished or report.gave_way):
+        if report and not report.conclusive:
             raise RunError(f"the {report.kind} flight was cut short; calibrate again")
         if report and report.kind != "proof" and report.borne is None:
             raise RunError(

@@ -9,7 +9,7 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.drone.envelope import LEAST_ACCELERATION, no_climb
-from safeflie.core.drone.model import Authority
+from safeflie.core.drone.model import Authority, DroneModel
 from safeflie.core.errors import InputError
 
 OVERSHOOT = 1.04  # of the tilt, behind the shaper
@@ -26,6 +26,12 @@ class Envelope(NamedTuple):
     sideways: float  # m/s², in any level direction
     vertical: float  # m/s²
     slew: float  # m/s³, along x and along y
+
+    @staticmethod
+    def of(model: DroneModel) -> "Envelope":
+        return Envelope(
+            model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew
+        )
 
     @property
     def vertical_slew(self) -> float:

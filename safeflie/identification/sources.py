@@ -9,7 +9,7 @@ import numpy as np
 
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError
-from safeflie.identification.calibration.outcome import report_of, without_strained
+from safeflie.identification.calibration.outcome import report_of, without_broken_off
 from safeflie.identification.calibration.plan import Report
 from safeflie.identification.recordings.flight import Flight, read_flight
 from safeflie.identification.recordings.plausibility import check_plausible
@@ -91,7 +91,7 @@ class Sources:
         report, start = report_of(log), self._start
         # A survey seeks what the shaping is to take out, so it is read as it was sent.
         flown = None if report and report.kind == "survey" else log.model
-        flight = read_flight(str(log.path), without_strained(log.records, report), dt, start, flown)
+        flight = read_flight(str(log.path), without_broken_off(log.records, report), dt, start, flown)
         check_plausible(flight, dt)
         if log.metadata.get("tilt_measured") == "false":
             flight = replace(flight, overshoot=np.nan)

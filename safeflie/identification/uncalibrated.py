@@ -25,12 +25,8 @@ DELAY = 0.03  # s
 TRIM = 0.8  # m/s² of sideways bias allowed for, for each radian of the tilt limit up to 0.5
 MOST_THRUST_ERROR = 0.3  # of hover thrust; less where the airframe has less thrust to spare
 ATTITUDE_LAG, DAMPING = 0.135, 0.2  # s, and of the resonance
-RESONANCE = {
-    "cf2-legacy": 25.6,
-    "cf21-plus": 27.0,
-    "cf21-thrust-upgrade": 38.6,
-    "cf21-brushless": 33.5,
-}  # rad/s
+# rad/s
+RESONANCE = {"cf2-legacy": 25.6, "cf21-plus": 27.0, "cf21-thrust-upgrade": 38.6, "cf21-brushless": 33.5}
 
 
 def uncalibrated_model(config: Config, hover: float | None = None) -> DroneModel:
@@ -39,13 +35,8 @@ def uncalibrated_model(config: Config, hover: float | None = None) -> DroneModel
     widest = widest_envelope(config.limits.tilt, hover, [*trims, 0])
     envelope = Envelope(*map(min, widest, GENTLE))
     # The thrust that these limits do not need is kept for the unknown mass.
-    spare = (
-        THRUST_CAP
-        / hover
-        * GRAVITY
-        / math.hypot(GRAVITY + envelope.vertical, envelope.sideways + math.hypot(*trims))
-        - 1
-    )
+    needed = math.hypot(GRAVITY + envelope.vertical, envelope.sideways + math.hypot(*trims))
+    spare = THRUST_CAP / hover * GRAVITY / needed - 1
     model = loose_model(
         config, envelope, [*trims, math.floor(100 * GRAVITY * min(spare, MOST_THRUST_ERROR)) / 100]
     )
@@ -62,9 +53,9 @@ def with_tubes(model: DroneModel, config: Config) -> DroneModel:
         except NoTubeError:
             # Of the two, the one whose errors are the larger share of its authority.
             axis = max(SIDEWAYS, VERTICAL, key=lambda each: _burden(model, each))
-        given = model.axes[axis]
-        observer = given.observer.model_copy(update={"saturation": round(0.9 * given.observer.saturation, 7)})
-        model = with_axis(model, axis, given.model_copy(update={"observer": observer}))
+        given = model.axes[axis].observer
+        observer = given.model_copy(update={"saturation": round(0.9 * given.saturation, 7)})
+        model = with_axis(model, axis, observer=observer)
     return model
 
 

@@ -1,6 +1,5 @@
 """How the columns of someone else's CSV log give time, pose and commands. docs/calibration.md describes it."""
 
-import math
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,15 +11,14 @@ from safeflie.core.config.schema import Section, validate
 from safeflie.core.drone.airframes import FULL_SCALE
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import read_yaml
-from safeflie.core.files.tables import LENGTH_UNITS, TIME_UNITS
+from safeflie.core.files.tables import ANGLE_UNITS, LENGTH_UNITS, TIME_UNITS
 
 PRESETS = Path(__file__).with_name("column_maps")
-_ANGLE_UNITS = {"": 1.0, "rad": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180}
 _THRUST_UNITS = {"": 1.0, "fraction": 1.0, "percent": 0.01, "%": 0.01, "counts": 1 / FULL_SCALE}
 _UNITS = {
     "time": TIME_UNITS,
     **dict.fromkeys("xyz", LENGTH_UNITS),
-    **dict.fromkeys(("roll", "pitch", "yaw", "measured_roll", "measured_pitch"), _ANGLE_UNITS),
+    **dict.fromkeys(("roll", "pitch", "yaw", "measured_roll", "measured_pitch"), ANGLE_UNITS),
     "thrust": _THRUST_UNITS,
 }
 

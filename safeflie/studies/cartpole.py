@@ -14,7 +14,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import FilterConfig
 from safeflie.core.config.loading import override, to_plain
 from safeflie.core.errors import InputError
-from safeflie.core.files.tables import read_table
+from safeflie.core.files.tables import ANGLE_UNITS, LENGTH_UNITS, read_table
 from safeflie.core.plants.cartpole import CARTPOLE, STARTS, STEPS, controller, reference
 from safeflie.core.records.metrics import correction_metrics, input_rate_norm, tracking_metrics
 from safeflie.core.records.status import Status
@@ -33,15 +33,11 @@ BEST = {
     "filter.smoothing": 1.5,
 }
 
-_LENGTHS, _ANGLES = (
-    {"m": 1.0, "cm": 0.01, "mm": 0.001},
-    {"rad": 1.0, "deg": math.pi / 180, "°": math.pi / 180},
-)
 _UNITS = {
-    "x": _LENGTHS,
-    "x_dot": {f"{unit}/s": scale for unit, scale in _LENGTHS.items()},
-    "theta": _ANGLES,
-    "theta_dot": {f"{unit}/s": scale for unit, scale in _ANGLES.items()},
+    "x": LENGTH_UNITS,
+    "x_dot": {f"{unit}/s": scale for unit, scale in LENGTH_UNITS.items() if unit},
+    "theta": ANGLE_UNITS,
+    "theta_dot": {f"{unit}/s": scale for unit, scale in ANGLE_UNITS.items() if unit},
 }
 
 
@@ -66,7 +62,9 @@ def read_starts(path: Path) -> Array:
     for name, (low, high) in CARTPOLE.states.items():
         unit = table.units[name]
         if unit and unit not in _UNITS[name]:
-            raise InputError(f"{path}: {name} is in '{unit}'; use one of {', '.join(_UNITS[name])}")
+            raise InputError(
+                f"{path}: {name} is in '{unit}'; use one of {', '.join(filter(None, _UNITS[name]))}"
+            )
         columns.append(table.columns[name] * _UNITS[name].get(unit, 1.0))
         for line, value in zip(table.lines, columns[-1], strict=True):
             if not low <= value <= high:

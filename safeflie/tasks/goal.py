@@ -11,7 +11,7 @@ from safeflie.tasks.references import Sinusoid
 
 CLEARANCE = 0.2  # m that a drawn start or goal keeps from everything, where the arena allows
 DRAWS, CANDIDATES = 256, 4
-ARRIVED = 0.1, 0.3  # m and m/s
+NEAR, SLOW = 0.1, 0.3  # m and m/s, within which it has arrived
 BONUS = 20.0
 
 
@@ -46,9 +46,9 @@ class Goal:
 
     def reward(self, obs: Any) -> float:
         offset = self.goal - obs.position
-        closing = offset @ obs.velocity / max(float(np.linalg.norm(offset)), ARRIVED[0])
+        closing = offset @ obs.velocity / max(float(np.linalg.norm(offset)), NEAR)
         return float(min(closing, 1.0) + BONUS * self.done(obs))
 
     def done(self, obs: Any) -> bool:
         offset = self.goal - obs.position
-        return bool(offset @ offset < ARRIVED[0] ** 2 and obs.velocity @ obs.velocity < ARRIVED[1] ** 2)
+        return bool(offset @ offset < NEAR**2 and obs.velocity @ obs.velocity < SLOW**2)

@@ -7,12 +7,18 @@ from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
-from safeflie.core.files.tables import LENGTH_UNITS, TIME_UNITS, MissingColumnsError, Table, read_table
+from safeflie.core.files.tables import (
+    ANGLE_UNITS,
+    LENGTH_UNITS,
+    TIME_UNITS,
+    MissingColumnsError,
+    Table,
+    read_table,
+)
 from safeflie.tasks.references import Piecewise, Reference, Stops
 
 MAX_BYTES = 1 << 25
 SPEED, ACCELERATION = 0.8, 1.0  # m/s and m/s², between waypoints that have no times
-ANGLE_UNITS = {"": 1.0, "rad": 1.0, "deg": np.pi / 180, "°": np.pi / 180}
 ON_THE_FLOOR = 0.01  # m; polynomials that begin this low are meant relative to a hover point
 
 _PREFIXES = ("p_", "p", "pos_", "pos.", "position_", "position.")

@@ -19,7 +19,7 @@ from safeflie.identification import sources
 from safeflie.identification.calibration import mission
 from safeflie.identification.calibration.mission import STAGES, Calibration
 from safeflie.identification.calibration.outcome import report_of
-from safeflie.identification.calibration.plan import calibration_config
+from safeflie.identification.calibration.plan import Report, calibration_config
 from safeflie.identification.fitting.proof import as_attacked
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.opening import open_logs
@@ -121,17 +121,19 @@ def test_a_proof_is_of_the_drone_that_flew_it_and_of_no_other(hardest, tmp_path,
     def relabelled(*arguments):
         logs, drafted = open_logs(*arguments).logs, {"drones": ("another",)}
         logs = [replace(log, model=log.model.model_copy(update=drafted)) for log in logs]
+        logs = [replace(log, summary={"chip": log.path.name}) for log in logs]
         return SimpleNamespace(logs=logs, failures={})
 
     monkeypatch.setattr(sources, "open_logs", relabelled)
     monkeypatch.setattr(sources.Source, "drone", property(lambda each: each.log.path.name))
     result = identify_files([proof, other], tmp_path / "m.yaml", picture=False)
+    assert load_model(tmp_path / "m.yaml").proof.chip == proof.name
     assert result["proved"] and load_model(tmp_path / "m.yaml").drones == (proof.name,)
     assert other.name in result["skipped"][0]
 
 
 def test_ctrl_c_during_a_landing_ends_the_calibration(tmp_path):
-    def interrupted(config, log):
+    def interrupted(config, log, make_mission):
         assert not list(tmp_path.glob("*.mcap")), "it takes off again"
         setup = prepare(config)
         tick = setup.tick
@@ -156,7 +158,7 @@ def test_a_stage_that_is_broken_off_sets_the_limits_below_it(hardest, tmp_path, 
         report_of(read_log(tmp_path / "c.mcap")),
         identify_files([tmp_path / "c.mcap"], tmp_path / "m.yaml", picture=False),
     )
-    assert report.finished and len(report.strained) == 1
+    assert report.finished and len(report.broken_off) == 1
     assert found["next"] == "proof" and found["slew"][0] == pytest.approx(STAGES["range"][-2].slew * 25)
 
 
@@ -227,3 +229,8 @@ def test_the_first_flight_guide_on_a_simulator_that_we_did_not_write(tmp_path):
     result = trial(load_config(backend=backend, sim={"start_yaw": 2.4}, **LAB), tmp_path)
     print(describe(result))
     result.check()
+
+
+def test_a_report_of_the_earlier_release_is_read():
+    stored = '{"kind":"range","finished":true,"gave_way":false,"borne":null,"strained":[[4.0,9.5]]}'
+    assert Report.model_validate_json(stored).broken_off == ((4.0, 9.5),)

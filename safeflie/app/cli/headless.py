@@ -1,14 +1,13 @@
 """A flight with no window: progress and events on stderr, and the keyboard for the operator."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rich.progress import Progress
 
-from safeflie.app.cli.output import progress_bar
+from safeflie.app.cli.output import progress_bar, say
 from safeflie.app.session import desk
 from safeflie.app.session.ending import signals_land
 from safeflie.app.session.flying import check_consent, fly, prepare
@@ -19,11 +18,9 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.errors import RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
-from safeflie.flight.missions import FlyTask, Mission
+from safeflie.flight.missions import FlyTask, MakeMission, Mission
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import Setup
-
-MakeMission = Callable[[Setup], Mission]
 
 
 def fly_task(setup: Setup) -> Mission:
@@ -61,7 +58,7 @@ class _Screen:
         if event.kind == "phase":
             self.status(event.name)
         elif event.kind in ("fault", "notice"):
-            desk.say(f"{event.kind}: {event.text}")
+            say(f"{event.kind}: {event.text}")
 
 
 def _simulate(config: Config, log: Path, make_mission: MakeMission, screen: _Screen) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rich.console import Console
@@ -14,6 +14,11 @@ from safeflie.core.files.documents import to_json
 
 # Markup is off, so that a user's text in a message stays text.
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        notices.print(line)
 
 
 def progress_bar() -> Progress:
@@ -44,6 +49,12 @@ def stdout_reserved() -> Iterator[None]:
 
 def print_json(result: Mapping[str, Any]) -> None:
     print(to_json(result))
+
+
+def print_summary(result: Mapping[str, Any], rows: Sequence[tuple[str, ...]], as_json: bool) -> None:
+    """After a flight, which may have ended because the terminal hung up."""
+    with suppress(OSError):
+        print_json(result) if as_json else print_table(rows)
 
 
 def print_table(rows: Sequence[tuple[str, ...]], header: tuple[str, ...] = ()) -> None:

@@ -19,10 +19,9 @@ from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.identification.calibration.mission import REST, STAGES, Calibration
-from safeflie.identification.calibration.outcome import report_of
+from safeflie.identification.calibration.outcome import worth_fitting
 from safeflie.identification.calibration.plan import Kind, calibration_config, kind_for
 from safeflie.identification.text import identify_rows
-from safeflie.logs.reader import read_log
 from safeflie.logs.writer import new_log_path
 
 POLL_MS = 200
@@ -104,11 +103,11 @@ class CalibrationPanel(QWidget):
         place = f"Flight {list(STAGES).index(self._kind) + 1} of {len(STAGES)}, the {self._kind}"
         if session.over:
             self._session = None
-            if _worth_fitting(session.log):
-                self.identify([session.log])
-            else:
-                faults = session.result["faults"] if session.result else [str(session.error)]
-                self._failed("; ".join(faults) or "the flight ended before its time")
+            with suppress(InputError):
+                if worth_fitting(session.log):
+                    return self.identify([session.log])
+            faults = session.result["faults"] if session.result else [str(session.error)]
+            self._failed("; ".join(faults) or "the flight ended before its time")
         elif session.phase == Phase.HOLD:
             now = float(session.recent["t"][-1])
             self._hovering_since = self._hovering_since or now
@@ -185,11 +184,3 @@ class CalibrationPanel(QWidget):
         folder, kinds = str(new_log_path().parent), "Flights (*.mcap *.csv)"
         if names := QFileDialog.getOpenFileNames(self, "Identify from flights", folder, kinds)[0]:
             self.identify([Path(name) for name in names])
-
-
-def _worth_fitting(log: Path) -> bool:
-    """A flight that was flown to its end, or that the drone's own errors ended."""
-    with suppress(InputError):
-        report = report_of(read_log(log))
-        return report is not None and (report.finished or report.gave_way)
-    return False

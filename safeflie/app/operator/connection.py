@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from safeflie.app.operator.ground_link import GroundLink, same_connection
-from safeflie.app.operator.host import MakeMission
 from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
 from safeflie.app.session.flight_process import FlightProcess
 from safeflie.core.config import Config
 from safeflie.core.config.consent import Consent
 from safeflie.core.records.fields import Phase
+from safeflie.flight.missions import MakeMission
 from safeflie.logs.writer import new_log_path
 
 GONE = 3.0  # s

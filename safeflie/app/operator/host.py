@@ -1,16 +1,12 @@
 """What the training and calibration panels may ask of the window."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.setup_panel import SetupPanel
 from safeflie.core.config import Config
-from safeflie.flight.missions import Mission
-from safeflie.flight.setup import Setup
-
-MakeMission = Callable[[Setup], Mission]
+from safeflie.flight.missions import MakeMission
 
 
 class Host(Protocol):

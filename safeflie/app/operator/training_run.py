@@ -9,10 +9,11 @@ from typing import Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from safeflie.app.operator.child import Child
-from safeflie.app.operator.host import Host, MakeMission
+from safeflie.app.operator.host import Host
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config, save_config
 from safeflie.core.errors import InputError, RunError
+from safeflie.flight.missions import MakeMission
 from safeflie.training.device.flights import train_on_device
 
 

@@ -17,7 +17,6 @@ from safeflie.app.operator.calibration_panel import CalibrationPanel
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.file_bar import FileBar
 from safeflie.app.operator.flight_tab import FlightTab
-from safeflie.app.operator.host import MakeMission
 from safeflie.app.operator.indicators import TITLES, indicators
 from safeflie.app.operator.lab_panel import LabPanel
 from safeflie.app.operator.live_view import LiveView
@@ -38,7 +37,7 @@ from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
-from safeflie.flight.missions import FlyUntilHeld
+from safeflie.flight.missions import FlyUntilHeld, MakeMission
 from safeflie.flight.supervisor import Signal
 
 SMALLEST = 1100, 640

@@ -5,30 +5,29 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from safeflie.app.session.flying import fly, prepare
+from safeflie.app.session.flying import fly_mission
 from safeflie.core.config import Config, override
 from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, refuse_existing
-from safeflie.flight.supervisor import Fault
+from safeflie.flight.missions import MakeMission
+from safeflie.flight.supervisor import Fault, fault_named
 from safeflie.identification.calibration.mission import GIVING_WAY, Calibration
-from safeflie.identification.calibration.outcome import report_of
+from safeflie.identification.calibration.outcome import worth_fitting
 from safeflie.identification.calibration.plan import calibration_config, kind_for
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.reader import read_log
 from safeflie.logs.writer import new_log_path
 
-FlyOne = Callable[[Config, Path], dict[str, Any]]
+FlyOne = Callable[[Config, Path, MakeMission], dict[str, Any]]
 _OF_THE_MODEL = GIVING_WAY | {Fault.TRIM_LIMIT, Fault.NOISY_POSES}  # the next flight's model mends these
 
 
-def _fly_here(config: Config, log: Path) -> dict[str, Any]:
-    setup = prepare(config)
-    return fly(setup, log, Calibration(setup))
-
-
 def calibrate(
-    config: Config, out: Path | str | None = None, log: Path | str | None = None, fly_one: FlyOne = _fly_here
+    config: Config,
+    out: Path | str | None = None,
+    log: Path | str | None = None,
+    fly_one: FlyOne = fly_mission,
 ) -> dict[str, Any]:
     """Returns the last flight's summary, with `identified` for what came of it and `flights` for every summary.
 
@@ -44,7 +43,7 @@ def calibrate(
         while True:
             flown = calibration_config(config)
             kind = kind_for(load_model(str(flown.model)))
-            flights.append(fly_one(flown, log))
+            flights.append(fly_one(flown, log, Calibration))
             draft = Path(folder) / f"{len(flights)}.yaml"
             identified = _identify(log, draft, config)
             if identified is None or identified["next"] is None:
@@ -65,9 +64,7 @@ def calibrate(
 
 
 def _identify(log: Path, draft: Path, config: Config) -> dict[str, Any] | None:
-    """None if the flight was cut short. One in which the drone gave way has found something, and is read."""
-    report = report_of(read_log(log)) if log.exists() else None
-    if report is None or not (report.finished or report.gave_way):
+    if not worth_fitting(log):
         return None
     try:
         return identify_files([log], draft, settings=_settings(config), picture=False)
@@ -77,7 +74,7 @@ def _identify(log: Path, draft: Path, config: Config) -> dict[str, Any] | None:
 
 def _may_take_off_again(log: Path) -> bool:
     """Not if the operator, the battery or the lab ended the flight, even as it was landing anyway."""
-    faults = {Fault[event.name.upper()] for event in read_log(log).events if event.kind == "fault"}
+    faults = {fault_named(event.name) for event in read_log(log).events if event.kind == "fault"}
     return faults <= _OF_THE_MODEL
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.filters.choice import make_filter
-from safeflie.flight.missions import Mission
+from safeflie.flight.missions import MakeMission, Mission
 from safeflie.flight.requests import Push, Use
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Signal
@@ -115,7 +115,7 @@ class Remote(Attended):
 def serve(
     config: Config,
     log: Path | None,
-    make_mission: Callable[[Setup], Mission] | None,
+    make_mission: MakeMission | None,
     consent: Consent,
     channel: Channel,
     pipe: Any,

@@ -3,9 +3,9 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 
-from safeflie.app.cli.output import notices
+from safeflie.app.cli.output import say
 from safeflie.app.session.ending import Controls, Patience, signals_land
 from safeflie.app.session.gamepad import Gamepad
 from safeflie.app.session.keys import has_keyboard, keys
@@ -71,11 +71,6 @@ class Attended:
         return tick.phase not in ON_GROUND  # so that a stop is still heard while landing
 
 
-def say(line: str) -> None:
-    with suppress(OSError):  # the terminal may have hung up
-        notices.print(line)
-
-
 def show_checks(checks: list[Check], write: Callable[[str], object] = say) -> None:
     for check in checks:
         write(f"{check.verdict:8}{check.name}: {check.detail}")
@@ -83,7 +78,7 @@ def show_checks(checks: list[Check], write: Callable[[str], object] = say) -> No
 
 def alarm(config: Config, event: Event) -> None:
     if config.operator.sound and (event.kind == "fault" or event.name == "battery"):
-        sound("battery" if "battery" in event.name else "fault")
+        sound("battery" if event.name in ("battery", Fault.LOW_BATTERY.name.lower()) else "fault")
 
 
 def open_gamepad(

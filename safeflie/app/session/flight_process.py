@@ -4,7 +4,7 @@ import multiprocessing
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -36,9 +36,8 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD
 from safeflie.core.records.summary import summarise
-from safeflie.flight.missions import Mission
+from safeflie.flight.missions import MakeMission
 from safeflie.flight.requests import Push
-from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Signal
 from safeflie.hardware.client import emergency_stop, link_status
 from safeflie.hardware.rendezvous import socket_path
@@ -59,7 +58,7 @@ class FlightProcess:
         self,
         config: Config,
         log: Path | None,
-        make_mission: Callable[[Setup], Mission] | None = None,
+        make_mission: MakeMission | None = None,
         consent: Consent | None = None,
         ask_first: bool = False,
     ) -> None:

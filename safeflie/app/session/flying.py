@@ -26,7 +26,7 @@ from safeflie.core.records.summary import Summary
 from safeflie.flight import clocks
 from safeflie.flight.hang import hang_guard
 from safeflie.flight.loop import run_loop
-from safeflie.flight.missions import FlyTask, Mission
+from safeflie.flight.missions import FlyTask, MakeMission, Mission
 from safeflie.flight.permission import check_proof
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
@@ -68,7 +68,7 @@ def fly(
         raise InputError(f"fly takes a Config, as load_config({config!r}) gives")
     setup = prepare(config) if isinstance(config, Config) else config
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
-    hardware = config.on_hardware
+    hardware, real_time = config.on_hardware, real_time or config.on_hardware
     check_consent(config, consent)
     check_proof(config, setup.model)
     setup.tick.flight.may_unfilter = consent.unfiltered or not hardware or config.dry_run
@@ -82,29 +82,26 @@ def fly(
             gamepad = stack.enter_context(desk.attend(config, mission, consent.armed))
             on_checks = partial(desk.greet, config, go=consent.armed, gamepad=gamepad)
             on_event = [*on_event, partial(desk.alarm, config)]
-        if real_time or hardware:
+        if real_time:
             warm_up(config, setup.model)
             stack.enter_context(hang_guard(setup.tick))
         backend = stack.enter_context(closing(open_backend(config, setup.model, path)))
         link = backend if isinstance(backend, HardwareBackend) else None
-        checks = _preflight(link, setup.tick) if link else []
+        checks, dt = _preflight(link, setup.tick) if link else [], setup.model.dt
         if link:
             on_checks(checks)
             if not config.dry_run:
                 refuse_on_failure(checks)
-
-        dt = setup.model.dt
-        if link:
             clock = clocks.real_time(dt, link.await_pose)
         else:
             clock = clocks.real_time(dt) if real_time else clocks.lockstep(dt)
-        record = _Record(setup, path, real_time or hardware, checks)
+        record = _Record(setup, path, real_time, checks)
         stack.callback(record.close)
         if link:
             record.event(Event(0.0, "notice", "onboard", str(link.onboard)))
             on_row = [*on_row, lambda row: link.tell_crash(partial(setup.tick.notify, "mocap"))]
         stack.callback(clock.close)
-        if real_time or hardware:
+        if real_time:
             stack.enter_context(urgently(Urgency.LOOP))
         began = perf_counter()
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
@@ -113,10 +110,15 @@ def fly(
             result["onboard"], result["chip"] = link.onboard, link.chip
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
-        result["faults"] += [
-            f"guardian: {fault}" for fault in link.landing["faults"][1:]
-        ]  # the first is the loop's
+        later = link.landing["faults"][1:]  # the first is the loop's
+        result["faults"] += [f"guardian: {fault}" for fault in later]
     return result
+
+
+def fly_mission(config: Config, log: Path, make_mission: MakeMission) -> dict[str, Any]:
+    """In this process."""
+    setup = prepare(config)
+    return fly(setup, log, make_mission(setup))
 
 
 def _preflight(link: Link, tick: Tick) -> list[Check]:

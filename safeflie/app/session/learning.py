@@ -5,10 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from safeflie.app.session.flying import fly, prepare
+from safeflie.app.session.flying import fly_mission
 from safeflie.core.config import Config
-from safeflie.flight.missions import Mission
-from safeflie.flight.setup import Setup
 from safeflie.training import simulation
 from safeflie.training.device.flights import train_on_device
 from safeflie.training.progress import Progress
@@ -27,10 +25,5 @@ def train(
     `on_device` flies once, as `fly` does. `on_progress` gets each row of a simulated run's curve.
     """
     if on_device:
-        return train_on_device(config, Path(out), resume, _fly_here)
+        return train_on_device(config, Path(out), resume, fly_mission)
     return simulation.train(config, Path(out), resume, on_progress, parallel=(os.cpu_count() or 1) > 1)
-
-
-def _fly_here(config: Config, log: Path, make_mission: Callable[[Setup], Mission]) -> dict[str, Any]:
-    setup = prepare(config)
-    return fly(setup, log, make_mission(setup))

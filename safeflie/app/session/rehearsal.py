@@ -8,7 +8,7 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from safeflie.app.cli.output import notices, print_json
+from safeflie.app.cli.output import print_json, say
 from safeflie.app.session.keys import has_keyboard
 from safeflie.core.config import Config, load_config, override, save_config, to_plain
 from safeflie.core.config.root import SIMULATOR
@@ -53,7 +53,7 @@ def serve_virtual_drone(
 
     with ExitStack() as stack:
         record = stack.enter_context(open_new(truth)) if truth else None
-        lab = VirtualLab(config, port, mocap_port, _tell, record)
+        lab = VirtualLab(config, port, mocap_port, say, record)
         stack.callback(lab.close)
         done = threading.Event()
         for number in signal.SIGINT, signal.SIGTERM:
@@ -67,9 +67,9 @@ def serve_virtual_drone(
                 raise InputError(
                     f"{out} already exists, and differs; choose another name, or remove it and {model_file}"
                 )
-        _tell(f"Listening on {lab.uri}, with NatNet on {LOOPBACK}:{lab.mocap_port}. Ctrl-C switches it off.")
+        say(f"Listening on {lab.uri}, with NatNet on {LOOPBACK}:{lab.mocap_port}. Ctrl-C switches it off.")
         if out:
-            _tell(f"Fly it with: safeflie fly {out}")
+            say(f"Fly it with: safeflie fly {out}")
         if as_json:
             print_json({"uri": lab.uri, "mocap_port": lab.mocap_port, "body": lab.body_name, "config": out})
             sys.stdout.flush()
@@ -87,11 +87,6 @@ def _publish(config: Config, path: Path) -> None:
     partial.replace(path)
 
 
-def _tell(line: str) -> None:
-    with suppress(OSError):
-        notices.print(line)
-
-
 def _take_faults(lab: VirtualLab) -> None:
     with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
         while line := typed.readline(200):
@@ -99,4 +94,4 @@ def _take_faults(lab: VirtualLab) -> None:
                 if line.strip():
                     lab.drone.script.inject(parse_fault(line.decode(errors="replace")), lab.drone.time)
             except InputError as error:
-                _tell(f"error: {error}")
+                say(f"error: {error}")

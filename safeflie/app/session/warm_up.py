@@ -29,9 +29,8 @@ def warm_up(config: Config, model: DroneModel) -> None:
     tick = set_up(short, model_for(short)).tick
     with closing(SimBackend(short)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(tick.model.dt))
-    Shaper(model, config.limits.tilt).commands(
-        *np.zeros((2, 1, 3)), *np.zeros((2, 1))
-    )  # it may have no shaping
+    # The flight's own model may have no shaping, and so take another kernel.
+    Shaper(model, config.limits.tilt).commands(*np.zeros((2, 1, 3)), *np.zeros((2, 1)))
     tick.filter.planned_path(tick.state[None])
     _plan_a_route(tick)
     if config.on_hardware:

@@ -19,7 +19,7 @@ from safeflie.controllers.network import ACTIVATIONS, Layer
 from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, check_widths
 from safeflie.controllers.stages import Kind, Stage, perceptron, widths_of
 from safeflie.core.config import Config
-from safeflie.core.config.schema import validate
+from safeflie.core.config.schema import lower_keys, validate
 from safeflie.core.controller import ControllerError
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
@@ -67,9 +67,7 @@ def import_policy(weights: Path, described: Path | str, config: Config, model: D
     normaliser = find_normaliser(weights, network, description.normaliser, Path(described).parent)
     stages = [*(normaliser.stages(inputs) if normaliser else ()), *network.stages]
     settings = description.model_dump(include=set(Interface.model_fields))
-    if (
-        normaliser and normaliser.mean.size < inputs
-    ):  # the frames were stacked after it, and so were the zeros
+    if normaliser and normaliser.mean.size < inputs:  # frames were stacked after it, and so were the zeros
         settings["blank"] = np.resize(normaliser.mean, inputs).tolist()
     if network.stages[-1].kind == Kind.TANH:
         settings["squash"] = "none"  # the file has it already
@@ -98,7 +96,7 @@ def import_policy(weights: Path, described: Path | str, config: Config, model: D
 
 def _describe(described: Path | str, config: Config, rules: Rules, model: DroneModel) -> Description:
     given = {"observation": GYMNASIUM} if described == GYMNASIUM else read_yaml(Path(described))
-    given = {str(key).strip().lower(): value for key, value in given.items()}
+    given = lower_keys(given)
     if given.get("observation") in ([], None):
         raise InputError(f"{described}: observation is missing")
     if (observation := str(given["observation"]).strip().lower()) in (GYMNASIUM, OF_THE_TASK):

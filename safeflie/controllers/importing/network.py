@@ -12,7 +12,5 @@ MAX_BYTES = 1 << 28
 class Network:
     stages: list[Stage]
     activation: str | None = None  # between its layers, if the file says
-    statistics: dict[str, Array] = field(
-        default_factory=dict
-    )  # what may be a normaliser's, and is in no stage
+    statistics: dict[str, Array] = field(default_factory=dict)  # in no stage, and perhaps a normaliser's
     was_normalised: bool = False  # the file shows that it had a normaliser, which it does not hold

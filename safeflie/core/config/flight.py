@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from safeflie.core.config.schema import Section, Vector, built_in_or_code
+from safeflie.core.config.schema import Section, Vector, built_in_or_code, lower_keys
 
 if TYPE_CHECKING:
     from safeflie.core.geometry.region import Region
@@ -83,7 +83,7 @@ class TaskConfig(Section):
     def _shorthands(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = {str(key).lower(): value for key, value in data.items()}
+        data = lower_keys(data)
         if data.get("waypoints"):
             data.setdefault("type", "waypoints")
         if isinstance(data.get("size"), str):
@@ -137,13 +137,6 @@ class FilterConfig(Section):
     """Limit on the rate of change of acceleration, m/s³. By default the model's."""
     horizon: float = Field(1.2, ge=0.4, le=3)
     """Every plan comes to rest within this time, s."""
-
-    @field_validator("slew")
-    @classmethod
-    def _a_number(cls, slew: float | None) -> float | None:
-        if slew != slew:
-            raise ValueError("needs a number")
-        return slew
 
     @field_validator("type")
     @classmethod

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from safeflie.core.config.schema import Coordinate, Section, Vector
+from safeflie.core.config.schema import Coordinate, Section, Vector, lower_keys
 from safeflie.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class ObstacleConfig(Section):
     def _tracked_centre(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = {str(key).strip().lower(): value for key, value in data.items()}
+        data = lower_keys(data)
         if isinstance(centre := data.get("centre"), dict):
             if [str(key).strip().lower() for key in centre] != ["body"] or data.get("body"):
                 raise ValueError("centre needs numbers, as in [0.5, 0, 1], or {body: NAME}")

@@ -37,6 +37,7 @@ HARDWARE_BACKENDS = ("cflib", "crazyswarm2")
 BUILT_IN_BACKENDS = ("sim", *HARDWARE_BACKENDS)
 # The sections that say how a drone is reached. They may change between the sittings of one experiment.
 CONNECTION = ("radio", "mocap", "crazyswarm2", "operator", "virtual")
+LOOP_SILENCE = 0.08  # s past a missed deadline at which the guardian takes over
 SIMULATOR = "a simulator"
 BUILT_IN_CONTROLLERS = ("policy", "pid", "lqr")
 
@@ -115,6 +116,11 @@ class Config(Section):
         uri = (self.radio.uri or "").partition("?")[0]
         virtual = uri.startswith(("udp://127.0.0.1:", "udp://localhost:"))
         return uri if self.on_hardware and not virtual else SIMULATOR
+
+    @property
+    def guardian_delay(self) -> float:
+        """From the control loop's last command until the guardian takes over, s."""
+        return LOOP_SILENCE + 1 / self.rate
 
     def resolved_room(self) -> Box:
         if self.room is not None:

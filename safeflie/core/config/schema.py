@@ -1,7 +1,7 @@
 """Validated, frozen settings, with errors that name the key and the nearest known one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -18,6 +18,11 @@ def _three_numbers(value: Any) -> Any:
 
 
 Vector = Annotated[tuple[Coordinate, Coordinate, Coordinate], BeforeValidator(_three_numbers)]
+
+
+def lower_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
+    """Keys may be typed in any letter case."""
+    return {str(key).strip().lower(): value for key, value in data.items()}
 
 
 def built_in_or_code(value: str, known: tuple[str, ...]) -> str:
@@ -47,8 +52,7 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return {} if data is None else data
         cleaned = {}
-        for key, value in data.items():
-            name = str(key).strip().lower()
+        for name, value in lower_keys(data).items():
             kind = cls.model_fields[name].annotation if name in cls.model_fields else None
             if isinstance(value, str) and get_origin(kind) is Literal:
                 value = value.strip().lower().replace("_", "-")

@@ -1,10 +1,9 @@
 """Settings of the simulated drone and its lab."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from safeflie.core.config.schema import Section, Vector
+from safeflie.core.drone.firmware import Onboard
 
 
 class SimConfig(Section):
@@ -16,7 +15,7 @@ class SimConfig(Section):
     """The mean of a random further delay on the radio, s."""
     loss: float = Field(0.01, ge=0, le=0.5)
     """The share of commands that never arrive."""
-    onboard: Literal["poses", "drag", "positions"] = "poses"
+    onboard: Onboard = "poses"
     """What keeps the drone's own attitude true: full poses, positions and its drag parameters, or positions alone."""
     fade: float = Field(0.005, ge=0, le=1)
     """The share of thrust that the battery loses each minute, for seven minutes."""

@@ -23,6 +23,7 @@ MAX_BYTES = 1 << 29
 MAX_TITLE_LINES = 100
 MAX_HEADER_BYTES = 1 << 18  # with the title
 LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
+ANGLE_UNITS = {"": 1.0, "rad": 1.0, **dict.fromkeys(("deg", "degrees", "°"), np.pi / 180)}
 TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
 _NUMERALS = frozenset("-0123456789")

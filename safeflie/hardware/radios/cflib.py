@@ -109,9 +109,7 @@ class CflibRadio:
         drone.link_statistics.latency.stop()
         # From here only telemetry counts as hearing the drone: it drops our log block after a silent second.
         drone.packet_received.remove_callback(self._heard)
-        self._send(
-            CRTPPort.PLATFORM, _VERSION_CHANNEL, _RELEASE_TAG
-        )  # one protocol spans several thrust maps
+        self._send(CRTPPort.PLATFORM, _VERSION_CHANNEL, _RELEASE_TAG)  # a protocol spans several thrust maps
         self._log(("pm.vbat", "supervisor.info", *_VARIANCES), self._reported)
         self._log((*_ATTITUDE, *_ACCELERATION), self._felt)
         wait_until(lambda: self.report.battery >= 0, FIRST_ANSWER, f"{uri} sends no telemetry")

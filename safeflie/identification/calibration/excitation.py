@@ -10,10 +10,10 @@ from safeflie.core.arrays import Array
 
 SWEEP_RANGE = 2.5, 7.5  # Hz; the attitude loop resonates at 3.5 to 7
 SHAKING_RANGE = 0.8, 7.5  # Hz
-HOLDS = 0.05, 1.0  # s between random switches
+SHORTEST_HOLD, LONGEST_HOLD = 0.05, 1.0  # s between random switches
 BRAKING_DELAY = 0.2  # s
 BOB_RATE = 3.5  # rad/s at which the thrust swings during a sweep
-HOLDING = 3.5, 2.6  # 1/s² and 1/s, the gains that keep the drone in place
+STIFFNESS, DAMPING = 3.5, 2.6  # 1/s² and 1/s, the gains that keep the drone in place
 CALM_TIME = 1.0  # s for the errors of the manoeuvre before to fade
 # Each wall from the one opposite, and then corners, where thrust and tilt are both at their limits.
 RAMS = (
@@ -46,7 +46,7 @@ Manoeuvre = Callable[[Moment], Array]
 
 
 def hold(now: Moment) -> Array:
-    wanted: Array = -HOLDING[0] * now.offset - HOLDING[1] * now.velocity
+    wanted: Array = -STIFFNESS * now.offset - DAMPING * now.velocity
     return wanted
 
 
@@ -73,7 +73,9 @@ class Switching:
     def __call__(self, now: Moment) -> Array:
         due = now.time >= self._switches
         self._signs[due] *= -1
-        self._switches[due] = now.time + HOLDS[0] * (HOLDS[1] / HOLDS[0]) ** self._rng.random(3)[due]
+        self._switches[due] = (
+            now.time + SHORTEST_HOLD * (LONGEST_HOLD / SHORTEST_HOLD) ** self._rng.random(3)[due]
+        )
         stop = now.offset + now.velocity * (2 * BRAKING_DELAY + abs(now.velocity) / (2 * now.limits))
         self._signs = np.where(abs(stop) > now.reach, -np.sign(stop), self._signs)
         wanted: Array = self._signs * now.limits
@@ -92,10 +94,10 @@ def sweep(now: Moment) -> Array:
     """
     size = min(0.8 * now.limits[2] / BOB_RATE**2, now.reach[2])
     wanted = hold(now)
-    wanted[2] += HOLDING[0] * min(now.reach[2] - size, 0.3)
+    wanted[2] += STIFFNESS * min(now.reach[2] - size, 0.3)
     if now.time > CALM_TIME:
         sine, cosine = math.sin(BOB_RATE * now.time), math.cos(BOB_RATE * now.time)
-        wanted[2] += size * ((HOLDING[0] - BOB_RATE**2) * sine + HOLDING[1] * BOB_RATE * cosine)
+        wanted[2] += size * ((STIFFNESS - BOB_RATE**2) * sine + DAMPING * BOB_RATE * cosine)
         # The triangle wave that the slew limit just allows.
         height = now.slews[:2] / (4 * np.interp(now.share, (0, 1), SWEEP_RANGE))
         wanted[:2] += np.sign(math.sin(_phase(now, SWEEP_RANGE))) * height

@@ -44,7 +44,6 @@ STAGES: dict[Kind, tuple[Stage, ...]] = {
     "proof": (Stage(1, 1, 1, 56),),
 }
 GIVING_WAY = {Fault.MODEL_ERROR, Fault.NO_PLAN, Fault.VIOLATION}
-DURATION = sum(stage.seconds for stages in STAGES.values() for stage in stages)  # s, of all three
 REST = 2.0  # s of hover at the start, and after a stage is broken off
 REPEAT = 24.0  # s flown on the stage that is fallen back to
 TURN_TIME = 2.3  # s for which the nose turns one way
@@ -66,7 +65,7 @@ class Calibration:
     """The mission, for a `calibration_config`. It steers by `Push` requests, so its log replays like any other."""
 
     def __init__(self, setup: Setup) -> None:
-        self.kind, self.progress = kind_for(setup.model), 0.0
+        self.kind = kind_for(setup.model)
         self._tick, self._files = setup.tick, setup.later_files
         self._rng = np.random.default_rng(setup.tick.config.seed)
         self._record = np.zeros((), RECORD)
@@ -82,12 +81,12 @@ class Calibration:
         elif self._script is not None and (tick.faults or tick.phase == Phase.DESCENT):
             self._explain()
             gave_way = self._began is not None and bool(tick.faults) and set(tick.faults) <= GIVING_WAY
-            self._report = self._report.model_copy(update={"gave_way": gave_way})
+            self._note(gave_way=gave_way)
             if gave_way and self.kind != "proof":
-                self._note_strain()
+                self._note_broken_off()
             self._end()
         elif self._script is not None and tick.phase == Phase.HOLD and next(self._script, True):
-            self._report, self.progress = self._report.model_copy(update={"finished": True}), 1.0
+            self._note(finished=True)
             self._end()
             tick.request(Signal.LAND)
         return tick.phase == Phase.IDLE or tick.phase not in ON_GROUND
@@ -113,23 +112,22 @@ class Calibration:
                 yield
             else:
                 passed.append(stage)
-                self._report = self._report.model_copy(update={"borne": tuple(envelope)})
+                self._note(borne=tuple(envelope))
                 continue
-            again = any(
-                stage.slew == earlier.slew for earlier in passed
-            )  # then it has not been borne after all
+            again = any(stage.slew == earlier.slew for earlier in passed)  # so it was not borne after all
             passed = [earlier for earlier in passed if earlier.slew < stage.slew]
             waiting = [] if again else [earlier._replace(seconds=REPEAT) for earlier in passed[-1:]]
             self._tell(f"{why}, so {'going back a stage' if waiting else 'landing'}")
             yield from self._rest()
-            self._note_strain()
-            borne = tuple(self._envelope(passed[-1])) if passed else None
-            self._report = self._report.model_copy(update={"borne": borne})
+            self._note_broken_off()
+            self._note(borne=tuple(self._envelope(passed[-1])) if passed else None)
         yield from self._rest()
 
-    def _note_strain(self) -> None:
-        strained = (*self._report.strained, (self._began, self._tick.t))
-        self._report = self._report.model_copy(update={"strained": strained})
+    def _note(self, **facts: object) -> None:
+        self._report = self._report.model_copy(update=facts)
+
+    def _note_broken_off(self) -> None:
+        self._note(broken_off=(*self._report.broken_off, (self._began, self._tick.t)))
 
     def _rest(self) -> Iterator[None]:
         self._tick.request(Push(np.zeros(3)))
@@ -148,7 +146,7 @@ class Calibration:
         slews = np.minimum(slews, [axis.authority.slew for axis in tick.model.axes])
         low, high = np.array([tick.config.arena.min, tick.config.arena.max])
         reach = stage.reach * ((high - low) / 2 - tick.filter.margins)
-        strained, total = 0, sum(each.seconds for each in STAGES[self.kind])
+        in_a_row = 0
         for manoeuvre, share in _manoeuvres(self.kind, self._rng):
             steps = round(share * stage.seconds / dt)
             for step in range(steps):
@@ -161,19 +159,19 @@ class Calibration:
                 wanted[:2] *= min(envelope.sideways / max(np.hypot(*wanted[:2]), 1e-9), 1)
                 command = np.clip(wanted, last - slews * dt, last + slews * dt).round(4)
                 turn = stage.turning * tick.model.yaw_rate * (1 if self._flown // TURN_TIME % 2 else -1)
-                tick.request(
-                    Push(np.where(command, command, 1e-4), turn)
-                )  # a zero would hand the axis to the baseline
+                # A zero would hand the axis to the baseline.
+                tick.request(Push(np.where(command, command, 1e-4), turn))
                 self._flown += dt
-                self.progress = min(self._flown / total, 0.99)
-                why = self._strain(manoeuvre is excitation.sweep and step * dt > excitation.CALM_TIME)
-                strained = strained + 1 if why else 0  # one sample alone may be a glitch of motion capture
-                yield why if strained >= 2 else ""
+                why = self._reason_to_break_off(
+                    manoeuvre is excitation.sweep and step * dt > excitation.CALM_TIME
+                )
+                in_a_row = in_a_row + 1 if why else 0  # one sample alone may be a glitch of motion capture
+                yield why if in_a_row >= 2 else ""
 
     def _applied(self) -> Array:
         return np.array([self._record[f"certified_a{axis}"] for axis in "xyz"])
 
-    def _strain(self, sweeping: bool) -> str:
+    def _reason_to_break_off(self, sweeping: bool) -> str:
         record = self._record
         if self.kind == "proof":
             return ""

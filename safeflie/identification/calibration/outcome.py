@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -12,12 +13,13 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.fields import Phase
 from safeflie.identification.calibration.plan import REPORT_FILE, Report
+from safeflie.identification.fitting.axes import with_each
 from safeflie.identification.fitting.flights import hover_and_biases, stretches_of
 from safeflie.identification.fitting.shaping import with_fitted_shaping
 from safeflie.identification.limits import widest_envelope
 from safeflie.identification.recordings.flight import Flight
 from safeflie.identification.uncalibrated import loose_model, with_tubes
-from safeflie.logs.reader import FlightLog
+from safeflie.logs.reader import FlightLog, read_log
 
 SPEED_ERROR = 0.15  # m/s; less than an unknown drone's, so that the range flight comes near the speed limit
 
@@ -32,8 +34,14 @@ def report_of(log: FlightLog) -> Report | None:
         raise InputError(f"{log.path}: its {REPORT_FILE} is damaged") from None
 
 
-def without_strained(records: Records, report: Report | None) -> Records:
-    for start, end in report.strained if report else ():
+def worth_fitting(log: Path) -> bool:
+    """Whether it is of a calibration flight that was not cut short."""
+    report = report_of(read_log(log)) if log.exists() else None
+    return report is not None and report.conclusive
+
+
+def without_broken_off(records: Records, report: Report | None) -> Records:
+    for start, end in report.broken_off if report else ():
         records = records[(records["t"] < start) | (records["t"] > end)]
     return records
 
@@ -51,11 +59,10 @@ def surveyed_model(flights: Sequence[Flight], config: Config) -> DroneModel:
     except NoClimbError as error:
         raise RunError(str(error)) from None
     model = with_fitted_shaping(loose_model(config, envelope, bias_limits), parts)
-    axes = {
-        name: axis.model_copy(update={"bound": axis.bound.model_copy(update={"speed": SPEED_ERROR})})
-        for name, axis in zip("xyz", model.axes, strict=True)
-    }
+    model = with_each(
+        model, "bound", [axis.bound.model_copy(update={"speed": SPEED_ERROR}) for axis in model.axes]
+    )
     # The wide tube leaves less to brake with, so plans need longer to stop from the speed limit.
     horizon = min(math.ceil(10 * (0.7 + 1.7 * config.limits.speed / envelope.sideways)) / 10, 3.0)
-    model = model.model_copy(update={**axes, "hover_thrust": hover, "horizon": horizon, "awaits": "range"})
+    model = model.model_copy(update={"hover_thrust": hover, "horizon": horizon, "awaits": "range"})
     return with_tubes(model, config)

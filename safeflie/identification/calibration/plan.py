@@ -7,6 +7,8 @@ give. The proof attacks the filter on the model that came of that. Each flight's
 import hashlib
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
 from safeflie.core.config import Config, override
 from safeflie.core.config.flight import TaskConfig
 from safeflie.core.config.schema import Section
@@ -33,8 +35,15 @@ class Report(Section):
     """It was ended early by the drone's own errors, rather than by the operator, the battery or a lost link."""
     borne: tuple[float, float, float] | None = None
     """The envelope of the hardest stage that was flown to its end."""
-    strained: tuple[tuple[float, float], ...] = ()
-    """From and to, s: stages that were broken off. They lie beyond `borne`, so the filter will not repeat them."""
+    broken_off: tuple[tuple[float, float], ...] = Field(
+        (), validation_alias=AliasChoices("broken_off", "strained")
+    )
+    """From and to, s, of stages that lie beyond `borne`, so the filter will not repeat them. 0.3.0 wrote `strained`."""
+
+    @property
+    def conclusive(self) -> bool:
+        """A flight in which the drone gave way has found something too."""
+        return self.finished or self.gave_way
 
 
 def kind_for(model: DroneModel) -> Kind:

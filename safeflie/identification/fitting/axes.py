@@ -1,10 +1,11 @@
 """Give a model whose response is fitted its observers, its bounds and a horizon."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from safeflie.core.drone.envelope import input_set, restrict
-from safeflie.core.drone.model import Authority, AxisModel, DroneModel
+from safeflie.core.drone.model import Authority, DroneModel
 from safeflie.filters.tube.cost import Cost, cost_of, cost_with
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.filters.tube.limits import design_tubes
@@ -27,8 +28,18 @@ def for_axis(stretches: Sequence[Stretch], axis: int) -> list[Stretch]:
     return [*stretches, *turned] if axis == SIDEWAYS else list(stretches)
 
 
-def with_axis(model: DroneModel, axis: int, found: AxisModel) -> DroneModel:
-    return model.model_copy(update=dict.fromkeys("xy" if axis == SIDEWAYS else "z", found))
+def with_axis(model: DroneModel, axis: int, **parts: Any) -> DroneModel:
+    """With these parts of one axis replaced. Sideways, y becomes the same as x."""
+    changed = model.axes[axis].model_copy(update=parts)
+    return model.model_copy(update=dict.fromkeys("xy" if axis == SIDEWAYS else "z", changed))
+
+
+def with_each(model: DroneModel, part: str, values: Iterable[Any]) -> DroneModel:
+    """With one part, such as the response, replaced along x, y and z."""
+    each = zip("xyz", model.axes, values, strict=True)
+    return model.model_copy(
+        update={name: axis.model_copy(update={part: value}) for name, axis, value in each}
+    )
 
 
 def bound_axes(
@@ -49,9 +60,7 @@ def bound_axes(
             except NoTubeError as error:
                 failures[axis] = f"{'vertically' if axis == VERTICAL else 'sideways'}, {error}"
                 continue
-            model = with_axis(
-                model, axis, model.axes[axis].model_copy(update={"observer": observer, "bound": bound})
-            )
+            model = with_axis(model, axis, observer=observer, bound=bound)
             del failures[axis]
         level, upright = (
             cost_of(model, axis, horizon) if axis in axes and axis not in failures else Cost()
@@ -74,7 +83,7 @@ def flown_costs(model: DroneModel, tilt: float) -> list[Cost]:
 def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneModel, list[Cost]]:
     """The model at the widest of its own and gentler limits, less the first `skip`, where all three tubes fit."""
     failures = []
-    now = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
+    now = Envelope.of(model)
     for envelope in gentler(now)[skip:]:
         lower = model if envelope == now else lowered(model, envelope)
         try:
@@ -88,5 +97,5 @@ def lowered(model: DroneModel, envelope: Envelope) -> DroneModel:
     for axis in SIDEWAYS, VERTICAL:
         given, wanted = model.axes[axis], envelope.authorities[axis]
         authority = Authority(acceleration=wanted.acceleration, slew=min(wanted.slew, given.authority.slew))
-        model = with_axis(model, axis, given.model_copy(update={"authority": authority}))
+        model = with_axis(model, axis, authority=authority)
     return model.model_copy(update={"sideways": envelope.sideways})

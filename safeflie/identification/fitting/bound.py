@@ -34,9 +34,7 @@ _DIVERGED = 0.25  # m
 class Caution(NamedTuple):
     """How much worse than in its flights the drone may yet be."""
 
-    derating: (
-        float  # they are replayed with an observer that follows only this share of what it does in flight
-    )
+    derating: float  # they are replayed with an observer that follows only this share as much
     seconds: float  # of flight
     drift: float = 0.0  # s by which its lags may yet change
 
@@ -76,11 +74,7 @@ def choose_observer(stretches: Sequence[Stretch], model: DroneModel, axis: int, 
                 if innovation >= allowed:
                     continue
                 try:
-                    steps = round(model.horizon / dt)
-                    standoff = (
-                        standoff
-                        or STANDOFF * design_tube(dynamics, observer, given.authority, dt, steps).width
-                    )
+                    standoff = standoff or _standoff(model, axis, dynamics, observer)
                 except NoTubeError as error:
                     failure, standoff = error, np.inf
                     break
@@ -127,16 +121,11 @@ def widen(stretches: Sequence[Stretch], model: DroneModel, axis: int, caution: C
             hardest_first, axis, dynamics, _derated(observer, caution.derating), dt, _DIVERGED
         )
         try:
-            standoff = (
-                STANDOFF
-                * design_tube(dynamics, observer, given.authority, dt, round(model.horizon / dt)).width
-            )
+            standoff = _standoff(model, axis, dynamics, observer)
         except NoTubeError:
             break
-        if (
-            innovation < _DIVERGED
-            and (cost := standoff + max(BOUND_MARGIN * innovation, given.bound.innovation)) < least
-        ):
+        cost = standoff + max(BOUND_MARGIN * innovation, given.bound.innovation)
+        if innovation < _DIVERGED and cost < least:
             best, least = observer, cost
         if standoff + given.bound.innovation >= least:
             break
@@ -184,6 +173,12 @@ def noise_of(stretches: Sequence[Stretch], axis: int, dt: float) -> float:
         weights = 1 / np.prod(times[:, :, None] - times[:, None, :] + np.eye(5), axis=2)
         samples.append((weights * positions).sum(axis=1) / np.linalg.norm(weights, axis=1))
     return _sigma(np.concatenate(samples))
+
+
+def _standoff(model: DroneModel, axis: int, dynamics: Array, observer: Observer) -> float:
+    """From a wall, m, for the tube alone. Raises NoTubeError."""
+    steps = round(model.horizon / model.dt)
+    return STANDOFF * design_tube(dynamics, observer, model.axes[axis].authority, model.dt, steps).width
 
 
 def _sigma(samples: Array) -> float:

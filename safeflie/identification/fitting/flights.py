@@ -139,11 +139,9 @@ def _unbounded_model(
         grounded.append(str(error))
         widest = widest_envelope(config.limits.tilt, 0.5, bias_limits)._replace(vertical=0.01)
     chosen = config.filter.slew or math.inf
-    most = (
-        widest._replace(slew=chosen)
-        if borne is None
-        else Envelope(*map(min, borne, widest._replace(slew=chosen)))
-    )
+    most = widest._replace(slew=chosen)
+    if borne is not None:
+        most = Envelope(*map(min, borne, most))
     sideways, vertical = min(accelerations[0], most.sideways), min(accelerations[2], most.vertical)
     level = Authority(acceleration=sideways, slew=min(slews[0], most.slew))
     upright = Authority(

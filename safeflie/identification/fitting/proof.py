@@ -17,12 +17,7 @@ from safeflie.identification.fitting.axes import (
     within_tubes,
 )
 from safeflie.identification.fitting.bound import Caution, widen
-from safeflie.identification.fitting.flights import (
-    DERATING,
-    Identified,
-    overshoot_of,
-    residuals_of,
-)
+from safeflie.identification.fitting.flights import DERATING, Identified, overshoot_of, residuals_of
 from safeflie.identification.fitting.validation import bound_use
 from safeflie.identification.limits import Envelope, widest_envelope
 from safeflie.identification.recordings.flight import Flight
@@ -36,12 +31,11 @@ def as_attacked(model: DroneModel, config: Config) -> DroneModel:
     widest = widest_envelope(
         tilt, model.hover_thrust, [axis.observer.bias_limit for axis in model.axes], slew
     )
-    own = Envelope(model.x.authority.acceleration, model.z.authority.acceleration, model.x.authority.slew)
+    own = Envelope.of(model)
     if (flown := Envelope(*map(min, own, widest))) != own:
         model = lowered(model, flown)
     upright = model.z.authority.model_copy(update={"slew": min(model.z.authority.slew, slew)})
-    vertical = model.z.model_copy(update={"authority": upright})
-    return model.model_copy(update={"speed": min(model.speed, speed), "z": vertical})
+    return with_axis(model, VERTICAL, authority=upright).model_copy(update={"speed": min(model.speed, speed)})
 
 
 def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt: float) -> Identified:
@@ -51,7 +45,7 @@ def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt
     caution = Caution(DERATING, seconds + (attacked.covered.seconds if attacked.covered else 0))
     try:
         for axis in SIDEWAYS, VERTICAL:
-            model = with_axis(model, axis, widen(for_axis(parts, axis), model, axis, caution))
+            model = with_axis(model, axis, **dict(widen(for_axis(parts, axis), model, axis, caution)))
         model = model.model_copy(update={"overshoot": max(model.overshoot, overshoot_of(flights))})
         within_tubes(model, tilt)
     except NoTubeError:

@@ -8,6 +8,7 @@ from scipy.signal import lfilter, ss2tf
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.model import POSITION, DroneModel, Response, discretise
+from safeflie.identification.fitting.axes import with_each
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
 SMOOTHING_TIME = 0.07  # s; accelerations are compared below this scale, where noise does not drown them
@@ -85,11 +86,7 @@ def with_fitted_response(
     model: DroneModel, stretches: Sequence[Stretch], resonant: bool = False
 ) -> DroneModel:
     responses, delay = fit_responses(stretches, model.dt, resonant)
-    axes = {
-        name: axis.model_copy(update={"response": response})
-        for name, axis, response in zip("xyz", model.axes, responses, strict=True)
-    }
-    return model.model_copy(update={**axes, "delay": delay})
+    return with_each(model, "response", responses).model_copy(update={"delay": delay})
 
 
 def _response(numbers: Array) -> Response:

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from safeflie.core.drone.model import DroneModel, Shaping
 from safeflie.core.drone.shaper import ANGLE_KI, ANGLE_KP, CALM_DAMPING
+from safeflie.identification.fitting.axes import with_each
 from safeflie.identification.fitting.response import with_fitted_response
 from safeflie.identification.recordings.stretch import Stretch
 
@@ -29,10 +30,8 @@ def with_fitted_shaping(model: DroneModel, stretches: Sequence[Stretch]) -> Dron
         damping=level.damping,
     )
     calm = {"frequency": level.frequency, "damping": CALM_DAMPING}
-    axes = {
-        name: axis.model_copy(update={"response": axis.response.model_copy(update=calm | {"lag": lag})})
-        for name, axis, lag in zip(
-            "xyz", fitted.axes, (level.lag, level.lag, shaping.thrust_lag), strict=True
-        )
-    }
-    return fitted.model_copy(update={**axes, "shaping": shaping})
+    sideways = level.model_copy(update=calm)
+    vertical = upright.model_copy(update=calm | {"lag": shaping.thrust_lag})
+    return with_each(fitted, "response", (sideways, sideways, vertical)).model_copy(
+        update={"shaping": shaping}
+    )

@@ -10,7 +10,7 @@ from safeflie.identification.recordings.flight import TYPICAL_DRAG, Flight
 LAG = 0.13  # s, of any Crazyflie, roughly
 SMOOTHING_TIME = 0.2  # s; coarse, so that neither noise nor the lag's error counts
 CLEAR = 0.6  # a correlation this strong is no accident
-GAINS = 0.35, 1.9  # of acceleration reached over commanded
+LEAST_GAIN, MOST_GAIN = 0.35, 1.9  # of acceleration reached over commanded
 
 
 def check_plausible(flight: Flight, dt: float) -> None:
@@ -62,7 +62,7 @@ def _wrong_size(command: np.ndarray, motion: np.ndarray) -> str:
         if (correlation := _correlation(asked, moved)) < CLEAR:
             continue
         gain = correlation * moved.std() / asked.std()
-        if not GAINS[0] <= gain <= GAINS[1]:
+        if not LEAST_GAIN <= gain <= MOST_GAIN:
             hint = f"the unit or scale of {name}, or of the position, is wrong"
             if 25 < gain < 90:
                 hint = f"{name} looks like rad read as deg, unless the position is in cm"

@@ -4,7 +4,6 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from safeflie import __version__
 from safeflie.core.config import Config, override, to_plain
@@ -12,6 +11,7 @@ from safeflie.core.drone.model import Authority, DroneModel, cache_model, config
 from safeflie.core.errors import InputError
 from safeflie.core.files.places import cache_folder
 from safeflie.filters.tube.design import NoTubeError
+from safeflie.identification.fitting.axes import with_each
 from safeflie.identification.uncalibrated import uncalibrated_model
 
 SHIPPED = Path(__file__).with_name("models")
@@ -51,17 +51,16 @@ def simulated_model(config: Config) -> DroneModel:
 
 
 def _lifted(model: DroneModel, slew: float) -> DroneModel:
-    changes: dict[str, Any] = {}
-    for name, axis in zip("xyz", model.axes, strict=True):
-        limit = axis.authority.acceleration
-        # With room to spare, so that the tube's share does not bring a limit back.
-        authority = Authority(acceleration=limit, slew=min(slew, 10 * limit * model.rate))
-        changes[name] = axis.model_copy(update={"authority": authority})
+    # With room to spare, so that the tube's share does not bring a limit back.
+    lifted = [
+        Authority(acceleration=limit, slew=min(slew, 10 * limit * model.rate))
+        for limit in model.accelerations
+    ]
     caveat = (
         f"filter.slew is past the {model.x.authority.slew:g} m/s³ that the model's bound was measured under, "
         "so the bound may not hold"
     )
-    return model.model_copy(update={**changes, "caveats": (caveat,)})
+    return with_each(model, "authority", lifted).model_copy(update={"caveats": (caveat,)})
 
 
 def _identified(config: Config) -> DroneModel:

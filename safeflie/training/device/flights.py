@@ -7,7 +7,7 @@ from typing import Any
 
 from safeflie.core.config import Config, override
 from safeflie.core.files.documents import free_name
-from safeflie.flight.missions import Mission
+from safeflie.flight.missions import MakeMission, Mission
 from safeflie.flight.permission import require_proof
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Fault, fault_named
@@ -17,7 +17,7 @@ from safeflie.training.device.link import PATIENCE
 from safeflie.training.device.mission import DeviceMission, check_on_device, device_mission
 from safeflie.training.run_folder import CHECKPOINT, CURVES, POLICY, check_folder, locked
 
-Fly = Callable[[Config, Path, Callable[[Setup], Mission]], dict[str, Any]]
+Fly = Callable[[Config, Path, MakeMission], dict[str, Any]]
 
 
 def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[str, Any]:

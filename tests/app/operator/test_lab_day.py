@@ -148,7 +148,7 @@ def test_on_stand_ins(qtbot, open_window, log, monkeypatch):
     monkeypatch.setattr(doctor, "offline_checks", lambda config: [])
     monkeypatch.setattr("safeflie.app.operator.connection.FlightProcess", lambda *_: Obedient(log))
     monkeypatch.setattr("safeflie.app.operator.action_bar.HOLD_MS", 1)
-    monkeypatch.setattr(calibration_panel, "_worth_fitting", lambda log: True)
+    monkeypatch.setattr(calibration_panel, "worth_fitting", lambda log: True)
     monkeypatch.setattr(Child, "run", identify)
     window = open_window(config=Config())
     sessions = lab_day(qtbot, window, 1)

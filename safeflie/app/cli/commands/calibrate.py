@@ -1,7 +1,7 @@
 """`safeflie calibrate`."""
 
 import shlex
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -34,27 +34,20 @@ def command(
 ) -> None:
     """Measure this drone in three short flights on one battery, the last of which attacks the filter."""
     from safeflie.app.cli.headless import fly_headless
-    from safeflie.app.cli.output import print_json, print_table, stdout_reserved
+    from safeflie.app.cli.output import print_summary, stdout_reserved
     from safeflie.app.session.calibrating import calibrate
     from safeflie.app.session.summary_text import summary_rows
     from safeflie.core.config import load_config
     from safeflie.core.config.consent import Consent
-    from safeflie.identification.calibration.mission import Calibration
     from safeflie.identification.text import identify_rows
 
     config = load_config(config_file, settings or (), backend=backend, seed=seed)
     with stdout_reserved():
-        result = calibrate(
-            config, out, log, lambda flown, path: fly_headless(flown, path, Calibration, Consent(arm))
-        )
+        result = calibrate(config, out, log, partial(fly_headless, consent=Consent(arm)))
     rows, identified = summary_rows(result), result["identified"]
     if identified is not None:
         rows += [("", ""), *identify_rows(identified)]
         if out is None and identified["proved"]:
             rows.append(("Next", shlex.join(["safeflie", "identify", result["log"], "--out", "model.yaml"])))
-    with suppress(OSError):  # the terminal may have hung up
-        if json:
-            print_json(result)
-        else:
-            print_table(rows)
+    print_summary(result, rows, json)
     raise typer.Exit(0 if identified and identified["proved"] else 1)

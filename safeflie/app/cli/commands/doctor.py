@@ -21,8 +21,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Check the radio, the drone and motion capture. The motors stay off."""
-    from safeflie.app.cli.output import print_json
-    from safeflie.app.session.desk import say, show_checks
+    from safeflie.app.cli.output import print_json, say
+    from safeflie.app.session.desk import show_checks
     from safeflie.app.session.doctor import examine
     from safeflie.app.session.keys import has_keyboard
     from safeflie.core.config import load_config

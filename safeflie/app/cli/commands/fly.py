@@ -1,6 +1,5 @@
 """`safeflie fly`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +37,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Take off, fly the task behind the safety filter, and land."""
-    from safeflie.app.cli.output import print_json, print_table, stdout_reserved
+    from safeflie.app.cli.output import print_summary, stdout_reserved
     from safeflie.app.session.summary_text import summary_rows
     from safeflie.app.widgets.display import has_display
     from safeflie.core.config import load_config
@@ -71,9 +70,5 @@ def command(
 
     with stdout_reserved():
         result = fly_headless(config, log or new_log_path(), consent=consent)
-    with suppress(OSError):  # the terminal may have hung up
-        if json:
-            print_json(result)
-        else:
-            print_table(summary_rows(result))
+    print_summary(result, summary_rows(result), json)
     raise typer.Exit(exit_status(result["outcome"]))

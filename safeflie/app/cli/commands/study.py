@@ -73,9 +73,7 @@ def command(
     changes = dotted(parse_settings(settings or ())) | {
         key: value for key, value in options.items() if value is not None
     }
-    only = [
-        variant for variant in re.split(r",(?![^[]*\])", variants) if variant.strip()
-    ]  # not within a list
+    only = [each for each in re.split(r",(?![^[]*\])", variants) if each.strip()]  # not within a list
     request = Request(
         name,
         config_file,

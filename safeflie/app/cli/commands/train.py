@@ -1,6 +1,5 @@
 """`safeflie train`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +29,7 @@ def command(
 ) -> None:
     """Train a policy through the safety filter, and write DIR/policy.safetensors."""
     from safeflie.app.cli import training
-    from safeflie.app.cli.output import notices, print_json, print_table, stdout_reserved
+    from safeflie.app.cli.output import notices, print_summary, stdout_reserved
     from safeflie.core.config import load_config
     from safeflie.core.errors import InputError
     from safeflie.training.run_folder import CHECKPOINT, SETTINGS, check_folder
@@ -55,9 +54,5 @@ def command(
             result = training.on_device(config, out, resume, arm)
         else:
             result = training.in_simulation(config, out, resume)
-    with suppress(OSError):  # the terminal may have hung up
-        if json:
-            print_json(result)
-        else:
-            print_table(training.summary_rows(result))
+    print_summary(result, training.summary_rows(result), json)
     raise typer.Exit(0 if result["outcome"] == "completed" else 1)

@@ -110,14 +110,12 @@ def _mode_check(sent: Parameters | None, told: Parameters, backend: str | None) 
     if sent is None and backend == "cpp":
         found = "the controller is unknown, since the cpp server does not show what it has set"
         return require("flight mode", False, found, "name its crazyflies.yaml in crazyswarm2.file")
-    if problem := wrong_mode({**told, **(sent or {})}):
+    if problem := wrong_mode(parameters := {**told, **(sent or {})}):
         return Check("flight mode", "failed", problem)
-    if (
-        told.get("stabilizer.controller", 1) != 1
-    ):  # the file's word came first, and somebody may have changed it
+    if told.get("stabilizer.controller", 1) != 1:  # somebody may have changed it since the file was sent
         return require(
             "flight mode", False, "the server shows another controller than its file", "restart it"
         )
-    known = "stabilizer.controller" in {**told, **(sent or {})}
+    known = "stabilizer.controller" in parameters
     found = "the PID controller" if known else "the controller is unknown"
     return require("flight mode", known, found, "set stabilizer.controller: 1 under firmware_params")

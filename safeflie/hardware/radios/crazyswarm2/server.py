@@ -160,9 +160,7 @@ class Crazyswarm2Radio:
 
     def prepare(self, config: Config, pose: Pose, onboard: Onboard) -> None:
         self._pitch_sign = PITCH_SIGN[str(config.crazyswarm2.backend)]
-        time.sleep(
-            0.3
-        )  # for the zero thrust to arrive: it unlocks the motors, and the cflib server pauses on it
+        time.sleep(0.3)  # for the zero thrust: it unlocks the motors, and the cflib server pauses on it
 
     def close(self) -> None:
         self._executor.shutdown(timeout_sec=0.5)
