@@ -17,7 +17,7 @@ from safeflie.app.widgets.fields import Choices, form, scrolling, show_number
 from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
 from safeflie.app.widgets.plots import PlotStack
 from safeflie.core.arrays import Records
-from safeflie.core.config import load_config
+from safeflie.core.config import load_config, override
 from safeflie.core.config.root import CONNECTION
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
@@ -56,7 +56,7 @@ class TrainingPanel(QWidget):
         self.load = button("Open…", self._ask_for_run, "Go on with an earlier run")
         self.pause = button("Pause", self._pause, "Save and stop. A drone lands first.")
         self.swap = button("Swap battery", lambda: self._pause(swapping=True), "Land and save")
-        self.resume = button("Resume", self._resume)
+        self.resume = button("Resume", self._resume, "Go on. For a finished run, raise Steps first.")
         self.fly = button("Fly the result", self._fly, "Fly the task under the best policy so far", "primary")
         self.progress, self.status = QProgressBar(), label(_INTRODUCTION, "hint", wrap=True)
         self.progress.setFixedHeight(14)
@@ -122,7 +122,9 @@ class TrainingPanel(QWidget):
             each.setEnabled(free and not running)
         self.pause.setEnabled(bool(run and running and not run.pausing))
         self.swap.setEnabled(bool(run and run.on_device and self.pause.isEnabled()))
-        self.resume.setEnabled(bool(run and free and not running and run.outcome != "completed"))
+        self.resume.setEnabled(
+            bool(run and free and not running and (run.outcome != "completed" or self._raised(run)))
+        )
         self.fly.setEnabled(bool(run and free and not running and (run.folder / POLICY).exists()))
         if run:
             run.poll()
@@ -132,7 +134,12 @@ class TrainingPanel(QWidget):
             done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
             self.progress.setValue(round(100 * done))
             self.status.setText(self._words(run))
-        self.problem.say(" ".join(run.shortcomings) if run else "")
+        self.problem.say("\n".join(run.shortcomings) if run else "")
+
+    def _raised(self, run: TrainingRun) -> bool:
+        """Whether more steps are now asked for than a finished run has flown."""
+        flown = self.rows["steps"].max(initial=run.config.train.total_steps)
+        return run.outcome == "completed" and not run.on_device and self.steps.value() > flown
 
     def _show_settings(self) -> None:
         train, on_device = self._host.setup.config.train, self.place.currentIndex() == 1
@@ -170,7 +177,7 @@ class TrainingPanel(QWidget):
         task = planned_task(run.config)[0] if run else None
         self.charts = *CHARTS, OWN_REWARD if task and task.rules.reward else TRACKING
         self.plots.lay_out(self.charts, "episode" if run and run.on_device else "steps [thousands]")
-        self._curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
+        self.curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
         self._plot(np.empty(0, ROW), False)
         self.progress.setValue(0)
         if run:
@@ -181,8 +188,8 @@ class TrainingPanel(QWidget):
     def _plot(self, rows: Records, on_device: bool) -> None:
         self.rows = rows
         along = rows["resets"] if on_device else rows["steps"] / 1e3  # a reset begins each episode
-        for chart, plot, curve in zip(self.charts, self.plots.plots, self._curves, strict=True):
-            values = chart.values(rows, chart.traces[0])
+        for chart, plot, curve in zip(self.charts, self.plots.plots, self.curves, strict=True):
+            values = chart.scale * rows[chart.traces[0].field]
             times, values = along[np.isfinite(values)], values[np.isfinite(values)]
             if len(values) == 1:  # a curve needs two points to be seen
                 times, values = times[0] + along[-1] * np.array([-0.02, 0.02]), np.repeat(values, 2)
@@ -200,6 +207,8 @@ class TrainingPanel(QWidget):
 
     def _resume(self) -> None:
         if self.run:
+            if self._raised(self.run):
+                self.run.config = override(self.run.config, {"train.steps": self.steps.value()})
             self._swapping = False
             self.run.start()
             self.refresh()

@@ -43,7 +43,7 @@ class TrainingRun(QObject):
 
     def start(self) -> None:
         """From the checkpoint, if there is one."""
-        self.outcome, self.error, self.pausing = "", "", False
+        self.outcome, self.error, self.pausing, self.shortcomings = "", "", False, []
         if self.on_device:
             threading.Thread(target=self._train_on_device, daemon=True).start()
             return

@@ -3,6 +3,7 @@
 import pytest
 
 from safeflie.app.operator.child import Child
+from safeflie.core.config import load_config
 from safeflie.core.records.fields import Phase
 from safeflie.logs.reader import read_log
 from tests.app.operator.test_flying import PATIENCE, click, until_over, until_phase
@@ -23,6 +24,10 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     qtbot.waitUntil(lambda: panel.status.text().startswith("Finished"), timeout=PATIENCE)
     assert panel.rows["steps"][-1] >= 12_000 and panel.rows["violations"][-1] == 0
     assert panel.progress.value() == 100 and not panel.resume.isEnabled()
+    for curve, field, scale in zip(
+        panel.curves[1:], ("correction", "resets", "rmse"), (100, 1, 100), strict=True
+    ):
+        assert curve.getData()[1][-1] == scale * panel.rows[field][-1]
 
     click(qtbot, panel.fly)
     until_phase(qtbot, window, Phase.SPOOL)
@@ -56,6 +61,23 @@ def test_a_task_with_its_own_reward_is_judged_by_it(open_window, monkeypatch):
     assert (
         panel.charts[-1].title.startswith("Return") and panel.problem.text() == "It earns less than hovering."
     )
+
+
+def test_a_finished_run_goes_on_when_its_steps_are_raised(open_window, monkeypatch):
+    asked = []
+
+    def train(child, command, config, *_):
+        asked.append(load_config(config).train.steps)
+        child.succeeded.emit({"outcome": "completed"})
+
+    monkeypatch.setattr(Child, "run", train)
+    panel = open_window("train.steps=1000").training
+    panel.start.click()
+    assert not panel.resume.isEnabled()
+    panel.steps.setValue(5000)
+    panel.refresh()
+    panel.resume.click()
+    assert asked == [1000, 5000] and not panel.resume.isEnabled()
 
 
 def test_a_file_that_is_no_flight_makes_no_model(qtbot, open_window, tmp_path):
