@@ -60,6 +60,10 @@ def foreign_log(
 
     records = _records(path, kept, times, positions[rows])
     unfit = _unfit(kept, step)
+    measured = {
+        f"{angle}_measured": str("qx" in kept or role in kept).lower()
+        for angle, role in (("tilt", "measured_roll"), ("heading", "yaw"))
+    }
     if not unfit and "qx" not in kept and "yaw" not in kept:
         notes.append("it gives no heading, so the drone is taken to face +x")
     return FlightLog(
@@ -67,7 +71,7 @@ def foreign_log(
         records,
         [Event(0.0, "notice", "import", text) for text in notes],
         Config(),
-        metadata={**metadata, "tilt_measured": str("qx" in kept or "measured_roll" in kept).lower()},
+        metadata={**metadata, **measured},
         signals={name: column[rows] for name, column in (signals or {}).items()},
         unfit=unfit and f"{path}: {unfit}",
     )

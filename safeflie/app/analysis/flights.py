@@ -32,6 +32,7 @@ MOMENTS = ("correction", "fallback", "fault", "violation")
 LARGE_CORRECTION = 0.5  # m/s²
 CHATTER = 0.15  # s; corrections that begin closer together are one
 _BLOCK = 8192  # rows summed up at a time, so that a long log is never copied whole
+_ANGLES = {"measured_roll": "tilt", "measured_pitch": "tilt", "measured_yaw": "heading"}
 # Figures that mean nothing unless the flight has the field that they come from.
 _SOURCES = {
     "violation": ("violations",),
@@ -47,10 +48,17 @@ class Span(NamedTuple):
     phase: Phase
 
 
-def seen_positions(records: Records) -> Array:
+def floor_of(config: Config) -> float:
+    return config.room.min[2] if config.room else min(0.0, config.arena.min[2])
+
+
+def seen_positions(records: Records, config: Config) -> Array:
     """The estimate, with NaN before the first pose, when it is only the origin."""
     positions = columns(records, "")
     positions[~positions.any(axis=1)] = np.nan
+    # The model of a blind descent sinks on through the floor, to be sure of having landed.
+    guessed = np.logical_or.accumulate(records["phase"] == Phase.BLIND)
+    positions[guessed, 2] = np.maximum(positions[guessed, 2], floor_of(config))
     return positions
 
 
@@ -82,10 +90,14 @@ class Flight:
         return signal_of(self.records, name) if own is None else own
 
     def _own_signal(self, name: str) -> Array | None:
-        """What the records do not tell rightly. Where no tilt was measured, an imported orientation is level."""
-        if name in ("measured_roll", "measured_pitch") and self.log.metadata.get("tilt_measured") == "false":
+        """What the records do not tell rightly. An imported orientation is zero in angles that were not measured."""
+        if name in _ANGLES and not self.measured(_ANGLES[name]):
             return np.full(len(self.records), np.nan)
         return self.log.signals.get(name)
+
+    def measured(self, angle: str) -> bool:
+        """Whether its "tilt" or its "heading" is known."""
+        return self.log.metadata.get(f"{angle}_measured") != "false"
 
     def has(self, chart: Chart) -> bool:
         return bool(np.isfinite(self.values(chart, chart.traces[-1])).any())
@@ -112,7 +124,7 @@ class Flight:
 
     @cached_property
     def positions(self) -> Array:
-        return seen_positions(self.records)
+        return seen_positions(self.records, self.log.config)
 
     @cached_property
     def config(self) -> Config | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.flights import Flight, floor_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
@@ -84,8 +84,7 @@ def planned_stage(config: Config, task: Task | None = None, margins: Array | Non
                 if task.origin is None
                 else [(task.start, "start"), (reference[0], "goal")]
             )
-    floor = config.room.min[2] if config.room else min(0.0, config.arena.min[2])
-    below = np.array([[*config.arena.centre[:2], floor]])
+    below = np.array([[*config.arena.centre[:2], floor_of(config)]])
     return replace(
         lab_stage(config), margins=margins, reference=reference, visited=below, marks=marks, planned=True
     )

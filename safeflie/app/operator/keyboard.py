@@ -33,6 +33,8 @@ _SIGNALS = {ord(key): signal for signal, (_, key, _) in REQUESTS.items()}
 def hint(connection: Connection, pushing_allowed: bool) -> str:
     """What the operator can do now."""
     live = connection.live
+    if live is None and connection.ground.busy:
+        return "No motor turns while the lab is searched or checked."
     if live is None:
         return _CONNECTED if connection.held else _OFFLINE
     if live.phase is None:

@@ -65,7 +65,7 @@ class LiveView:
             return
         self._drawn = recent
         self.plots.show_records(recent, bool(stale))
-        points = seen_positions(recent)
+        points = seen_positions(recent, session.config)
         if len(points):
             self.scenes.keep_in_view(points[-1])
         plan = points[:0] if session.over else session.process.plan()

@@ -1,6 +1,7 @@
 """Every config key in one searchable table, made from the config's own schema."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
 
@@ -20,9 +21,16 @@ def _entries(section: Any, values: Any, prefix: str = "") -> Iterator[tuple[str,
         kinds = field.annotation, *get_args(field.annotation)
         group = next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
         if group is None or get_origin(field.annotation) is tuple:  # a list of sections is one value
-            yield prefix + name, value, " ".join((field.description or "").split())
+            yield prefix + name, value, _plain(field.description or "")
         else:
             yield from _entries(group, value, f"{prefix}{name}.")
+
+
+def _plain(description: str) -> str:
+    """Without the Markdown that it has for the docs."""
+    return " ".join(
+        re.sub(r"\[([^]]+)]\(([^)#]+)[^)]*\)", r"\1 (docs/\2)", description).replace("`", "").split()
+    )
 
 
 def _typed(value: Any) -> str:

@@ -10,7 +10,7 @@ from PyQt6.QtCore import QSize, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QListWidget, QSplitter, QTabWidget, QWidget
 
-from safeflie.app.analysis import charts
+from safeflie.app.analysis import charts, palette
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
 from safeflie.app.analysis.flights import Flight, add_flights, variables_of, whole_span, with_data
 from safeflie.app.analysis.report import Report
@@ -32,9 +32,10 @@ from safeflie.core.files.places import log_folder
 from safeflie.core.paper.layout import Layout
 from safeflie.core.records.fields import columns
 
+SMALLEST = 1100, 640
 TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
 SETTLE_MS = 120  # after a zoom, before the paths follow it
-HELP = "Wheel: zoom    Drag: pan or turn    Click: set the cursor    Double click: show all    T: the task"
+HELP = "Wheel: zoom    Drag: pan or turn    Double click: all    T: the task"
 
 
 class Viewer(QWidget):
@@ -58,6 +59,7 @@ class Viewer(QWidget):
         self._lay_out()
         self._wire()
         self.setAcceptDrops(True)
+        self.setMinimumSize(*SMALLEST)
         theme.fit_to_screen(self)
         if self._memory.size and (screen := self.screen()):
             self.resize(QSize(*self._memory.size).boundedTo(screen.availableSize()))
@@ -97,6 +99,7 @@ class Viewer(QWidget):
         self._down.addWidget(holder(column((self.table, 1), self.left_out, margin=4), panel=True))
         self._down.setStretchFactor(0, 1)
         self.table.setMinimumHeight(48)
+        tabs.setMinimumWidth(215)
         for splitter in self.across, self._down:
             splitter.setHandleWidth(6)
         opener = button("Open…", self._ask_for_files, "Add logs or CSV flights (Ctrl+O), or drop them here")
@@ -209,7 +212,8 @@ class Viewer(QWidget):
         if not self.comparison.flights:
             remembered = self.signals.with_headings(self._memory.plots or ())
             useful = [chart for chart in remembered if any(flight.has(chart) for flight in flights)]
-            self.signals.choose(useful or with_data(charts.REVIEW, flights))
+            filtered = any(flight.has(charts.CORRECTION) for flight in flights)
+            self.signals.choose(useful or with_data(charts.REVIEW if filtered else charts.MOTION, flights))
         self._problems = list(problems)
         key = self.comparison.group_by
         self.group.clear()
@@ -232,7 +236,7 @@ class Viewer(QWidget):
         )
         self._show()
         lines = min(self.table.open_lines or 1, 6) + bool(self.comparison.left_out)
-        height = 52 + 19 * lines if self._memory.table_height is None else self._memory.table_height
+        height = 68 + 19 * lines if self._memory.table_height is None else self._memory.table_height
         self._down.setSizes([self.height() - height - 50, height])
 
     def _show(self) -> None:
@@ -288,6 +292,8 @@ class Viewer(QWidget):
             colour = None if alone else self.comparison.colours[flight]
             if colour and flight is not self.focus:  # a dot: forty airframes would hide one another
                 trails.append(Trail(flight.positions[recent], colour=colour))
+            elif not flight.measured("tilt"):
+                trails.append(Trail(flight.positions[recent], colour=colour or palette.SKY))
             else:
                 trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
         if focus := self.focus:

@@ -239,7 +239,7 @@ class Scene(QWidget):
             ("arena", _ARENA, self._stage.arena is not None),
             ("tightened", _TIGHTENED, self._stage.tightened is not None),
             ("obstacle", pen(theme.OBSTACLE, 7), bool(self._stage.obstacles)),
-            ("reference", _REFERENCE, len(self._stage.reference) > 0),
+            ("reference", _REFERENCE, np.isfinite(self._stage.reference).any()),
             ("plan", _PLAN, self._stage.planned),
         ]
         for text, stroke in (entry[:2] for entry in entries if entry[2]):
@@ -304,5 +304,7 @@ class Scenes(QWidget):
         self, trails: Sequence[Trail], plan: Array = _NO_POINTS, target: Array = _NO_POINTS, stale: str = ""
     ) -> None:
         """`target` is the reference's position now, (1, 3). A `stale` text greys the views out."""
+        if len(trails) == 1 and trails[0].blind:  # they would lead on through the floor
+            plan = target = _NO_POINTS
         for view in self.views:
             view.show_motion(trails, plan, target, stale)

@@ -43,6 +43,7 @@ QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px;
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
 QPushButton:checked {{ background: {LINE}; border-color: {palette.SKY}; }}
 QPushButton::menu-indicator {{ subcontrol-position: right center; right: 3px; }}
+QFileDialog QToolButton {{ background: {MUTED}; border-radius: 3px; padding: 2px; }}
 QAbstractItemView {{ border: none; }}
 QListWidget, QTreeWidget, QTableWidget {{ background: {PANEL}; }}
 QAbstractItemView::indicator, QCheckBox::indicator {{

@@ -154,6 +154,15 @@ def test_an_obstacle_is_drawn_where_motion_capture_has_placed_it(watching, log):
     assert window.setup.config.tracked_bodies == ("ball",)
 
 
+def test_a_blind_descent_is_drawn_down_to_the_floor_and_no_further(watching):
+    window, playback = watching()
+    frame(window, playback, 5, phase=Phase.BLIND, z=-1.2)
+    scenes = window.view.scenes
+    assert scenes.stage.whole[2, 0] == 0 and scenes.views[0]._trails[0].caption.endswith("z +0.00 m")
+    frame(window, playback, phase=Phase.LANDED, z=-1.2)
+    assert scenes.stage.whole[2, 0] == 0
+
+
 def test_stale_data_looks_stale(watching):
     window, playback = watching()
     frame(window, playback, 300)

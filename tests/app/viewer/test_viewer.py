@@ -160,3 +160,18 @@ def test_every_export(viewer, logs, monkeypatch, tmp_path):
     assert "'=A1" in (tmp_path / "table.csv").read_text()
     actions[3].trigger()
     assert "already exists" in viewer.problem.text()
+
+
+def test_a_log_of_positions_alone_shows_no_angles(viewer, tmp_path):
+    rows = "".join(f"{step / 50},{step / 500},0.2,1\n" for step in range(200))
+    (tmp_path / "poses.csv").write_text(f"t,x,y,z\n{rows}")
+    drop(viewer, tmp_path / "poses.csv")
+    viewer.timeline.seek(2)
+    assert viewer.scenes.views[0]._trails[0].caption == "x +0.20  y +0.20  z +1.00 m"
+    assert np.isnan(viewer.focus.signal("measured_yaw")).all()
+    assert [chart.title for chart in viewer.plots.charts] == [
+        "Position x",
+        "Position y",
+        "Position z",
+        "Speed",
+    ]
