@@ -17,7 +17,9 @@ from safeflie.core.errors import InputError, RunError, message_of
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name.replace("_", "-"))(import_module(f"{commands.__name__}.{_module.name}").command)
+    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    _summary = (_command.__doc__ or "").partition("\n")[0]  # or `--help` would cut it off at the line's end
+    app.command(_module.name.replace("_", "-"), short_help=_summary)(_command)
 
 
 @app.callback(invoke_without_command=True)

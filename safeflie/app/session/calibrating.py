@@ -33,7 +33,7 @@ def calibrate(
 
     `log` ends up as the last flight's, and the earlier ones lie beside it. `out` is written only by the last.
     """
-    log, out = Path(log or new_log_path()), out and Path(out)
+    log, out = Path(log or new_log_path("calibration")), out and Path(out)
     for path in filter(None, (log, out)):
         refuse_existing(Path(path))
     if out and Path(out).resolve() == log.resolve():
