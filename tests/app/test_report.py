@@ -194,3 +194,8 @@ def test_a_user_s_filter_is_measured_apart_from_the_backstop(logs, tmp_path):
     assert backed["backstop_correction_norm"] > 0
     assert np.isnan([alone["backstop_correction_norm"], ours["user_correction_norm"]]).all()
     assert "Correction by the backstop" in [axes.get_title("left") for axes in made.figure().axes]
+
+
+def test_a_table_that_its_headings_make_wide_is_turned_for_one_column():
+    rows = [["variant", "runs", "cut short", "magnitude of corrections"], ["policy", "2", "0", "14.26"]]
+    assert r"cut short & 0 \\" in tabular(rows, 1) and r"policy & 2 & 0 & 14.26 \\" in tabular(rows, 2)

@@ -51,11 +51,19 @@ def tabular(rows: Sequence[Sequence[str]], columns: int = 2, notes: Sequence[str
     )
 
 
+def _stacked(heading: str) -> list[str]:
+    """A long heading takes several lines, so that it does not widen its column."""
+    return wrap(heading, 14, break_long_words=False)
+
+
 def _cell(heading: str) -> str:
-    """A long heading is stacked, so that it does not widen its column."""
-    lines = [escape(line) for line in wrap(heading, 13, break_long_words=False)]
+    lines = list(map(escape, _stacked(heading)))
     return r"\shortstack[r]{" + r"\\".join(lines) + "}" if len(lines) > 1 else escape(heading)
 
 
 def _width(rows: Sequence[Sequence[str]]) -> int:
-    return sum(max(map(len, column)) for column in zip(*rows[1:], strict=True))
+    """In letters. The space between two columns is as wide as two."""
+    return sum(
+        2 + max(map(len, [*_stacked(heading), *cells]), default=0)
+        for heading, *cells in zip(*rows, strict=True)
+    )
