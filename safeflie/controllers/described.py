@@ -10,7 +10,7 @@ from safeflie.controllers.look_ahead import attitude_after, next_state, roll_on,
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.snapshot import snapshot
 from safeflie.controllers.stages import Kind, Program, Stage, clipping, compile_stages, run
-from safeflie.controllers.wiring import Memory, Wires, Wiring, fill_inputs, fill_proposal, push
+from safeflie.controllers.wiring import Memory, Wires, Wiring, copy_of, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
 from safeflie.core.drone.attitude import Motion
@@ -124,7 +124,7 @@ def _look_ahead(
     for step in range(count):
         if step == 1:
             memory, hidden = (
-                Memory(memory.frames.copy(), memory.last_outputs.copy(), memory.ages.copy()),
+                copy_of(memory),
                 hidden.copy(),
             )
         if step:

@@ -10,7 +10,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import YAW_RATE, Situation
 from safeflie.core.drone.attitude import AttitudeRecord, Motion, Posture, advance_yaw, posture_of, turn_rate
 from safeflie.core.geometry.input_set import InputSet, clip_input
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 
 def next_state(situation: Situation, motion: Motion, state: Array, proposals: Array, step: int) -> Array:
@@ -26,7 +26,7 @@ def roll_on(dynamics: Array, limits: Array, inputs: InputSet, state: Array, prop
     return advance(dynamics, limits, state, clip_input(inputs, (proposal[0], proposal[1], proposal[2])))
 
 
-@kernel
+@subroutine
 def turn_on(motion: Motion, attitude: AttitudeRecord, yaw_rate: float) -> None:
     """Advance the attitude by a step. Its error in the lean is taken to stay."""
     advance_yaw(attitude, yaw_rate, motion.yaw_rate, motion.dt)

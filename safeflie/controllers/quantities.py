@@ -14,7 +14,7 @@ from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELO
 from safeflie.core.geometry.region import Space
 from safeflie.core.geometry.rotations import rotate, wrap
 from safeflie.core.geometry.solids import NO_SPREAD, separation
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import subroutine
 
 OBSTACLE_RANGE = 1.5  # m; obstacles further off than this look like none
 
@@ -92,7 +92,7 @@ class Scene(NamedTuple):
     last_output: Array
 
 
-@kernel
+@subroutine
 def fill_frame(slots: Any, scene: Scene, feature_steps: int, frame: Array) -> None:
     """`frame` ends with room for the features, which are worked out there if any is needed."""
     state, posture, reference = scene.state, scene.posture, scene.reference
@@ -122,7 +122,7 @@ def fill_frame(slots: Any, scene: Scene, feature_steps: int, frame: Array) -> No
             )
 
 
-@kernel
+@subroutine
 def _fill_other(slot: Any, scene: Scene, out: Array) -> None:
     source, row, state, posture = slot.source, slot.row, scene.state, scene.posture
     x, y, z, w = posture.orientation
@@ -158,7 +158,7 @@ def _fill_other(slot: Any, scene: Scene, out: Array) -> None:
         out[0] = 0.0
 
 
-@kernel
+@subroutine
 def _fill_obstacle(space: Space, point: tuple[float, float, float], rank: int, out: Array) -> None:
     """The direction away from the solid that is `rank` places behind the nearest, and the rim's distance from it."""
     passed = (-np.inf, -1)

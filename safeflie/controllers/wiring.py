@@ -26,7 +26,7 @@ from safeflie.core.drone.dynamics import step_leading
 from safeflie.core.drone.model import LAST_COMMAND, DroneModel
 from safeflie.core.geometry.region import Region, Space
 from safeflie.core.geometry.rotations import wrap
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 _INPUT = np.dtype(
     [("column", "i8"), ("ago", "i8"), *((name, "f8") for name in ("offset", "scale", "low", "high", "blank"))]
@@ -54,6 +54,7 @@ class Memory(NamedTuple):
     frames: Array  # (count, depth, width), the newest first
     last_outputs: Array
     ages: Integers  # steps since the task or episode began
+    ahead: Array  # room for one predicted state
 
 
 class Wiring:
@@ -67,6 +68,7 @@ class Wiring:
             np.zeros((count, depth, width + features.SIZE)),
             np.zeros((count, len(self.wires.outputs))),
             np.zeros(count, np.int64),
+            np.zeros(self.motion.dynamics.shape[:2]),
         )
 
     def reset(self, which: Any = slice(None)) -> None:
@@ -140,20 +142,26 @@ def _wire(interface: Interface, model: DroneModel) -> tuple[Wires, int]:
 
 
 @kernel
-def _predicted(motion: Motion, state: Array, steps: int) -> Array:
+def copy_of(memory: Memory) -> Memory:
+    """For a look-ahead to write on."""
+    return Memory(memory.frames.copy(), memory.last_outputs.copy(), memory.ages.copy(), memory.ahead)
+
+
+@subroutine
+def _predict(motion: Motion, state: Array, steps: int, ahead: Array) -> None:
     """The motion after `steps` of the queued commands, and then of the last one held. The queue is left as it is."""
-    ahead = state.copy()
     for axis in range(3):
         x, last = ahead[axis], state[axis, LAST_COMMAND]
+        for k in range(len(x)):
+            x[k] = state[axis, k]
         for step in range(steps):
             arriving = x[-1 - step] if step < motion.delay else last
             x[0], x[1], x[2], x[3], x[4] = step_leading(
                 motion.dynamics[axis], x[0], x[1], x[2], x[3], x[4], arriving, last
             )
-    return ahead
 
 
-@kernel
+@subroutine
 def fill_inputs(
     wires: Wires,
     motion: Motion,
@@ -170,7 +178,8 @@ def fill_inputs(
     """Write one drone's frame, and gather the network's inputs from it and from those before."""
     posture = posture_of(motion, state, attitude, wires.along_x)
     if wires.predicted:
-        state, step = _predicted(motion, state, wires.predicted), step + wires.predicted
+        _predict(motion, state, wires.predicted, memory.ahead)
+        state, step = memory.ahead, step + wires.predicted
     scene = Scene(state, posture, attitude.yaw, reference, heading, step, space, memory.last_outputs[drone])
     frames, age = memory.frames[drone], memory.ages[drone]
     fill_frame(wires.slots, scene, wires.feature_steps, frames[0])
@@ -182,7 +191,7 @@ def fill_inputs(
     return posture
 
 
-@kernel
+@subroutine
 def fill_proposal(
     wires: Wires,
     motion: Motion,
@@ -216,7 +225,7 @@ def fill_proposal(
         out[0] = np.nan
 
 
-@kernel
+@subroutine
 def push(memory: Memory, drone: int, outputs: Any) -> None:
     """End one drone's step."""
     frames = memory.frames[drone]

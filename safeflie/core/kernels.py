@@ -27,7 +27,11 @@ _NO_KERNEL_CODE = (
 )
 
 _IMPORT = re.compile(r"^from (safeflie\.[\w.]+) import (\([^)]*|.*)", re.M)
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -59,10 +63,15 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, **options: Any) -> Function:
     """A part of a kernel, which allocates no array. It compiles faster, as Python gets it uncompiled."""
-    registered: Any = register_jitable(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    registered: Any = register_jitable(_nrt=False, **_OPTIONS | options)(function)
     return registered
+
+
+def in_order(function: Function) -> Function:
+    """A subroutine whose sums are taken as written."""
+    return subroutine(function, fastmath={"contract"})
 
 
 @cache

@@ -11,7 +11,7 @@ from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.drone.attitude import Motion, advance_yaw, level, modelled_lean, motion_of
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.geometry.rotations import rotate, wrap, yaw_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 LEAN_BANDWIDTH = 10.0  # 1/s; well below the attitude loop's resonance, which a controller must not chase
 YAW_BANDWIDTH = 15.0  # 1/s
@@ -40,7 +40,7 @@ class AttitudeObserver:
         _predict(self.attitudes, yaw_rates, self._motion.yaw_rate, self._motion.dt)
 
 
-@kernel
+@subroutine
 def _gains(bandwidth: float, dt: float) -> tuple[float, float]:
     """Of a critically damped tracker, on its value and on its rate."""
     pole = math.exp(-bandwidth * dt)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 BIAS_TIME = 2.0  # s, time constant of the bias estimate
 GATE_BOUNDS = 3.0  # a pose this many bounds from its prediction is an outlier
@@ -123,12 +123,12 @@ class Estimator:
         return _replay(self._settings, self._memory, self.dynamics, positions, ages, accelerations, settling)
 
 
-@kernel
+@subroutine
 def innovation_of(state: Array, position: float, age: float) -> float:
     return position - (state[POSITION] - age * (state[VELOCITY] - age * state[ACCELERATION] / 2))
 
 
-@kernel
+@subroutine
 def correct_axis(state: Array, bias: float, gains: Gains, innovation: float, bias_time: float) -> float:
     """Correct one axis in place and return its new bias."""
     taken = min(max(innovation, -gains.saturation), gains.saturation)
@@ -137,13 +137,13 @@ def correct_axis(state: Array, bias: float, gains: Gains, innovation: float, bia
     return min(max(bias + gains.velocity * taken / bias_time, -gains.bias_limit), gains.bias_limit)
 
 
-@kernel
+@subroutine
 def catch_up_gains(dt: float, bias_limit: float) -> Gains:
     pole = np.exp(-CATCH_UP_BANDWIDTH * dt)
     return Gains(1 - pole**2, (1 - pole) ** 2 / dt, np.inf, bias_limit)
 
 
-@kernel
+@subroutine
 def _is_believed(
     settings: _Settings, axis: int, innovation: float, accepted: float, seen: float, missed: int
 ) -> bool:

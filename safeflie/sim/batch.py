@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.geometry.rotations import yaw_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.drone import SUBSTEP, Aiding
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep, measure, send_setpoints
@@ -79,7 +79,7 @@ def _advance(drones: Records, until: int) -> None:
             end_substep(drone)
 
 
-@kernel
+@subroutine
 def _integrate(drone: Any) -> None:
     """Semi-implicit Euler, as in pybullet."""
     force, torque = wrench(drone)

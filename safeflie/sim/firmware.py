@@ -5,7 +5,7 @@ from typing import Any
 
 from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 THRUST_DEADBAND = 1000 / FULL_SCALE
@@ -17,12 +17,12 @@ _FORWARD = _WARP**2 / _NORM
 _BACK = (2 * (_WARP**2 - 1) / _NORM, (1 - math.sqrt(2) * _WARP + _WARP**2) / _NORM)
 
 
-@kernel
+@subroutine
 def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@kernel
+@subroutine
 def _read_gyro(drone: Any, axis: int) -> float:
     """Filter one axis, in deg/s, and return its rate of change."""
     older, oldest = drone.gyro_memory[axis, 0], drone.gyro_memory[axis, 1]
@@ -33,13 +33,13 @@ def _read_gyro(drone: Any, axis: int) -> float:
     return (drone.gyro[axis] - previous) / SUBSTEP
 
 
-@kernel
+@subroutine
 def _angle_pid(drone: Any, axis: int, error: float, ki: float, limit: float) -> float:
     drone.angle_integral[axis] = _clip(drone.angle_integral[axis] + error * SUBSTEP, limit)
     return 6.0 * error + ki * drone.angle_integral[axis]
 
 
-@kernel
+@subroutine
 def _rate_pid(drone: Any, axis: int, wanted: float, kp: float, ki: float, kd: float, limit: float) -> float:
     change = _read_gyro(drone, axis)
     error = wanted - drone.gyro[axis]

@@ -8,7 +8,7 @@ from typing import Any
 
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.rotations import rotate, yaw_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.firmware import motor_commands
 from safeflie.sim.lab import receive_setpoint
@@ -16,7 +16,7 @@ from safeflie.sim.onboard import estimate_attitude
 from safeflie.sim.rotors import spin
 
 
-@kernel
+@subroutine
 def _momentum(drone: Any) -> float:
     """Of the rotors about the thrust axis, kg m²/s. M1 and M3 turn counter-clockwise."""
     speeds = drone.rotor_speeds

@@ -6,13 +6,13 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.geometry.rotations import yaw_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 MOST_JITTER = 40  # substeps
 
 
-@kernel
+@subroutine
 def _uniform(drone: Any) -> float:
     """In (0, 1), from Knuth's 64-bit congruence. Each drone has its own, so a batch's size changes nothing."""
     drone.random = drone.random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -36,7 +36,7 @@ def send_setpoints(drones: Records, commands: Array) -> None:
         drone.radio_due[slot] = True
 
 
-@kernel
+@subroutine
 def receive_setpoint(drone: Any) -> None:
     slot = drone.substep % DELAY_SLOTS
     if drone.radio_due[slot]:
@@ -45,7 +45,7 @@ def receive_setpoint(drone: Any) -> None:
             drone.setpoint[field] = drone.radio_line[slot, field]
 
 
-@kernel
+@subroutine
 def end_substep(drone: Any) -> None:
     """Advance the drone's clock, capture a frame if one is due, and deliver the frame that arrives."""
     drone.substep += 1

@@ -11,7 +11,7 @@ from typing import Any
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.rotations import wrap
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP, Aiding
 
 BANDWIDTH, LEAN_SHARE = (
@@ -24,7 +24,7 @@ HARMLESS_DELAY = 4  # substeps of a forwarded pose's age that the filter's own d
 LOST = 100.0  # m; the firmware resets its position here
 
 
-@kernel
+@subroutine
 def _lateness(drone: Any, substeps: int) -> tuple[float, float]:
     """The roll and pitch of so many substeps ago, less those of now."""
     now, then = drone.substep % DELAY_SLOTS, (drone.substep - substeps) % DELAY_SLOTS
@@ -32,7 +32,7 @@ def _lateness(drone: Any, substeps: int) -> tuple[float, float]:
     return wrap(past[then, 0] - past[now, 0]), past[then, 1] - past[now, 1]
 
 
-@kernel
+@subroutine
 def estimate_attitude(drone: Any, lift: Triple, drag: Triple, yaw: float) -> None:
     """One substep, under this force of the rotors and of drag in the world frame, N. Sets `attitude_error`."""
     sine, cosine = 0.0, 1.0

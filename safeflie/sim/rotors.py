@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from safeflie.core.drone.airframes import MOTOR_THRESHOLD
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import subroutine
 from safeflie.sim.drone import SUBSTEP
 
 FRICTION = 8.0  # 1/s, of a rotor whose motor is off
@@ -16,14 +16,14 @@ BATTERY_TIME = 420.0  # s of running motors after which the battery fades no fur
 WEAKEST = 0.3  # of a fresh battery's lift
 
 
-@kernel
+@subroutine
 def speed_for(drone: Any, force: float) -> float:
     """The rotor speed that gives `force`, rpm."""
     linear, square = drone.rotor_force[0], drone.rotor_force[1]
     return (math.sqrt(linear * linear + 4 * square * force) - linear) / (2 * square)
 
 
-@kernel
+@subroutine
 def efficiency(drone: Any) -> float:
     """Lift over that of the same commands in free air on a fresh battery."""
     height = max(drone.position[2] - drone.floor, ROTOR_HEIGHT) + ROTOR_HEIGHT
@@ -31,7 +31,7 @@ def efficiency(drone: Any) -> float:
     return faded * (1 + GROUND_EFFECT * (RADIUS / (4 * height)) ** 2)
 
 
-@kernel
+@subroutine
 def spin(drone: Any, commands: tuple[float, float, float, float]) -> None:
     """One substep. A rotor is driven up, but slowed mostly by its own drag."""
     share, running = efficiency(drone), False

@@ -6,7 +6,7 @@ import numpy as np
 
 from safeflie.controllers.look_ahead import roll_on, turn_on
 from safeflie.controllers.network import ACTIVATIONS, forward
-from safeflie.controllers.wiring import Memory, Wires, fill_inputs, fill_proposal, push
+from safeflie.controllers.wiring import Memory, Wires, copy_of, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
 from safeflie.core.drone.attitude import Motion
@@ -41,7 +41,7 @@ def look_ahead(
     """(drones, count, 3) accelerations, which begin with `firsts`, the proposals of this step's `outputs`."""
     proposals, proposal, attitudes = np.empty((len(states), count, 3)), np.empty(4), attitudes.copy()
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
-    memory = Memory(memory.frames.copy(), memory.last_outputs.copy(), memory.ages.copy())
+    memory = copy_of(memory)
     for i in range(len(states)):
         state, attitude, reference, heading = states[i], attitudes[i : i + 1], references[i], headings[i]
         push(memory, i, outputs[i])

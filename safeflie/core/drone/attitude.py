@@ -15,7 +15,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.dynamics import step_leading
 from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.rotations import wrap
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 JERK, LAGGED = (
     ACCELERATION + 1,
@@ -79,7 +79,7 @@ class Posture(NamedTuple):
     velocity: Triple
 
 
-@kernel
+@subroutine
 def _ahead(motion: Motion, state: Array, axis: int, steps: int) -> Triple:
     """Acceleration, jerk and lagged command, once `steps` of the queued commands have arrived."""
     a, b, c = state[axis, ACCELERATION], state[axis, JERK], state[axis, LAGGED]
@@ -88,7 +88,7 @@ def _ahead(motion: Motion, state: Array, axis: int, steps: int) -> Triple:
     return a, motion.frequencies[axis] * b, c
 
 
-@kernel
+@subroutine
 def modelled_lean(
     motion: Motion, state: Array, steps: int
 ) -> tuple[tuple[float, float], tuple[float, float], Triple]:
@@ -101,7 +101,7 @@ def modelled_lean(
     return (x, y), ((jx - x * jz) / lift, (jy - y * jz) / lift), (lx, ly, lz)
 
 
-@kernel
+@subroutine
 def posture_of(motion: Motion, state: Array, attitude: AttitudeRecord, along_x: bool) -> Posture:
     """`along_x` gives the posture of a drone with the same lean whose nose stays along x."""
     (x, y), (dx, dy), lagged = modelled_lean(motion, state, motion.delay)
@@ -128,7 +128,7 @@ def posture_of(motion: Motion, state: Array, attitude: AttitudeRecord, along_x: 
     return Posture((roll, pitch, yaw), _quaternion(roll, pitch, yaw), rates, lagged, bias, position, velocity)
 
 
-@kernel
+@subroutine
 def _quaternion(roll: float, pitch: float, yaw: float) -> tuple[float, float, float, float]:
     cr, cp, cy = math.cos(roll / 2), math.cos(pitch / 2), math.cos(yaw / 2)
     sr, sp, sy = math.sin(roll / 2), math.sin(pitch / 2), math.sin(yaw / 2)
@@ -138,7 +138,7 @@ def _quaternion(roll: float, pitch: float, yaw: float) -> tuple[float, float, fl
     return sign * x, sign * y, sign * z, sign * w
 
 
-@kernel
+@subroutine
 def advance_yaw(attitude: AttitudeRecord, yaw_rate: float, limit: float, dt: float) -> None:
     """One step under a commanded yaw rate."""
     gap = min(max(yaw_rate, -limit), limit) - attitude.yaw_rate

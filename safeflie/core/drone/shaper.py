@@ -15,7 +15,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.drone.command import to_commands
 from safeflie.core.drone.model import DroneModel, Shaping
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 CALM_DAMPING = 0.7  # that the notch leaves the resonance with
 ANGLE_KP, ANGLE_KI = 6.0, 3.0  # of the firmware's angle loop, whose integrator overshoots by 9 %
@@ -96,21 +96,21 @@ def _constants(model: DroneModel, shaping: Shaping, tilt: float) -> _Constants:
     )
 
 
-@kernel
+@subroutine
 def _lean_of(x: float, y: float, upward: float) -> tuple[float, float]:
     length = math.hypot(x, y)
     scale = math.atan2(length, GRAVITY + upward) / length if length else 0.0
     return scale * x, scale * y
 
 
-@kernel
+@subroutine
 def _biquad(c: tuple[float, ...], memory: Array, value: float) -> float:
     out = c[0] * value + memory[0]
     memory[0], memory[1] = c[1] * value - c[3] * out + memory[1], c[2] * value - c[4] * out
     return float(out)
 
 
-@kernel
+@subroutine
 def _rest_at(c: tuple[float, ...], memory: Array, value: float) -> None:
     memory[0], memory[1] = (1 - c[0]) * value, (c[2] - c[4]) * value
 
@@ -132,7 +132,7 @@ def _settle(constants: _Constants, states: Records, chosen: Any, accelerations: 
         )
 
 
-@kernel
+@subroutine
 def _attitude_and_turn(lean: Array, towards: Array, heading: float) -> tuple[float, float, float, float]:
     """Roll and pitch at `lean`, and the turn about the body's x and y that leads `towards` another.
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from safeflie.core.arrays import Array
 from safeflie.core.geometry.solids import Point
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 ROUNDING = 1e-9  # m/s² past a face that still count as on it
 
@@ -48,7 +48,7 @@ class InputSet(NamedTuple):
         return float(min(*self.extent[:2], *(self.offsets / level)))
 
 
-@kernel
+@subroutine
 def contains_input(inputs: InputSet, u: Point, tolerance: float) -> bool:
     """`tolerance` is in m/s². False for NaN."""
     inside = True
@@ -60,7 +60,7 @@ def contains_input(inputs: InputSet, u: Point, tolerance: float) -> bool:
     return inside
 
 
-@kernel
+@subroutine
 def clip_input(inputs: InputSet, u: Point) -> Point:
     """An input of the set comes back bit for bit. Any other is clipped on each axis, and then shortened."""
     x = min(max(u[0], -inputs.extent[0]), inputs.extent[0])
@@ -69,7 +69,7 @@ def clip_input(inputs: InputSet, u: Point) -> Point:
     return clip_to_faces(inputs.normals, inputs.offsets, (x, y, z))
 
 
-@kernel
+@subroutine
 def clip_to_faces(normals: Array, offsets: Array, u: Point) -> Point:
     """Upright faces shorten the sideways part alone, so that a hard turn costs no height."""
     x, y, z = u

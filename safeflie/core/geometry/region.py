@@ -13,7 +13,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.outline import Outline, outlines_of
 from safeflie.core.geometry.solids import NO_SPREAD, SOLID, Point, separation
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 _GRID = 41  # points along each axis
 
@@ -87,7 +87,7 @@ class Region:
         return [outline for each in self.obstacles for outline in outlines_of(each, self.bounds)]
 
 
-@kernel
+@subroutine
 def clearance_at(space: Space, point: Point) -> float:
     """`Region.clearance` of one point. NaN for a point that is not a number."""
     if np.isnan(point[0] + point[1] + point[2]):
@@ -98,7 +98,7 @@ def clearance_at(space: Space, point: Point) -> float:
     return least
 
 
-@kernel
+@subroutine
 def obstacle_clearance(space: Space, point: Point, spread: Point) -> float:
     """The least over the box `point` ± `spread`, with the walls left out."""
     least = np.inf

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 SOLID = np.dtype(
     [
@@ -53,7 +53,7 @@ def separation(solid: Solid, point: Point, spread: Point) -> tuple[float, Point]
     return distance - solid.ball, (cos * a - sin * b, sin * a + cos * b, math.copysign(up, z))
 
 
-@kernel
+@subroutine
 def _past_corner(a: float, b: float) -> tuple[float, float, float]:
     """The signed distance of (a, b) from the quadrant where both are negative, and its gradient."""
     if a <= 0 and b >= a:

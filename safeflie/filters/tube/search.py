@@ -139,8 +139,17 @@ def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, so
     taken = 0.0
     for axis in range(3):
         if rows.group[axis] == rows.group[rows.axis[row]]:
-            weight, effects, shared = rows.weights[row, axis], moves.effects[signal, axis, step], 0.0
-            line, overlap, best = solver.matrix[at:], work.overlap[axis], work.best[axis]
+            line, weight, at = solver.matrix[at:], rows.weights[row, axis], at + count + 1
+            if weight == 0:
+                for k in range(count + 1):
+                    line[k] = 0.0
+                continue
+            effects, overlap, best, shared = (
+                moves.effects[signal, axis, step],
+                work.overlap[axis],
+                work.best[axis],
+                0.0,
+            )
             for k in range(count):
                 line[k] = weight * effects[k]
                 shared += effects[k] * overlap[k]
@@ -150,7 +159,6 @@ def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, so
             if soft and signal == PLACE:
                 line[count] = -_SLACK * abs(weight)
             taken += line[count] * best[count]
-            at += count + 1
     weights = rows.weights[row, 0], rows.weights[row, 1], rows.weights[row, 2]
     solver.upper[place] = rows.bound[row] - value_of(work.wanted, signal, step, weights) - taken
     solver.lower[place] = solver.upper[place] if rows.mark[row] == EQUALITY else -UNBOUNDED
