@@ -22,7 +22,8 @@ from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_conv
 from safeflie.studies.flights import draw_paths
 from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, refuse_others
-from safeflie.training.environment import Modifications, SafeEnvironment, act, certified_start
+from safeflie.training.backprop import act
+from safeflie.training.environment import Modifications, SafeEnvironment, certified_start
 from safeflie.training.networks import torch
 from safeflie.training.plant_tasks import QUADROTOR_TASK, TaskPlants
 from safeflie.training.ppo import Ppo

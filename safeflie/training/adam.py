@@ -22,8 +22,10 @@ class Adam:
         }
 
     def descend(self, loss: Tensor, longest: float | None = None) -> None:
-        """One step. A gradient whose norm is over `longest` is scaled down to it."""
-        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self.parameters)]
+        self.step([each.contiguous() for each in torch.autograd.grad(loss, self.parameters)], longest)
+
+    def step(self, gradients: list[Tensor], longest: float | None = None) -> None:
+        """A gradient whose norm is over `longest` is scaled down to it."""
         excess = None
         if longest is not None:
             excess = (torch.cat([each.view(-1) for each in gradients]).norm() / longest).clamp_(min=1)

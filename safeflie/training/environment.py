@@ -14,6 +14,7 @@ from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
+from safeflie.training.backprop import act
 
 MAX_START_TRIES = 10_000
 NEEDS_TORCH = "training needs torch and tensorboard: pip install torch tensorboard"
@@ -115,13 +116,6 @@ class Experience(Protocol):
 
     def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
         """Act by a tanh network plus `noise`, (steps, plants, actions)."""
-
-
-def act(layers: Sequence[Layer], observations: Array) -> Array:
-    """A tanh network's outputs. On batches this small, numpy is quicker than torch."""
-    for weights, biases in layers[:-1]:
-        observations = np.tanh(observations @ weights.T + biases)
-    return observations @ layers[-1][0].T + layers[-1][1]
 
 
 @dataclass

@@ -47,6 +47,10 @@ class Perceptron(nn.Module):
         ]
         self.weights[-1].data.zero_()
 
+    def live_layers(self) -> list[Layer]:
+        """Its own, in the parameters' memory."""
+        return [(w.detach().numpy(), b.detach().numpy()) for w, b in self.pairs]
+
     def own_layers(self) -> list[Layer]:
         return _arrays(self.pairs)
 

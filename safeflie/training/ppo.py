@@ -2,16 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import PpoConfig
-from safeflie.training.environment import Experience
-from safeflie.training.networks import Actor, Adam, Learner, Perceptron, Tensor, nn, torch
+from safeflie.training.backprop import act, activations, gradients
+from safeflie.training.environment import Experience, Rollout
+from safeflie.training.networks import Actor, Adam, Learner, Perceptron, nn, torch
 
-MAX_GRADIENT = 1.0
+MAX_GRADIENT, MAX_LOG_RATIO = 1.0, 10.0
 RESCALING = 0.3  # how quickly the critic's units follow the returns, an update
+
+
+class Batch(NamedTuple):
+    """A row for each step."""
+
+    seen: Array
+    actions: Array  # less the output of any fixed network that the actor builds on
+    log_probabilities: Array  # of those, when they were taken
+    gains: Array  # the advantages, standardised
+    targets: Array  # the returns, in the critic's units
 
 
 class Ppo(Learner):
@@ -24,6 +38,7 @@ class Ppo(Learner):
         self.units = nn.Buffer(torch.tensor([0.0, 1.0]))  # value = units[0] + units[1] · critic
         self._optimiser = Adam(self.parameters(), settings.learning_rate, eps=1e-6)
         self.optimisers = [self._optimiser]
+        self._threads = ThreadpoolController().select(user_api="blas")
 
     def advance(self, environment: Experience, progress: float) -> None:
         """One rollout and one update. `progress` runs from 0 to 1 over the run."""
@@ -33,9 +48,13 @@ class Ppo(Learner):
         draws = self._rng.standard_normal(
             (settings.rollout, environment.count, environment.action_size), np.float32
         )
-        rollout = environment.roll_out(self.actor.mean.layers(), draws * self.actor.std)
-        seen, actions, reached, rewards, terminated, truncated = rollout
+        noise = draws * self.actor.std
+        with self._threads.limit(limits=1):  # idle ones spin, on the core of the second process
+            self._learn(environment.roll_out(self.actor.mean.layers(), noise), draws, noise, progress)
 
+    def _learn(self, rollout: Rollout, draws: Array, noise: Array, progress: float) -> None:
+        seen, _, reached, rewards, terminated, truncated = rollout
+        settings = self.settings
         values = self._values(seen)
         following = np.concatenate([values[1:], self._values(reached[-1:])])
         following[truncated > 0] = self._values(reached[truncated > 0])
@@ -47,43 +66,65 @@ class Ppo(Learner):
         # Under less noise the same step changes an action's probability more, so steps shrink with it.
         shrunk = float(self.actor.std.mean()) / settings.noise
         self._optimiser.rate = settings.learning_rate * shrunk * max(1 - progress, 0.02)
-        batch = seen, actions, log_probabilities, gains, gains + values
-        self._update(*(torch.from_numpy(part).flatten(0, 1) for part in batch))
-
-    @torch.no_grad()
-    def _values(self, observations: Array) -> Array:
-        values: Array = (self.units[0] + self.units[1] * self.critic(torch.from_numpy(observations))).numpy()
-        return values[..., 0]
-
-    @torch.no_grad()
-    def _follow_units(self, returns: Tensor) -> None:
-        """Keep the critic's targets near one in size without changing its values (PopArt, van Hasselt et al. 2016)."""
-        old = self.units.clone()
-        self.units.lerp_(torch.stack([returns.mean(), returns.std() + 1e-4]), RESCALING)
-        weights, biases = self.critic.pairs[-1]
-        weights *= old[1] / self.units[1]
-        biases.copy_((old[1] * biases + old[0] - self.units[0]) / self.units[1])
-
-    def _update(self, seen: Tensor, actions: Tensor, before: Tensor, gains: Tensor, returns: Tensor) -> None:
-        settings, actor = self.settings, self.actor
+        returns = gains + values
         self._follow_units(returns)
-        targets = (returns - self.units[0]) / self.units[1]
-        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        middle, size = self.units.numpy()
+        own = act(self.actor.mean.live_layers(), seen) + noise
+        batch = (
+            seen,
+            own,
+            log_probabilities,
+            (gains - gains.mean()) / (gains.std() + 1e-8),
+            (returns - middle) / size,
+        )
+        self._update(Batch(*(part.reshape(-1, *part.shape[2:]) for part in batch)))
+
+    def _values(self, observations: Array) -> Array:
+        middle, size = self.units.numpy()
+        values: Array = middle + size * act(self.critic.live_layers(), observations)[..., 0]
+        return values
+
+    def _follow_units(self, returns: Array) -> None:
+        """Keep the critic's targets near one in size without changing its values (PopArt, van Hasselt et al. 2016)."""
+        units, (weights, biases) = self.units.numpy(), self.critic.live_layers()[-1]
+        middle, size = units
+        units += RESCALING * (np.array([returns.mean(), returns.std() + 1e-4]) - units)
+        weights *= size / units[1]
+        biases[:] = (size * biases + middle - units[0]) / units[1]
+
+    def _update(self, steps: Batch) -> None:
+        settings, count = self.settings, len(steps.seen)
+        networks = (
+            self.actor.log_std.detach().numpy(),
+            self.actor.mean.live_layers(),
+            self.critic.live_layers(),
+        )
         for _ in range(settings.epochs):
-            order = torch.from_numpy(self._rng.permutation(len(seen)))
-            shuffled = (
-                part.index_select(0, order).split(settings.batch)
-                for part in (seen, actions, before, gains, targets)
-            )
-            for observation, action, old, gain, target in zip(*shuffled, strict=True):
-                draws = (action - actor.mean(observation)) * torch.exp(-actor.log_std)
-                ratio = torch.exp(
-                    (-0.5 * draws.square().sum(dim=1) - actor.log_std.sum() - old).clamp(max=10)
+            for chosen in np.split(
+                self._rng.permutation(count), range(settings.batch, count, settings.batch)
+            ):
+                found = gradient(
+                    *networks, Batch(*(part.take(chosen, axis=0) for part in steps)), settings.clip
                 )
-                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-                loss = nn.functional.mse_loss(self.critic(observation)[:, 0], target)
-                loss = 0.5 * loss - torch.minimum(ratio * gain, clipped * gain).mean()
-                self._optimiser.descend(loss, MAX_GRADIENT)
+                self._optimiser.step(list(map(torch.from_numpy, found)), MAX_GRADIENT)
+
+
+def gradient(
+    log_std: Array, actor: Sequence[Layer], critic: Sequence[Layer], batch: Batch, clip: float
+) -> list[Array]:
+    """Of half the critic's squared error less the clipped objective, in the order of a Ppo's parameters."""
+    acted, judged, std = activations(actor, batch.seen), activations(critic, batch.seen), np.exp(log_std)
+    draws = (batch.actions - acted[-1]) / std
+    squares = np.square(draws)
+    change = -0.5 * squares.sum(axis=1) - log_std.sum() - batch.log_probabilities
+    ratio = np.exp(np.minimum(change, MAX_LOG_RATIO))
+    free = np.where(batch.gains > 0, ratio < 1 + clip, ratio > 1 - clip) & (change < MAX_LOG_RATIO)
+    slopes = -ratio * batch.gains * free / len(ratio)  # of the loss, by each log probability
+    return [
+        slopes @ (squares - 1),
+        *gradients(actor, acted, slopes[:, None] * draws / std),
+        *gradients(critic, judged, (judged[-1] - batch.targets[:, None]) / len(ratio)),
+    ]
 
 
 def advantages(

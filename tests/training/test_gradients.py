@@ -11,7 +11,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.filters.choice import make_filter
 from safeflie.tasks.references import Sinusoid
-from safeflie.training.environment import act
+from safeflie.training.backprop import act
 from safeflie.training.general_policy import make_general_policy
 from safeflie.training.gradients import _overrun, axes_of, courses, fly_model
 from safeflie.training.model_learner import ModelLearner

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from safeflie.controllers.learning import rescale, unscale
 from safeflie.core.config.training import PpoConfig, SacConfig
-from safeflie.training.environment import Modifications, SafeEnvironment, act
+from safeflie.training.backprop import act
+from safeflie.training.environment import Modifications, SafeEnvironment
 from safeflie.training.exploration import PersistentNoise
 from safeflie.training.networks import torch
-from safeflie.training.ppo import Ppo, advantages
+from safeflie.training.ppo import Batch, Ppo, advantages, gradient
 from safeflie.training.replay_buffer import ReplayBuffer
 from safeflie.training.sac import Sac
 from safeflie.training.scaling import scale_features
@@ -115,3 +116,25 @@ def test_the_flying_network_is_the_learners_in_si_units():
     flying = unscale(mean.layers(), limits)
     assert act(flying, features) == pytest.approx(wanted, abs=1e-6)
     assert rescale(flying, limits)[0][1] == pytest.approx(mean.layers()[0][1], abs=1e-5)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([[8], [8, 5], [4, 4, 4]]))
+def test_ppos_gradient_is_autograds(seed, hidden):
+    rng = np.random.default_rng(seed)
+    ppo = Ppo([6, *hidden, 2], PpoConfig(), rng)
+    for parameter in ppo.parameters():
+        parameter.data += torch.tensor(rng.normal(0, 0.2, parameter.shape))
+    batch = Batch(*(rng.normal(size=(40, *shape)).astype(np.float32) for shape in [(6,), (2,), (), (), ()]))
+    seen, actions, shift, gains, targets = map(torch.from_numpy, batch)
+    policy = torch.distributions.Normal(ppo.actor.mean(seen), ppo.actor.log_std.exp())
+    now = policy.log_prob(actions).sum(dim=1)
+    before = now.detach() + 0.3 * shift  # so that about half of the ratios are clipped
+    ratio = (now - before).exp()
+    objective = torch.minimum(ratio * gains, ratio.clamp(0.8, 1.2) * gains).mean()
+    loss = 0.5 * (ppo.critic(seen)[:, 0] - targets).square().mean() - objective
+
+    batch = batch._replace(log_probabilities=before.numpy() + np.float32(np.log(2 * np.pi)))
+    networks = ppo.actor.log_std.detach().numpy(), ppo.actor.mean.live_layers(), ppo.critic.live_layers()
+    expected = torch.autograd.grad(loss, list(ppo.parameters()))
+    for ours, theirs in zip(gradient(*networks, batch, 0.2), expected, strict=True):
+        assert ours.dtype == np.float32 and ours == pytest.approx(theirs.numpy(), rel=1e-3, abs=1e-4)
