@@ -4,7 +4,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 
 LAYOUT = "safeflie-1"
 REACH = 0.6  # s of reference that they see
@@ -36,7 +36,7 @@ def steps_ahead(rate: float) -> int:
     return round(REACH * rate)
 
 
-@kernel
+@in_place
 def fill_features(state: Array, reference: Array, step: int, preview: int, bounds: Array, out: Array) -> None:
     """`reference[step]` is the present sample, and `preview` more must follow it."""
     for axis in range(3):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from safeflie.controllers.actions.kinds import proposal_of
-from safeflie.controllers.network import advance
+from safeflie.controllers.network import roll
 from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import YAW_RATE, Situation
 from safeflie.core.drone.attitude import AttitudeRecord, Motion, Posture, advance_yaw, posture_of, turn_rate
-from safeflie.core.geometry.input_set import InputSet, clip_input
+from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.kernels import kernel, subroutine
 
 
@@ -23,7 +23,9 @@ def next_state(situation: Situation, motion: Motion, state: Array, proposals: Ar
 @kernel
 def roll_on(dynamics: Array, limits: Array, inputs: InputSet, state: Array, proposal: Array) -> Array:
     """The model's next state."""
-    return advance(dynamics, limits, state, clip_input(inputs, (proposal[0], proposal[1], proposal[2])))
+    following = np.empty_like(state)
+    roll(dynamics, limits, inputs, state, proposal, following)
+    return following
 
 
 @subroutine

@@ -13,7 +13,7 @@ from safeflie.core.arrays import Array, Integers
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.geometry.input_set import InputSet, clip_input
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place, kernel, subroutine
 
 if TYPE_CHECKING:  # the kernels here would otherwise be compiled anew whenever the geometry changes
     from safeflie.core.controller import Situation
@@ -78,7 +78,7 @@ def tanh(x: Any) -> Any:
     return f(2) * above * below / (above * above + below * below)
 
 
-@kernel
+@subroutine
 def dense(weights: Any, inputs: Any, outputs: Any) -> None:
     width, count = len(outputs), len(inputs)
     biases = weights[count * width :]
@@ -100,10 +100,10 @@ def dense(weights: Any, inputs: Any, outputs: Any) -> None:
             outputs[k] += a * wa[k]
 
 
-@kernel
-def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: Any) -> Any:
-    """The outputs for the inputs in `values`. Both buffers are float32 and as wide as the widest layer."""
-    start = 0
+@in_place
+def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: Any) -> None:
+    """Turn the inputs in `values` into the outputs. Both buffers are float32 and as wide as the widest layer."""
+    start, given = 0, values
     for layer in range(1, len(sizes)):
         outputs = spare[: sizes[layer]]
         dense(weights[start:], values[: sizes[layer - 1]], outputs)
@@ -115,21 +115,20 @@ def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: 
             for k in range(len(outputs)):
                 outputs[k] = np.float32(0) if outputs[k] < 0 else outputs[k]
         values, spare = spare, values
-    return values
+    for k in range(sizes[-1]):
+        given[k] = values[k]
 
 
-@kernel
-def advance(dynamics: Array, limits: Array, state: Array, proposal: Any) -> Array:
-    """The model's next state, (3, n), under a proposal clipped to the limits."""
-    following = np.empty_like(state)
+@in_place
+def roll(
+    dynamics: Array, limits: Array, inputs: InputSet, state: Array, proposal: Any, following: Array
+) -> None:
+    """Write the model's next state, (3, n), under a proposal clipped to `inputs` and `limits`. It is not `state`."""
+    asked = clip_input(inputs, (proposal[0], proposal[1], proposal[2]))
     for axis in range(3):
         step_axis(
-            dynamics[axis],
-            state[axis],
-            min(max(proposal[axis], -limits[axis]), limits[axis]),
-            following[axis],
+            dynamics[axis], state[axis], min(max(asked[axis], -limits[axis]), limits[axis]), following[axis]
         )
-    return following
 
 
 @kernel
@@ -149,12 +148,13 @@ def _look_ahead(
 ) -> Array:
     proposals = np.empty((count, 3))
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
+    ahead = planned if len(planned) else np.empty((count, *state.shape))
     for j in range(count):
-        if j:
-            asked = clip_input(inputs, (proposals[j - 1, 0], proposals[j - 1, 1], proposals[j - 1, 2]))
-            state = planned[j] if len(planned) else advance(dynamics, limits, state, asked)
+        if j and not len(planned):
+            roll(dynamics, limits, inputs, state, proposals[j - 1], ahead[j])
+        state = ahead[j] if j else state
         fill_features(state, reference, j, preview, bounds, values)
-        outputs = forward(weights, sizes, activation, values, spare)
+        forward(weights, sizes, activation, values, spare)
         for axis in range(3):
-            proposals[j, axis] = outputs[axis]
+            proposals[j, axis] = values[axis]
     return proposals

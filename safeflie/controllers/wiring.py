@@ -10,7 +10,7 @@ import numpy as np
 from safeflie.controllers import features
 from safeflie.controllers.actions.kinds import KINDS, proposal_of
 from safeflie.controllers.interface import TRIMMED, UNUSED, YAW, Interface
-from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, fill_frame
+from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, Source, fill_frame
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
 from safeflie.core.drone.attitude import (
@@ -26,7 +26,7 @@ from safeflie.core.drone.dynamics import step_leading
 from safeflie.core.drone.model import LAST_COMMAND, DroneModel
 from safeflie.core.geometry.region import Region, Space
 from safeflie.core.geometry.rotations import wrap
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, kernel, subroutine
 
 _INPUT = np.dtype(
     [("column", "i8"), ("ago", "i8"), *((name, "f8") for name in ("offset", "scale", "low", "high", "blank"))]
@@ -44,6 +44,7 @@ class Wires(NamedTuple):
     like: Any  # the action that holds still
     along_x: bool
     trimmed: bool
+    postured: bool  # the inputs or the action depend on the posture, which takes a while to work out
     feature_steps: int
     predicted: int  # steps by which the state and the reference are seen ahead
 
@@ -137,7 +138,12 @@ def _wire(interface: Interface, model: DroneModel) -> tuple[Wires, int]:
     outputs["offset"], outputs["scale"] = interface.action_offset, interface.action_scale
     slots = np.array([(*slot, start) for slot, start in starts.items()], SLOT)
     predicted = round(rate * (dead_time(model) if interface.predict == "dead-time" else interface.predict))
-    facing = interface.along_x, interface.action == TRIMMED
+    turned = (slots["source"] > Source.ERROR) & (slots["source"] < Source.OBSTACLE) | slots["in_body"]
+    facing = (
+        interface.along_x,
+        interface.action == TRIMMED,
+        bool(turned.any()) or interface.kind != "acceleration",
+    )
     return Wires(slots, table, outputs, kind.hover, *facing, features.steps_ahead(rate), predicted), width
 
 
@@ -162,6 +168,14 @@ def _predict(motion: Motion, state: Array, steps: int, ahead: Array) -> None:
 
 
 @subroutine
+def _posture(wires: Wires, motion: Motion, state: Array, attitude: AttitudeRecord) -> Posture:
+    if wires.postured:
+        return posture_of(motion, state, attitude, wires.along_x)
+    zero = 0.0, 0.0, 0.0
+    return Posture(zero, (0.0, 0.0, 0.0, 1.0), zero, zero, (0.0, 0.0), zero, zero)
+
+
+@subroutine
 def fill_inputs(
     wires: Wires,
     motion: Motion,
@@ -176,7 +190,7 @@ def fill_inputs(
     out: Any,
 ) -> Posture:
     """Write one drone's frame, and gather the network's inputs from it and from those before."""
-    posture = posture_of(motion, state, attitude, wires.along_x)
+    posture = _posture(wires, motion, state, attitude)
     if wires.predicted:
         _predict(motion, state, wires.predicted, memory.ahead)
         state, step = memory.ahead, step + wires.predicted
@@ -279,12 +293,12 @@ def _proposals(
 ) -> Array:
     out = np.empty((len(states), 4))
     for i in range(len(states)):
-        posture = posture_of(motion, states[i], attitudes[i], wires.along_x)
+        posture = _posture(wires, motion, states[i], attitudes[i])
         fill_proposal(wires, motion, outputs[i], posture, attitudes[i], headings[i], steps[i], out[i])
     return out
 
 
-@kernel
+@in_place
 def _remember(memory: Memory, outputs: Array) -> None:
     for i in range(len(outputs)):
         push(memory, i, outputs[i])

@@ -34,7 +34,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call.
 
     Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning: the
@@ -46,13 +46,18 @@ def kernel(function: Function) -> Function:
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
     try:
-        compile_ = numba.njit(nogil=True, **_OPTIONS)
+        compile_ = numba.njit(nogil=True, **_OPTIONS, **options)
         compiled: Any = compile_(function)
         if _can_cache():
             compiled._cache = _ForgivingCache(function)  # as cache=True would set numba's own
     finally:
         settings.CACHE_DIR = usual
     return compiled
+
+
+def in_place(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array. It counts no references, so a call costs less."""
+    return kernel(function, _nrt=False)
 
 
 class _ForgivingCache(FunctionCache):

@@ -5,39 +5,15 @@ filtered. core/drone/attitude.py adds it back.
 """
 
 import math
-from typing import Any
 
 from safeflie.core.arrays import Array, Integers, Records
-from safeflie.core.drone.attitude import Motion, advance_yaw, level, modelled_lean, motion_of
-from safeflie.core.drone.model import DroneModel
+from safeflie.core.drone.attitude import Motion, advance_yaw, modelled_lean
 from safeflie.core.geometry.rotations import rotate, wrap, yaw_of
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 
 LEAN_BANDWIDTH = 10.0  # 1/s; well below the attitude loop's resonance, which a controller must not chase
 YAW_BANDWIDTH = 15.0  # 1/s
 UPRIGHT = 0.2  # the least z of a thrust axis whose lean means anything
-
-
-class AttitudeObserver:
-    """Each step, `correct` after the estimator has corrected, then `predict`."""
-
-    def __init__(self, model: DroneModel, count: int = 1) -> None:
-        self.attitudes = level(count)
-        self._motion = motion_of(model)
-
-    def reset(self, yaws: Any, which: Any = slice(None)) -> None:
-        """Start the drones at `which` as the model has them, not turning."""
-        self.attitudes[which] = 0
-        self.attitudes["yaw"][which] = yaws
-
-    def correct(
-        self, orientations: Array, ages: Array, missed: Integers, states: Array, biases: Array
-    ) -> None:
-        """Take quaternions, (count, 4), that arrived `ages` seconds ago, of the drones that have `missed` no pose."""
-        _correct(self._motion, self.attitudes, orientations, ages, missed, states, biases)
-
-    def predict(self, yaw_rates: Array) -> None:
-        _predict(self.attitudes, yaw_rates, self._motion.yaw_rate, self._motion.dt)
 
 
 @subroutine
@@ -47,8 +23,8 @@ def _gains(bandwidth: float, dt: float) -> tuple[float, float]:
     return 1 - pole**2, (1 - pole) ** 2 / dt
 
 
-@kernel
-def _correct(
+@in_place
+def correct_attitudes(
     motion: Motion,
     attitudes: Records,
     orientations: Array,
@@ -57,6 +33,7 @@ def _correct(
     states: Array,
     biases: Array,
 ) -> None:
+    """After the estimator: take quaternions that arrived `ages` seconds ago, unless a pose was `missed`."""
     lean_gain, lean_rate_gain = _gains(LEAN_BANDWIDTH, motion.dt)
     yaw_gain, yaw_rate_gain = _gains(YAW_BANDWIDTH, motion.dt)
     for i in range(len(attitudes)):
@@ -79,10 +56,10 @@ def _correct(
         attitude.yaw_rate += yaw_rate_gain * innovation
 
 
-@kernel
-def _predict(attitudes: Records, yaw_rates: Array, limit: float, dt: float) -> None:
+@subroutine
+def predict_attitudes(motion: Motion, attitudes: Records, yaw_rates: Array) -> None:
     for i in range(len(attitudes)):
         attitude = attitudes[i]
         for axis in range(2):
-            attitude.lean_error[axis] += dt * attitude.lean_error_rate[axis]
-        advance_yaw(attitude, yaw_rates[i], limit, dt)
+            attitude.lean_error[axis] += motion.dt * attitude.lean_error_rate[axis]
+        advance_yaw(attitude, yaw_rates[i], motion.yaw_rate, motion.dt)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Array, Integers
 from safeflie.core.drone.dynamics import step_axis
 from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, kernel, subroutine
 
 BIAS_TIME = 2.0  # s, time constant of the bias estimate
 GATE_BOUNDS = 3.0  # a pose this many bounds from its prediction is an outlier
@@ -37,7 +37,7 @@ class Gains(NamedTuple):
     bias_limit: float
 
 
-class _Settings(NamedTuple):
+class Settings(NamedTuple):
     """Each array has a value for each axis."""
 
     position_gains: Array
@@ -47,10 +47,11 @@ class _Settings(NamedTuple):
     bounds: Array
     noises: Array
     speed_errors: Array
+    dynamics: Array
     dt: float
 
 
-class _Memory(NamedTuple):
+class Memory(NamedTuple):
     """Each array has a row for each drone."""
 
     states: Array
@@ -60,10 +61,14 @@ class _Memory(NamedTuple):
     accepted: Array  # the last innovations that were
     seen: Array  # the last, accepted or not
     catching_up: Array  # s left
+    following: Array  # room for one axis's next state
 
 
 class Estimator:
-    """Each step, call `correct` with the newest positions, then `predict` with the accelerations applied."""
+    """Each step, call `correct` with the newest positions, then `predict` with the accelerations applied.
+
+    A kernel passes `settings` and `memory` to the functions of those names.
+    """
 
     def __init__(self, model: DroneModel, count: int = 1) -> None:
         self.dynamics = model.dynamics()
@@ -75,7 +80,7 @@ class Estimator:
         self.bias_time = BIAS_TIME  # infinite freezes the bias
         observers, bounds = [axis.observer for axis in model.axes], [axis.bound for axis in model.axes]
         self.bias_limits = np.array([each.bias_limit for each in observers])  # may be changed in place
-        self._settings = _Settings(
+        self.settings = Settings(
             position_gains=np.array([each.position_gain for each in observers]),
             velocity_gains=np.array([each.velocity_gain for each in observers]),
             saturations=np.array([each.saturation for each in observers]),
@@ -83,16 +88,25 @@ class Estimator:
             bounds=np.array([each.innovation for each in bounds]),
             noises=np.array([each.noise for each in bounds]),
             speed_errors=np.array([each.speed for each in bounds]),
+            dynamics=self.dynamics,
             dt=self.dt,
         )
-        self._memory = _Memory(
-            self.states, self.biases, self.innovations, self.missed, *np.zeros((3, count, 3))
+        accepted, seen, catching_up = np.zeros((3, count, 3))
+        self.memory = Memory(
+            self.states,
+            self.biases,
+            self.innovations,
+            self.missed,
+            accepted,
+            seen,
+            catching_up,
+            np.zeros(self.dynamics.shape[1]),
         )
         self._fresh = np.zeros(count)
 
     def is_catching_up(self, drone: int) -> bool:
         """Whether its next correction may be larger than the tube is built for."""
-        return bool(max(self._memory.catching_up[drone].tolist()) > 0)
+        return bool(max(self.memory.catching_up[drone].tolist()) > 0)
 
     def reset(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
         """Start the drones at `which` in level flight. Their biases are kept."""
@@ -100,18 +114,16 @@ class Estimator:
         self.states[which, :, POSITION] = positions
         self.states[which, :, VELOCITY] = velocities
         self.innovations[which] = self.missed[which] = 0
-        self._memory.accepted[which] = self._memory.seen[which] = self._memory.catching_up[which] = 0
+        self.memory.accepted[which] = self.memory.seen[which] = self.memory.catching_up[which] = 0
 
     def correct(self, positions: Array, ages: Array | None = None) -> Array:
         """Take positions (count, 3), NaN where missing, that arrived `ages` seconds ago. Returns the states."""
-        _correct(
-            self._settings, self._memory, positions, self._fresh if ages is None else ages, self.bias_time
-        )
+        correct(self.settings, self.memory, positions, self._fresh if ages is None else ages, self.bias_time)
         return self.states
 
     def predict(self, accelerations: Array) -> None:
         """Advance one step under the applied accelerations, (count, 3)."""
-        _predict(self.dynamics, self.states, accelerations)
+        predict(self.settings, self.memory, accelerations)
 
     def replay(self, positions: Array, ages: Array, accelerations: Array, settling: int) -> Array:
         """One drone's innovations along a recording, whose `accelerations` were sent with no bias cancelled.
@@ -120,7 +132,7 @@ class Estimator:
         """
         self.reset(positions[0])
         self.biases[:] = 0
-        return _replay(self._settings, self._memory, self.dynamics, positions, ages, accelerations, settling)
+        return _replay(self.settings, self.memory, positions, ages, accelerations, settling)
 
 
 @subroutine
@@ -145,7 +157,7 @@ def catch_up_gains(dt: float, bias_limit: float) -> Gains:
 
 @subroutine
 def _is_believed(
-    settings: _Settings, axis: int, innovation: float, accepted: float, seen: float, missed: int
+    settings: Settings, axis: int, innovation: float, accepted: float, seen: float, missed: int
 ) -> bool:
     """False for NaN. `accepted` and `seen` are the last innovations that were."""
     bound, noise, blind = settings.bounds[axis], settings.noises[axis], missed * settings.dt
@@ -159,9 +171,9 @@ def _is_believed(
     return bool(abs(innovation) <= max(GATE_BOUNDS * bound, GATE_FLOOR) + GATE_GROWTH * blind)
 
 
-@kernel
-def _correct(settings: _Settings, memory: _Memory, positions: Array, ages: Array, bias_time: float) -> None:
-    states, biases, innovations, missed, accepted, seen, catching_up = memory
+@in_place
+def correct(settings: Settings, memory: Memory, positions: Array, ages: Array, bias_time: float) -> None:
+    states, biases, innovations, missed, accepted, seen, catching_up, _ = memory
     for i in range(len(states)):
         believed = True
         for axis in range(3):
@@ -196,9 +208,9 @@ def _correct(settings: _Settings, memory: _Memory, positions: Array, ages: Array
             )
 
 
-@kernel
-def _predict(dynamics: Array, states: Array, accelerations: Array) -> None:
-    following = np.empty(states.shape[2])
+@in_place
+def predict(settings: Settings, memory: Memory, accelerations: Array) -> None:
+    dynamics, states, following = settings.dynamics, memory.states, memory.following
     for i in range(len(states)):
         for axis in range(3):
             step_axis(dynamics[axis], states[i, axis], accelerations[i, axis], following)
@@ -208,9 +220,8 @@ def _predict(dynamics: Array, states: Array, accelerations: Array) -> None:
 
 @kernel
 def _replay(
-    settings: _Settings,
-    memory: _Memory,
-    dynamics: Array,
+    settings: Settings,
+    memory: Memory,
     positions: Array,
     ages: Array,
     accelerations: Array,
@@ -219,11 +230,11 @@ def _replay(
     innovations, found = np.full(positions.shape, np.nan), catch_up_gains(settings.dt, 0.0)
     for k in range(len(positions)):
         if k >= settling:
-            _correct(settings, memory, positions[k : k + 1], ages[k : k + 1], BIAS_TIME)
+            correct(settings, memory, positions[k : k + 1], ages[k : k + 1], BIAS_TIME)
             innovations[k] = memory.innovations[0]
         elif not np.isnan(positions[k, 0]):
             for axis in range(3):
                 state = memory.states[0, axis]
                 correct_axis(state, 0.0, found, innovation_of(state, positions[k, axis], ages[k]), np.inf)
-        _predict(dynamics, memory.states, accelerations[k : k + 1] + memory.biases)
+        predict(settings, memory, accelerations[k : k + 1] + memory.biases)
     return innovations

@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.region import Region, Space, clearance_at
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Estimator
@@ -27,6 +27,7 @@ HISTORY = 16  # ticks; SPEED_SPAN at the highest rate fits in it
 
 _STATE = np.dtype(
     [
+        ("ahead", "f8", 3),  # m, where the drone may be before a pose could show it
         ("ticks", "i8"),
         ("positions", "f8", (HISTORY, 3)),  # m, measured and moved on to their tick; NaN where missing
         ("flown", "f8", (HISTORY, 3)),  # m, the integral of the estimated velocity
@@ -138,7 +139,7 @@ class Monitor:
 _START, _POSE, _TIMING, _INNOVATION, _SPEED, _NOISE, _BIAS, _LIMITS = map(int, Assumption)
 
 
-@kernel
+@in_place
 def _update(
     limits: _Limits,
     states: Records,
@@ -155,7 +156,7 @@ def _update(
     now, span = state.ticks % HISTORY, max(round(SPEED_SPAN / dt), 1)
     positions, flown = state.positions, state.flown
     innovation_use = speed_use = noise_use = bias_use = 0.0
-    ahead, inside = np.empty(3), True
+    ahead, inside = state.ahead, True
     for axis in range(3):
         velocity = estimate[axis, VELOCITY]
         positions[now, axis] = measured[axis] + age * velocity
@@ -185,7 +186,9 @@ def _update(
         shown = np.fmax(abs(innovation[axis]) / limits.innovation[axis], 0.0)
         doubt = min((SPEED_DOUBT + 2 * shown) * limits.speed_error[axis], limits.speed / 2)
         inside &= abs(velocity) + np.fmax(doubt, 1.5 * abs(missed) / (span * dt)) <= limits.speed
-    inside &= clearance_at(space, (ahead[0], ahead[1], ahead[2])) >= limits.noise.min()
+    inside &= clearance_at(space, (ahead[0], ahead[1], ahead[2])) >= min(
+        limits.noise[0], limits.noise[1], limits.noise[2]
+    )
     inside &= not (tilt > limits.tilt or tilt + (tilt - state.tilt) * limits.unseen / dt > limits.tilt)
     state.tilt = tilt
 

@@ -4,7 +4,7 @@ A flight, a replay's second opinion, training and `SafetyFilter` all run it, so 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,66 +12,90 @@ from numpy.typing import ArrayLike
 from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import NO_HEADING, YAW_RATE, Controller, ControllerError, Situation
-from safeflie.core.drone.attitude import motion_of, turn_rate
+from safeflie.core.drone import shaper
+from safeflie.core.drone.attitude import Motion, level, motion_of, turn_rate
 from safeflie.core.drone.model import LAST_COMMAND
-from safeflie.core.drone.shaper import Shaper
+from safeflie.core.kernels import in_place
 from safeflie.core.records.status import Status
-from safeflie.estimation.attitude import AttitudeObserver
-from safeflie.estimation.estimator import Estimator
+from safeflie.estimation import estimator
+from safeflie.estimation.attitude import correct_attitudes, predict_attitudes
 from safeflie.filters.protocol import DroneFilter, Observe
+
+NO_ORIENTATIONS = np.empty((0, 4))
+
+
+class Batch(NamedTuple):
+    """A ControlStep, but for its filter, as the kernels below take it."""
+
+    settings: estimator.Settings
+    estimates: estimator.Memory
+    motion: Motion
+    attitudes: Records
+    shaping: shaper.Constants
+    shaped: Records
+    applied: Array
+    yaws: Array
+    yaw_rates: Array
+    turning: Array  # rad/s, as last sent
 
 
 class ControlStep:
     """Once a period: `observe`, `propose`, `certify` or `bypass`, `command`, and `predict` for the next.
 
-    `tilt` is the flight's limit, rad. `filter` may be replaced by another on the same model.
+    `tilt` is the flight's limit, rad. `filter` may be replaced by another on the same model. The arrays
+    are changed in place.
     """
 
     def __init__(self, safety: DroneFilter, tilt: float, count: int = 1) -> None:
-        self.filter, self.model = safety, safety.model
-        self.estimator = Estimator(self.model, count)
-        self.attitude, self.motion = AttitudeObserver(self.model, count), motion_of(self.model)
-        self.shaper = Shaper(self.model, tilt, count)
+        self.filter, self.model, self.motion = safety, safety.model, motion_of(safety.model)
+        self.estimator, self.shaper = (
+            estimator.Estimator(self.model, count),
+            shaper.Shaper(self.model, tilt, count),
+        )
+        self.states, self.attitudes = self.estimator.states, level(count)  # (count, 3, n), and of ATTITUDE
         self.applied: Array = np.zeros((count, 3))  # m/s²; what the drones are taken to be flying
         self.yaws: Array = np.zeros(count)  # rad, as last measured
         self.yaw_rates: Array = np.zeros(count)  # rad/s, as the controllers ask in this step
-        self._turning: Array = np.zeros(count)  # rad/s, as last sent
+        self.batch = Batch(
+            self.estimator.settings,
+            self.estimator.memory,
+            self.motion,
+            self.attitudes,
+            self.shaper.constants,
+            self.shaper.records,
+            self.applied,
+            self.yaws,
+            self.yaw_rates,
+            np.zeros(count),
+        )
         self._slews = np.array([axis.authority.slew * self.model.dt for axis in self.model.axes])
-
-    @property
-    def states(self) -> Array:
-        """The estimates, (count, 3, n)."""
-        return self.estimator.states
-
-    @property
-    def attitudes(self) -> Records:
-        """(count,), of ATTITUDE."""
-        return self.attitude.attitudes
 
     def start(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
         """Begin the drones at `which` in level flight. Their biases are kept."""
         self.estimator.reset(positions, velocities, which)
         self.filter.reset(which)
         self.shaper.reset(self.estimator.biases, 0.0, which)
-        self.attitude.reset(self.yaws[which], which)
-        self.yaw_rates[which] = self._turning[which] = 0
+        self.face(self.yaws[which], which)
+        self.yaw_rates[which] = self.batch.turning[which] = 0
 
-    def observe(self, positions: Array, ages: Array, yaws: Array, orientations: Array | None = None) -> Array:
+    def face(self, yaws: ArrayLike, which: Any = slice(None)) -> None:
+        """Take the drones at `which` to lean as the model has them, and not to turn."""
+        self.attitudes[which] = 0
+        self.attitudes["yaw"][which] = yaws
+
+    def observe(
+        self, positions: Array, ages: Array, yaws: Array, orientations: Array = NO_ORIENTATIONS
+    ) -> Array:
         """Take poses, NaN where missing, that arrived `ages` seconds ago. Returns the states.
 
         Without `orientations`, (count, 4), roll and pitch are the model's alone.
         """
-        self.estimator.correct(positions, ages)
-        np.copyto(self.yaws, yaws, where=self.estimator.missed == 0)
-        if orientations is None:
-            self.attitudes["yaw"] = self.yaws
-        else:
-            self.observe_attitude(orientations, ages)
+        observe(self.batch, positions, ages, yaws, orientations, self.estimator.bias_time)
         return self.states
 
     def observe_attitude(self, orientations: Array, ages: Array) -> None:
-        estimator = self.estimator
-        self.attitude.correct(orientations, ages, estimator.missed, estimator.states, estimator.biases)
+        missed, biases = self.estimator.missed, self.estimator.biases
+        correct_attitudes(self.motion, self.attitudes, orientations, ages, missed, self.states, biases)
 
     def planned(self) -> Array | None:
         """(count, M, 3, n): the states to ask a controller about, or None if it rolls out on the model."""
@@ -124,7 +148,7 @@ class ControlStep:
 
         A user's filter is asked only if `observe` is given, and may raise a FilterError.
         """
-        self.applied, statuses = self.filter.certify(self.states, proposals, observe)
+        self.applied[:], statuses = self.filter.certify(self.states, proposals, observe)
         return statuses
 
     def bypass(self, accelerations: Array, smoothly: bool = False) -> Status:
@@ -132,17 +156,55 @@ class ControlStep:
         if smoothly:
             last = self.states[:, :, LAST_COMMAND]
             accelerations = np.clip(accelerations, last - self._slews, last + self._slews)
-        self.applied = self.filter.inputs.clip(accelerations)
+        self.applied[:] = self.filter.inputs.clip(accelerations)
         return Status.UNFILTERED
 
     def command(self) -> Array:
         """Rows of roll, pitch, yaw rate and thrust for what is applied. The shaper advances, so call it once."""
-        fastest = self.model.yaw_rate
-        self._turning = np.minimum(np.maximum(self.yaw_rates, -fastest), fastest) + 0.0  # never -0
-        self.yaw_rates[:] = 0
-        return self.shaper.commands(self.applied, self.estimator.biases, self.yaws, self._turning)
+        commands = np.empty((len(self.applied), 4))
+        command(self.batch, commands)
+        return commands
 
     def predict(self) -> None:
         """Advance the estimates by one period under what is applied."""
-        self.estimator.predict(self.applied)
-        self.attitude.predict(self._turning)
+        predict(self.batch)
+
+
+@in_place
+def observe(
+    batch: Batch, positions: Array, ages: Array, yaws: Array, orientations: Array, bias_time: float
+) -> None:
+    known = batch.estimates
+    estimator.correct(batch.settings, known, positions, ages, bias_time)
+    for i in range(len(yaws)):
+        if not known.missed[i]:
+            batch.yaws[i] = yaws[i]
+        if not len(orientations):
+            batch.attitudes[i].yaw = batch.yaws[i]
+    if len(orientations):
+        correct_attitudes(
+            batch.motion, batch.attitudes, orientations, ages, known.missed, known.states, known.biases
+        )
+
+
+@in_place
+def command(batch: Batch, commands: Array) -> None:
+    fastest = batch.motion.yaw_rate
+    for i in range(len(commands)):
+        batch.turning[i] = np.minimum(np.maximum(batch.yaw_rates[i], -fastest), fastest) + 0.0  # never -0
+        batch.yaw_rates[i] = 0.0
+    shaper.shape(
+        batch.shaping,
+        batch.shaped,
+        batch.applied,
+        batch.estimates.biases,
+        batch.yaws,
+        batch.turning,
+        commands,
+    )
+
+
+@in_place
+def predict(batch: Batch) -> None:
+    estimator.predict(batch.settings, batch.estimates, batch.applied)
+    predict_attitudes(batch.motion, batch.attitudes, batch.turning)

@@ -11,7 +11,7 @@ from safeflie.core.drone.backend import Command, Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.geometry.rotations import tilt_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 from safeflie.core.records.fields import FIELDS, Phase
 from safeflie.core.records.status import Status
 from safeflie.filters.protocol import DroneFilter
@@ -128,7 +128,7 @@ def reading_of(record: Records | np.void) -> Reading:
     return Reading(pose, Telemetry(*values(*Telemetry._fields)), truth)
 
 
-@kernel
+@in_place
 def note_estimate(row: Array, state: Array, innovation: Array, bounds: Array, bias: Array) -> None:
     use = 0.0
     for axis in range(3):
@@ -138,7 +138,7 @@ def note_estimate(row: Array, state: Array, innovation: Array, bounds: Array, bi
     row[_BOUND_USE] = use
 
 
-@kernel
+@in_place
 def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, inputs: InputSet) -> None:
     """After any answer of a user's filter is in the row."""
     squared, by_user, clipped = 0.0, 0.0, clip_input(inputs, (proposed[0], proposed[1], proposed[2]))
@@ -152,12 +152,14 @@ def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, i
 
 def note_verdict(row: Array, safety: DroneFilter, limits: LimitsConfig) -> None:
     """The clearance, and whether a limit is broken."""
-    position, velocity, tilt = _judged(row)
-    applied = row[None, _CERTIFIED : _CERTIFIED + 3]
-    verdicts = judge(
-        safety.region, safety.inputs, limits, position[None], velocity[None], np.array([tilt]), applied
+    row[_CLEARANCE], row[_VIOLATION] = judge(
+        safety.region.space,
+        safety.inputs,
+        limits.speed,
+        limits.tilt,
+        *_judged(row),
+        row[_CERTIFIED : _CERTIFIED + 3],
     )
-    row[_CLEARANCE], row[_VIOLATION] = verdicts.clearances[0], verdicts.violated[0]
 
 
 def _judged(row: Array) -> tuple[Array, Array, float]:

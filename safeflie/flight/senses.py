@@ -55,7 +55,7 @@ class Senses:
         self._estimator.reset(pose.position if fresh else self.state[:, POSITION])
         self._estimator.missed[0] = missed
         self._keep(pose)
-        self._control.attitude.reset(self.screen.yaw)
+        self._control.face(self.screen.yaw)
 
     def carry(self, time: float, pose: Pose) -> None:
         """In a dry run the commands move nothing, so the model must not either."""

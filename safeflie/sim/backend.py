@@ -7,7 +7,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
 from safeflie.core.geometry.rotations import tilt_of, yaw_of
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place, kernel
 from safeflie.sim.drone import HALF_HEIGHT, make_drones
 from safeflie.sim.lab import measure, send_setpoints
 from safeflie.sim.world import World
@@ -70,11 +70,11 @@ class SimBackend:
         self.world.close()
 
 
-@kernel
+@in_place
 def _lift(drones: Records) -> float:
     """What the accelerometer reads along the thrust axis, as cflib passes it on, g. The floor bears the rest."""
-    drone = drones[0]
-    load = float(drone.forces.sum() / (drone.mass * GRAVITY))
+    drone, forces = drones[0], drones[0].forces
+    load = float((forces[0] + forces[1] + forces[2] + forces[3]) / (drone.mass * GRAVITY))
     return load if drone.position[2] - drone.floor > HALF_HEIGHT + 0.001 else max(load, 1.0)
 
 

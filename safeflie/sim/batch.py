@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.geometry.rotations import yaw_of
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 from safeflie.sim.drone import SUBSTEP, Aiding
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep, measure, send_setpoints
@@ -29,17 +29,19 @@ class BatchSim:
 
     def step(self, commands: Array, seconds: float) -> None:
         """Send one command a drone, (drones, 4), and fly on."""
-        send_setpoints(self.drones, commands)
         self.time += seconds
-        _advance(self.drones, round(self.time / SUBSTEP))
+        fly_until(self.drones, commands, self.time)
 
     def sense(self) -> tuple[Array, Array, Array]:
         """What motion capture shows: positions, yaws, and the seconds since each pose arrived."""
-        positions, yaws, times = measure(self.drones, self._rng.standard_normal((len(self.drones), 3)))
+        positions, yaws, times = measure(self.drones, self.draw_noise())
         return positions, yaws, self.time - times
 
+    def draw_noise(self) -> Array:
+        return self._rng.standard_normal((len(self.drones), 3))
 
-@kernel
+
+@in_place
 def _place(drones: Records, which: Any, positions: Array, velocities: Array) -> None:
     for row in range(len(which)):
         drone = drones[which[row]]
@@ -70,8 +72,10 @@ def _place(drones: Records, which: Any, positions: Array, velocities: Array) -> 
         drone.mocap_due[:] = False
 
 
-@kernel
-def _advance(drones: Records, until: int) -> None:
+@in_place
+def fly_until(drones: Records, commands: Array, time: float) -> None:
+    send_setpoints(drones, commands)
+    until = round(time / SUBSTEP)
     for i in range(len(drones)):
         drone = drones[i]
         while drone.substep < until:

@@ -5,7 +5,7 @@ from typing import Any
 
 from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 THRUST_DEADBAND = 1000 / FULL_SCALE
@@ -47,7 +47,7 @@ def _rate_pid(drone: Any, axis: int, wanted: float, kp: float, ki: float, kd: fl
     return _clip(kp * error + ki * drone.rate_integral[axis] - kd * change, 32767.0) / FULL_SCALE
 
 
-@kernel
+@in_place
 def motor_commands(drone: Any, yaw: float) -> tuple[float, float, float, float]:
     """Commands for M1 to M4, as fractions of full scale."""
     x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]

@@ -8,7 +8,7 @@ from typing import Any
 
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.rotations import rotate, yaw_of
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.firmware import motor_commands
 from safeflie.sim.lab import receive_setpoint
@@ -23,7 +23,7 @@ def _momentum(drone: Any) -> float:
     return float(drone.rotor_inertia * (speeds[0] - speeds[1] + speeds[2] - speeds[3]) * math.pi / 30)
 
 
-@kernel
+@in_place
 def wrench(drone: Any) -> tuple[Triple, Triple]:
     """World-frame force without gravity, and body-frame torque, for the coming substep."""
     x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]

@@ -6,7 +6,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.geometry.rotations import yaw_of
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, kernel, subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
 
 MOST_JITTER = 40  # substeps
@@ -19,7 +19,7 @@ def _uniform(drone: Any) -> float:
     return float((drone.random >> np.uint64(11)) + 0.5) / 2.0**53
 
 
-@kernel
+@in_place
 def send_setpoints(drones: Records, commands: Array) -> None:
     """Put one command a drone on the air."""
     for i in range(len(drones)):

@@ -10,7 +10,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.rotations import rotate
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep
@@ -96,7 +96,7 @@ class World:
             bullet.disconnect(self._client)
 
 
-@kernel
+@in_place
 def _world_wrench(drones: Records) -> tuple[Triple, Triple, Triple]:
     drone = drones[0]
     force, (a, b, c) = wrench(drone)
@@ -104,7 +104,7 @@ def _world_wrench(drones: Records) -> tuple[Triple, Triple, Triple]:
     return force, rotate(x, y, z, w, a, b, c), (drone.position[0], drone.position[1], drone.position[2])
 
 
-@kernel
+@in_place
 def _take_state(drones: Records, state: tuple[float, ...]) -> None:
     drone = drones[0]
     rates = rotate(state[3], state[4], state[5], -state[6], state[10], state[11], state[12])

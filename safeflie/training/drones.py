@@ -14,26 +14,23 @@ from safeflie.controllers.wiring import Wiring
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.controller import YAW_RATE, Situation, preview_steps
-from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
+from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.records.metrics import tracking_reward
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.filters.choice import training_filter
 from safeflie.flight.control import ControlStep
-from safeflie.flight.judge import judge, tilts_of
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import SUBSTEP
 from safeflie.tasks.task import Task
 from safeflie.training.environment import Outcome
 from safeflie.training.episodes import Episodes, Start, with_obstacles_moved
 from safeflie.training.look_ahead import look_ahead
-from safeflie.training.rewards import built_in_reward, heading_cost
 from safeflie.training.scaling import Scaling, correction_size
+from safeflie.training.step import Courses, Scoring, fly, miss, score
 from safeflie.training.twin import randomised_drones
 
 SETTLE_TIME = 4.0  # s of hover in which each drone's bias is learnt, as it is on a flight's way up
 SETTLE_BIAS_TIME = 0.7  # s
-LOST_DISTANCE, LOST_TILT = 1.0, 1.3  # m outside the arena and rad at which an episode ends
 NUDGE = 1e-3  # of an action, to find what it does to the acceleration
 
 
@@ -66,10 +63,10 @@ class Drones:
         self.commands: Array = np.zeros((count, 4))  # the last sent
 
         self._tasks, self._began = [task] * count, np.zeros(count)
-        self._steps, self._lengths = np.zeros((2, count), np.int64)
-        self._each, self._leashes = np.arange(count), np.zeros(count)  # m from the reference, at most
-        self._references: Array = np.zeros((count, 0, 3, 3))
-        self._headings: Array = np.zeros((count, 0, 2))
+        steps, lengths = np.zeros((2, count), np.int64)
+        self._courses = Courses(
+            np.zeros((count, 0, 3, 3)), np.zeros((count, 0, 2)), steps, lengths, np.zeros(count)
+        )
         self._field_left = 0 if config.train.randomise.obstacles else np.inf  # steps until the obstacles move
         self._network: tuple[Any, Any] | None = None
         self._offer: _Offer | None = None
@@ -79,6 +76,8 @@ class Drones:
         self.scaling = Scaling.of(self.filter, task.rules, len(seen))
         self.observation_size, self.action_size = self.scaling.inputs, self.scaling.outputs
         self._wiring = Wiring(self.scaling.interface, self.model, count)
+        paper, limits, turns = config.train.reward == "paper", config.limits, self.scaling.interface.turns
+        self._scoring = Scoring(limits.speed, limits.tilt, paper, config.train.smoothness, turns)
         self._settle()
 
     def look_ahead_with(self, layers: Sequence[Layer]) -> None:
@@ -100,22 +99,28 @@ class Drones:
         # The start is what the loop sees, and motion capture shows it where the drone was a moment ago.
         ahead = start.velocity * self.sim.drones["mocap_delay"][index] * SUBSTEP
         self._lay_course(index, task)
-        if not np.isnan(yaw := self._headings[index, 0, 0]):  # a flight turns to its first heading beforehand
+        if not np.isnan(
+            yaw := self._courses.headings[index, 0, 0]
+        ):  # a flight turns to its first heading beforehand
             self.sim.drones["orientation"][index] = 0, 0, np.sin(yaw / 2), np.cos(yaw / 2)
             control.yaws[index] = np.arctan2(np.sin(yaw), np.cos(yaw))
         self.sim.place([index], (start.position + ahead)[None], start.velocity[None])
         control.start(start.position, start.velocity, index)
         self._wiring.reset(index)
-        self._tasks[index], self._began[index], self._steps[index], self._offer = task, start.time, 0, None
+        self._tasks[index], self._began[index], self._offer = task, start.time, None
         stray = np.inf if task.origin is not None else self.config.train.stray or np.inf
-        self._leashes[index] = stray + self._miss(start.position, self._references[index, 0, 0])
+        self._courses.leashes[index] = stray + miss(
+            self.filter.region.bounds, start.position, self._courses.references[index, 0, 0]
+        )
         self._ask_rules(index)
 
     def observe(self) -> Array:
         if self._own_views.size:
             return self._own_views.copy()
         states, attitudes, region = self.control.states, self.control.attitudes, self.filter.region
-        return self._wiring.observe(states, attitudes, self._references, self._headings, self._steps, region)
+        return self._wiring.observe(
+            states, attitudes, self._courses.references, self._courses.headings, self._courses.steps, region
+        )
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
         outputs = np.minimum(np.maximum(actions, -1), 1)
@@ -132,42 +137,37 @@ class Drones:
         if offer is None or not np.array_equal(actions, offer.answer):
             outputs = np.minimum(np.maximum(actions, -1), 1)
             offer = _Offer(actions, outputs, self._proposals(outputs))
-        control, drones = self.control, self.sim.drones
-        earlier = control.states[:, :, LAST_COMMAND].copy()
-        control.yaw_rates[:] = offer.proposals[:, YAW_RATE]
-        self._fly(offer.proposals[:, :YAW_RATE])
+        control, drones, changes = self.control, self.sim.drones, self._fly(offer.proposals)
         self._wiring.remember(offer.outputs)
-        self._steps += 1
-        self._field_left -= 1
-
-        positions, wanted = drones["position"], self._references[self._each, self._steps, 0]
-        tilts, limits = tilts_of(drones["orientation"]), self.config.limits
-        clearances, violated = judge(
-            self.filter.region,
-            self.filter.inputs,
-            limits,
-            positions,
-            drones["velocity"],
-            tilts,
+        outcome = Outcome(*np.empty((2, self.count)), *np.empty((3, self.count), bool))
+        space, inputs = self.filter.region.space, self.filter.inputs
+        score(
+            self._scoring,
+            self._courses,
+            space,
+            inputs,
+            drones,
             control.applied,
+            control.yaws,
+            changes,
+            outcome,
         )
-        ended = ~((clearances >= -LOST_DISTANCE) & (tilts <= LOST_TILT))
-        rewards = built_in_reward(self.config.train, positions, wanted, control.applied - earlier)
-        scores, rules = tracking_reward(positions, wanted), self._tasks[0].rules
-        if self.scaling.interface.turns:
-            rewards -= heading_cost(control.yaws, self._headings[self._each, self._steps, 0])
+        self._field_left -= 1
+        if self._field_left <= 0:
+            outcome.truncated[:] = True
+        rules = self._tasks[0].rules
         if rules.reward or rules.done or rules.observe:
             own, done = np.array([self._ask_rules(index) for index in range(self.count)]).T
-            rewards, scores = (own, own) if rules.reward else (rewards, scores)
-            ended |= done > 0
-        cut = (self._steps >= self._lengths) | (self._miss(positions, wanted) > self._leashes)
-        return Outcome(rewards, scores, violated, ended, cut | (self._field_left <= 0))
+            outcome.terminated[done > 0] = True
+            if rules.reward:
+                outcome.rewards[:] = outcome.scores[:] = own
+        return outcome
 
     def _seen(self, index: int) -> Observation:
-        step = int(self._steps[index])
+        step = int(self._courses.steps[index])
         time = self._began[index] + step * self.model.dt
         return self.control.observation(
-            time, self._references[index, step:], self._headings[index, step:], index
+            time, self._courses.references[index, step:], self._courses.headings[index, step:], index
         )
 
     def _ask_rules(self, index: int) -> tuple[float, bool]:
@@ -202,16 +202,17 @@ class Drones:
         return Observation(Situation(0.0, state, reference, self.filter.region), self.control.motion)
 
     def _lay_course(self, index: int, task: Task) -> None:
-        self._lengths[index] = length = max(round(task.duration * self.model.rate), 1)
+        courses = self._courses
+        courses.lengths[index] = length = max(round(task.duration * self.model.rate), 1)
         rows = length + 1 + self.filter.lookahead + preview_steps(self.model.rate)
-        if (more := rows - self._references.shape[1]) > 0:
-            self._references = np.pad(self._references, [(0, 0), (0, more), (0, 0), (0, 0)])
-            self._headings = np.pad(self._headings, [(0, 0), (0, more), (0, 0)])
+        if (more := rows - courses.references.shape[1]) > 0:
+            self._courses = courses = courses._replace(
+                references=np.pad(courses.references, [(0, 0), (0, more), (0, 0), (0, 0)]),
+                headings=np.pad(courses.headings, [(0, 0), (0, more), (0, 0)]),
+            )
         times = np.arange(rows) * self.model.dt
-        self._references[index, :rows], self._headings[index, :rows] = (
-            task.reference.sample(times),
-            task.heading.sample(times),
-        )
+        courses.references[index, :rows] = task.reference.sample(times)
+        courses.headings[index, :rows], courses.steps[index] = task.heading.sample(times), 0
 
     def _move_obstacles(self, rng: np.random.Generator) -> None:
         """For all the drones at once, whose episodes have just ended. A field with no room is passed over."""
@@ -223,14 +224,11 @@ class Drones:
             self.episodes = episodes
         self._field_left = round(self.episodes.start(rng).task.duration * self.model.rate)
 
-    def _miss(self, positions: Array, wanted: Array) -> Array:
-        """The distance to the nearest point of the arena to the reference, along the worst axis."""
-        bounds = self.filter.region.bounds
-        return np.abs(positions - np.minimum(np.maximum(wanted, bounds[:, 0]), bounds[:, 1])).max(axis=-1)
-
     def _proposals(self, outputs: Array) -> Array:
         control = self.control
-        return self._wiring.proposals(outputs, control.states, control.attitudes, self._headings, self._steps)
+        return self._wiring.proposals(
+            outputs, control.states, control.attitudes, self._courses.headings, self._courses.steps
+        )
 
     def _actions_for(self, accelerations: Array, outputs: Array, proposals: Array) -> Array:
         """The actions near `outputs` that give `accelerations`: exactly for that kind, and else to first order."""
@@ -256,9 +254,9 @@ class Drones:
             control.states,
             control.attitudes,
             np.empty((self.count, 0, *control.states.shape[1:])) if planned is None else planned,
-            self._references,
-            self._headings,
-            self._steps,
+            self._courses.references,
+            self._courses.headings,
+            self._courses.steps,
             self.filter.region.space,
             self.filter.inputs,
             outputs,
@@ -266,23 +264,32 @@ class Drones:
             self.filter.lookahead,
         )
 
-    def _fly(self, accelerations: Array) -> None:
-        control = self.control
-        control.bypass(accelerations)  # whether they were certified first is the training mode's choice
-        self.commands = control.command()
-        self.sim.step(self.commands, self.model.dt)
-        control.predict()
-        positions, yaws, ages = self.sim.sense()
-        control.observe(positions, ages, yaws, self.sim.drones["pose"][:, 3:].copy())
+    def _fly(self, proposals: Array) -> Array:
+        """Returns the squared change of each drone's input."""
+        control, sim = self.control, self.sim
+        sim.time += self.model.dt
+        self.commands, changes = fly(
+            control.batch,
+            sim.drones,
+            self.filter.inputs,
+            proposals,
+            sim.time,
+            sim.draw_noise(),
+            control.estimator.bias_time,
+        )
+        return changes
 
     def _settle(self) -> None:
         """Hover at the origin on the LQR."""
         law, estimator = lqr_law(self.model).reshape(3, len(NAMES), 3).sum(axis=2), self.control.estimator
         columns = [NAMES.index(name) for name in ("position_error", "velocity_error", "acceleration")]
         gains = law[:, columns] * [-1, -1, 1]
-        self.sim.place(self._each, np.zeros((self.count, 3)), np.zeros((self.count, 3)))
+        self.sim.place(np.arange(self.count), np.zeros((self.count, 3)), np.zeros((self.count, 3)))
         self.control.start(0.0)
-        estimator.bias_time = SETTLE_BIAS_TIME
+        estimator.bias_time, proposals = SETTLE_BIAS_TIME, np.zeros((self.count, 4))
         for _ in range(round(SETTLE_TIME * self.model.rate)):
-            self._fly((estimator.states[:, :, [POSITION, VELOCITY, ACCELERATION]] * gains).sum(axis=2))
+            proposals[:, :YAW_RATE] = (
+                estimator.states[:, :, [POSITION, VELOCITY, ACCELERATION]] * gains
+            ).sum(axis=2)
+            self._fly(proposals)
         estimator.bias_time = BIAS_TIME

@@ -1,22 +1,40 @@
 """What a learner's network would ask for after each drone's action, for a multi-step filter."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers.look_ahead import roll_on, turn_on
-from safeflie.controllers.network import ACTIVATIONS, forward
+from safeflie.controllers.look_ahead import turn_on
+from safeflie.controllers.network import ACTIVATIONS, forward, roll
 from safeflie.controllers.wiring import Memory, Wires, copy_of, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
-from safeflie.core.drone.attitude import Motion
+from safeflie.core.drone.attitude import AttitudeRecord, Motion
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Space
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import kernel, subroutine
 
 _TANH: Any = np.int64(
     ACTIVATIONS.index("tanh")
 )  # typed, or numba would compile `forward` again for the literal
+
+
+class _Course(NamedTuple):
+    """One drone's share of the batch."""
+
+    drone: int
+    state: Array
+    attitude: AttitudeRecord
+    planned: Array
+    reference: Array
+    heading: Array
+    step: int
+
+
+class _Room(NamedTuple):
+    values: Any
+    spare: Any
+    states: Array
 
 
 @kernel
@@ -39,27 +57,56 @@ def look_ahead(
     count: int,
 ) -> Array:
     """(drones, count, 3) accelerations, which begin with `firsts`, the proposals of this step's `outputs`."""
-    proposals, proposal, attitudes = np.empty((len(states), count, 3)), np.empty(4), attitudes.copy()
+    proposals, attitudes, memory = np.empty((len(states), count, 3)), attitudes.copy(), copy_of(memory)
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
-    memory = copy_of(memory)
+    rolled, latest = np.empty((count, 3, states.shape[2])), firsts.copy()
     for i in range(len(states)):
-        state, attitude, reference, heading = states[i], attitudes[i : i + 1], references[i], headings[i]
         push(memory, i, outputs[i])
-        for column in range(4):
-            proposal[column] = firsts[i, column]
-        for j in range(count):
-            if j:
-                turn_on(motion, attitude[0], proposal[YAW_RATE])
-                rolled = roll_on(motion.dynamics, motion.limits, inputs, state, proposal)
-                state, step = planned[i, j] if planned.shape[1] else rolled, steps[i] + j
-                posture = fill_inputs(
-                    wires, motion, memory, i, state, attitude[0], reference, heading, step, space, values
-                )
-                asked = forward(weights, sizes, _TANH, values, spare)
-                for k in range(sizes[-1]):
-                    asked[k] = min(max(asked[k], -1), 1)
-                fill_proposal(wires, motion, asked, posture, attitude[0], heading, step, proposal)
-                push(memory, i, asked)
-            for axis in range(3):
-                proposals[i, j, axis] = proposal[axis]
+        course = _Course(i, states[i], attitudes[i], planned[i], references[i], headings[i], steps[i])
+        _ask(
+            weights,
+            sizes,
+            wires,
+            motion,
+            memory,
+            space,
+            inputs,
+            course,
+            latest[i],
+            _Room(values, spare, rolled),
+            proposals[i],
+        )
     return proposals
+
+
+@subroutine
+def _ask(
+    weights: Any,
+    sizes: Integers,
+    wires: Wires,
+    motion: Motion,
+    memory: Memory,
+    space: Space,
+    inputs: InputSet,
+    course: _Course,
+    proposal: Array,
+    room: _Room,
+    proposals: Array,
+) -> None:
+    drone, state, attitude, planned, reference, heading, first = course
+    values, spare, rolled = room
+    for j in range(len(proposals)):
+        if j:
+            turn_on(motion, attitude, proposal[YAW_RATE])
+            roll(motion.dynamics, motion.limits, inputs, state, proposal, rolled[j])
+            state, step = planned[j] if len(planned) else rolled[j], first + j
+            posture = fill_inputs(
+                wires, motion, memory, drone, state, attitude, reference, heading, step, space, values
+            )
+            forward(weights, sizes, _TANH, values, spare)
+            for k in range(sizes[-1]):
+                values[k] = min(max(values[k], -1), 1)
+            fill_proposal(wires, motion, values, posture, attitude, heading, step, proposal)
+            push(memory, drone, values)
+        for axis in range(3):
+            proposals[j, axis] = proposal[axis]

@@ -45,14 +45,13 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     drones, flown = Drones(config, model, 3, np.random.default_rng(0), networked=True), tick.flight.control
     shipped = perceptron_for(load_policy(SHIPPED_POLICY).layers, drones.model, drones.filter.margins)
     drones.look_ahead_with(layers := drones.scaling.to_learner(shipped))
-    sense, compared, rows, before_step = drones.sim.sense, [], [], {}
+    compared, rows, before_step, middle = [], [], {}, drones.sim.drones[1]
+    middle["mocap_noise"], middle["next_frame"] = 0, np.inf
 
     def flights_pose():
-        positions, yaws, ages = sense()
         row = rows[-1]
-        positions[1], ages[1] = row[AT["pose_x"] : AT["pose_z"] + 1], row[AT["clock"]] - row[AT["pose_time"]]
-        yaws[1] = yaw_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
-        return positions, yaws, ages
+        middle["pose"] = row[AT["pose_x"] : AT["pose_qw"] + 1]
+        middle["pose_time"] = drones.sim.time + model.dt - (row[AT["clock"]] - row[AT["pose_time"]])
 
     def follow(row):
         rows.append(row)
@@ -73,20 +72,20 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
                 before_step["shaper"],
                 before_step["plan"][0],
             )
-            drones.control.yaws[1] = flights_pose()[1][1]
+            drones.control.yaws[1] = yaw_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
             return
         certified, corrections = drones.certify(act(layers, drones.observe()))
         # Played back, poses do not answer a command, so rounding would grow without the flight's own input.
         applied = rows[-2][AT["certified_ax"] : AT["certified_az"] + 1]
         compared.append((*(certified[1] * drones.limits - applied), corrections[1]))
         certified[1] = applied / drones.limits
+        flights_pose()
         drones.step(certified)
         assert drones.commands[1] == pytest.approx(
             rows[-2][AT["roll_command"] : AT["thrust_command"] + 1], abs=1e-9
         )
         assert drones.control.states[1] == pytest.approx(tick.state, abs=1e-9)
 
-    drones.sim.sense = flights_pose
     run_loop(tick, SimBackend(config), FlyTask(), clocks.lockstep(model.dt), [follow])
     assert len(compared) == 199
     assert np.abs(compared)[:, :3].max() < 1e-3  # m/s²; the networks are float32
@@ -191,7 +190,7 @@ def test_each_kind_of_action_is_safe_and_looks_ahead_as_it_will_in_flight(model,
     drones.look_ahead_with(layers)
     outputs = act(layers, drones.observe()).clip(-1, 1)
     expected = drones._look_ahead(outputs, drones._proposals(outputs))[2]
-    situation = drones.control.situation(0.0, drones._references[2], drones._headings[2], 2)
+    situation = drones.control.situation(0.0, drones._courses.references[2], drones._courses.headings[2], 2)
     flying = Policy(layers, drones.scaling.info(config)).controller(drones.model)
     assert flying.propose(situation, 10)[:, :YAW_RATE] == pytest.approx(expected, abs=1e-4)
     answer, _ = drones.certify(outputs)  # what a wrapper is told was flown

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from safeflie.controllers import features, general
+from safeflie.controllers.look_ahead import roll_on
 from safeflie.controllers.lqr import lqr_law
-from safeflie.controllers.network import advance
 from safeflie.controllers.sums import summed
 from safeflie.core.config import Config
+from safeflie.core.controller import ANY_INPUT
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.filters.choice import make_filter
 from safeflie.tasks.references import Sinusoid
@@ -32,9 +33,9 @@ def on_the_lqr(safety, steps, push=lambda state: 0.0):
     state[:, :2] = REFERENCE[0, :2].T
     for step in range(steps):
         features.fill_features(state, REFERENCE, step, 30, safety.region.bounds, seen)
-        reached = advance(dynamics, safety.model.accelerations, state, lqr_law(safety.model) @ seen) + push(
-            state
-        )
+        reached = roll_on(
+            dynamics, safety.model.accelerations, ANY_INPUT, state, lqr_law(safety.model) @ seen
+        ) + push(state)
         yield state, seen.copy(), reached
         state = reached
 

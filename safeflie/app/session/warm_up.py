@@ -8,7 +8,6 @@ from safeflie.controllers.choice import at_a_hover
 from safeflie.controllers.user import load_kernels
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.drone.shaper import Shaper
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region
 from safeflie.flight import clocks
@@ -29,8 +28,6 @@ def warm_up(config: Config, model: DroneModel) -> None:
     tick = set_up(short, model_for(short)).tick
     with closing(SimBackend(short)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(tick.model.dt))
-    # The flight's own model may have no shaping, and so take another kernel.
-    Shaper(model, config.limits.tilt).commands(*np.zeros((2, 1, 3)), *np.zeros((2, 1)))
     tick.filter.planned_path(tick.state[None])
     _plan_a_route(tick)
     if config.on_hardware:

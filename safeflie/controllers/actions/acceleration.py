@@ -6,7 +6,7 @@ from typing import NamedTuple
 from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.drone.attitude import Motion, Posture
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 
 
 class Acceleration(NamedTuple):
@@ -18,7 +18,7 @@ class Acceleration(NamedTuple):
     yaw_rate: float = 0.0
 
 
-@kernel
+@in_place
 def _propose(action: Acceleration, posture: Posture, motion: Motion) -> Proposal:
     return action.x, action.y, action.z, action.yaw_rate
 

@@ -7,7 +7,7 @@ from safeflie.controllers.actions import ActionKind, Proposal
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.attitude import Motion, Posture
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 
 
 class Attitude(NamedTuple):
@@ -19,7 +19,7 @@ class Attitude(NamedTuple):
     yaw_rate: float = 0.0
 
 
-@kernel
+@in_place
 def _propose(action: Attitude, posture: Posture, motion: Motion) -> Proposal:
     """The command will cancel the sideways bias, so adding it here sends the angles as they were asked for."""
     _, _, yaw = posture.angles

@@ -12,7 +12,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.attitude import LEAST_LIFT, Motion, Posture
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.geometry.rotations import rotate
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 
 
 class BodyRates(NamedTuple):
@@ -24,7 +24,7 @@ class BodyRates(NamedTuple):
     thrust: float
 
 
-@kernel
+@in_place
 def _propose(action: BodyRates, posture: Posture, motion: Motion) -> Proposal:
     """It leads from the model's own lagged command, so a rate of zero holds the tilt whatever the wind or trim."""
     x, y, z = posture.lagged[0], posture.lagged[1], max(posture.lagged[2] + GRAVITY, LEAST_LIFT)

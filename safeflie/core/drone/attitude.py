@@ -15,7 +15,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.dynamics import step_leading
 from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.rotations import wrap
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 
 JERK, LAGGED = (
     ACCELERATION + 1,
@@ -147,7 +147,7 @@ def advance_yaw(attitude: AttitudeRecord, yaw_rate: float, limit: float, dt: flo
     attitude.yaw_rate += change
 
 
-@kernel
+@in_place
 def turn_rate(yaw: float, heading: Array, step: int, dt: float) -> float:
     """The yaw rate that follows `heading`, rows of yaw and its rate, from row `step`. Zero where it has no yaw."""
     last = len(heading) - 1

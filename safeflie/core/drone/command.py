@@ -6,14 +6,12 @@ Vertically (mass, battery) it scales the thrust, which leaves the tilt as it is.
 
 import math
 
-import numpy as np
-
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.kernels import kernel
+from safeflie.core.kernels import in_place
 
 
-@kernel
+@in_place
 def to_attitude(acceleration: Array, bias: Array, yaw: float, hover: float) -> tuple[float, float, float]:
     """Roll, pitch (Z-Y-X Euler angles) and thrust for one acceleration, gravity excluded."""
     x, y, z = acceleration[0] - bias[0], acceleration[1] - bias[1], acceleration[2] + GRAVITY
@@ -23,7 +21,7 @@ def to_attitude(acceleration: Array, bias: Array, yaw: float, hover: float) -> t
     return math.atan2(-left, math.sqrt(forward * forward + z * z)), math.atan2(forward, z), thrust
 
 
-@kernel
+@in_place
 def to_acceleration(
     roll: float, pitch: float, thrust: float, bias: Array, yaw: float, hover: float
 ) -> tuple[float, float, float]:
@@ -35,15 +33,3 @@ def to_acceleration(
         math.sin(yaw) * forward + math.cos(yaw) * left + bias[1],
         size * math.cos(roll) * math.cos(pitch) - GRAVITY,
     )
-
-
-@kernel
-def to_commands(accelerations: Array, biases: Array, yaws: Array, yaw_rates: Array, hover: float) -> Array:
-    """Rows of roll, pitch, yaw rate and thrust, for a batch."""
-    commands = np.zeros((len(accelerations), 4))
-    for i in range(len(accelerations)):
-        commands[i, 0], commands[i, 1], commands[i, 3] = to_attitude(
-            accelerations[i], biases[i], yaws[i], hover
-        )
-        commands[i, 2] = yaw_rates[i]
-    return commands

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
-from safeflie.core.drone.command import to_commands
+from safeflie.core.drone.command import to_attitude
 from safeflie.core.drone.model import DroneModel, Shaping
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 
 CALM_DAMPING = 0.7  # that the notch leaves the resonance with
 ANGLE_KP, ANGLE_KI = 6.0, 3.0  # of the firmware's angle loop, whose integrator overshoots by 9 %
@@ -37,47 +37,48 @@ _STATE = np.dtype(
 STATE_SIZE = _STATE.itemsize // 8
 
 
-class _Constants(NamedTuple):
-    attitude_step: float  # the share of a gap that each lag closes in a step
-    thrust_step: float
-    integral_step: float
-    notch: tuple[float, ...]  # three numerator and two denominator coefficients
-    smoothing: tuple[float, ...]
+class Constants(NamedTuple):
     hover: float
-    tilt: float
-    yaw_step: float  # rad/s
+    shaped: bool = False
+    attitude_step: float = 1.0  # the share of a gap that each lag closes in a step
+    thrust_step: float = 1.0
+    integral_step: float = 1.0
+    notch: tuple[float, ...] = (0.0,) * 5  # three numerator and two denominator coefficients
+    smoothing: tuple[float, ...] = (0.0,) * 5
+    tilt: float = 0.0
+    yaw_step: float = 0.0  # rad/s
 
 
 class Shaper:
-    """For a batch of drones. `tilt` is the flight's limit, rad. A model without `shaping` is commanded directly."""
+    """For a batch of drones. `tilt` is the flight's limit, rad. A model without `shaping` is commanded directly.
+
+    A kernel passes `constants` and `records` to `shape`.
+    """
 
     def __init__(self, model: DroneModel, tilt: float, count: int = 1) -> None:
         self.states = np.zeros((count, STATE_SIZE))
-        self._records = self.states.view(_STATE)[:, 0]
-        self._hover, self._each = model.hover_thrust, np.arange(count)
-        self._constants = None if model.shaping is None else _constants(model, model.shaping, tilt)
+        self.records, self._each = self.states.view(_STATE)[:, 0], np.arange(count)
+        self.constants = (
+            Constants(model.hover_thrust) if model.shaping is None else _constants(model, model.shaping, tilt)
+        )
         self.reset(np.zeros((count, 3)))
 
     def reset(self, biases: Array, accelerations: ArrayLike = 0.0, which: Any = slice(None)) -> None:
         """Start the drones at `which` as if they had long flown `accelerations`. `biases` are the whole batch's."""
-        if self._constants is not None:
+        if self.constants.shaped:
             chosen = np.atleast_1d(self._each[which])
             _settle(
-                self._constants,
-                self._records,
-                chosen,
-                np.full((len(chosen), 3), accelerations, float),
-                biases,
+                self.constants, self.records, chosen, np.full((len(chosen), 3), accelerations, float), biases
             )
 
     def commands(self, accelerations: Array, biases: Array, yaws: Array, yaw_rates: Array) -> Array:
         """Once a step: rows of roll, pitch, yaw rate and thrust."""
-        if self._constants is None:
-            return to_commands(accelerations, biases, yaws, yaw_rates, self._hover)
-        return _shape(self._constants, self._records, accelerations, biases, yaws, yaw_rates)
+        commands = np.empty((len(accelerations), 4))
+        shape(self.constants, self.records, accelerations, biases, yaws, yaw_rates, commands)
+        return commands
 
 
-def _constants(model: DroneModel, shaping: Shaping, tilt: float) -> _Constants:
+def _constants(model: DroneModel, shaping: Shaping, tilt: float) -> Constants:
     dt = model.dt
     # The bilinear transform, exact at the resonance.
     k = 1 / math.tan(min(shaping.frequency * dt, 2.5) / 2)
@@ -91,8 +92,16 @@ def _constants(model: DroneModel, shaping: Shaping, tilt: float) -> _Constants:
         for above in (quadratic(min(shaping.damping, CALM_DAMPING)), [1, 2, 1])
     )
     steps = -np.expm1(-dt / np.array([shaping.attitude_lag, shaping.thrust_lag, ANGLE_KP / ANGLE_KI]))
-    return _Constants(
-        steps[0], steps[1], steps[2], notch, smoothing, model.hover_thrust, float(tilt), YAW_ACCELERATION * dt
+    return Constants(
+        model.hover_thrust,
+        True,
+        steps[0],
+        steps[1],
+        steps[2],
+        notch,
+        smoothing,
+        float(tilt),
+        YAW_ACCELERATION * dt,
     )
 
 
@@ -115,8 +124,8 @@ def _rest_at(c: tuple[float, ...], memory: Array, value: float) -> None:
     memory[0], memory[1] = (1 - c[0]) * value, (c[2] - c[4]) * value
 
 
-@kernel
-def _settle(constants: _Constants, states: Records, chosen: Any, accelerations: Array, biases: Array) -> None:
+@in_place
+def _settle(constants: Constants, states: Records, chosen: Any, accelerations: Array, biases: Array) -> None:
     for row, i in enumerate(chosen):
         state, wanted = states[i], accelerations[row]
         lean = _lean_of(wanted[0] - biases[i, 0], wanted[1] - biases[i, 1], wanted[2])
@@ -152,17 +161,27 @@ def _attitude_and_turn(lean: Array, towards: Array, heading: float) -> tuple[flo
     return roll, pitch, -dy / math.cos(roll), dx * math.cos(pitch) - dz * math.sin(pitch)
 
 
-@kernel
-def _shape(
-    constants: _Constants, states: Records, accelerations: Array, biases: Array, yaws: Array, yaw_rates: Array
-) -> Array:
-    commands, aim, reached = np.empty((len(states), 4)), np.empty(2), np.empty(2)
+@in_place
+def shape(
+    constants: Constants,
+    states: Records,
+    accelerations: Array,
+    biases: Array,
+    yaws: Array,
+    yaw_rates: Array,
+    commands: Array,
+) -> None:
     for i in range(len(states)):
+        if not constants.shaped:
+            roll, pitch, thrust = to_attitude(accelerations[i], biases[i], yaws[i], constants.hover)
+            commands[i, 0], commands[i, 1], commands[i, 2], commands[i, 3] = roll, pitch, yaw_rates[i], thrust
+            continue
         state, lagged, bias = states[i], states[i].lagged, biases[i]
         for axis in range(3):
             step = constants.thrust_step if axis == 2 else constants.attitude_step
             lagged[axis] += step * (accelerations[i, axis] - lagged[axis])
         lean = _lean_of(lagged[0] - bias[0], lagged[1] - bias[1], lagged[2])
+        aim, reached = commands[i, :2], commands[i, 2:]  # until the command is known
         for axis in range(2):
             led = state.lean[axis] + (lean[axis] - state.lean[axis]) / constants.attitude_step
             aim[axis] = _biquad(constants.notch, state.notch[axis], led)
@@ -183,4 +202,3 @@ def _shape(
         state.yaw_rate += min(max(yaw_rates[i] - state.yaw_rate, -constants.yaw_step), constants.yaw_step)
         commands[i, 0], commands[i, 1], commands[i, 2] = scale * roll, scale * pitch, state.yaw_rate
         commands[i, 3] = min(constants.hover * (1 - bias[2] / GRAVITY) * thrust, THRUST_CAP)
-    return commands

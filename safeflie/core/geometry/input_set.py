@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from safeflie.core.arrays import Array
 from safeflie.core.geometry.solids import Point
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 
 ROUNDING = 1e-9  # m/s² past a face that still count as on it
 
@@ -81,7 +81,7 @@ def clip_to_faces(normals: Array, offsets: Array, u: Point) -> Point:
     return x, y, z
 
 
-@kernel
+@in_place
 def _clip_all(inputs: InputSet, rows: Array) -> None:
     for i in range(len(rows)):
         rows[i, 0], rows[i, 1], rows[i, 2] = clip_input(inputs, (rows[i, 0], rows[i, 1], rows[i, 2]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, subroutine
 
 SOLID = np.dtype(
     [
@@ -30,7 +30,7 @@ ENDLESS = 1e3  # m, half the height of a cylinder with no ends
 NO_SPREAD = 0.0, 0.0, 0.0
 
 
-@kernel
+@in_place
 def separation(solid: Solid, point: Point, spread: Point) -> tuple[float, Point]:
     """The signed distance from a solid to the box `point` ± `spread`, and the direction in which it grows.
 

@@ -1,5 +1,7 @@
 """The papers' metrics of one episode. Arrays have one row a step."""
 
+from typing import Any
+
 import numpy as np
 
 from safeflie.core.arrays import Array
@@ -18,8 +20,13 @@ def correction_metrics(corrections: Array) -> dict[str, float]:
     }
 
 
+def paper_reward(squared_error: Any) -> Any:
+    return np.exp(-2 * squared_error)
+
+
 def tracking_reward(positions: Array, references: Array) -> Array:
-    return np.exp(-2 * np.sum((positions - references) ** 2, axis=-1))
+    rewards: Array = paper_reward(np.sum((positions - references) ** 2, axis=-1))
+    return rewards
 
 
 def tracking_metrics(positions: Array, references: Array) -> dict[str, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
-from safeflie.core.kernels import kernel, subroutine
+from safeflie.core.kernels import in_place, kernel, subroutine
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.filters.tube.braking_tail import allowed, follow_and_brake, reachable
@@ -58,7 +58,7 @@ class Core(NamedTuple):
     causes: Integers  # of each drone's last correction
 
 
-@kernel
+@in_place
 def certify_batch(core: Core, states: Array, proposals: Array, inputs: Array, statuses: Integers) -> None:
     """Fill `inputs` and `statuses`. The shapes are those of `TubeFilter.certify`, and are not checked here."""
     for i in range(len(states)):
