@@ -60,6 +60,13 @@ def in_place(function: Function) -> Function:
     return kernel(function, _nrt=False)
 
 
+def typed_for(function: Function, *arguments: Any) -> Function:
+    """A kernel, compiled now. It saves microseconds by not checking its arguments: they must have these types."""
+    dispatcher: Any = function
+    compiled: Function = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    return compiled
+
+
 class _ForgivingCache(FunctionCache):
     """A full disk costs the next run a compilation, and this one nothing."""
 

@@ -15,7 +15,7 @@ from safeflie.core.controller import NO_HEADING, YAW_RATE, Controller, Controlle
 from safeflie.core.drone import shaper
 from safeflie.core.drone.attitude import Motion, level, motion_of, turn_rate
 from safeflie.core.drone.model import LAST_COMMAND
-from safeflie.core.kernels import in_place
+from safeflie.core.kernels import in_place, typed_for
 from safeflie.core.records.status import Status
 from safeflie.estimation import estimator
 from safeflie.estimation.attitude import correct_attitudes, predict_attitudes
@@ -68,6 +68,8 @@ class ControlStep:
             self.yaw_rates,
             np.zeros(count),
         )
+        self._predict = typed_for(predict, self.batch)
+        self._command = typed_for(command, self.batch, np.empty((count, 4)))
         self._slews = np.array([axis.authority.slew * self.model.dt for axis in self.model.axes])
 
     def start(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
@@ -162,12 +164,12 @@ class ControlStep:
     def command(self) -> Array:
         """Rows of roll, pitch, yaw rate and thrust for what is applied. The shaper advances, so call it once."""
         commands = np.empty((len(self.applied), 4))
-        command(self.batch, commands)
+        self._command(self.batch, commands)
         return commands
 
     def predict(self) -> None:
         """Advance the estimates by one period under what is applied."""
-        predict(self.batch)
+        self._predict(self.batch)
 
 
 @in_place

@@ -10,7 +10,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.rotations import rotate
-from safeflie.core.kernels import in_place
+from safeflie.core.kernels import in_place, typed_for
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.lab import end_substep
@@ -66,6 +66,10 @@ class World:
             localInertiaDiagonal=drones["inertia"][0].tolist(),
             physicsClientId=client,
         )
+        self._wrench, self._take = (
+            typed_for(_world_wrench, drones),
+            typed_for(_take_state, drones, (0.0,) * 13),
+        )
         drones["floor"] = start[2]
         drones["position"], drones["orientation"], drones["last_yaw"] = position, orientation, yaw
 
@@ -74,13 +78,13 @@ class World:
         body, client, drones = self._body, self._client, self.drones
         until = round(time / SUBSTEP)
         for _ in range(until - self.substep):
-            force, torque, position = _world_wrench(drones)
+            force, torque, position = self._wrench(drones)
             bullet.applyExternalForce(body, -1, force, position, bullet.WORLD_FRAME, client)
             bullet.applyExternalTorque(body, -1, torque, bullet.WORLD_FRAME, client)
             bullet.stepSimulation(client)
             position, orientation = bullet.getBasePositionAndOrientation(body, client)
             velocity, rates = bullet.getBaseVelocity(body, client)
-            _take_state(drones, position + orientation + velocity + rates)
+            self._take(drones, position + orientation + velocity + rates)
         self.substep = max(until, self.substep)
 
     def kick(self, velocity: Triple = (0, 0, 0), rates: Triple = (0, 0, 0)) -> None:

@@ -27,7 +27,9 @@ def gradients(layers: Sequence[Layer], values: Sequence[Array], slopes: Array) -
 
     `values` are the activations, and those of the hidden layers are written over.
     """
-    of_weights, of_biases, ones = [], [], np.ones(len(slopes), slopes.dtype)
+    of_weights: list[Array] = []
+    of_biases: list[Array] = []
+    ones = np.ones(len(slopes), slopes.dtype)
     for depth in reversed(range(len(layers))):
         below = values[depth]
         of_weights.append(slopes.T @ below)
