@@ -1,7 +1,7 @@
 """State and bias from positions, for a batch of drones.
 
 The correction is saturated. While the innovation stays within its bound, the estimate therefore follows
-x⁺ = A x + B u + kick·δ with |δ| ≤ 1 exactly, which is the system that the tube is built for. The part of
+x⁺ = A x + B u + disturbance·δ with |δ| ≤ 1 exactly, which is the system that the tube is built for. The part of
 an innovation that is not acted on costs its size once, as margin at the walls, not at every step of the plan.
 """
 

@@ -62,13 +62,9 @@ class Objective:
         )
 
     def hessian(self, steps: int, regulariser: float = REGULARISER) -> Array:
-        """H of the cost vᵀ H v - 2 (weights · targets)ᵀ v - 2 last_input_weight · v_-1 · v_0."""
+        """H of the cost vᵀ H v - 2 (weights · targets)ᵀ v - 2 smoothing_0 · v_-1 · v_0."""
         changes = (np.eye(steps) - np.eye(steps, k=-1))[: len(self.smoothing)]
         return np.diag(self.weights(steps, regulariser)) + changes.T @ (self.smoothing[:, None] * changes)
-
-    @property
-    def last_input_weight(self) -> float:
-        return float(self.smoothing[:1].sum())
 
 
 ONE_STEP = Objective(np.ones(1), np.empty(0))

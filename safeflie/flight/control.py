@@ -126,23 +126,22 @@ class ControlStep:
         time: float,
         reference: Array,
         filtered: bool = True,
-        index: int = 0,
         heading: Array = NO_HEADING,
     ) -> Array:
-        """One drone's accelerations: (M, 3), or (1, 3) if no filter will look ahead. Raises a ControllerError.
+        """The first drone's accelerations: (M, 3), or (1, 3) if no filter will look ahead. Raises a ControllerError.
 
         Its yaw rate, the controller's own or the one that follows `heading`, is kept for `command`.
         """
-        situation = self.situation(time, reference, heading, index)
+        situation = self.situation(time, reference, heading)
         if filtered and (planned := self.planned()) is not None:
-            situation = situation._replace(planned=planned[index])
+            situation = situation._replace(planned=planned[0])
         proposals = controller.propose(situation, self.filter.lookahead if filtered else 1)
         if not math.isfinite(proposals.sum()):
             raise ControllerError(f"the controller proposed {proposals[0]}")
         if proposals.shape[1] > YAW_RATE:
-            self.yaw_rates[index] = proposals[0, YAW_RATE]
+            self.yaw_rates[0] = proposals[0, YAW_RATE]
             return proposals[:, :YAW_RATE].copy()
-        self.yaw_rates[index] = turn_rate(self.attitudes["yaw"][index], heading, 0, self.motion.dt)
+        self.yaw_rates[0] = turn_rate(self.attitudes["yaw"][0], heading, 0, self.motion.dt)
         return proposals
 
     def certify(self, proposals: Array, observe: Observe | None = None) -> Integers:

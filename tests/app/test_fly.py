@@ -105,3 +105,15 @@ def test_an_ascii_terminal_gets_the_summary_too(cli, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = cli("fly", "--headless", "--set", "task.duration=1", "--set", "task.size='0.3'")
     assert done.returncode == 0 and "m/s?" in done.stdout
+
+
+def test_a_file_that_a_controller_leaves_open_is_whole_after_the_command(cli, tmp_path):
+    (tmp_path / "noting.py").write_text(
+        "class Noting:\n"
+        "    def __call__(self, obs):\n"
+        "        return 0, 0, 0\n"
+        "Noting.notes = open('notes.txt', 'w')\n"
+        "Noting.notes.write('kept')\n"
+    )
+    assert cli("fly", "--headless", "--controller=noting.py:Noting", "--set=task.duration=1").returncode == 0
+    assert (tmp_path / "notes.txt").read_text() == "kept"

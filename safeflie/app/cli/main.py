@@ -1,6 +1,8 @@
 """The `safeflie` command. Each module of `commands/` defines one subcommand as its function `command`."""
 
+import atexit
 import errno
+import gc
 import os
 import pkgutil
 import sys
@@ -59,6 +61,9 @@ def _flush_output() -> None:
 def main() -> None:
     # Our matrices are small: a pool of BLAS threads only takes cores from the loop.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million objects that live on. Looking among them for cycles takes a sixth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no m/s²
     try:

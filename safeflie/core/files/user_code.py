@@ -1,5 +1,7 @@
 """Load NAME from a user's FILE.py, for settings of the form FILE.py:NAME."""
 
+import atexit
+import gc
 import math
 import sys
 import traceback
@@ -31,6 +33,7 @@ def load_user_code(spec: str) -> tuple[Any, str]:
         raise InputError(f"{spec}: name the function or class too, as in FILE.py:NAME")
     path = Path(file)
     source = read_text(path, MAX_SOURCE_BYTES)
+    atexit.unregister(gc.freeze)  # the command's quick exit would not flush a file that this code leaves open
     module = ModuleType(f"safeflie_user_{next(_loads)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
