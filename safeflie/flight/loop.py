@@ -11,7 +11,7 @@ from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.clocks import Clock
 from safeflie.flight.missions import Mission
-from safeflie.flight.recording import AT
+from safeflie.flight.recording import AT, note_late
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
 
@@ -39,6 +39,8 @@ def run_loop(
         backend.send(command)
         took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)
         row[AT["lateness_us"]] = 1e6 * lateness
+        if took + 1e6 * lateness > period:
+            note_late(row)
         was_down = tick.phase in ON_GROUND
         if lateness >= 0 and tick.phase == Phase.TASK:  # NaN in lockstep, where time waits for the tick
             overruns.append(took > period)

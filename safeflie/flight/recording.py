@@ -12,6 +12,7 @@ from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import in_place
+from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.fields import FIELDS, Phase
 from safeflie.core.records.status import Status
 from safeflie.filters.protocol import DroneFilter
@@ -82,6 +83,14 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: 
     if flight.config.on_hardware:
         row[AT["camera_delay"]] = flight.config.mocap.latency
     return row
+
+
+def note_late(row: Array) -> None:
+    """The command left after the next one was due, which the tick could not know."""
+    if row[AT["status"]] <= Status.BACKUP:
+        row[AT["status"]] = Status.UNCERTIFIED
+    if not math.isnan(broken := row[AT["broken"]]):
+        row[AT["broken"]] = int(broken) | Assumption.TIMING
 
 
 def describe_violation(row: Array, flight: Flight) -> str:

@@ -11,7 +11,9 @@ from safeflie.app.session.flying import prepare
 from safeflie.controllers.choice import Choice
 from safeflie.core.config import load_config
 from safeflie.core.errors import RunError
-from safeflie.core.records.fields import Phase
+from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.fields import RECORD, Phase
+from safeflie.core.records.status import Status
 from safeflie.flight import clocks, loop
 from safeflie.flight.guardian import Guardian
 from safeflie.flight.hang import HANG_TIME, HangWatch, hang_guard
@@ -77,8 +79,10 @@ class Costly:
 def fly_on_time(tick):
     """In a real-time loop in which no tick begins late."""
     clock = ((deadline, 0.0) for deadline, _ in clocks.lockstep(tick.model.dt))
+    rows = []
     with closing(SimBackend(tick.config)) as backend:
-        run_loop(tick, backend, FlyTask(), clock)
+        run_loop(tick, backend, FlyTask(), clock, [rows.append])
+    return np.array(rows).view(RECORD)[:, 0]
 
 
 def tick_for(controller, model):
@@ -94,9 +98,13 @@ def test_five_slow_ticks_in_twenty_five_land_the_drone(monkeypatch, model, every
 
     controller = Costly(work)
     monkeypatch.setattr(loop, "perf_counter", lambda: controller.now)
-    fly_on_time(tick := tick_for(controller, model))
+    records = fly_on_time(tick := tick_for(controller, model))
     assert (controller.asked, tick.faults) == (asked, [Fault.OVERRUN] * (every < 7))
     assert tick.phase == Phase.LANDED
+    task = records[records["phase"] == Phase.TASK]
+    late = np.arange(1, asked + 1) % every == 0
+    assert ((task["status"] == Status.UNCERTIFIED) == late).all()
+    assert (task["broken"] == Assumption.TIMING * late).all()
 
 
 def test_a_controller_that_never_returns_is_broken_into_and_the_drone_lands(model):
