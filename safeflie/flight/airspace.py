@@ -21,9 +21,8 @@ class Airspace:
         self._whole_room, self._obstacle_margins = room, safety.obstacle_margins + SPARE
         radius = room.drone_radius
         self.walls = (
-            (room.bounds[:, 0] - radius).tolist(),
-            (room.bounds[:, 1] + radius).tolist(),
-        )  # the room's own
+            room.bounds.T + np.array([[-radius], [radius]])
+        ).tolist()  # the room's own, low and high
         lowest = min(room.bounds[2, 0], self.arena.bounds[2, 0])
         safety.check_region(room, "room")
         self._arena_map = Roadmap(self.arena, safety)
@@ -42,9 +41,7 @@ class Airspace:
         self.ground = ground  # m, the height at which the drone stood
         self.floor = min(ground, lowest)  # m; it lies lower if that was on a table
         self.resting_height = min(ground, self.floor + FLOOR_DOUBT)  # m, at most, of a drone on the floor
-        self.low_hover = ground + max(
-            LOW_HOVER, self.margins[2] + SPARE + 0.01
-        )  # m, where the filter's part ends
+        self.low_hover = ground + max(LOW_HOVER, self.margins[2] + SPARE + 0.01)  # m; the filter ends here
         bottom = min(max(lowest, ground), self.arena.bounds[2, 0])
         self.room = self._whole_room.with_floor(bottom)
         self.shaft = self.arena.with_floor(bottom)  # the arena, continued down to the ground

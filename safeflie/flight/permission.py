@@ -1,9 +1,15 @@
-"""What a real drone may fly on a model that has not been proved on it."""
+"""What a real drone may fly on a model that has not been proved on it, and without a certified filter."""
 
 from safeflie.core.config import Config
+from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+
+
+def check_consent(config: Config, consent: Consent) -> None:
+    if config.on_hardware and not (config.filter.certifies or consent.unfiltered or config.dry_run):
+        raise InputError(UNFILTERED_NEEDS_CONSENT)
 
 
 def check_proof(config: Config, model: DroneModel) -> None:

@@ -81,10 +81,8 @@ class Nudges:
 
     def note(self, step: int, pose: Pose, command: Array) -> None:
         """The step's accepted pose, and the sideways acceleration that was then asked of the attitude."""
-        self._positions[step], self._leans[step] = (
-            pose.position[:2],
-            rotate(*pose.orientation, 0, 0, GRAVITY)[:2],
-        )
+        self._positions[step] = pose.position[:2]
+        self._leans[step] = rotate(*pose.orientation, 0, 0, GRAVITY)[:2]
         self._commands[step:] = command  # a missed step holds it
 
     def verdict(self, dynamics: Array, reversed_pitch: str) -> Verdict:

@@ -65,7 +65,7 @@ def replay(
         )
     if not (np.isfinite(recorded["clock"]).all() and (np.diff(recorded["clock"]) >= 0).all()):
         raise InputError(f"{log.path}: its times are missing or out of order")
-    if any(event[1:] == ("request", "assign", "") for event in log.events):
+    if any((event.kind, event.name, event.text) == ("request", "assign", "") for event in log.events):
         raise InputError(f"{log.path}: it lacks the policy that learns as it flies, so it cannot be replayed")
     if changes:
         check_changes(changes)

@@ -41,9 +41,7 @@ class Assign(NamedTuple):
 
     task: Task
     controller: Controller
-    episode: str = (
-        ""  # the log's file that holds both as an Episode; without one, a replay cannot make them again
-    )
+    episode: str = ""  # the log's file that holds both as an Episode, without which a replay lacks them
 
 
 Request = Signal | GoTo | Push | Use | Assign

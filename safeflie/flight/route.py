@@ -153,9 +153,7 @@ def _berths(space: Space, points: Array, ground: float, margins: Array, enough: 
     berths = np.empty(len(points))
     for i in range(len(points)):
         half = max(points[i, 2] - ground, 0.0) / 2
-        middle, spread = (
-            (points[i, 0], points[i, 1], ground + half),
-            (margins[0], margins[1], half + margins[2]),
-        )
+        middle = (points[i, 0], points[i, 1], ground + half)
+        spread = (margins[0], margins[1], half + margins[2])
         berths[i] = min(obstacle_clearance(space, middle, spread), enough)
     return berths

@@ -61,10 +61,8 @@ class SecondOpinion:
             row[AT["status"]] = control.certify(proposals[None], lambda _: seen)[0]
         else:
             row[AT["status"]] = control.bypass(proposals[:1])
-        row[AT["cause"]], row[AT["user_ax"] : AT["user_az"] + 1] = (
-            control.filter.causes[0],
-            control.filter.user_inputs[0],
-        )
+        row[AT["cause"]] = control.filter.causes[0]
+        row[AT["user_ax"] : AT["user_az"] + 1] = control.filter.user_inputs[0]
         inputs = control.filter.inputs
         recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], inputs)
         row[AT["roll_command"] : AT["thrust_command"] + 1] = np.nan  # none was sent

@@ -100,10 +100,8 @@ class Senses:
             return
         if len(track) < 3:
             return
-        (earliest, before, now), (first, second) = (
-            np.array([each.position for each in track]),
-            np.diff([each.time for each in track]),
-        )
+        earliest, before, now = np.array([each.position for each in track])
+        first, second = np.diff([each.time for each in track])
         bend = np.abs(now - before - (before - earliest) * second / first).max()
         self._unbroken &= bool(bend < TRACK_SLACK + TRACK_ACCELERATION * second * (first + second) / 2)
         if self._unbroken and self.blind >= TRACK_TIME:

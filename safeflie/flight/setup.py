@@ -28,9 +28,7 @@ class Setup:
     model: DroneModel  # as given, before the flight's limits cut its authority
     files: dict[str, bytes]  # what the log keeps so that the flight can be replayed
     notices: list[str]
-    later_files: list[tuple[str, bytes]] = field(
-        default_factory=list
-    )  # added in flight; the log takes them out
+    later_files: list[tuple[str, bytes]] = field(default_factory=list)  # added in flight, for the log
 
 
 def braking_room(config: Config) -> tuple[float, float]:

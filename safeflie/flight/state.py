@@ -9,6 +9,7 @@ import numpy as np
 from safeflie.controllers.lqr import make_lqr
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
+from safeflie.core.config.consent import Consent
 from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
 from safeflie.core.controller import Controller
 from safeflie.core.drone.backend import NO_POSE
@@ -30,7 +31,7 @@ from safeflie.flight.watch import Watch
 from safeflie.tasks.task import Task
 
 MOST_VERTICAL_BIAS = 7.5  # m/s²
-AWAY = 0.1, 2  # m/s, on so many ticks in a row
+AWAY_SPEED, AWAY_TICKS = 0.1, 2  # m/s, on so many ticks in a row
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Flight:
     health: Health
     journal: Journal
     phase: Phase = Phase.IDLE
-    may_unfilter: bool = True  # whether a request may switch the filter off
+    consent: Consent = field(default=Consent(unfiltered=True))  # a replay has no operator to withhold it
     goal: Array | None = None  # where the next transit ends; None for wherever the drone can stop
     push: Array | None = None  # m/s², proposed while holding
     push_yaw_rate: float = 0.0  # rad/s, likewise
@@ -126,11 +127,11 @@ class Flight:
         for axis, (at, low, high) in enumerate(
             zip(self.senses.pose.position, *self.airspace.walls, strict=True)
         ):
-            if (at > high and velocity[axis] > AWAY[0]) or (
-                at < low and velocity[axis] < -AWAY[0] and axis < 2
+            if (at > high and velocity[axis] > AWAY_SPEED) or (
+                at < low and velocity[axis] < -AWAY_SPEED and axis < 2
             ):
                 self.outside += 1
-                return axis if self.outside >= AWAY[1] else None
+                return axis if self.outside >= AWAY_TICKS else None
         self.outside = 0
         return None
 

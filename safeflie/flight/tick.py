@@ -6,16 +6,15 @@ It does no I/O and takes time as an argument. Simulation, hardware, on-device tr
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT
+from safeflie.core.config.consent import Consent
 from safeflie.core.controller import ControllerError
 from safeflie.core.drone.backend import MOTORS_OFF, Command, Reading, Telemetry
 from safeflie.core.drone.hand_over import HandOver
-from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
 from safeflie.flight import recording, requests
 from safeflie.flight.health import RADIO_SILENCE
-from safeflie.flight.permission import check_proof, require_proof
+from safeflie.flight.permission import check_consent, check_proof, require_proof
 from safeflie.flight.phases import MOTIONS
 from safeflie.flight.recording import AT
 from safeflie.flight.requests import Assign, GoTo, Push, Request, Use
@@ -65,8 +64,7 @@ class Tick(FlightView):
                 flight.push_yaw_rate = yaw_rate
             case Use(config, safety, controller) if at_rest and safety.model == self.model:
                 check_proof(config, self.model)
-                if not (config.filter.certifies or flight.may_unfilter):
-                    raise InputError(UNFILTERED_NEEDS_CONSENT)
+                check_consent(config, flight.consent)
                 safety.take_over(self.filter)
                 flight.config, flight.control.filter, flight.controller = config, safety, controller
             case Assign() if at_rest:
@@ -81,6 +79,12 @@ class Tick(FlightView):
         elif isinstance(request, Signal | GoTo):
             self._signal(request if isinstance(request, Signal) else Signal.GO_TO)
         return True
+
+    def permit(self, consent: Consent) -> None:
+        """Before a flight. Raises an InputError unless it may be flown, and holds later requests to `consent`."""
+        check_consent(self.config, consent)
+        check_proof(self.config, self.model)
+        self.flight.consent = consent
 
     def fail(self, fault: Fault, why: str) -> None:
         """Report a fault. The supervisor's table says what follows."""

@@ -72,10 +72,8 @@ class Watch:
             yield Fault.NO_PLAN, "the filter finds no safe plan, and has been braking for 0.4 s"
 
     def _describe_bias(self) -> str:
-        bias, limits = (
-            self._control.estimator.biases[0],
-            [axis.observer.bias_limit for axis in self._control.model.axes],
-        )
+        bias = self._control.estimator.biases[0]
+        limits = [axis.observer.bias_limit for axis in self._control.model.axes]
         axis = max(range(3), key=lambda axis: abs(bias[axis]) / (limits[axis] or float("inf")))
         if axis < 2:
             return (

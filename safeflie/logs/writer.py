@@ -134,10 +134,8 @@ class LogWriter:
             try:
                 write()
             except OSError as error:
-                self._broken, self.trouble = (
-                    True,
-                    f"the log could not be written and ends here: {error.strerror}",
-                )
+                self._broken = True
+                self.trouble = f"the log could not be written and ends here: {error.strerror}"
 
     def _drain(self) -> None:
         closing = False

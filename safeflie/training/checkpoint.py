@@ -50,10 +50,11 @@ def load_checkpoint(path: Path) -> Checkpoint:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         if described["version"] == FORMAT_VERSION:
             kept = {name: values for name, values in tensors.items() if name.startswith("layers.")}
+            learnt = [name for name in tensors if name.startswith("learner.")]
             return Checkpoint(
                 described["kind"],
                 [Progress(*row) for row in tensors["rows"].tolist()],
-                {name[8:]: values for name, values in tensors.items() if name.startswith("learner.")},
+                {name.removeprefix("learner."): tensors[name] for name in learnt},
                 layers_from(kept, str(path), None, None) if kept else [],
                 dict(described["facts"]),
             )

@@ -17,6 +17,7 @@ from gymnasium.vector.utils import batch_space
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
+from safeflie.core.errors import InputError
 from safeflie.identification.simulator.model import model_for
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, SafeEnvironment
@@ -41,14 +42,14 @@ def _spaces(drones: Drones) -> tuple[Box, Box]:
     )
 
 
-def _actions(given: Any, shape: tuple[int, ...]) -> Array:
-    actions = np.asarray(given, float)
-    if actions.shape != shape or not np.isfinite(actions).all():
-        raise ValueError(f"expected finite actions of shape {shape}, got {str(given)[:80]}")
-    return actions
+def finite(given: Any, shape: tuple[int, ...], name: str = "actions") -> Array:
+    values = np.asarray(given, float)
+    if values.shape != shape or not np.isfinite(values).all():
+        raise InputError(f"expected finite {name} of shape {shape}, got {str(given)[:80]}")
+    return values
 
 
-def _bounded(observations: Array) -> Array:
+def bounded(observations: Array) -> Array:
     return np.minimum(np.maximum(observations, -LARGEST_OBSERVATION), LARGEST_OBSERVATION)
 
 
@@ -67,14 +68,14 @@ class DroneEnv(gymnasium.Env):
             self._drones = Drones(self.config, self._model, 1, self.np_random)
         self._start = self._drones.sample_start(self.np_random)
         self._drones.start(0, self._start)
-        return _bounded(self._drones.observe()[0]), {}
+        return bounded(self._drones.observe()[0]), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         reward, score, violated, terminated, truncated = (
-            part.item() for part in self._drones.step(_actions(action, (self._drones.action_size,))[None])
+            part.item() for part in self._drones.step(finite(action, (self._drones.action_size,))[None])
         )
         info = {"violation": violated, "tracking_reward": score}
-        return _bounded(self._drones.observe()[0]), reward, bool(terminated), bool(truncated), info
+        return bounded(self._drones.observe()[0]), reward, bool(terminated), bool(truncated), info
 
     def can_certify(self) -> bool:
         """Whether the filter can certify the start that the last reset drew."""
@@ -82,7 +83,7 @@ class DroneEnv(gymnasium.Env):
 
     def certify(self, action: Any) -> tuple[Array, float]:
         """The certified action, and the correction as a fraction of the range. Call it once a step."""
-        certified, corrections = self._drones.certify(_actions(action, (self._drones.action_size,))[None])
+        certified, corrections = self._drones.certify(finite(action, (self._drones.action_size,))[None])
         return certified[0], float(corrections[0])
 
 
@@ -127,13 +128,13 @@ class DroneVectorEnv(VectorEnv):
         else:
             self._environment.reset()
         self._ended[:] = False
-        return _bounded(self._environment.observations), {}
+        return bounded(self._environment.observations), {}
 
     def step(self, actions: Any) -> tuple[Array, Array, Any, Any, dict[str, Any]]:
         if (environment := self._environment) is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         at_once, flew = self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP, ~self._ended
-        actions = _actions(actions, (self.num_envs, environment.action_size))
+        actions = finite(actions, (self.num_envs, environment.action_size))
         step = environment.step(actions, None if at_once else self._ended)
         environment.take_tally()  # or it would grow for as long as the learner runs
         terminated, truncated = step.terminated & flew, step.truncated & flew
@@ -145,10 +146,10 @@ class DroneVectorEnv(VectorEnv):
         elif ended.any():
             final = np.full(self.num_envs, None, object)
             for index in np.flatnonzero(ended):
-                final[index] = _bounded(step.observations[index])
+                final[index] = bounded(step.observations[index])
             final_info = {name: values if name[0] != "_" else ended for name, values in info.items()}
             info |= {"final_obs": final, "_final_obs": ended, "final_info": final_info, "_final_info": ended}
-        return _bounded(environment.observations), step.rewards * flew, terminated, truncated, info
+        return bounded(environment.observations), step.rewards * flew, terminated, truncated, info
 
 
 def make_bare_vector(num_envs: int = 1, **options: Any) -> VectorEnv:

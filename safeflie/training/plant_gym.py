@@ -10,8 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from safeflie.core.arrays import Array
-from safeflie.core.errors import InputError
-from safeflie.training.gym import LARGEST_OBSERVATION
+from safeflie.training.gym import LARGEST_OBSERVATION, bounded, finite
 from safeflie.training.plant_tasks import CARTPOLE_TASK, QUADROTOR_TASK, PlantTask, TaskPlants
 
 
@@ -31,12 +30,12 @@ class PlantEnv(gymnasium.Env):
         plants, given = self._plants, (options or {}).get("state")
         size = plants.task.plant.size
         plants.start(
-            0, plants.sample_start(self.np_random) if given is None else _finite(given, size, "state")
+            0, plants.sample_start(self.np_random) if given is None else finite(given, (size,), "states")
         )
         return self._observe(), {"state": plants.states[0].copy()}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        outcome = self._plants.step(_finite(action, self._plants.action_size, "action")[None])
+        outcome = self._plants.step(finite(action, (self._plants.action_size,))[None])
         reward, score, violated, terminated, truncated = (part.item() for part in outcome)
         info = {"violation": violated, "tracking_reward": score, "state": self._plants.states[0].copy()}
         return self._observe(), reward, bool(terminated), bool(truncated), info
@@ -50,25 +49,14 @@ class PlantEnv(gymnasium.Env):
 
     def certify(self, action: Any) -> tuple[Array, float]:
         """The certified action, and the correction as a fraction of the range. Call it once a step."""
-        certified, corrections = self._plants.certify(
-            _finite(action, self._plants.action_size, "action")[None]
-        )
+        certified, corrections = self._plants.certify(finite(action, (self._plants.action_size,))[None])
         return certified[0], float(corrections[0])
 
     def close(self) -> None:
         self._plants.close()
 
     def _observe(self) -> Array:
-        return np.clip(self._plants.observe()[0], -LARGEST_OBSERVATION, LARGEST_OBSERVATION).astype(
-            np.float32
-        )
-
-
-def _finite(given: Any, size: int, name: str) -> Array:
-    values = np.asarray(given, float)
-    if values.shape != (size,) or not np.isfinite(values).all():
-        raise InputError(f"expected a finite {name} of {size} numbers, got {str(given)[:80]}")
-    return values
+        return bounded(self._plants.observe()[0]).astype(np.float32)
 
 
 def make_cartpole() -> PlantEnv:

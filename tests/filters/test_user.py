@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from safeflie.app.session.flying import check_consent, prepare
+from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config, override
 from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError
@@ -11,6 +11,7 @@ from safeflie.core.records.cause import Cause
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from safeflie.filters.choice import make_filter, training_filter
+from safeflie.flight.permission import check_consent
 from safeflie.flight.replay import replay
 from safeflie.logs.reader import read_log
 from tests.filters.tube.stepping import BOXED

@@ -9,6 +9,7 @@ import pytest
 
 from safeflie.app.session.flying import fly, prepare
 from safeflie.core.config import load_config, override
+from safeflie.core.config.consent import Consent
 from safeflie.core.drone.model import Proof, save_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.assumption import Assumption
@@ -278,6 +279,18 @@ def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_proved_on_it(model
     assert prepare(
         load_config(**REAL, model=stored("own.yaml", drones=(URI,), proof=proof), controller="pid")
     )
+
+
+def test_a_real_drones_filter_is_not_switched_off_in_flight_without_consent(model, tmp_path):
+    proved = model.model_copy(update={"drones": (URI,), "proof": Proof(seconds=60, bound_use=0.5)})
+    save_model(proved.sealed(), tmp_path / "m.yaml")
+    tick = prepare(load_config(**REAL, model=tmp_path / "m.yaml", controller="pid")).tick
+    unfiltered = Use(override(tick.config, {"filter.enabled": False}), tick.filter, tick.controller)
+    tick.permit(Consent())
+    with pytest.raises(InputError, match="confirm-unfiltered"):
+        tick.request(unfiltered)
+    tick.permit(Consent(unfiltered=True))
+    assert tick.request(unfiltered)
 
 
 @pytest.mark.parametrize("mass", [-0.4, 0, 0.15, 0.3])

@@ -6,13 +6,11 @@ from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
 from safeflie.logs.reader import FlightLog
 
-IMPORTED, CUT_OFF, CALIBRATION, TRAINING, NO_TASK = (
-    "imported",
-    "cut off",
-    "calibration",
-    "training",
-    "no task",
-)
+IMPORTED = "imported"
+CUT_OFF = "cut off"
+CALIBRATION = "calibration"
+TRAINING = "training"
+NO_TASK = "no task"
 FIT = Outcome.COMPLETED.value, IMPORTED
 UNFIT = (*(each.value for each in Outcome if each.value not in FIT), CUT_OFF, CALIBRATION, TRAINING, NO_TASK)
 _FLIGHTS_OF = {CALIBRATION: {"calibration", "stage_passed", "push"}, TRAINING: {"episode"}}  # by their events

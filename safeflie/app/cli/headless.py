@@ -10,7 +10,7 @@ from rich.progress import Progress
 from safeflie.app.cli.output import progress_bar, say
 from safeflie.app.session import desk
 from safeflie.app.session.ending import signals_land
-from safeflie.app.session.flying import check_consent, fly, prepare
+from safeflie.app.session.flying import fly, prepare
 from safeflie.app.session.messages import Failure, Preflight, Ready, Result
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
@@ -19,6 +19,7 @@ from safeflie.core.errors import RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.missions import FlyTask, MakeMission, Mission
+from safeflie.flight.permission import check_consent
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import Setup
 

@@ -98,10 +98,8 @@ class TrainingPanel(QWidget):
 
     def open_run(self, folder: Path) -> None:
         try:
-            config, kind = (
-                load_config(folder / SETTINGS, stored=True),
-                load_checkpoint(folder / CHECKPOINT).kind,
-            )
+            config = load_config(folder / SETTINGS, stored=True)
+            kind = load_checkpoint(folder / CHECKPOINT).kind
         except InputError as error:
             self._show_run(None)
             self.status.setText(f"That is no training run: {error}")

@@ -27,7 +27,6 @@ from safeflie.app.operator.setup_panel import SetupPanel
 from safeflie.app.operator.stop_guard import StopGuard
 from safeflie.app.operator.summary_panel import SummaryPanel
 from safeflie.app.operator.training_panel import TrainingPanel
-from safeflie.app.session.flying import check_consent
 from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
@@ -38,6 +37,7 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
 from safeflie.flight.missions import FlyUntilHeld, MakeMission
+from safeflie.flight.permission import check_consent
 from safeflie.flight.supervisor import Signal
 
 SMALLEST = 1100, 640
@@ -64,10 +64,8 @@ class OperatorWindow(QWidget):
         self.news = Notes("Faults and notices appear here.")
         self.news.setFixedHeight(84)
         self.setup, self.view, self.summary = SetupPanel(config), LiveView(), SummaryPanel(self.open_viewer)
-        self.flight, self.lab = (
-            FlightTab(self.setup, self.fly_task),
-            LabPanel(self.setup, self.connection.ground),
-        )
+        self.flight = FlightTab(self.setup, self.fly_task)
+        self.lab = LabPanel(self.setup, self.connection.ground)
         self.training, self.calibration = TrainingPanel(self), CalibrationPanel(self)
         self.files = FileBar(self.setup, file)
         self._lay_out()

@@ -14,7 +14,7 @@ from safeflie.app.session.backends import located, open_backend
 from safeflie.app.session.warm_up import warm_up
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
+from safeflie.core.config.consent import Consent
 from safeflie.core.drone.backend import Link
 from safeflie.core.drone.checks import Check, refuse_on_failure
 from safeflie.core.errors import InputError
@@ -44,11 +44,6 @@ def prepare(config: Config) -> Setup:
     return setup
 
 
-def check_consent(config: Config, consent: Consent) -> None:
-    if config.on_hardware and not (config.filter.certifies or consent.unfiltered or config.dry_run):
-        raise InputError(UNFILTERED_NEEDS_CONSENT)
-
-
 def fly(
     config: Config | Setup,
     log: Path | str | None = None,
@@ -69,9 +64,7 @@ def fly(
     setup = prepare(config) if isinstance(config, Config) else config
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
     hardware, real_time = config.on_hardware, real_time or config.on_hardware
-    check_consent(config, consent)
-    check_proof(config, setup.model)
-    setup.tick.flight.may_unfilter = consent.unfiltered or not hardware or config.dry_run
+    setup.tick.permit(consent)
     path = None if log is None else Path(log)
     if path:
         refuse_existing(path)

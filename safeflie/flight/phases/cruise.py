@@ -21,7 +21,7 @@ from safeflie.tasks.headings import ANY_HEADING
 from safeflie.tasks.references import Ramped
 
 SLOW_TICKS = 10  # in a row; a busy computer holds up fewer
-ARRIVED = 0.05, 0.1  # m and m/s
+NEAR, SLOW = 0.05, 0.1  # m and m/s, within which it has arrived
 TURNED = 0.1  # rad
 IDLE_TIMEOUT = 600.0  # s of holding with no request
 CAUTIOUS_SHARE = 0.5  # of the input limits
@@ -65,12 +65,7 @@ class Transit(Airborne):
     def is_done(self, telemetry: Telemetry) -> bool:
         flight, state = self.flight, self.flight.senses.state
         distance, speed = np.abs([state[:, POSITION] - self.end, state[:, VELOCITY]]).max(axis=1)
-        arrived = (
-            self.leg_over
-            and distance < ARRIVED[0]
-            and speed < ARRIVED[1]
-            and flight.monitor.steady >= START_TIME
-        )
+        arrived = self.leg_over and distance < NEAR and speed < SLOW and flight.monitor.steady >= START_TIME
         wanted = self.leg.headings(self.steps)[0, 0]
         turning = (
             flight.control.model.yaw_rate > 0

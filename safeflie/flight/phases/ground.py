@@ -8,6 +8,7 @@ import numpy as np
 from safeflie.controllers.feedforward import total_lags
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.drone.attitude import LAGGED
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, VELOCITY, DroneModel
 from safeflie.estimation.estimator import Estimator
 
@@ -110,10 +111,8 @@ class Taps:
             if self._level >= self._top and self._begun:
                 self._hold *= 2
             elif self._begun:
-                self.lightest, self._level = (
-                    self._level / TAP_GROWTH,
-                    min(self._level * TAP_GROWTH, self._top),
-                )
+                self.lightest = self._level / TAP_GROWTH
+                self._level = min(self._level * TAP_GROWTH, self._top)
             self._begun, self._held, self._rested = True, 0.0, 0.0
         tapping = self._held < self._hold - 1e-9 and not self._risen
         thrown = self._light_height > 0.03 and not (self._risen or self._feels)
@@ -161,7 +160,7 @@ class Ramp:
         estimator.reset(position)
         state = estimator.states[0, 2]
         state[VELOCITY] = SPOOL_JERK * airborne**2 / 2
-        state[ACCELERATION] = state[ACCELERATION + 2] = SPOOL_JERK * airborne
+        state[ACCELERATION] = state[LAGGED] = SPOOL_JERK * airborne
         state[LAST_COMMAND:] = min(command, z.authority.acceleration)
         estimator.biases[0] = (
             0,

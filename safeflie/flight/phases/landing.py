@@ -14,7 +14,7 @@ from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
 from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Motion
-from safeflie.flight.phases.cruise import ARRIVED
+from safeflie.flight.phases.cruise import NEAR
 from safeflie.flight.phases.ground import RESTING, Sinking
 from safeflie.flight.supervisor import Fault, Finding
 
@@ -22,9 +22,7 @@ BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
 DESCENT_PATIENCE = 3.0  # s past the end of its leg
 
 NEAR_FLOOR = 0.06  # m above where the drone stood, under which a drone that has stopped sinking is down
-CONTACT_PUSH = (
-    -2.0
-)  # m/s² that it must have been told to sink by, which is more than the floor's cushion holds
+CONTACT_PUSH = -2.0  # m/s² that it must have been told to sink by: more than the floor's cushion holds
 PRESSING = 2.0  # m/s³ at which thrust is taken off a drone that will not sink
 TOUCHDOWN_PATIENCE = 8.0  # s
 LAG = 0.15  # m by which the reference may run ahead; catching up on more would be a dive
@@ -62,7 +60,7 @@ class Descent(_Landing):
             flight.control.estimator.bias_time = QUICK_BIAS_TIME
 
     def is_done(self, telemetry: Telemetry) -> bool:
-        low = self.flight.senses.state[2, POSITION] < self._height + ARRIVED[0]
+        low = self.flight.senses.state[2, POSITION] < self._height + NEAR
         return self.leg_over and (low or self.time > self.leg.duration + DESCENT_PATIENCE)
 
 
@@ -150,11 +148,9 @@ class Blind(_Landing):
 
     def propose(self) -> Array:
         """Only the rate of descent matters: catching up with the reference would double it at the floor."""
-        safety, state, samples = (
-            self.flight.control.filter,
-            self.flight.senses.state.copy(),
-            self.leg.samples(self.steps),
-        )
+        safety = self.flight.control.filter
+        state = self.flight.senses.state.copy()
+        samples = self.leg.samples(self.steps)
         if samples[0, 1, 2] < 0:
             state[2, POSITION] = min(state[2, POSITION], samples[0, 0, 2])
         situation = Situation(self.time, state, samples, safety.region)

@@ -16,7 +16,7 @@ from safeflie.flight.probe import Nudges
 from safeflie.flight.recording import Act
 from safeflie.flight.supervisor import Fault, Finding
 
-ASTRAY = 0.07, 0.015  # m sideways and downwards that a drone on the floor cannot go
+SLID, SUNK = 0.07, 0.015  # m sideways and downwards that a drone on the floor cannot go
 NUDGE, NUDGE_SHARE = 1.2, 0.65  # m/s², and at most this share of the sideways limit
 STEERING = 0.4  # m/s² of sideways feedback, which in a wrong frame pushes the wrong way
 TRIES = 3  # of the probe, in a wind
@@ -49,8 +49,8 @@ class Spool(Powered):
         taps, position = self._taps, self.flight.senses.pose.position
         x, y, z = position - self.flight.stood
         noise = self.flight.control.model.z.bound.noise
-        sunk = z < -ASTRAY[1] - 2 * noise
-        if sunk or math.hypot(x, y) > ASTRAY[0] + 2 * noise:
+        sunk = z < -SUNK - 2 * noise
+        if sunk or math.hypot(x, y) > SLID + 2 * noise:
             way = "downwards" if sunk else f"along {'x' if abs(x) > abs(y) else 'y'}"
             return (
                 Fault.WRONG_FRAME,
