@@ -15,7 +15,7 @@ from safeflie.flight.recording import AT, note_late
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
 
-OVERRUNS = 5, 25  # this many ticks longer than the period, among the last so many, land the drone
+OVERRUNS, AMONG = 5, 25  # this many ticks longer than the period, among the last so many, land the drone
 
 
 def run_loop(
@@ -29,7 +29,7 @@ def run_loop(
 ) -> None:
     """The listeners run after the command has gone out, and must not block. `link` is `backend`, if it is real."""
     wanted, armed, period = True, False, 1e6 * tick.model.dt
-    overruns: deque[bool] = deque(maxlen=OVERRUNS[1])
+    overruns: deque[bool] = deque(maxlen=AMONG)
     for deadline, lateness in clock:
         reading = backend.read(deadline)
         began = perf_counter()
@@ -44,7 +44,7 @@ def run_loop(
         was_down = tick.phase in ON_GROUND
         if lateness >= 0 and tick.phase == Phase.TASK:  # NaN in lockstep, where time waits for the tick
             overruns.append(took > period)
-            if sum(overruns) >= OVERRUNS[0]:
+            if sum(overruns) >= OVERRUNS:
                 overruns.clear()
                 tick.fail(Fault.OVERRUN, f"the controller is too slow: a tick took {took / 1e3:.0f} ms")
 

@@ -25,6 +25,12 @@ LEAST_GAIN = 0.3  # under it a witness has no direction worth naming
 WEAK_GAIN = 0.5  # a sound drone moves at least 0.8 as far as its model
 UNEXPLAINED = 0.25  # the share of a witness's variance past which something else has moved the drone
 TILT_NOISE = 0.1  # m/s², as 0.01 rad
+STEERING = 0.4  # m/s² sideways
+
+
+def steer_gently(proposal: Array) -> None:
+    """Until the frames are known to be right, since in a wrong one feedback pushes the wrong way."""
+    proposal[:2] *= STEERING / max(math.hypot(*proposal[:2]), STEERING)
 
 
 class Witness(NamedTuple):

@@ -55,6 +55,7 @@ class Flight:
     push: Array | None = None  # m/s², proposed while holding
     push_yaw_rate: float = 0.0  # rad/s, likewise
     stood: Array = field(default_factory=lambda: np.zeros(3))  # m, before the last take-off
+    probed: bool = False  # the probe has given its verdict on the frames
     frame: Array | None = None  # (2, 2), what becomes of a sideways command, if the probe found that wrong
     asked_at: float = 0.0  # s, of the last request
     outside: int = 0  # ticks in a row on which the drone was seen outside the room, moving away
@@ -100,7 +101,7 @@ class Flight:
         self.airspace.stand_at(position[2], self.control.filter)
         self.airspace.check_way(position, self.task.start)
         self.monitor.reset()
-        self.flown = True
+        self.flown, self.probed = True, False
         self.watch, self.frame = Watch(self.monitor, self.control, self.journal), None
         self.goal, self.health = self.task.start, Health(self.config, self.control.model.dt, self.journal)
         self.journal.faults.clear()
@@ -148,12 +149,13 @@ class Flight:
             shaper=control.shaper.states[0],
             state=control.states[0],
             stood=self.stood,
+            probed=self.probed,
             frame=self.frame,
         )
 
     def take_over(self, given: HandOver) -> None:
         control = self.control
-        self.phase, self.stood, self.frame = given.phase, given.stood, given.frame
+        self.phase, self.stood, self.probed, self.frame = given.phase, given.stood, given.probed, given.frame
         self.senses.screen.yaw = control.yaws[0] = given.yaw
         control.applied[0], control.estimator.biases[0] = given.applied, given.bias
         control.states[0], control.shaper.states[0] = given.state, given.shaper

@@ -98,14 +98,14 @@ class Transition(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """Each is (steps, plants, ...), in float32."""
+    """Each is (steps, plants, ...), in float32 but for the flags."""
 
     seen: Array
     actions: Array
     reached: Array  # what each action led to, before any reset
     rewards: Array
-    terminated: Array
-    truncated: Array
+    terminated: Any
+    truncated: Any
 
 
 class Experience(Protocol):
@@ -176,7 +176,8 @@ class SafeEnvironment:
 
     def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
         seen, reached = np.empty((2, *noise.shape[:2], self.plants.observation_size), np.float32)
-        rewards, terminated, truncated = np.empty((3, *noise.shape[:2]), np.float32)
+        rewards = np.empty(noise.shape[:2], np.float32)
+        terminated, truncated = np.empty((2, *noise.shape[:2]), bool)
         actions = noise.astype(np.float32)
         for k in range(len(noise)):
             seen[k] = self.observations

@@ -57,11 +57,9 @@ class Ppo(Learner):
         settings = self.settings
         values = self._values(seen)
         following = np.concatenate([values[1:], self._values(reached[-1:])])
-        following[truncated > 0] = self._values(reached[truncated > 0])
-        ended = np.maximum(terminated, truncated)
-        gains = advantages(
-            rewards, values, following * (1 - terminated), ended, settings.discount, settings.gae
-        )
+        following[truncated] = self._values(reached[truncated])
+        ended = terminated | truncated
+        gains = advantages(rewards, values, following * ~terminated, ended, settings.discount, settings.gae)
         log_probabilities = -0.5 * np.square(draws).sum(axis=-1) - np.log(self.actor.std).sum()
         # Under less noise the same step changes an action's probability more, so steps shrink with it.
         shrunk = float(self.actor.std.mean()) / settings.noise
@@ -133,5 +131,5 @@ def advantages(
     """Generalised advantage estimates, (steps, plants). `following` is the value of where each step led."""
     gains = rewards + discount * following - values
     for step in reversed(range(len(gains) - 1)):
-        gains[step] += discount * gae * (1 - ended[step]) * gains[step + 1]
+        gains[step] += discount * gae * np.where(ended[step], 0, gains[step + 1])
     return gains

@@ -51,20 +51,22 @@ def test_a_wrong_frame_is_named_and_the_drone_put_down(model, wrongs, settings, 
     assert np.linalg.norm(flown.positions - flown.positions[0], axis=1).max() < 0.25
 
 
-def test_the_guardian_puts_a_drone_down_in_the_frame_that_the_probe_found(model):
+@pytest.mark.parametrize("nudged", [23, 26, 1000])
+def test_the_guardian_puts_a_reversed_drone_down_during_the_probe_or_after_it(model, nudged):
     config = load_config(controller="lqr")
     tick, guardian = set_up(config, model).tick, set_up(baseline_only(config), model).tick
     with closing(WrongLab(config, Wrongs(heading=np.pi))) as lab:
         mission, time, positions = FlyTask(), 0.0, []
-        while not tick.faults:
+        while nudged and not tick.faults:
             command, row = tick.step(time := time + model.dt, lab.read(time))
             lab.send(command)
             mission.step(tick, row)
+            nudged -= tick.phase == Phase.PROBE
         guardian.resume(tick.flight.hand_over(time), time := time + 0.1, "silent")
         while guardian.phase not in ON_GROUND:
             positions.append((reading := lab.read(time := time + model.dt)).truth.position)
             lab.send(guardian.step(time, reading)[0])
-    assert np.linalg.norm(positions - tick.flight.stood, axis=1).max() < 0.15
+    assert np.linalg.norm(positions - tick.flight.stood, axis=1).max() < (0.15 if tick.faults else 0.4)
 
 
 @pytest.mark.parametrize("mass", [-0.21, -0.4])

@@ -16,4 +16,5 @@ class HandOver(NamedTuple):
     shaper: Array  # the shaper's state
     state: Array  # (3, n), the estimate
     stood: Array  # (3,), m, before the take-off
+    probed: bool  # the probe has given its verdict on the frames
     frame: Array | None  # (2, 2), what becomes of a sideways command, if the probe found that wrong

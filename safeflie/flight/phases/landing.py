@@ -16,6 +16,7 @@ from safeflie.flight import legs
 from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Motion
 from safeflie.flight.phases.cruise import NEAR
 from safeflie.flight.phases.ground import RESTING, Sinking
+from safeflie.flight.probe import steer_gently
 from safeflie.flight.supervisor import Fault, Finding
 
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
@@ -117,7 +118,11 @@ class Touchdown(Airborne):
     def propose(self) -> Array:
         samples = self.leg.samples(self.steps).copy()
         samples[:, 0, 2] += max(self.flight.senses.state[2, POSITION] - LAG - samples[0, 0, 2], 0)
-        return self.flight.control.propose(self.flight.baseline, self.time, samples, self.filtered)
+        proposals = self.flight.control.propose(self.flight.baseline, self.time, samples, self.filtered)
+        if not self.flight.probed:
+            steer_gently(proposals[0])
+            self.flight.control.estimator.biases[0, :2] = 0
+        return proposals
 
 
 class Blind(_Landing):

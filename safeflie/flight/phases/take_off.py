@@ -12,13 +12,12 @@ from safeflie.core.drone.model import LAST_COMMAND, POSITION
 from safeflie.core.records.status import Status
 from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Motion, Powered
 from safeflie.flight.phases.ground import Ramp, Taps
-from safeflie.flight.probe import Nudges
+from safeflie.flight.probe import Nudges, steer_gently
 from safeflie.flight.recording import Act
 from safeflie.flight.supervisor import Fault, Finding
 
 SLID, SUNK = 0.07, 0.015  # m sideways and downwards that a drone on the floor cannot go
 NUDGE, NUDGE_SHARE = 1.2, 0.65  # m/s², and at most this share of the sideways limit
-STEERING = 0.4  # m/s² of sideways feedback, which in a wrong frame pushes the wrong way
 TRIES = 3  # of the probe, in a wind
 
 _UNSEEN = (
@@ -111,7 +110,7 @@ class Probe(Airborne):
         if self._nudges is None or not self._nudges.over(self.steps - self._first):
             return NOT_SETTLED if self.overdue else None
         verdict = self._nudges.verdict(flight.control.estimator.dynamics[0], _reversed_pitch(flight.config))
-        self._nudges = None
+        self._nudges, flight.probed = None, True
         if verdict.problem:
             flight.frame = verdict.frame
             flight.control.estimator.biases[0, :2] = 0
@@ -134,9 +133,8 @@ class Probe(Airborne):
     def propose(self) -> Array:
         proposals = super().propose().copy()
         if self._nudges is not None:
-            sideways = proposals[0, :2]
-            sideways *= STEERING / max(math.hypot(*sideways), STEERING)
-            sideways += self._nudges.nudge(self.steps - self._first)
+            steer_gently(proposals[0])
+            proposals[0, :2] += self._nudges.nudge(self.steps - self._first)
         return proposals
 
     def apply(self, proposals: Array) -> Status:
