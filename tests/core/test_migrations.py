@@ -61,9 +61,10 @@ def test_no_key_or_default_has_changed_without_a_migration(tmp_path):
     assert {key: today.get(key, "gone") for key in then} == then
 
 
-def test_a_flight_opens_whole_and_exports(tmp_path):
-    log = read_log(OLD / "flight.mcap")
-    assert (log.config.filter.lookahead, log.config.sim.motor_lag, log.damage) == (3, 0.07, None)
+@pytest.mark.parametrize(("release", "lookahead", "lag"), [("0.2.0", 3, 0.07), ("0.3.0", 10, None)])
+def test_a_flight_opens_whole_and_exports(tmp_path, release, lookahead, lag):
+    log = read_log(OLD.with_name(release) / "flight.mcap")
+    assert (log.config.filter.lookahead, log.config.sim.motor_lag, log.damage) == (lookahead, lag, None)
     (flight,) = open_flights([log.path])
     for name in "rmse", "return", "input_rate_norm", "correction_norm", "min_clearance", "violations":
         assert flight.metrics[name] == pytest.approx(log.summary[name])

@@ -242,3 +242,10 @@ def test_begun_from_the_lqr_a_policy_on_the_tasks_own_terms_reaches_a_goal_at_on
     summary = train(small("task.type=goal", "task.duration=5", "train.initial_policy=lqr"), tmp_path)
     assert summary["curve"][0]["return"] > 20  # what arriving earns
     assert summary["evaluation"]["task_steps"] < 200 and summary["no_better_than_hovering"] == []
+
+
+def test_a_run_of_the_last_release_learns_on(tmp_path):
+    folder = shutil.copytree(FIXTURES / "0.3.0" / "run", tmp_path / "run")
+    config = load_config(folder / "settings.yaml", ["train.steps=3000"], stored=True)
+    summary = train(config, folder, resume=True)
+    assert [point["steps"] for point in summary["curve"]] == [2048, 3072]
