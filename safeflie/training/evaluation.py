@@ -7,7 +7,7 @@ import numpy as np
 
 from safeflie.controllers.choice import Choice
 from safeflie.controllers.policy import Policy
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller
 from safeflie.core.drone.envelope import restrict
@@ -34,15 +34,11 @@ def simulated(config: Config, model: DroneModel) -> Config:
     )
 
 
-def evaluate(
-    config: Config, model: DroneModel, controller: Policy | Controller, task: Task | None = None
-) -> dict[str, Any]:
-    """The summary of a flight of `task`, by default the config's. Its RMSE and mean error leave out the first lap.
-
-    Its return sums the task's own reward, if there is one.
-    """
+def fly_task(
+    config: Config, model: DroneModel, controller: Policy | Controller, task: Task
+) -> tuple[Records, list[str]]:
+    """The flight's records, and the names of its faults."""
     config = simulated(config, model)
-    task = task or task_for(config)
     if isinstance(controller, Policy):
         controller = controller.controller(
             restrict(model, config.limits.tilt, config.filter.slew), task.rules
@@ -52,9 +48,23 @@ def evaluate(
     rows: list[Array] = []
     with closing(SimBackend(config)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(model.dt), [rows.append])
-    records = np.array(rows).view(RECORD)[:, 0]
-    flown = records[records["phase"] == Phase.TASK.value]
-    scored = flown[flown["task_t"] >= scored_from(task)]
+    return np.array(rows).view(RECORD)[:, 0], [fault.name.lower() for fault in tick.faults]
+
+
+def scored_steps(records: Records, task: Task) -> Records:
+    return records[(records["phase"] == Phase.TASK.value) & (records["task_t"] >= scored_from(task))]
+
+
+def evaluate(
+    config: Config, model: DroneModel, controller: Policy | Controller, task: Task | None = None
+) -> dict[str, Any]:
+    """The summary of a flight of `task`, by default the config's. Its RMSE and mean error leave out the first lap.
+
+    Its return sums the task's own reward, if there is one.
+    """
+    task = task or task_for(config)
+    records, faults = fly_task(config, model, controller, task)
+    flown, scored = records[records["phase"] == Phase.TASK.value], scored_steps(records, task)
     tracking = tracking_metrics(positions_of(scored), columns(scored, "ref_"))
     own = {"return": float(np.nansum(flown["reward"]))} if task.rules.reward else {}
     return (
@@ -63,6 +73,6 @@ def evaluate(
         | {
             "rmse": tracking["rmse"],
             "mean_error": tracking["mean_error"],
-            "faults": [fault.name.lower() for fault in tick.faults],
+            "faults": faults,
         }
     )
