@@ -71,10 +71,10 @@ def perceptron_for(layers: Sequence[Layer], model: DroneModel, margins: Array) -
 class GeneralController(NetworkController):
     """Takes the margins of whichever filter it flies behind."""
 
-    def __init__(self, layers: Sequence[Layer], model: DroneModel) -> None:
+    def __init__(self, layers: Sequence[Layer], model: DroneModel, closing: float) -> None:
         self._layers, self._model = layers, model
         self._margins: Array = np.zeros(3)
-        super().__init__(perceptron_for(layers, model, self._margins), model)
+        super().__init__(perceptron_for(layers, model, self._margins), model, closing=closing)
 
     def propose(self, situation: Situation, count: int) -> Array:
         if situation.margins is not self._margins:

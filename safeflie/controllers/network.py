@@ -25,9 +25,12 @@ Layer = tuple[Array, Array]  # weights (outputs, inputs) and biases (outputs,)
 
 
 class NetworkController:
-    """Hidden layers use `activation`; the last is linear and gives accelerations in m/s²."""
+    """Hidden layers use `activation`; the last is linear and gives accelerations in m/s². `closing` is a policy's."""
 
-    def __init__(self, layers: Sequence[Layer], model: DroneModel, activation: str = "tanh") -> None:
+    def __init__(
+        self, layers: Sequence[Layer], model: DroneModel, activation: str = "tanh", closing: float = 0.0
+    ) -> None:
+        self._closing = float(closing)
         self.weights, self._sizes = pack(layers)
         self._activation = ACTIVATIONS.index(activation)
         self._dynamics, self._limits = model.dynamics(), model.accelerations
@@ -53,6 +56,7 @@ class NetworkController:
             reference,
             self._preview,
             situation.region.bounds,
+            self._closing,
             count,
         )
 
@@ -131,6 +135,14 @@ def roll(
         )
 
 
+@subroutine
+def _close_in(bounds: Array, closing: float, step: int, preview: int, walls: Array) -> None:
+    """Fill `walls` with those that a policy sees at `step` of a look-ahead: `closing` nearer by the features' LEAD."""
+    nearer = closing * min(3 * step / preview, 1.0)
+    for axis in range(3):
+        walls[axis, 0], walls[axis, 1] = bounds[axis, 0] + nearer, bounds[axis, 1] - nearer
+
+
 @kernel
 def _look_ahead(
     weights: Any,
@@ -144,16 +156,18 @@ def _look_ahead(
     reference: Array,
     preview: int,
     bounds: Array,
+    closing: float,
     count: int,
 ) -> Array:
-    proposals = np.empty((count, 3))
+    proposals, walls = np.empty((count, 3)), np.empty((3, 2))
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
     ahead = planned if len(planned) else np.empty((count, *state.shape))
     for j in range(count):
         if j and not len(planned):
             roll(dynamics, limits, inputs, state, proposals[j - 1], ahead[j])
         state = ahead[j] if j else state
-        fill_features(state, reference, j, preview, bounds, values)
+        _close_in(bounds, closing, j, preview, walls)
+        fill_features(state, reference, j, preview, walls, values)
         forward(weights, sizes, activation, values, spare)
         for axis in range(3):
             proposals[j, axis] = values[axis]

@@ -41,6 +41,8 @@ class PolicyInfo(Section):
     """Unless it takes the features and gives an acceleration."""
     stages: tuple[str, ...] = ()
     """The kind of each, of a network that is stored as stages and not as a perceptron's layers."""
+    closing: float = Field(0.0, ge=0, le=1)
+    """How much nearer it sees the walls by 0.2 s into a look-ahead, m. The filter's margin grows along a plan too."""
     rate: float = Field(gt=0)
     limits: Vector
     """On acceleration, in training."""
@@ -71,9 +73,9 @@ class Policy:
         """`rules` are those of the task that it will fly."""
         interface = self.info.interface
         if self.info.observation == general.LAYOUT:
-            return general.GeneralController(self.layers, model)
+            return general.GeneralController(self.layers, model, self.info.closing)
         if interface is None:
-            return NetworkController(self.layers, model, self.info.activation)
+            return NetworkController(self.layers, model, self.info.activation, self.info.closing)
         if interface.observation:
             return DescribedController(self.network, interface, model)
         if rules is None or rules.observe is None:

@@ -29,6 +29,7 @@ class Episode(NamedTuple):
     persistence: float  # the share of the noise that a look-ahead expects to outlast each step
     duration: float  # s
     ramp: float  # s
+    closing: float = 0.0  # m, the policy's
 
     def task(self, dt: float, rules: Rules) -> Task:
         return Task(
@@ -39,7 +40,7 @@ class Episode(NamedTuple):
         tables = dict(
             zip(_TABLES, map(np.ascontiguousarray, (self.references, self.headings, self.noise)), strict=True)
         )
-        numbers = np.array([self.persistence, self.duration, self.ramp], float)
+        numbers = np.array([self.persistence, self.duration, self.ramp, self.closing], float)
         return safetensors.numpy.save(tensors_of(self.layers) | tables | {"numbers": numbers})
 
     @staticmethod
@@ -49,11 +50,9 @@ class Episode(NamedTuple):
             references, headings, noise = (
                 tensors.pop(name).astype(float).reshape(-1, *row) for name, row in _TABLES.items()
             )
-            persistence, duration, ramp = tensors.pop("numbers").tolist()
+            numbers = tensors.pop("numbers").astype(float).tolist()
             if min(len(references), len(headings), len(noise)):
-                return Episode(
-                    layers_from(tensors, source), references, headings, noise, persistence, duration, ramp
-                )
+                return Episode(layers_from(tensors, source), references, headings, noise, *numbers)
         except (safetensors.SafetensorError, KeyError, ValueError, TypeError):
             pass
         raise InputError(f"{source} is damaged")
@@ -64,7 +63,7 @@ class Explorer:
 
     def __init__(self, episode: Episode, model: DroneModel) -> None:
         self._network, self._noise = (
-            NetworkController(episode.layers, model),
+            NetworkController(episode.layers, model, closing=episode.closing),
             Tabulated(episode.noise, model.dt),
         )
         self._persistence = episode.persistence

@@ -22,10 +22,15 @@ from safeflie.training.episodes import Sum
 from safeflie.training.gradients import HORIZON, axes_of, courses, fly_model, random_errors
 from safeflie.training.networks import Adam, Perceptron, Tensor, torch
 
-HIDDEN, UPDATES, LEARNING_RATE = (40, 40), 3000, 8e-3
+HIDDEN, UPDATES, LEARNING_RATE = (40, 40), 4000, 8e-3
 MODELS, COURSES, BATCH = 400, 3000, 96
 LEGS = 4  # horizons that a drone flies of one course
 UNIT = 2.0  # m/s² of correction for an output of one
+# Twice this far from where it should be, m, the policy is to fly as the LQR does. A dash back to the reference
+# strains the model's bound, and the caution that follows puts the drone behind again.
+ASTRAY = 0.06
+DASHING = 0.15  # m of error that 1 m/s² more or less than the LQR's costs there
+CLOSING = 0.05  # m. Training knows only a one-step filter, so this was chosen in flights
 MISMATCH = 0.06  # by which a drone's true gain may differ from its model's
 
 # What the network learns on: mixtures of an axis's features that vary independently, each with its usual size.
@@ -134,6 +139,7 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
     network.weights[0].data[::2, general.ROOMS] = 0  # half of it begins blind to the walls
     network.weights[0].data[:, len(features.NAMES) :] *= 0.3
     optimiser, rooms = Adam(network.parameters(), LEARNING_RATE), mixing[general.ROOMS].sum(dim=0)
+    asked: list[tuple[Tensor, Tensor]] = []  # each step's features, and the correction to the LQR
     for update in range(updates):
         if (leg := update % LEGS) == 0:
             chosen = rng.integers(len(owners), size=BATCH)
@@ -147,15 +153,20 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
                 _starts(references[chosen, 0], bounds[chosen], margins[flying].numpy(), rng)
             )
             shift = margins[flying, :, None] * rooms
+        asked.clear()
 
         def policy(given: Tensor) -> Tensor:
             inputs = torch.cat([given @ mixing - shift, own], dim=-1)  # noqa: B023 (called within this pass)
-            return torch.add((given * law).sum(dim=-1), network(inputs)[..., 0], alpha=UNIT)  # noqa: B023
+            correction = UNIT * network(inputs)[..., 0]
+            asked.append((given.detach(), correction))
+            return (given * law).sum(dim=-1) + correction  # noqa: B023
 
         course = seen[leg * steps : (leg + 1) * steps, chosen]
         cost, state = fly_model(
             policy, batch, state, course, random_errors(course.shape[:-1], rng), config.mocap.latency
         )
+        given, corrections = map(torch.stack, zip(*asked, strict=True))
+        cost = cost + DASHING * (_astray(given, margins[flying]) * corrections.square()).mean(dim=0)
         optimiser.rate = LEARNING_RATE * min(update / 50 + 0.02, 1.02 - update / updates)
         optimiser.descend(100 * cost.mean(), 1.0)
 
@@ -165,17 +176,28 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
     layers[0] = np.hstack([on_features @ _MIXING, on_traits]), biases
     layers[-1] = UNIT * layers[-1][0], UNIT * layers[-1][1]
     return Policy(
-        layers, PolicyInfo(observation=general.LAYOUT, rate=usual.rate, limits=tuple(usual.accelerations))
+        layers,
+        PolicyInfo(
+            observation=general.LAYOUT, closing=CLOSING, rate=usual.rate, limits=tuple(usual.accelerations)
+        ),
     )
 
 
+def _astray(given: Tensor, margins: Tensor) -> Tensor:
+    """From 0 to 1, by the distance from the nearest point to the reference that the walls allow."""
+    below, above = (given[..., room] - margins for room in general.ROOMS)
+    distance = given[..., features.NAMES.index("position_error")].clamp(-below, above).abs()
+    return (distance / ASTRAY - 1).clamp(0, 1)
+
+
 def _starts(references: Array, bounds: Array, margins: Array, rng: np.random.Generator) -> Array:
-    """(drones, 3, 2), position and velocity: mostly near the reference, and now and then far from it, at rest."""
-    far = rng.uniform(size=margins.shape) < 0.15
-    positions = references[:, POSITION] + rng.normal(0, np.where(far, 0.5, 0.02))
+    """(drones, 3, 2), position and velocity: mostly near the reference, and now and then far from it."""
+    far = rng.uniform(size=margins.shape) < 0.25
+    positions = references[:, POSITION] + rng.normal(0, np.where(far, 0.4, 0.02))
     positions = positions.clip(bounds[..., 0] + margins, bounds[..., 1] - margins)
     room = np.minimum(positions - bounds[..., 0], bounds[..., 1] - positions) - margins
-    return np.stack([positions, references[:, VELOCITY].clip(-2 * room, 2 * room) * ~far], axis=-1)
+    velocities = references[:, VELOCITY] * np.where(far, rng.uniform(-0.5, 1, far.shape), 1)
+    return np.stack([positions, velocities.clip(-2 * room, 2 * room)], axis=-1)
 
 
 if __name__ == "__main__":
