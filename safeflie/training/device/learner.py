@@ -7,7 +7,6 @@ import select
 import sys
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +14,9 @@ import numpy as np
 
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy, layers_from, tensors_of
-from safeflie.core.arrays import Records
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.config.schema import validate
-from safeflie.core.config.sim import SimConfig
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.metrics import tracking_metrics
@@ -26,9 +24,9 @@ from safeflie.filters.choice import make_filter
 from safeflie.runtime.channel import Channel
 from safeflie.training.checkpoint import ON_DEVICE
 from safeflie.training.device.exchange import Exchange, Kind
+from safeflie.training.device.vetting import Vetting
 from safeflie.training.environment import penalised
 from safeflie.training.episodes import Episodes
-from safeflie.training.evaluation import evaluate
 from safeflie.training.learners import make_learner
 from safeflie.training.model_learner import ModelLearner
 from safeflie.training.progress import Progress
@@ -39,8 +37,6 @@ from safeflie.training.scaling import Scaling, correction_size, scale_features
 
 BURST = 0.2  # s of updates between looks at the flight
 NICENESS = 10  # the loop and the radio come first
-HARMLESS = 1.1  # times the least RMSE so far, in simulation, past which new weights are held back
-LONGEST_VETTING = 10.0  # s of simulated flight
 
 
 class _Sent(NamedTuple):
@@ -76,7 +72,11 @@ class Learning:
             return Sac(widths, self._train.sac, rng)
 
         self.learner = make_learner(make, config, scaling, checkpoint)
-        best = {name[5:]: value for name, value in checkpoint.learner.items() if name.startswith("best.")}
+        best = {
+            name.removeprefix("best."): value
+            for name, value in checkpoint.learner.items()
+            if name.startswith("best.")
+        }
         self._best = (
             layers_from(best, "the checkpoint", None, None) if best else []
         )  # the kept policy's own part
@@ -84,7 +84,10 @@ class Learning:
         self._sent: dict[int, _Sent] = {}
         self._owed = 0.0  # updates that the steps flown allow
         self._spare_time = 0.0  # s of flight that no update has used yet
-        self._least_vetted = math.inf
+        improves = (
+            self._tracks and self._train.initial_policy is not None
+        )  # from scratch, there is nothing to lose
+        self._vetting = Vetting(config, model, self._episodes.trial_task()) if improves else None
         if "rmse" in checkpoint.facts and self._tracks:
             self._offer(_Sent(checkpoint.kept, self._best))
         self._offer(self._newest())
@@ -93,6 +96,7 @@ class Learning:
         return {
             "episodes": int(self._checkpoint.last.resets),
             "air_time": self._air_time,
+            "closing": self._run.info.closing,
             "trial_first": self._train.initial_policy is not None and "rmse" not in self._checkpoint.facts,
         }
 
@@ -165,7 +169,7 @@ class Learning:
         positions, wanted, rmse = self._position(steps["state"]), steps["reference"][:, 0], math.nan
         if steps["kind"][0] == Kind.TRIAL and steps["last"][-1]:
             rmse = tracking_metrics(positions[steps["scored"]], wanted[steps["scored"]])["rmse"]
-            self._judge(rmse, self._sent[int(steps["version"][0])])
+            self._judge(rmse, self._sent[int(steps["version"][0])], (positions - wanted)[steps["scored"]])
             self._checkpoint.facts["finished"] = self._train.device.minutes if steps["final"][-1] else 0
         episode_return = (
             tracking_metrics(positions, wanted)["return"] if self._tracks else steps["reward"].sum()
@@ -179,11 +183,14 @@ class Learning:
         if not steps["final"][-1]:
             self._offer(self._newest())
 
-    def _judge(self, rmse: float, flown: _Sent) -> None:
+    def _judge(self, rmse: float, flown: _Sent, misses: Array) -> None:
         """Keep the best policy, and go back to it from a collapse."""
         checkpoint = self._checkpoint
         best = checkpoint.facts.get("rmse", math.inf)
-        if self._run.offer(flown.policy, rmse, tracks=self._tracks):
+        kept = self._run.offer(flown.policy, rmse, tracks=self._tracks)
+        if self._vetting is not None:
+            self._vetting.compare(Policy(flown.policy, self._run.info), misses, rmse < best)
+        if kept:
             self._best = flown.own
         elif rmse > self._train.device.collapse * best:
             if self._best:
@@ -219,20 +226,11 @@ class Learning:
         return _Sent(self._scaling.to_policy(self.learner.layers()), self.learner.actor.mean.own_layers())
 
     def _offer(self, weights: _Sent) -> None:
-        """Weights that improve on a policy must first fly the trial on a simulated drone that matches the model."""
-        if self._tracks and self._train.initial_policy is not None:
-            task, config = self._episodes.trial_task(), self._config
-            # A simulated drone's own settings are as unknown to the learner as a real drone's are.
-            config = config if config.model is None else config.model_copy(update={"sim": SimConfig()})
-            task = replace(task, duration=min(task.duration, LONGEST_VETTING))
-            rmse = evaluate(config, self._model, Policy(weights.policy, self._run.info), task)["rmse"]
-            # Weights that suit the drone as it really is may suit its model less, by as much as the two differ.
-            flown = self._checkpoint.facts.get("rmse", 0) if isinstance(self.learner, ModelLearner) else 0
-            if self._sent and not rmse <= HARMLESS * max(self._least_vetted, flown):
-                self._checkpoint.facts["held_back"] = self._checkpoint.facts.get("held_back", 0) + 1
-                return
-            self._least_vetted = min(self._least_vetted, rmse)
-        self._send(weights)
+        passes = self._vetting is None or self._vetting.passes(Policy(weights.policy, self._run.info))
+        if passes or not self._sent:
+            self._send(weights)
+        else:
+            self._checkpoint.facts["held_back"] = self._checkpoint.facts.get("held_back", 0) + 1
 
     def _send(self, weights: _Sent) -> None:
         self._sent[self._exchange.publish(weights.policy, self.learner.actor.std * self._limits)] = weights

@@ -42,6 +42,9 @@ SILENCE = 20.0  # s of steps that the learner may leave unread
 RESET_TIME, LANDING_TIME = 5.0, 4.0  # s allowed for, so that the run ends within its time
 STARTS = 64  # drawn before take-off, at most; a longer run goes through them again
 LONGEST_TRIAL = 30.0  # s
+# Growing out of a hover in 2 s asks more of a drone than the reference does. On one that has drifted from its model,
+# that strains the bound at the start of each episode.
+RAMP, RAMP_SHARE = 4.0, 0.4  # s, and at most that share of the episode
 
 
 class _Course(NamedTuple):
@@ -130,6 +133,7 @@ class DeviceMission:
         return True
 
     def _course(self, kind: Kind, start: Array, task: Task) -> _Course:
+        task = replace(task, ramp=task.ramp and max(task.ramp, min(RAMP, RAMP_SHARE * task.duration)))
         times = np.arange(0, task.duration + BEYOND, self._dt)
         noise = [self._noise.draw() for _ in times] if kind == Kind.EXPLORING else [np.zeros(3)]
         return _Course(
@@ -180,6 +184,7 @@ class DeviceMission:
             persistence,
             task.duration,
             task.ramp,
+            self.link.ready["closing"],
         )
         rules, self._done = deepcopy(task.rules), False  # a task's rules may keep a state
 
