@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 from _tools import ROOT, safeflie
 
+from safeflie.controllers.interface import Interface
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.pid import Pid
-from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.controllers.policy import DESCRIBED, SHIPPED_POLICY, Policy, PolicyInfo, load_policy
 from safeflie.core.config import load_config, override
 from safeflie.core.config.flight import PidConfig
 from safeflie.core.drone.model import save_model
@@ -265,7 +266,7 @@ def arrivals(policy, fields=40):
     model = model_for(forest)
     while len(flights) < fields:
         config = override(with_obstacles_moved(forest, rng), {"seed": int(rng.integers(2**31))})
-        controller = Pid(PidConfig(ki=0), model) if policy is None else load_policy(Path(policy))
+        controller = Pid(PidConfig(ki=0), model) if policy is None else policy
         try:
             flight = evaluate(config, model, controller)
         except InputError:  # an obstacle stands on the take-off
@@ -279,6 +280,15 @@ def arrivals(policy, fields=40):
 def goal(folder, seeds):
     """Go to a goal among ten obstacles, against a PD behind the same filter."""
     print("PD: {:.0f} % arrive, with {} violations".format(*arrivals(None)), flush=True)
+    gains, seen = (
+        PidConfig(),
+        Interface(observation=[{"name": "opening", "axes": "xyz"}, "velocity"], action="acceleration"),
+    )
+    law = np.hstack([gains.kp * np.eye(3), -gains.kd * np.eye(3)]), np.zeros(3)
+    aimed = Policy([law], PolicyInfo(observation=DESCRIBED, interface=seen, rate=50, limits=(1, 1, 1)))
+    print(
+        "PD, aimed at the opening: {:.0f} % arrive, with {} violations".format(*arrivals(aimed)), flush=True
+    )
     for seed in seeds:
         began = clocks()
         run = train(folder, seed, ROOT / "examples" / "forest.yaml")
@@ -287,7 +297,10 @@ def goal(folder, seeds):
             f"{wall:.0f} s, {processor:.0f} s of processor time, {run['violations']} violations in training",
             end=": ",
         )
-        print("{:.0f} % arrive, with {} violations".format(*arrivals(run["policy"])), flush=True)
+        print(
+            "{:.0f} % arrive, with {} violations".format(*arrivals(load_policy(Path(run["policy"])))),
+            flush=True,
+        )
 
 
 def device(folder, seeds):

@@ -11,11 +11,11 @@ obstacles:
   - {type: cylinder, centre: [-1.1, 1.2], radius: 0.2}
   - {type: box, centre: [0, 1.3, 1], size: [0.6, 0.3, 2]}
   - {type: cylinder, centre: [1.2, 1.2], radius: 0.15}
-task: {type: goal, duration: 10}
+task: {type: "forest.py:Forest", duration: 10}
 filter: {lookahead: 1}  # among obstacles, looking ahead would take most of the training time
 train:
-  steps: 800000
+  steps: 1200000
   correction_penalty: 1
   evaluations: 1
   randomise: {obstacles: 0.5}
-  ppo: {environments: 64, rollout: 32, batch: 512, discount: 0.99, gae: 0.93, noise: 0.6, final_noise: 0.1}
+  ppo: {rollout: 64, batch: 512, learning_rate: 0.002, discount: 0.985, gae: 0.93, noise: 0.6, final_noise: 0.1}

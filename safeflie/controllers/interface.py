@@ -42,7 +42,7 @@ class Term(Section):
     ago: int = Field(0, ge=0, le=200)
     """Take the quantity as it was this many steps ago."""
     nearest: int = Field(1, ge=1, le=32)
-    """Which obstacle: 1 is the nearest."""
+    """Which obstacle or opening: 1 is the nearest."""
     frame: Literal["world", "body"] = "world"
     axes: str | None = Field(None, pattern="^[xyzw]{1,4}$")
     """Which of its numbers, in the network's order."""
@@ -70,8 +70,8 @@ class Term(Section):
             raise ValueError(
                 f"{self.name} is no vector in the world frame, so it cannot be turned into the body's"
             )
-        if self.nearest > 1 and self.name != "obstacle":
-            raise ValueError("only obstacle takes `nearest`")
+        if self.nearest > 1 and self.name != "obstacle" and (self.name, self.nearest) != ("opening", 2):
+            raise ValueError("only obstacle takes `nearest`, and opening, of which there are 2")
         if self.clip is not None and self.clip[0] > self.clip[1]:
             raise ValueError("clip needs the low end first")
         return self

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.controllers import features
+from safeflie.controllers.openings import fill_opening
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.attitude import Posture
@@ -36,6 +37,7 @@ class Source(IntEnum):
     OBSTACLE = 13  # the row'th nearest
     LAST_OUTPUT = 14
     ZERO = 15
+    OPENING = 16  # the row'th nearest to the reference's bearing
 
 
 class Quantity(NamedTuple):
@@ -67,6 +69,7 @@ QUANTITIES = {
     "ref_yaw": Quantity(Source.REF_YAW, size=1, vector=False, previewed=True),
     "yaw_error": Quantity(Source.YAW_ERROR, size=1, vector=False, previewed=True),
     "obstacle": Quantity(Source.OBSTACLE, size=4),
+    "opening": Quantity(Source.OPENING, size=4),
     "last_output": Quantity(Source.LAST_OUTPUT, size=None, vector=False),
     "last_attitude_command": Quantity(Source.TILT_FOR, LAST_COMMAND, vector=False),
     "model_attitude": Quantity(Source.TILT_FOR, ACCELERATION, vector=False),
@@ -151,6 +154,10 @@ def _fill_other(slot: Any, scene: Scene, out: Array) -> None:
         out[0] = error if source == Source.YAW_ERROR.value else wrap(posture.angles[2] + error)
     elif source == Source.OBSTACLE.value:
         _fill_obstacle(scene.space, (state[0, POSITION], state[1, POSITION], state[2, POSITION]), row, out)
+    elif source == Source.OPENING.value:
+        wanted_at = scene.reference[min(scene.step, len(scene.reference) - 1), POSITION]
+        here = state[0, POSITION], state[1, POSITION], state[2, POSITION]
+        fill_opening(scene.space, here, (wanted_at[0], wanted_at[1], wanted_at[2]), row, out)
     elif source == Source.LAST_OUTPUT.value:
         for k in range(len(scene.last_output)):
             out[k] = scene.last_output[k]
