@@ -8,11 +8,14 @@ import time
 from loky import ProcessPoolExecutor
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_FOR_GOOD = {
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"
+}  # or one that grows by 300 MB is replaced, and loses its state
 
 
 def start_worker() -> ProcessPoolExecutor:
     """A pool of one. Unlike the standard library's, it does not run the user's script again, and can be killed."""
-    return ProcessPoolExecutor(1, initializer=_obey, initargs=(os.getpid(),), env=_ONE_THREAD)
+    return ProcessPoolExecutor(1, initializer=_obey, initargs=(os.getpid(),), env=_ONE_THREAD | _FOR_GOOD)
 
 
 def _obey(parent: int) -> None:

@@ -3,6 +3,7 @@
 Each half has its own random numbers, so a seed gives the same run whether or not there is a second process.
 """
 
+import gc
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
@@ -34,6 +35,7 @@ _elsewhere: list[_Half] = []  # in the second process, its half
 
 def _prepare_elsewhere(config: Config, model: DroneModel, count: int, seed: Sequence[int]) -> None:
     _elsewhere.append(_Half(config, model, count, seed))
+    gc.freeze()  # loky collects every second, while the first process waits
 
 
 def _fly_elsewhere(layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
