@@ -136,7 +136,7 @@ def roll(
 
 
 @subroutine
-def _close_in(bounds: Array, closing: float, step: int, preview: int, walls: Array) -> None:
+def close_in(bounds: Array, closing: float, step: int, preview: int, walls: Array) -> None:
     """Fill `walls` with those that a policy sees at `step` of a look-ahead: `closing` nearer by the features' LEAD."""
     nearer = closing * min(3 * step / preview, 1.0)
     for axis in range(3):
@@ -166,7 +166,7 @@ def _look_ahead(
         if j and not len(planned):
             roll(dynamics, limits, inputs, state, proposals[j - 1], ahead[j])
         state = ahead[j] if j else state
-        _close_in(bounds, closing, j, preview, walls)
+        close_in(bounds, closing, j, preview, walls)
         fill_features(state, reference, j, preview, walls, values)
         forward(weights, sizes, activation, values, spare)
         for axis in range(3):

@@ -68,7 +68,7 @@ class Drones:
             np.zeros((count, 0, 3, 3)), np.zeros((count, 0, 2)), steps, lengths, np.zeros(count)
         )
         self._field_left = 0 if config.train.randomise.obstacles else np.inf  # steps until the obstacles move
-        self._network: tuple[Any, Any] | None = None
+        self._network: tuple[Any, Any, float] | None = None
         self._offer: _Offer | None = None
 
         seen = self._try_rules(task)
@@ -80,10 +80,10 @@ class Drones:
         self._scoring = Scoring(limits.speed, limits.tilt, paper, config.train.smoothness, turns)
         self._settle()
 
-    def look_ahead_with(self, layers: Sequence[Layer]) -> None:
-        """The learner's network. Without it, each action is taken to be held."""
+    def look_ahead_with(self, layers: Sequence[Layer], closing: float = 0.0) -> None:
+        """The learner's network, and its policy's `closing`. Without it, each action is taken to be held."""
         if self._networked and self.filter.lookahead > 1:
-            self._network = pack(layers)
+            self._network = *pack(layers), float(closing)
 
     def sample_start(self, rng: np.random.Generator) -> Start:
         if self._field_left <= 0:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.controllers.look_ahead import turn_on
-from safeflie.controllers.network import ACTIVATIONS, forward, roll
+from safeflie.controllers.network import ACTIVATIONS, close_in, forward, roll
 from safeflie.controllers.wiring import Memory, Wires, copy_of, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
@@ -35,12 +35,14 @@ class _Room(NamedTuple):
     values: Any
     spare: Any
     states: Array
+    walls: Array
 
 
 @kernel
 def look_ahead(
     weights: Any,
     sizes: Integers,
+    closing: float,
     wires: Wires,
     motion: Motion,
     memory: Memory,
@@ -59,13 +61,14 @@ def look_ahead(
     """(drones, count, 3) accelerations, which begin with `firsts`, the proposals of this step's `outputs`."""
     proposals, attitudes, memory = np.empty((len(states), count, 3)), attitudes.copy(), copy_of(memory)
     values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
-    rolled, latest = np.empty((count, 3, states.shape[2])), firsts.copy()
+    rolled, latest, walls = np.empty((count, 3, states.shape[2])), firsts.copy(), np.empty((3, 2))
     for i in range(len(states)):
         push(memory, i, outputs[i])
         course = _Course(i, states[i], attitudes[i], planned[i], references[i], headings[i], steps[i])
         _ask(
             weights,
             sizes,
+            closing,
             wires,
             motion,
             memory,
@@ -73,7 +76,7 @@ def look_ahead(
             inputs,
             course,
             latest[i],
-            _Room(values, spare, rolled),
+            _Room(values, spare, rolled, walls),
             proposals[i],
         )
     return proposals
@@ -83,6 +86,7 @@ def look_ahead(
 def _ask(
     weights: Any,
     sizes: Integers,
+    closing: float,
     wires: Wires,
     motion: Motion,
     memory: Memory,
@@ -94,14 +98,16 @@ def _ask(
     proposals: Array,
 ) -> None:
     drone, state, attitude, planned, reference, heading, first = course
-    values, spare, rolled = room
+    values, spare, rolled, walls = room
+    seen = Space(walls, space.solids, space.drone_radius)
     for j in range(len(proposals)):
         if j:
             turn_on(motion, attitude, proposal[YAW_RATE])
             roll(motion.dynamics, motion.limits, inputs, state, proposal, rolled[j])
             state, step = planned[j] if len(planned) else rolled[j], first + j
+            close_in(space.bounds, closing, j, wires.feature_steps, walls)
             posture = fill_inputs(
-                wires, motion, memory, drone, state, attitude, reference, heading, step, space, values
+                wires, motion, memory, drone, state, attitude, reference, heading, step, seen, values
             )
             forward(weights, sizes, _TANH, values, spare)
             for k in range(sizes[-1]):
