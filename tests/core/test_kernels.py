@@ -8,9 +8,8 @@ from safeflie.core.kernels import _imported_by
 
 CODE = """
 import numpy as np
-from safeflie.core.drone.dynamics import step_axis
-step_axis(np.ones((1, 2)), np.ones(1), 2.0, out := np.zeros(1))
-print(out[0], step_axis.stats.cache_path)
+from safeflie.core.drone.attitude import turn_rate
+print(turn_rate(0.0, np.array([[0.0, 3.0]]), 0, 0.02), turn_rate.stats.cache_path)
 """
 
 
