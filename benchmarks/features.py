@@ -103,7 +103,7 @@ def in_window(config):
     window.stop.click()
     until(lambda: window.session.over)
     window.close()
-    return first, "{:.0f}, {:.0f}".format(*np.percentile(records["tick_us"][records["task_t"] > 0], [50, 99]))
+    return first, *map(round, np.percentile(records["tick_us"][records["task_t"] > 0], [50, 99]))
 
 
 def fly():
@@ -113,7 +113,8 @@ def fly():
         "Python",
         "Times real time",
         "Window, to the first tick",
-        "Its tick: median, p99 (µs)",
+        "Its median tick, µs",
+        "Its p99, µs",
     )
     for name, settings in {
         "The default: 30 s, 50 Hz, M = 10, 64 wide": [],

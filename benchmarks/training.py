@@ -82,14 +82,14 @@ def launch(folder, seeds):
 
 
 def warm(folder, seeds):
-    """The same from Python, on one core and with imports left out, as for the peer."""
+    """The same from Python, with imports left out as for the peer. Those of the second process do count."""
     from safeflie.training import learners, simulation  # noqa: F401
 
     results = []
     for seed in seeds:
         config = load_config(settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"], seed=seed)
         began = clocks()
-        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)))
+        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)), parallel=True)
         results.append((*(clocks() - began), run["steps"], 100 * run["rmse"]))
     show_race(results)
 

@@ -68,6 +68,9 @@ class ControlStep:
             self.yaw_rates,
             np.zeros(count),
         )
+        self._observe = typed_for(
+            observe, self.batch, self.applied, self.yaws, self.yaws, NO_ORIENTATIONS, 0.0
+        )
         self._predict = typed_for(predict, self.batch)
         self._command = typed_for(command, self.batch, np.empty((count, 4)))
         self._slews = np.array([axis.authority.slew * self.model.dt for axis in self.model.axes])
@@ -92,7 +95,10 @@ class ControlStep:
 
         Without `orientations`, (count, 4), roll and pitch are the model's alone.
         """
-        observe(self.batch, positions, ages, yaws, orientations, self.estimator.bias_time)
+        positions, ages, yaws, orientations = [  # the call does not check their types
+            np.ascontiguousarray(each, float) for each in (positions, ages, yaws, orientations)
+        ]
+        self._observe(self.batch, positions, ages, yaws, orientations, self.estimator.bias_time)
         return self.states
 
     def observe_attitude(self, orientations: Array, ages: Array) -> None:

@@ -13,7 +13,8 @@ from safeflie.core.records.fields import FIELDS, RECORD, Phase, columns
 from safeflie.core.records.metrics import correction_metrics, input_rate_norm, tracking_metrics
 from safeflie.core.records.status import Status
 
-BLOCK = 64  # rows; folding in a block takes a fraction of a millisecond
+# Rows folded in at a time. In real time that must take a fraction of a millisecond; otherwise larger is quicker.
+BLOCK, LOCKSTEP_BLOCK = 64, 1024
 
 
 def positions_of(records: Records) -> Array:
@@ -26,9 +27,9 @@ def positions_of(records: Records) -> Array:
 class Summary:
     """Tracking and correction figures cover the task. Violations and statuses cover the whole flight."""
 
-    def __init__(self, dt: float) -> None:
+    def __init__(self, dt: float, block: int = BLOCK) -> None:
         self._dt = dt
-        self._pending = np.empty((BLOCK, len(FIELDS)))
+        self._pending = np.empty((block, len(FIELDS)))
         self._count = 0
         self._task_return: float | None = None  # only if the task has a reward of its own
         self._last_input = np.empty((0, 3))
@@ -54,7 +55,7 @@ class Summary:
     def add_row(self, row: Array) -> None:
         self._pending[self._count] = row
         self._count += 1
-        if self._count == BLOCK:
+        if self._count == len(self._pending):
             self._flush()
 
     def _flush(self) -> None:
