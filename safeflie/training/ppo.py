@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from safeflie.training.networks import Actor, Adam, Learner, Perceptron, nn, tor
 
 MAX_GRADIENT, MAX_LOG_RATIO = 1.0, 10.0
 RESCALING = 0.3  # how quickly the critic's units follow the returns, an update
+WIDE = 8e6  # weights times the batch, from which the critic is worth a thread of its own
 
 
 class Batch(NamedTuple):
@@ -92,37 +94,37 @@ class Ppo(Learner):
 
     def _update(self, steps: Batch) -> None:
         settings, count = self.settings, len(steps.seen)
-        networks = (
-            self.actor.log_std.detach().numpy(),
-            self.actor.mean.live_layers(),
-            self.critic.live_layers(),
-        )
-        for _ in range(settings.epochs):
-            for chosen in np.split(
-                self._rng.permutation(count), range(settings.batch, count, settings.batch)
-            ):
-                found = gradient(
-                    *networks, Batch(*(part.take(chosen, axis=0) for part in steps)), settings.clip
-                )
-                self._optimiser.step(list(map(torch.from_numpy, found)), MAX_GRADIENT)
+        log_std = self.actor.log_std.detach().numpy()
+        actor, critic = self.actor.mean.live_layers(), self.critic.live_layers()
+        wide = sum(weights.size for weights, _ in critic) * min(settings.batch, count) > WIDE
+        with ThreadPoolExecutor(1) as beside:
+            for _ in range(settings.epochs):
+                for chosen in np.split(
+                    self._rng.permutation(count), range(settings.batch, count, settings.batch)
+                ):
+                    batch = Batch(*(part.take(chosen, axis=0) for part in steps))
+                    judging = beside.submit(critic_gradient, critic, batch) if wide else None
+                    found = actor_gradient(log_std, actor, batch, settings.clip)
+                    found += judging.result() if judging else critic_gradient(critic, batch)
+                    self._optimiser.step(list(map(torch.from_numpy, found)), MAX_GRADIENT)
 
 
-def gradient(
-    log_std: Array, actor: Sequence[Layer], critic: Sequence[Layer], batch: Batch, clip: float
-) -> list[Array]:
-    """Of half the critic's squared error less the clipped objective, in the order of a Ppo's parameters."""
-    acted, judged, std = activations(actor, batch.seen), activations(critic, batch.seen), np.exp(log_std)
+def critic_gradient(critic: Sequence[Layer], batch: Batch) -> list[Array]:
+    """Of half the mean squared error."""
+    judged = activations(critic, batch.seen)
+    return gradients(critic, judged, (judged[-1] - batch.targets[:, None]) / len(batch.seen))
+
+
+def actor_gradient(log_std: Array, actor: Sequence[Layer], batch: Batch, clip: float) -> list[Array]:
+    """Of minus the clipped objective, in the order of an Actor's parameters."""
+    acted, std = activations(actor, batch.seen), np.exp(log_std)
     draws = (batch.actions - acted[-1]) / std
     squares = np.square(draws)
     change = -0.5 * squares.sum(axis=1) - log_std.sum() - batch.log_probabilities
     ratio = np.exp(np.minimum(change, MAX_LOG_RATIO))
     free = np.where(batch.gains > 0, ratio < 1 + clip, ratio > 1 - clip) & (change < MAX_LOG_RATIO)
     slopes = -ratio * batch.gains * free / len(ratio)  # of the loss, by each log probability
-    return [
-        slopes @ (squares - 1),
-        *gradients(actor, acted, slopes[:, None] * draws / std),
-        *gradients(critic, judged, (judged[-1] - batch.targets[:, None]) / len(ratio)),
-    ]
+    return [slopes @ (squares - 1), *gradients(actor, acted, slopes[:, None] * draws / std)]
 
 
 def advantages(

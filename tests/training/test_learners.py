@@ -11,7 +11,7 @@ from safeflie.training.backprop import act
 from safeflie.training.environment import Modifications, SafeEnvironment
 from safeflie.training.exploration import PersistentNoise
 from safeflie.training.networks import torch
-from safeflie.training.ppo import Batch, Ppo, advantages, gradient
+from safeflie.training.ppo import Batch, Ppo, actor_gradient, advantages, critic_gradient
 from safeflie.training.replay_buffer import ReplayBuffer
 from safeflie.training.sac import Sac
 from safeflie.training.scaling import scale_features
@@ -66,6 +66,12 @@ def test_a_restored_learner_goes_on_exactly_as_the_original(name):
         outcomes.append(learner.actor.mean.layers()[0][0])
     assert np.array_equal(*outcomes)
     assert not np.array_equal(outcomes[0], saved["network.actor.mean.weights.0"])
+
+
+def test_a_second_thread_changes_no_weight(monkeypatch):
+    alone = trained("ppo", 3).arrays()
+    monkeypatch.setattr("safeflie.training.ppo.WIDE", 0)
+    np.testing.assert_equal(trained("ppo", 3).arrays(), alone)
 
 
 @given(st.integers(0, 1000))
@@ -134,7 +140,8 @@ def test_ppos_gradient_is_autograds(seed, hidden):
     loss = 0.5 * (ppo.critic(seen)[:, 0] - targets).square().mean() - objective
 
     batch = batch._replace(log_probabilities=before.numpy() + np.float32(np.log(2 * np.pi)))
-    networks = ppo.actor.log_std.detach().numpy(), ppo.actor.mean.live_layers(), ppo.critic.live_layers()
+    found = actor_gradient(ppo.actor.log_std.detach().numpy(), ppo.actor.mean.live_layers(), batch, 0.2)
+    found += critic_gradient(ppo.critic.live_layers(), batch)
     expected = torch.autograd.grad(loss, list(ppo.parameters()))
-    for ours, theirs in zip(gradient(*networks, batch, 0.2), expected, strict=True):
+    for ours, theirs in zip(found, expected, strict=True):
         assert ours.dtype == np.float32 and ours == pytest.approx(theirs.numpy(), rel=1e-3, abs=1e-4)
