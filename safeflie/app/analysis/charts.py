@@ -119,10 +119,10 @@ def envelope(times: Array, values: Array, start: float, end: float, bins: int) -
     times, values = times[span], values[span]
     if len(times) <= 2 * bins:
         return times, values
-    edges = np.linspace(0, len(times), bins, endpoint=False).astype(int)
-    extremes = np.stack([np.fmin.reduceat(values, edges), np.fmax.reduceat(values, edges)], axis=1)
+    edges = np.arange(bins + 1) * len(times) // bins
+    firsts, ends = edges[:-1], edges[1:]
+    least, greatest = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
     # Where the signal falls, the greatest comes first; otherwise a slope would be drawn as a saw.
-    falling = values[np.append(edges[1:], len(values)) - 1] < values[edges]
-    extremes[falling] = extremes[falling, ::-1]
-    middles = (edges + np.append(edges[1:], len(times))) // 2
-    return times[np.stack([edges, middles], axis=1)].ravel(), extremes.ravel()
+    falling, extremes = values[ends - 1] < values[firsts], np.empty(2 * bins)
+    extremes[::2], extremes[1::2] = np.where(falling, greatest, least), np.where(falling, least, greatest)
+    return times[np.arange(2 * bins) * len(times) // (2 * bins)], extremes

@@ -25,12 +25,14 @@ def thickly(painter: QPainter, draw: Callable[[], object]) -> None:
         painter.setWorldTransform(usual)
 
 
-class _Curve(pg.PlotCurveItem):
+class _ThinCurve(pg.PlotCurveItem):
     def boundingRect(self) -> QRectF:
         """The whole plot. pyqtgraph would search the data for its bounds at every frame."""
         view = self.getViewBox()
         return QRectF() if view is None else QRectF(view.viewRect())
 
+
+class _Curve(_ThinCurve):
     def paint(self, painter: QPainter, *arguments: object) -> None:
         thickly(painter, partial(super().paint, painter, *arguments))
 
@@ -85,7 +87,7 @@ class PlotStack(pg.GraphicsLayoutWidget):
             footer.setFixedHeight(34)
 
     def add_curve(self, plot: pg.PlotItem, colour: str, thin: bool = False) -> pg.PlotCurveItem:
-        curve = (pg.PlotCurveItem if thin else _Curve)(pen=pg.mkPen(colour), connect="finite")
+        curve = (_ThinCurve if thin else _Curve)(pen=pg.mkPen(colour), connect="finite")
         plot.getViewBox().addItem(curve, ignoreBounds=True)
         return curve
 
