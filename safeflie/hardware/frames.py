@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from safeflie.core.config.hardware import MocapConfig
 from safeflie.core.drone.backend import Pose, Quaternion, Triple
+from safeflie.core.geometry.quaternions import from_angles, product
 from safeflie.core.geometry.rotations import rotate
 from safeflie.hardware.mailbox import Frame, Mailbox
 from safeflie.hardware.sources import Bodies, Sighting
@@ -15,25 +16,10 @@ UNTURNED = (0.0, 0.0, 0.0, 1.0)
 ROLL_CALL = 0.1  # s between lists of the bodies in view
 
 
-def _product(a: Quaternion, b: Quaternion) -> Quaternion:
-    return (
-        a[3] * b[0] + a[0] * b[3] + a[1] * b[2] - a[2] * b[1],
-        a[3] * b[1] - a[0] * b[2] + a[1] * b[3] + a[2] * b[0],
-        a[3] * b[2] + a[0] * b[1] - a[1] * b[0] + a[2] * b[3],
-        a[3] * b[3] - a[0] * b[0] - a[1] * b[1] - a[2] * b[2],
-    )
-
-
-def _from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
-    about_x = math.sin(roll / 2), 0, 0, math.cos(roll / 2)
-    about_y = 0, math.sin(pitch / 2), 0, math.cos(pitch / 2)
-    return _product(_product((0, 0, math.sin(yaw / 2), math.cos(yaw / 2)), about_y), about_x)
-
-
 class Mounting:
     def __init__(self, settings: MocapConfig) -> None:
         self._settings = settings
-        x, y, z, w = _from_angles(*settings.rotation)
+        x, y, z, w = from_angles(*settings.rotation)
         self._undo = -x, -y, -z, w
 
     def in_our_axes(self, seen: Sighting) -> Sighting:
@@ -50,7 +36,7 @@ class Mounting:
     ) -> tuple[Triple, Quaternion] | None:
         """The drone's centre and attitude, or with `onboard` that attitude. None for a pose that cannot be one."""
         (x, y, z), turn = self.in_our_axes(Sighting(position, orientation))
-        attitude = onboard or _product(turn, self._undo)
+        attitude: Quaternion = onboard or product(turn, self._undo)
         if not math.isfinite(x + y + z + sum(attitude)):
             return None
         dx, dy, dz = rotate(*attitude, *self._settings.offset)
@@ -121,7 +107,7 @@ class Poster:
         self._oriented |= math.isfinite(sum(seen.orientation))
         if not self._oriented:  # a single marker
             own = self._mailbox.report.get().attitude
-            onboard = _from_angles(own.roll, own.pitch, own.yaw)
+            onboard = from_angles(own.roll, own.pitch, own.yaw)
         if pose := self._mounting.drone_pose(*seen, onboard):
             self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._oriented))
             self._mailbox.pose_bell.ring()

@@ -7,7 +7,7 @@ import numpy as np
 from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.files.tables import read_table
-from safeflie.core.records.fields import FIELDS, RECORD, Phase
+from safeflie.core.records.fields import FIELDS, Phase, blank_records
 from safeflie.core.records.status import Status
 from safeflie.logs.reader import FlightLog
 
@@ -20,7 +20,7 @@ def read_exported(path: Path) -> Records:
         for name, kind in (("phase", Phase), ("status", Status))
     }
     table = read_table(path, _REQUIRED, [name for name in FIELDS if name not in _REQUIRED], words=words)
-    records = np.full(len(table.lines), np.nan, RECORD)
+    records = blank_records(len(table.lines))
     for name, values in table.columns.items():
         records[name] = values
     return records

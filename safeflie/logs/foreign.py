@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_opening
-from scipy.spatial.transform import Rotation
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.quaternions import from_angles
 from safeflie.core.records.event import Event
-from safeflie.core.records.fields import FIELDS, RECORD, Phase
+from safeflie.core.records.fields import FIELDS, Phase, blank_records
 from safeflie.logs.reader import FlightLog
 from safeflie.logs.runaway import MOST_SPEED, MOST_TILT, find_runaway
 from safeflie.logs.timestamps import mend_times, usual_step
@@ -78,7 +78,7 @@ def foreign_log(
 
 
 def _records(path: Path, values: dict[str, Array], times: Array, positions: Array) -> Records:
-    records = np.full(len(times), np.nan, RECORD)
+    records = blank_records(len(times))
     for name in values.keys() & FIELDS.keys() - {"yaw", *COMMANDS}:
         records[name] = values[name]
     records["t"] = records["clock"] = times
@@ -174,12 +174,8 @@ def _orientation(values: dict[str, Array]) -> Array:
         lengths = np.linalg.norm(quaternions, axis=1, keepdims=True)
         return quaternions / np.where(lengths > 0.5, lengths, np.nan)
     level = np.zeros(len(values["time"]))
-    angles = np.stack(
-        [values.get(role, level) for role in ("yaw", "measured_pitch", "measured_roll")], axis=1
-    )
-    quaternions = Rotation.from_euler("ZYX", np.nan_to_num(angles)).as_quat()
-    quaternions[np.isnan(angles).any(axis=1)] = np.nan
-    return quaternions
+    angles = (values.get(role, level) for role in ("measured_roll", "measured_pitch", "yaw"))
+    return np.stack(from_angles(*angles), axis=1)
 
 
 def _airborne(path: Path, records: Records) -> Array:

@@ -84,3 +84,8 @@ RECORD = np.dtype([(name, "<f8") for name in FIELDS])
 def columns(records: np.ndarray, prefix: str) -> np.ndarray:
     """The three fields PREFIXx, PREFIXy and PREFIXz as (ticks, 3)."""
     return np.stack([records[prefix + axis] for axis in "xyz"], axis=-1)
+
+
+def blank_records(count: int) -> np.ndarray:
+    """All NaN."""
+    return np.full((count, len(FIELDS)), np.nan).view(RECORD)[:, 0]

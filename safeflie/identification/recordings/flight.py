@@ -49,9 +49,10 @@ def read_flight(
     usable = np.isin(records["phase"], _CLEAR_OF_THE_GROUND) & np.isfinite(
         commands.sum(axis=1) + records["t"]
     )
-    records, commands = records[usable], commands[usable]
+    records, commands = records.compress(usable), commands[usable]  # a mask would copy field by field
+    poses = columns(records, "pose_")
     arrivals = records["t"] - (records["clock"] - records["pose_time"])
-    seen = np.flatnonzero(np.isfinite(arrivals + columns(records, "pose_").sum(axis=1)))
+    seen = np.flatnonzero(np.isfinite(arrivals + poses.sum(axis=1)))
     seen = seen[np.diff(np.maximum.accumulate(arrivals[seen]), prepend=-np.inf) > 1e-6]
     runs = np.split(seen, 1 + np.flatnonzero(np.diff(arrivals[seen]) > MAX_GAP))
     runs = [run for run in runs if len(run) > 20 and np.ptp(arrivals[run]) >= LEAST_STRETCH]
@@ -63,7 +64,7 @@ def read_flight(
     pushes = _before_shaping(records, flown.hover_thrust) if flown and shaping else _in_world(commands, yaws)
     stretches, headings, glitches = [], [], []
     for run in runs:
-        positions, sizes = remove_glitches(arrivals[run], columns(records[run], "pose_"))
+        positions, sizes = remove_glitches(arrivals[run], poses[run])
         rows = slice(run[0], run[-1] + 1)
         stretch = _resample(records["t"][rows], pushes[rows], arrivals[run], positions, dt)
         headings.append(
