@@ -73,7 +73,8 @@ class FaultyBackend:
         self.send(MOTORS_OFF)
 
     def arm(self):
-        self.drone.supervisor.request_arming(True)
+        """A real link waits until the firmware can fly. In lockstep nothing can wait."""
+        self.drone.supervisor.armed = True
 
     def disarm(self):
         pass
