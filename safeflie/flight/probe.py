@@ -110,7 +110,8 @@ class Nudges:
                 "the drone moves as it is told, but motion capture shows it tilting another way: its orientations "
                 "and its positions are in different frames"
             )
-        if not motion.disturbed and motion.gain + 2 * motion.error < WEAK_GAIN:
+        # A few poses understate their error. A drone that leans as told has z up, so it gets the benefit of more doubt.
+        if not motion.disturbed and motion.gain + (4 if tilt.clear else 2) * motion.error < WEAK_GAIN:
             return Verdict("the drone is not seen to move sideways as it is told: it is held, or z is not up")
         return Verdict(disturbed=motion.disturbed)
 

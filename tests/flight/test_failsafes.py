@@ -25,7 +25,7 @@ from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Signal
 from safeflie.identification.uncalibrated import uncalibrated_model
 from tests.flight.wrong_lab import WrongLab, Wrongs, fly_wrong
-from tests.rough import Rough
+from tests.rough import Rough, flight
 
 ROOMY = {"arena.min": [-1, -1, 0.4], "arena.max": [1, 1, 1.4], "task.type": "hover"}
 
@@ -49,6 +49,25 @@ def test_a_wrong_frame_is_named_and_the_drone_put_down(model, wrongs, settings, 
     flown = fly_wrong(model, wrongs, **settings)
     assert list(flown.faults) == ["wrong_frame"] and re.search(said, flown.faults["wrong_frame"])
     assert np.linalg.norm(flown.positions - flown.positions[0], axis=1).max() < 0.25
+
+
+def test_a_drone_that_leans_but_does_not_move_is_put_down(model):
+    class Tethered(WrongLab):
+        def read(self, time):
+            reading = super().read(time)
+            x, y, z = reading.pose.position
+            held = x - reading.truth.position[0], y - reading.truth.position[1], z
+            return reading._replace(pose=reading.pose._replace(position=held))
+
+    assert "it is held" in fly_wrong(model, backend=Tethered, **ROOMY).faults["wrong_frame"]
+
+
+def test_the_few_poses_of_a_slow_loop_do_not_make_a_sound_drone_seem_held():
+    lab = {"sim__mass_error": 0.07096, "sim__wind": [-0.3888, 0.4104, 0.3066], "sim__start_yaw": -1.7373}
+    summary, _ = flight(
+        None, controller="lqr", task__type="hover", task__duration=1, rate=25, seed=394, **lab
+    )
+    assert summary["faults"] == []
 
 
 @pytest.mark.parametrize("nudged", [23, 26, 1000])
