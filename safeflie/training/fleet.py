@@ -6,6 +6,7 @@ Each half has its own random numbers, so a seed gives the same run whether or no
 import gc
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 
 import numpy as np
 
@@ -49,8 +50,11 @@ class Fleet:
         self, config: Config, model: DroneModel, count: int, seed: Sequence[int], parallel: bool
     ) -> None:
         second = config, model, count // 2, [*seed, 1]
-        self._worker = start_worker() if parallel and count > 1 else None
-        self._second = _Half(*second) if not parallel and count > 1 else None
+        self._worker = None
+        if parallel and count > 1:
+            with suppress(RunError):  # one process gives the same run
+                self._worker = start_worker()
+        self._second = _Half(*second) if self._worker is None and count > 1 else None
         if self._worker is not None:
             self._prepared = self._worker.submit(_prepare_elsewhere, *second)
         try:

@@ -81,14 +81,19 @@ def test_a_command_says_so_and_leaves_no_partial_file(run, command):
     assert [path for path in Path("out").rglob("*") if path.is_file() and path.stat().st_size] == []
 
 
-@pytest.mark.parametrize("command", [FLY, pytest.param("calibrate --log", marks=SLOW)])
-def test_a_flight_goes_on_and_its_log_keeps_what_it_has(run, command):
-    run(f"{command} whole.mcap")
-    _, said = run(f"{command} part.mcap", room=Path("whole.mcap").stat().st_size * 2 // 3)
+def test_a_flight_goes_on_and_its_log_keeps_what_it_has(run):
+    run(f"{FLY} whole.mcap")
+    _, said = run(f"{FLY} part.mcap", room=Path("whole.mcap").stat().st_size * 2 // 3)
     whole, part = read_log("whole.mcap"), read_log("part.mcap")
     assert "completed" in said and "File too large" in said and part.damage
     assert len(part.records) > len(whole.records) / 4
     assert part.records["z"][:100] == pytest.approx(whole.records["z"][:100], abs=1e-6)
+
+
+def test_a_calibration_makes_no_model_of_a_log_that_ends_early(run):
+    status, said = run("calibrate --out drone.yaml --log part.mcap", room=300_000)
+    assert status == 1 and "File too large" in said and read_log("part.mcap").damage
+    assert "ended before the calibration did" in said and not Path("drone.yaml").exists()
 
 
 def test_output_sent_to_a_full_disk_gets_a_message(tmp_path):

@@ -45,7 +45,9 @@ def command(
     with stdout_reserved():
         result = calibrate(config, out, log, partial(fly_headless, consent=Consent(arm)))
     rows, identified = summary_rows(result), result["identified"]
-    if identified is not None:
+    if identified is None:
+        rows.append(("Model", "none: the flight, or its log, ended before the calibration did"))
+    else:
         rows += [("", ""), *identify_rows(identified)]
         if out is None and identified["proved"]:
             rows.append(("Next", shlex.join(["safeflie", "identify", result["log"], "--out", "model.yaml"])))
