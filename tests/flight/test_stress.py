@@ -57,7 +57,7 @@ def complaints_without_fault(rng, settings, seconds):
         f"{kind}: {result['faults']}": result["outcome"] == "completed",
         f"{kind}: violation": result["violations"] == 0,
         f"{kind}: recovering": not (records["status"] == Status.RECOVERING).any(),
-        f"{kind}: thrust cut in the air": records["true_z"][-1] - records["true_z"][0] < 0.01,
+        f"{kind}: not landed": records["true_z"][-1] < 0.02,
     }
     return len(records), [text for text, holds in checks.items() if not holds]
 
