@@ -47,5 +47,5 @@ lock: .venv/dev.stamp
 	touch $@
 
 .venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install -q -c requirements.lock -e '.[train,onnx,dev,ray]'
+	$(BIN)/pip install -q -c requirements.lock -e '.[train,onnx,bags,dev,ray]'
 	touch $@

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from safeflie.core.arrays import Array
-from safeflie.core.drone.backend import Backend, Link
+from safeflie.core.drone.backend import Aided, Backend, Link
 from safeflie.core.errors import RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
@@ -30,12 +30,15 @@ def run_loop(
     """The listeners run after the command has gone out, and must not block. `link` is `backend`, if it is real."""
     wanted, armed, period = True, False, 1e6 * tick.model.dt
     overruns: deque[bool] = deque(maxlen=AMONG)
+    aided = backend if isinstance(backend, Aided) else None
     for deadline, lateness in clock:
         reading = backend.read(deadline)
         began = perf_counter()
         command, row = tick.step(deadline, reading)
+        if aided is not None:
+            aided.forward(tick.flight.senses.pose)
         if link is not None:
-            link.brief(tick.flight.senses.pose, tick.flight.hand_over(deadline))
+            link.brief(tick.flight.hand_over(deadline))
         backend.send(command)
         took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)
         row[AT["lateness_us"]] = 1e6 * lateness

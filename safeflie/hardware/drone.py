@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from safeflie.core.config import Config
-from safeflie.core.drone.backend import Link, LinkState, Pose, Reading
+from safeflie.core.drone.backend import Link, LinkState, Reading
 from safeflie.core.drone.checks import refuse_on_failure
 from safeflie.core.drone.firmware import FirmwareState, firmware_state
 from safeflie.core.drone.hand_over import HandOver
@@ -49,8 +49,8 @@ class _GuardianPort(Port):
             return reading
         return reading._replace(telemetry=reading.telemetry._replace(link_state=LinkState.NORMAL))
 
-    def brief(self, pose: Pose, hand_over: HandOver) -> None:
-        self._pose = pose
+    def brief(self, hand_over: HandOver) -> None:
+        """Nobody takes over from the guardian."""
 
 
 class Drone:

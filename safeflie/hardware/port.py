@@ -42,8 +42,10 @@ class Port:
             if time.monotonic() > spin_until:
                 self.mailbox.pose_bell.wait(min(left, NAP))
 
-    def brief(self, pose: Pose, hand_over: HandOver) -> None:
+    def forward(self, pose: Pose) -> None:
         self._pose = pose
+
+    def brief(self, hand_over: HandOver) -> None:
         self.mailbox.hand_over.put(hand_over)
 
     def send(self, command: Command) -> None:

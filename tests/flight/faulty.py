@@ -61,7 +61,10 @@ class FaultyBackend:
             drone.take_pose(self._told.position, self._told.orientation)
         self._command, self._told = None, NO_POSE
 
-    def brief(self, pose, hand_over):
+    def forward(self, pose):
+        pass
+
+    def brief(self, hand_over):
         self._told, self.hand_over = pose, copy.deepcopy(hand_over)
 
     def send(self, command):

@@ -5,7 +5,7 @@ SI units and radians; x forward, y left, z up. Positive roll accelerates to -y, 
 
 from enum import IntEnum
 from math import nan
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.hand_over import HandOver
@@ -54,6 +54,11 @@ class Telemetry(NamedTuple):
     link_state: float = nan  # a LinkState
     handover: float = nan  # s from the last tick's pose arriving until the radio library had its command
     lift: float = nan  # g, the accelerometer along the thrust axis
+    acc_x: float = nan  # g, the same along the drone's own x and y
+    acc_y: float = nan
+    gyro_x: float = nan  # rad/s, about the drone's own axes
+    gyro_y: float = nan
+    gyro_z: float = nan
 
 
 class Truth(NamedTuple):
@@ -87,7 +92,15 @@ class Backend(Protocol):
         """Release the drone. Called on the ground."""
 
 
-class Link(Backend, Protocol):
+@runtime_checkable
+class Aided(Protocol):
+    """A backend whose drone levels itself by the poses that the tick passes on."""
+
+    def forward(self, pose: Pose) -> None:
+        """Before each `send`: the drone's centre and attitude, or NO_POSE. A NaN orientation sends the position alone."""
+
+
+class Link(Backend, Aided, Protocol):
     """A real drone: it must be armed, and a guardian stands by to land it."""
 
     def checks(self) -> list[Check]:
@@ -102,5 +115,5 @@ class Link(Backend, Protocol):
     def await_pose(self, after: float, until: float) -> float:
         """Wait, at most until `until`, for a pose newer than `after`. Returns the time of the newest."""
 
-    def brief(self, pose: Pose, hand_over: HandOver) -> None:
-        """Before each `send`: the gated pose (NO_POSE if none), and what the guardian needs to take over."""
+    def brief(self, hand_over: HandOver) -> None:
+        """Before each `send`: what the guardian needs to take over."""

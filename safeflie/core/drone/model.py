@@ -25,7 +25,8 @@ from safeflie.core.files.documents import read_yaml, replace_atomically, write_y
 POSITION, VELOCITY, ACCELERATION, LAST_COMMAND = 0, 1, 2, 5
 
 # Version 1 has no shaping, proof, or limits on the sideways sum, climb and yaw. In version 2 a proof has no digest.
-FORMAT_VERSION = 3
+# Version 3 has no markers or gains.
+FORMAT_VERSION = 4
 
 
 class Response(Section):
@@ -92,6 +93,15 @@ class Shaping(Section):
     damping: float = Field(ge=0.02, le=1)
 
 
+class Markers(Section):
+    """How the rigid body sits on the drone, beyond `mocap.offset` and `mocap.rotation`. Flights take it out of each pose."""
+
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """From the centre of mass to the rigid body's origin: forward, left and up, m."""
+    rotation: tuple[float, float, float] | None = None
+    """The roll, pitch and yaw that it shows when the drone is level and faces +x, rad. If unknown, the accelerometer tells."""
+
+
 class Proof(Section):
     """The flight that attacked the filter on this model, at its full limits."""
 
@@ -142,6 +152,9 @@ class DroneModel(Section):
     shaping: Shaping | None = None
     onboard: Literal["poses", "drag", "positions"] | None = None
     """What kept the drone's own attitude true in those flights, where that is known."""
+    markers: Markers = Markers()
+    gains: tuple[tuple[str, float], ...] = ()
+    """The firmware's attitude and rate gains in those flights, as pairs of name and value, where they are known."""
     proof: Proof | None = None
     awaits: Literal["range", "proof", "last-proof"] | None = None
     """In a calibration that is under way, the flight that comes next."""
@@ -240,7 +253,7 @@ def parse_model(data: dict, source: str) -> DroneModel:
     """A model that was edited after its proof comes without the proof."""
     if data.get("format") != "safeflie-model":
         raise InputError(f"{source}: not a safeflie model; `safeflie identify` makes one")
-    if data.get("version") not in (1, 2, FORMAT_VERSION):
+    if data.get("version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{source}: model format {data.get('version')!r} is unknown to this release; upgrade safeflie"
         )

@@ -76,6 +76,8 @@ FIELDS: dict[str, tuple[str, str]] = {
     "link_state": ("", "0 normal, 1 the guardian is flying, 2 it has landed, 3 emergency stop"),
     "handover": ("s", "at the tick before: from its pose's arrival until the radio library had its command"),
     "lift": ("g", "the drone's own accelerometer, along its thrust axis"),
+    **{f"acc_{axis}": ("g", "the same, along the drone's own x and y") for axis in "xy"},
+    **_xyz("gyro_", "rad/s", "the drone's own gyro"),
 }
 
 RECORD = np.dtype([(name, "<f8") for name in FIELDS])
