@@ -109,7 +109,7 @@ def network():
     import torch
     from onnx import helper, numpy_helper
 
-    from safeflie.controllers.network import forward, pack
+    from safeflie.controllers.network import Network, run
 
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -141,11 +141,15 @@ def network():
             linear(33, width), tanh(), linear(width, width), tanh(), linear(width, 3)
         )
         layers = [(each.weight.detach().numpy(), each.bias.detach().numpy()) for each in module[::2]]
-        packed, buffers, seen = pack(layers), np.ones((2, width), np.float32), np.ones((1, 33), np.float32)
+        program, buffers, seen = (
+            Network.of(layers).program,
+            np.ones((2, width), np.float32),
+            np.ones((1, 33), np.float32),
+        )
         session, tensor, (values, spare) = in_onnx(layers), torch.from_numpy(seen), buffers
         peers = {"onnxruntime": lambda: session.run(None, {"x0": seen}), "torch": lambda: module(tensor)}
         compare(
-            f"Evaluate a policy {width} wide", "µs", lambda: forward(*packed, 0, values, spare), peers, 2000
+            f"Evaluate a policy {width} wide", "µs", lambda: run(program, None, values, spare), peers, 2000
         )
 
     case(64)

@@ -1,61 +1,49 @@
-"""Flies a network through the interface that describes it, with its whole look-ahead in one compiled call."""
+"""Flies a network through the interface that describes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from safeflie.controllers.interface import Interface
-from safeflie.controllers.look_ahead import attitude_after, next_state, roll_on, turn_on
+from safeflie.controllers.look_ahead import NO_PLAN, Course, View, begin_course, look_ahead, view_of
+from safeflie.controllers.network import Network, Program, run
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.snapshot import snapshot
-from safeflie.controllers.stages import Kind, Program, Stage, clipping, compile_stages, run
+from safeflie.controllers.stages import Kind, Stage, clipping
 from safeflie.controllers.wiring import Memory, Wires, Wiring, copy_of, fill_inputs, fill_proposal, push
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
 from safeflie.core.drone.attitude import Motion
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
-from safeflie.core.geometry.region import Space
-from safeflie.core.kernels import kernel
+from safeflie.core.geometry.region import Region, Space
+from safeflie.core.kernels import in_place, kernel, subroutine
+
+
+def shaped(network: Network, interface: Interface) -> Network:
+    """With the interface's squash and clip."""
+    squash = [Stage(Kind.TANH)] if interface.squash == "tanh" else []
+    return Network([*network.stages, *squash, *([clipping(*interface.clip)] if interface.clip else [])])
 
 
 class DescribedController:
-    """Steps after the first advance a copy of the history and of the recurrent layers' state."""
+    """Its whole look-ahead is one compiled call, which advances a copy of the history and of the recurrent state."""
 
-    def __init__(self, stages: Sequence[Stage], interface: Interface, model: DroneModel) -> None:
-        ending = [Stage(Kind.TANH)] if interface.squash == "tanh" else []
-        self.program = compile_stages(
-            [*stages, *ending, *([clipping(*interface.clip)] if interface.clip else [])]
-        )
-        self.wiring = Wiring(interface, model)
-        self.hidden = np.zeros(self.program.memory, np.float32)
+    def __init__(self, network: Network, interface: Interface, model: DroneModel) -> None:
+        self.network, self.wiring = shaped(network, interface), Wiring(interface, model)
         self._columns = YAW_RATE + interface.turns
-        self._no_plan = np.empty((0, *self.wiring.motion.dynamics.shape[:2]))
+        self.reset()
 
     def reset(self) -> None:
         self.wiring.reset()
-        self.hidden[:] = 0
+        self.hidden = snapshot(self.network.at_first)
 
     def propose(self, situation: Situation, count: int) -> Array:
-        wiring = self.wiring
-        return _look_ahead(
-            self.program,
-            wiring.wires,
-            wiring.motion,
-            situation.inputs,
-            wiring.memory,
-            self.hidden,
-            situation.state,
-            situation.attitude,
-            self._no_plan if situation.planned is None else situation.planned,
-            situation.reference,
-            situation.heading,
-            situation.region.space,
-            count,
-            self._columns,
-        )
+        wiring, view = self.wiring, view_of(situation, self.wiring.motion)
+        proposals = _propose(self.network.program, self.hidden, wiring.wires, wiring.memory, view, count)
+        return np.ascontiguousarray(proposals[:, : self._columns])
 
 
 class TaskController(DescribedController):
@@ -63,83 +51,115 @@ class TaskController(DescribedController):
 
     def __init__(
         self,
-        stages: Sequence[Stage],
+        network: Network,
         interface: Interface,
         model: DroneModel,
         observe: Callable[[Observation], Array],
     ) -> None:
-        super().__init__(stages, interface, model)
-        self._observe, self._inputs = observe, int(self.program.steps[0]["inputs"])
+        super().__init__(network, interface, model)
+        self._observe = observe
 
     def propose(self, situation: Situation, count: int) -> Array:
-        observe, hidden, wiring, motion = self._observe, self.hidden, self.wiring, self.wiring.motion
-        state, heading, proposals = situation.state, situation.heading, np.empty((count, 4))
-        values, spare = np.empty((2, self.program.width), np.float32)
-        for step in range(count):
-            if step == 1:
-                observe, hidden = snapshot(observe), hidden.copy()
-            if step:
-                state = next_state(situation, motion, state, proposals, step)
-            values[: self._inputs] = self._seen(
-                observe, Observation(situation, motion, step, state, proposals)
-            )
-            outputs = run(self.program, hidden, values, spare)[None, : len(wiring.wires.outputs)]
-            attitude = attitude_after(motion, situation.attitude, heading, proposals, step)
-            proposals[step] = wiring.proposals(
-                outputs, state[None], attitude, heading[None], np.array([step])
-            )
-        return proposals[:, : self._columns].copy()
+        view = view_of(situation, self.wiring.motion)
+        course, asked = begin_course(view, count), [situation, self._observe, self.hidden]
+        self._ask(asked, view, course, 0)
+        self.hidden = asked[2]
+        if count > 1:
+            look_ahead(self._ask, [situation, snapshot(self._observe), self.hidden], view, course)
+        return course.proposals[:, : self._columns].copy()
 
-    def _seen(self, observe: Callable[[Observation], Array], observation: Observation) -> Array:
+    def _ask(self, asked: list[Any], view: View, course: Course, step: int) -> None:
+        situation, observe, hidden = asked
         try:
-            seen = observe(observation)
+            seen = observe(Observation(situation, view.motion, step, course))
         except InputError as error:
             raise ControllerError(str(error)) from None
-        if len(seen) != self._inputs:
+        if len(seen) != self.network.inputs:
             raise ControllerError(
-                f"the task's observation has {len(seen)} numbers, but the policy takes {self._inputs}"
+                f"the task's observation has {len(seen)} numbers, but the policy takes {self.network.inputs}"
             )
-        return seen
+        outputs, asked[2] = self.network.step(np.asarray(seen, np.float32), hidden)
+        _act(self.wiring.wires, view.motion, view.heading, course, step, outputs)
+
+
+def look_ahead_of_batch(
+    network: Network,
+    wiring: Wiring,
+    states: Array,
+    attitudes: Records,
+    planned: Array | None,
+    references: Array,
+    headings: Array,
+    steps: Integers,
+    region: Region,
+    inputs: InputSet,
+    outputs: Array,
+    firsts: Array,
+    count: int,
+) -> Array:
+    """(drones, count, 3) accelerations, which begin with `firsts`, the proposals of this step's `outputs`.
+
+    `network` is already `shaped`, and not recurrent. Drone i is at row steps[i] of references[i] and headings[i].
+    """
+    plans = np.empty((len(states), *NO_PLAN.shape)) if planned is None else planned
+    shared = network.program, wiring.wires, wiring.memory, wiring.motion, inputs, region.space
+    return _of_batch(*shared, (states, attitudes, plans, references, headings, steps, outputs, firsts), count)
 
 
 @kernel
-def _look_ahead(
+def _propose(program: Program, hidden: Any, wires: Wires, memory: Memory, view: View, count: int) -> Array:
+    values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
+    course, zero = (
+        begin_course(view, count),
+        np.int64(0),
+    )  # typed, or `_ask` is compiled again for the literal
+    _ask((program, hidden, wires, memory, zero, values, spare), view, course, zero)
+    later = None if hidden is None else hidden.copy()
+    look_ahead(_ask, (program, later, wires, copy_of(memory), zero, values, spare), view, course)
+    return course.proposals
+
+
+@kernel
+def _of_batch(
     program: Program,
     wires: Wires,
+    memory: Memory,
     motion: Motion,
     inputs: InputSet,
-    memory: Memory,
-    hidden: Any,
-    state: Array,
-    attitude: Records,
-    planned: Array,
-    reference: Array,
-    heading: Array,
     space: Space,
+    drones: Any,
     count: int,
-    columns: int,
 ) -> Array:
-    proposals, proposal, attitude = np.empty((count, columns)), np.empty(4), attitude.copy()
+    states, attitudes, planned, references, headings, steps, outputs, firsts = drones
     values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
-    for step in range(count):
-        if step == 1:
-            memory, hidden = (
-                copy_of(memory),
-                hidden.copy(),
-            )
-        if step:
-            turn_on(motion, attitude[0], proposal[YAW_RATE])
-            state = (
-                planned[step]
-                if len(planned)
-                else roll_on(motion.dynamics, motion.limits, inputs, state, proposal)
-            )
-        posture = fill_inputs(
-            wires, motion, memory, 0, state, attitude[0], reference, heading, step, space, values
-        )
-        outputs = run(program, hidden, values, spare)
-        fill_proposal(wires, motion, outputs, posture, attitude[0], heading, step, proposal)
-        push(memory, 0, outputs)
-        for column in range(columns):
-            proposals[step, column] = proposal[column]
+    proposals, memory = np.empty((len(states), count, 3)), copy_of(memory)
+    for i in range(len(states)):
+        now = states[i], attitudes[i : i + 1], planned[i], references[i, steps[i] :], headings[i, steps[i] :]
+        view = View(motion, inputs, space, *now)
+        course = begin_course(view, count)
+        for column in range(4):
+            course.proposals[0, column] = firsts[i, column]
+        push(memory, i, outputs[i])
+        look_ahead(_ask, (program, None, wires, memory, i, values, spare), view, course)
+        for step in range(count):
+            for axis in range(3):
+                proposals[i, step, axis] = course.proposals[step, axis]
     return proposals
+
+
+@subroutine
+def _ask(asked: Any, view: View, course: Course, step: int) -> None:
+    program, hidden, wires, memory, drone, values, spare = asked
+    state, attitude, motion = course.states[step], course.attitudes[step], view.motion
+    fill_inputs(
+        wires, motion, memory, drone, state, attitude, view.reference, view.heading, step, view.space, values
+    )
+    run(program, hidden, values, spare)
+    _act(wires, motion, view.heading, course, step, values)
+    push(memory, drone, values)
+
+
+@in_place
+def _act(wires: Wires, motion: Motion, heading: Array, course: Course, step: int, outputs: Any) -> None:
+    state, attitude = course.states[step], course.attitudes[step]
+    fill_proposal(wires, motion, outputs, state, attitude, heading, step, course.proposals[step])

@@ -11,7 +11,8 @@ import numpy as np
 from safeflie.controllers import features
 from safeflie.controllers.feedforward import total_lags
 from safeflie.controllers.lqr import lqr_law
-from safeflie.controllers.network import Layer, NetworkController, pack
+from safeflie.controllers.native import NetworkController
+from safeflie.controllers.network import Layer, Network
 from safeflie.controllers.sums import summed
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
@@ -71,13 +72,13 @@ def perceptron_for(layers: Sequence[Layer], model: DroneModel, margins: Array) -
 class GeneralController(NetworkController):
     """Takes the margins of whichever filter it flies behind."""
 
-    def __init__(self, layers: Sequence[Layer], model: DroneModel, closing: float) -> None:
+    def __init__(self, layers: Sequence[Layer], model: DroneModel) -> None:
         self._layers, self._model = layers, model
         self._margins: Array = np.zeros(3)
-        super().__init__(perceptron_for(layers, model, self._margins), model, closing=closing)
+        super().__init__(perceptron_for(layers, model, self._margins), model)
 
     def propose(self, situation: Situation, count: int) -> Array:
         if situation.margins is not self._margins:
             self._margins = situation.margins
-            self.weights = pack(perceptron_for(self._layers, self._model, self._margins))[0]
+            self.network = Network.of(perceptron_for(self._layers, self._model, self._margins))
         return super().propose(situation, count)

@@ -7,7 +7,7 @@ from scipy.linalg import solve_continuous_are
 
 from safeflie.controllers.features import linear_law
 from safeflie.controllers.feedforward import feedforward, total_lags
-from safeflie.controllers.network import NetworkController
+from safeflie.controllers.native import NetworkController
 from safeflie.core.arrays import Array
 from safeflie.core.drone.model import DroneModel
 

@@ -1,76 +1,110 @@
-"""A multilayer perceptron on the features, evaluated in numba with its whole look-ahead in one call.
-
-PID and LQR are networks of one layer, so every built-in controller takes this path.
-"""
+"""The evaluator of networks, in numba. Built-in controllers, policy files and training's rollouts all run it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers.features import fill_features, steps_ahead
-from safeflie.core.arrays import Array, Integers
-from safeflie.core.drone.dynamics import step_axis
-from safeflie.core.drone.model import DroneModel
-from safeflie.core.geometry.input_set import InputSet, clip_input
+from safeflie.controllers.stages import BY_LABEL, GATES, Kind, Stage, widths_of
+from safeflie.core.arrays import Array, Records
 from safeflie.core.kernels import in_place, kernel, subroutine
 
-if TYPE_CHECKING:  # the kernels here would otherwise be compiled anew whenever the geometry changes
-    from safeflie.core.controller import Situation
-
-ACTIVATIONS = ("tanh", "relu")
 _CACHE_LINE = 64  # bytes; a wide network is a seventh slower when its loads straddle two
+_STEP = np.dtype([(name, "i8") for name in ("kind", "inputs", "outputs", "weights", "memory")])
 
 Layer = tuple[Array, Array]  # weights (outputs, inputs) and biases (outputs,)
 
 
-class NetworkController:
-    """Hidden layers use `activation`; the last is linear and gives accelerations in m/s². `closing` is a policy's."""
-
-    def __init__(
-        self, layers: Sequence[Layer], model: DroneModel, activation: str = "tanh", closing: float = 0.0
-    ) -> None:
-        self._closing = float(closing)
-        self.weights, self._sizes = pack(layers)
-        self._activation = ACTIVATIONS.index(activation)
-        self._dynamics, self._limits = model.dynamics(), model.accelerations
-        self._preview = steps_ahead(model.rate)
-        self._no_plan = np.empty((0, *self._dynamics.shape[:2]))
-
-    def reset(self) -> None:
-        pass
-
-    def propose(self, situation: "Situation", count: int) -> Array:
-        reference, planned = situation.reference, situation.planned
-        if len(reference) < count + self._preview:
-            raise ValueError(f"{count + self._preview} steps of reference are needed, got {len(reference)}")
-        return _look_ahead(
-            self.weights,
-            self._sizes,
-            self._activation,
-            self._dynamics,
-            self._limits,
-            situation.inputs,
-            situation.state,
-            self._no_plan if planned is None else planned,
-            reference,
-            self._preview,
-            situation.region.bounds,
-            self._closing,
-            count,
-        )
+def perceptron(layers: Sequence[Layer], activation: str = "tanh") -> list[Stage]:
+    """The last layer is linear."""
+    between = Stage(BY_LABEL[activation])
+    return [stage for layer in layers for stage in (Stage(Kind.DENSE, layer), between)][:-1]
 
 
-def pack(layers: Sequence[Layer]) -> tuple[Any, Integers]:
-    """One float32 array, each layer's weights by input and then its biases, and the layers' widths."""
-    flat = np.concatenate([part.ravel() for weights, biases in layers for part in (weights.T, biases)])
-    room = np.empty(len(flat) + _CACHE_LINE // 4, np.float32)
-    aligned = room[-room.ctypes.data % _CACHE_LINE // 4 :][: len(flat)]
-    aligned[:] = flat
-    return aligned, np.array([layers[0][0].shape[1], *(len(biases) for _, biases in layers)])
+class Program(NamedTuple):
+    """Stages as `run` takes them."""
+
+    steps: Records
+    weights: Any  # float32: each layer's by input, and then its biases
+    width: int  # that a buffer needs
+
+
+class Network:
+    """A chain of stages. It keeps no state: that of its recurrent layers is handed in and out."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self.stages, widths = list(stages), widths_of(stages, "the network")
+        self.inputs, self.outputs = widths[0], widths[-1]
+        steps, parts, start, memory, widest = np.zeros(len(stages), _STEP), [], 0, 0, max(widths)
+        for index, (kind, tensors) in enumerate(stages):
+            inputs, outputs = widths[index : index + 2]
+            steps[index] = kind, inputs, outputs, start, memory
+            for tensor in tensors:
+                each = kind in (Kind.SCALE, Kind.CLIP)
+                parts.append(np.broadcast_to(tensor, inputs) if each else tensor.T.ravel())
+                start += len(parts[-1])
+            if kind in GATES:
+                memory += outputs * (2 if kind == Kind.LSTM else 1)
+                widest = max(widest, 2 * GATES[kind] * outputs)
+        room = np.empty(start + _CACHE_LINE // 4, np.float32)
+        weights = room[-room.ctypes.data % _CACHE_LINE // 4 :][:start]
+        weights[:] = np.concatenate(parts)
+        self.program = Program(steps, weights, widest)
+        # None spares a network without recurrent layers their compilation.
+        self.at_first: Any = np.zeros(memory, np.float32) if memory else None
+
+    @staticmethod
+    def of(layers: Sequence[Layer], activation: str = "tanh") -> "Network":
+        return Network(perceptron(layers, activation))
+
+    def __call__(self, inputs: Array) -> Array:
+        """The outputs, float32, for each row of `inputs` as a first step."""
+        rows = np.ascontiguousarray(inputs, np.float32).reshape(-1, self.inputs)
+        hidden = None if self.at_first is None else np.tile(self.at_first, (len(rows), 1))
+        return _run_rows(self.program, hidden, rows).reshape(*np.shape(inputs)[:-1], self.outputs)
+
+    def step(self, inputs: Array, hidden: Any) -> tuple[Array, Any]:
+        """The outputs and the next state, for float32 `inputs`. The first state is `at_first`."""
+        rows = None if hidden is None else hidden[None].copy()
+        return _run_rows(self.program, rows, inputs[None])[0], None if rows is None else rows[0]
 
 
 @kernel
+def _run_rows(program: Program, hidden: Any, rows: Any) -> Any:
+    values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
+    out = np.empty((len(rows), program.steps[-1].outputs), np.float32)
+    for row in range(len(rows)):
+        for k in range(rows.shape[1]):
+            values[k] = rows[row, k]
+        if hidden is None:
+            run(program, None, values, spare)
+        else:
+            run(program, hidden[row], values, spare)
+        for k in range(out.shape[1]):
+            out[row, k] = values[k]
+    return out
+
+
+@in_place
+def run(program: Program, hidden: Any, values: Any, spare: Any) -> None:
+    """Turn the inputs in `values` into the outputs, and advance `hidden`. Both buffers are float32, `width` long."""
+    given = values
+    for step in program.steps:
+        weights, inputs = program.weights[step.weights :], values[: step.inputs]
+        if step.kind == Kind.DENSE.value:
+            dense(weights, inputs, spare[: step.outputs])
+            values, spare = spare, values
+        elif step.kind > Kind.LSTM.value:
+            _each(step.kind, weights, inputs)
+        elif hidden is not None:
+            _recur(step.kind == Kind.LSTM.value, weights, inputs, hidden[step.memory :], step.outputs, spare)
+            for k in range(step.outputs):
+                values[k] = hidden[step.memory + k]
+    for k in range(program.steps[-1].outputs):
+        given[k] = values[k]
+
+
+@subroutine
 def tanh(x: Any) -> Any:
     """Within 4e-7, in a form that vectorises: Lambert's continued fraction for x / 2, then the double angle."""
     f = np.float32
@@ -104,71 +138,57 @@ def dense(weights: Any, inputs: Any, outputs: Any) -> None:
             outputs[k] += a * wa[k]
 
 
-@in_place
-def forward(weights: Any, sizes: Integers, activation: int, values: Any, spare: Any) -> None:
-    """Turn the inputs in `values` into the outputs. Both buffers are float32 and as wide as the widest layer."""
-    start, given = 0, values
-    for layer in range(1, len(sizes)):
-        outputs = spare[: sizes[layer]]
-        dense(weights[start:], values[: sizes[layer - 1]], outputs)
-        start += (sizes[layer - 1] + 1) * sizes[layer]
-        if layer < len(sizes) - 1 and activation == 0:
-            for k in range(len(outputs)):
-                outputs[k] = tanh(outputs[k])
-        elif layer < len(sizes) - 1:
-            for k in range(len(outputs)):
-                outputs[k] = np.float32(0) if outputs[k] < 0 else outputs[k]
-        values, spare = spare, values
-    for k in range(sizes[-1]):
-        given[k] = values[k]
-
-
-@in_place
-def roll(
-    dynamics: Array, limits: Array, inputs: InputSet, state: Array, proposal: Any, following: Array
-) -> None:
-    """Write the model's next state, (3, n), under a proposal clipped to `inputs` and `limits`. It is not `state`."""
-    asked = clip_input(inputs, (proposal[0], proposal[1], proposal[2]))
-    for axis in range(3):
-        step_axis(
-            dynamics[axis], state[axis], min(max(asked[axis], -limits[axis]), limits[axis]), following[axis]
-        )
+@subroutine
+def _sigmoid(x: Any) -> Any:
+    return np.float32(0.5) * (np.float32(1) + tanh(np.float32(0.5) * x))
 
 
 @subroutine
-def close_in(bounds: Array, closing: float, step: int, preview: int, walls: Array) -> None:
-    """Fill `walls` with those that a policy sees at `step` of a look-ahead: `closing` nearer by the features' LEAD."""
-    nearer = closing * min(3 * step / preview, 1.0)
-    for axis in range(3):
-        walls[axis, 0], walls[axis, 1] = bounds[axis, 0] + nearer, bounds[axis, 1] - nearer
+def _recur(lstm: bool, weights: Any, inputs: Any, memory: Any, size: int, spare: Any) -> None:
+    """One step of torch's GRU or LSTM. `memory` holds the output, and then an LSTM's cells."""
+    rows = size * (4 if lstm else 3)
+    new, old = spare[:rows], spare[rows : 2 * rows]
+    dense(weights, inputs, new)
+    dense(weights[(len(inputs) + 1) * rows :], memory[:size], old)
+    for k in range(2 * size):
+        new[k] = _sigmoid(new[k] + old[k])
+    first, second, third, third_old = new, new[size:], new[2 * size :], old[2 * size :]
+    if lstm:
+        cells, fourth, fourth_old = memory[size:], new[3 * size :], old[3 * size :]
+        for k in range(size):
+            cells[k] = second[k] * cells[k] + first[k] * tanh(third[k] + third_old[k])
+        for k in range(size):
+            memory[k] = _sigmoid(fourth[k] + fourth_old[k]) * tanh(cells[k])
+    else:
+        for k in range(size):
+            candidate = tanh(third[k] + first[k] * third_old[k])
+            memory[k] = candidate + second[k] * (memory[k] - candidate)
 
 
-@kernel
-def _look_ahead(
-    weights: Any,
-    sizes: Integers,
-    activation: int,
-    dynamics: Array,
-    limits: Array,
-    inputs: InputSet,
-    state: Array,
-    planned: Array,
-    reference: Array,
-    preview: int,
-    bounds: Array,
-    closing: float,
-    count: int,
-) -> Array:
-    proposals, walls = np.empty((count, 3)), np.empty((3, 2))
-    values, spare = np.empty(sizes.max(), np.float32), np.empty(sizes.max(), np.float32)
-    ahead = planned if len(planned) else np.empty((count, *state.shape))
-    for j in range(count):
-        if j and not len(planned):
-            roll(dynamics, limits, inputs, state, proposals[j - 1], ahead[j])
-        state = ahead[j] if j else state
-        close_in(bounds, closing, j, preview, walls)
-        fill_features(state, reference, j, preview, walls, values)
-        forward(weights, sizes, activation, values, spare)
-        for axis in range(3):
-            proposals[j, axis] = values[axis]
-    return proposals
+@subroutine
+def _each(kind: int, weights: Any, x: Any) -> None:
+    """A stage that treats each value alone, in place. NaN stays NaN."""
+    size, zero = len(x), np.float32(0)
+    if kind == Kind.TANH.value:
+        for k in range(size):
+            x[k] = tanh(x[k])
+    elif kind == Kind.SCALE.value:
+        for k in range(size):
+            x[k] -= weights[k]  # in a loop of its own, so that it is not reordered
+        for k in range(size):
+            x[k] = x[k] * weights[size + k] + weights[2 * size + k]
+    elif kind == Kind.CLIP.value:
+        for k in range(size):
+            low, high = weights[k], weights[size + k]
+            x[k] = low if x[k] < low else (high if x[k] > high else x[k])
+    elif kind == Kind.RELU.value or kind == Kind.LEAKY_RELU.value:
+        slope = zero if kind == Kind.RELU.value else np.float32(0.01)
+        for k in range(size):
+            x[k] = slope * x[k] if x[k] < zero else x[k]
+    elif kind == Kind.ELU.value:
+        for k in range(size):
+            half = tanh(np.float32(0.5) * x[k])  # expm1 by way of tanh, which vectorises
+            x[k] = np.float32(2) * half / (np.float32(1) - half) if x[k] < zero else x[k]
+    else:
+        for k in range(size):
+            x[k] = _sigmoid(x[k]) * (x[k] if kind == Kind.SILU.value else np.float32(1))

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.controllers.look_ahead import posture_after
-from safeflie.core.arrays import Array
+from safeflie.controllers.look_ahead import Course
+from safeflie.core.arrays import Array, Records
 from safeflie.core.controller import PREVIEW, Situation
-from safeflie.core.drone.attitude import Motion, Posture
+from safeflie.core.drone.attitude import Motion, Posture, posture_of
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.rotations import rotate
-
-_NONE = np.empty((0, 4))
+from safeflie.core.kernels import kernel
 
 
 class Sighting(NamedTuple):
@@ -28,26 +27,21 @@ class Sighting(NamedTuple):
 class Observation:
     """World frame, SI units. The arrays are the user's to keep or change.
 
-    In a look-ahead, `step` of the `proposals` have led to `state`. What few controllers read is worked out when it
-    is first asked for.
+    In a look-ahead it is of that `step` of the `course`. What few controllers read is worked out when first asked for.
     """
 
     def __init__(
-        self,
-        situation: Situation,
-        motion: Motion,
-        step: int = 0,
-        state: Array | None = None,
-        proposals: Array = _NONE,
+        self, situation: Situation, motion: Motion, step: int = 0, course: Course | None = None
     ) -> None:
-        self._state = situation.state if state is None else state
+        self._state = situation.state if course is None else course.states[step]
+        self._attitude = situation.attitude if course is None else course.attitudes[step : step + 1]
         own, wanted = self._state.T.copy(), situation.reference[step].copy()
         self.t = situation.time + step * motion.dt  # s into the task
         self.position, self.velocity = own[POSITION], own[VELOCITY]
         self.acceleration = own[ACCELERATION]  # what the commands so far are producing
         self.last_command = own[LAST_COMMAND]  # the certified acceleration of the step before
         self.ref_position, self.ref_velocity, self.ref_acceleration = wanted[0], wanted[1], wanted[2]
-        self._situation, self._motion, self._step, self._proposals = situation, motion, step, proposals
+        self._situation, self._motion, self._step = situation, motion, step
 
     def reference(self, ahead: ArrayLike) -> Array:
         """The reference's position `ahead` seconds from now. For several times, a row each."""
@@ -116,7 +110,9 @@ class Observation:
 
     @cached_property
     def _posture(self) -> Posture:
-        now = self._situation
-        return posture_after(
-            self._motion, self._state, now.attitude, now.heading, self._proposals, self._step
-        )
+        return _posture(self._motion, self._state, self._attitude)
+
+
+@kernel
+def _posture(motion: Motion, state: Array, attitude: Records) -> Posture:
+    return posture_of(motion, state, attitude[0], False)

@@ -4,7 +4,7 @@ import numpy as np
 
 from safeflie.controllers.features import linear_law
 from safeflie.controllers.feedforward import feedforward
-from safeflie.controllers.network import NetworkController
+from safeflie.controllers.native import NetworkController
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import PidConfig
 from safeflie.core.controller import Situation
@@ -19,7 +19,7 @@ class Pid(NetworkController):
             position_error=np.full(3, gains.kp), velocity_error=np.full(3, gains.kd), **feedforward(model)
         )
         super().__init__([(law, np.zeros(3))], model)
-        self._integral = self.weights[-3:]  # the layer's biases
+        self._integral = self.network.program.weights[-3:]  # the layer's biases
         self._step = gains.ki * model.dt
 
     def reset(self) -> None:

@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 from safeflie.controllers import features, general
 from safeflie.controllers.described import DescribedController, TaskController
 from safeflie.controllers.interface import Activation, Interface
-from safeflie.controllers.network import ACTIVATIONS, Layer, NetworkController
-from safeflie.controllers.stages import BY_LABEL, TENSORS, Stage, perceptron, widths_of
+from safeflie.controllers.native import ACTIVATIONS, NetworkController
+from safeflie.controllers.network import Layer, Network, perceptron
+from safeflie.controllers.stages import BY_LABEL, TENSORS, Stage, widths_of
 from safeflie.core.config import Config
 from safeflie.core.config.flight import Arena, TaskConfig
 from safeflie.core.config.migrations import migrate
@@ -41,8 +42,6 @@ class PolicyInfo(Section):
     """Unless it takes the features and gives an acceleration."""
     stages: tuple[str, ...] = ()
     """The kind of each, of a network that is stored as stages and not as a perceptron's layers."""
-    closing: float = Field(0.0, ge=0, le=1)
-    """How much nearer it sees the walls by 0.2 s into a look-ahead, m. The filter's margin grows along a plan too."""
     rate: float = Field(gt=0)
     limits: Vector
     """On acceleration, in training."""
@@ -73,17 +72,17 @@ class Policy:
         """`rules` are those of the task that it will fly."""
         interface = self.info.interface
         if self.info.observation == general.LAYOUT:
-            return general.GeneralController(self.layers, model, self.info.closing)
+            return general.GeneralController(self.layers, model)
         if interface is None:
-            return NetworkController(self.layers, model, self.info.activation, self.info.closing)
+            return NetworkController(self.layers, model, self.info.activation)
         if interface.observation:
-            return DescribedController(self.network, interface, model)
+            return DescribedController(Network(self.network), interface, model)
         if rules is None or rules.observe is None:
             raise InputError(
                 "the policy sees what its task's own observation(obs) returns, and this task has none; "
                 "name that task with --set task.type=FILE.py:NAME"
             )
-        return TaskController(self.network, interface, model, rules.observe)
+        return TaskController(Network(self.network), interface, model, rules.observe)
 
     def to_bytes(self) -> bytes:
         tensors = tensors_of(self.layers) | {
@@ -141,6 +140,7 @@ def load_policy(path: Path) -> Policy:
         raise InputError(
             f"{path}: policy format {described.get('version')!r} is unknown to this release; upgrade safeflie"
         )
+    described.pop("closing", None)  # until 0.4.0, a look-ahead could see the walls nearer than they are
     info = validate(PolicyInfo, migrate(described, described.keys() & {"arena", "task"}), str(path))
     if info.observation == general.LAYOUT and info.interface is None:
         return Policy(layers_from(tensors, str(path), general.INPUTS, 1), info)

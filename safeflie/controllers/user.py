@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.controllers.actions.kinds import BY_TYPE
-from safeflie.controllers.look_ahead import convert_row, next_state
+from safeflie.controllers.actions.kinds import BY_TYPE, proposal_of
+from safeflie.controllers.look_ahead import Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.snapshot import snapshot
 from safeflie.core.arrays import Array
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
-from safeflie.core.drone.attitude import motion_of
+from safeflie.core.drone.attitude import Motion, motion_of, posture_of
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, numbers_from
+from safeflie.core.kernels import in_place
 
 Act = Callable[[Observation], Any]
 
@@ -51,22 +52,19 @@ class UserController:
             self._guarded(self._reset)
 
     def propose(self, situation: Situation, count: int) -> Array:
-        motion, state, proposals = self._motion, situation.state, np.full((count, 4), np.nan)
-        like, rows = self._ask(self._act, Observation(situation, motion))
-        self.plans, turns = rows.ndim > 1, like is not None
-        stand_in = None if self.plans or count == 1 else self._stand_in()
-        for step in range(min(count, len(rows)) if self.plans else count):
-            if step:
-                state = next_state(situation, motion, state, proposals, step)
-            if step and stand_in is not None:
-                like, rows = self._ask(stand_in, Observation(situation, motion, step, state, proposals))
-            values = rows if rows.ndim == 1 else rows[step if self.plans else 0]
-            proposals[step, : len(values)] = values
-            if like is not None:
-                convert_row(like, motion, state, situation.attitude, situation.heading, proposals, step)
-        if step + 1 < count:
-            proposals[step + 1 :] = proposals[step]
-        return np.where(np.isnan(proposals), 0.0, proposals) if turns else proposals[:, :YAW_RATE].copy()
+        view = view_of(situation, self._motion)
+        course, first = begin_course(view, count), self._ask(self._act, Observation(situation, self._motion))
+        like, rows = first
+        self.plans = rows.ndim > 1
+        self._write(like, rows[0] if self.plans else rows, course, 0)
+        if self.plans:
+            look_ahead(self._read_plan, first, view, course)
+        elif count > 1:
+            look_ahead(self._ask_ahead, (self._stand_in(), situation), view, course)
+        proposals = course.proposals
+        return (
+            proposals[:, :YAW_RATE].copy() if like is None else np.where(np.isnan(proposals), 0.0, proposals)
+        )
 
     def check_look_ahead(self, situation: Situation) -> None:
         """Refuse a controller whose look-ahead would disturb its own state."""
@@ -74,9 +72,7 @@ class UserController:
         for run in runs:
             stand_in = self._stand_in()
             for step, offset in enumerate((0.01, 0.01, -0.2, 0.03)):
-                seen = Observation(
-                    situation, self._motion, step, situation.state + offset, np.zeros((step, 4))
-                )
+                seen = Observation(situation._replace(state=situation.state + offset), self._motion, step)
                 run += self._ask(stand_in, seen).rows.ravel().tolist()
         if len(runs[0]) != len(runs[1]) or not np.allclose(runs[0], runs[1], rtol=1e-9, atol=1e-12):
             raise InputError(
@@ -85,6 +81,22 @@ class UserController:
                 "them on self, return a plan, give it reset() and a predict(obs) without side effects, or set "
                 "filter.lookahead=1"
             )
+
+    def _read_plan(self, plan: Answer, view: View, course: Course, step: int) -> None:
+        if step < len(plan.rows):
+            self._write(plan.like, plan.rows[step], course, step)
+        else:
+            course.proposals[step] = course.proposals[step - 1]
+
+    def _ask_ahead(self, asked: tuple[Act, Situation], view: View, course: Course, step: int) -> None:
+        stand_in, situation = asked
+        like, rows = self._ask(stand_in, Observation(situation, self._motion, step, course))
+        self._write(like, rows if rows.ndim == 1 else rows[0], course, step)
+
+    def _write(self, like: Any, values: Array, course: Course, step: int) -> None:
+        course.proposals[step, : len(values)] = values
+        if like is not None:
+            _convert(like, self._motion, course, step)
 
     def _stand_in(self) -> Act:
         return self._predict or self._guarded(snapshot, self._act)
@@ -108,6 +120,16 @@ class UserController:
             raise ControllerError(str(error)) from None
         except (Exception, SystemExit) as error:
             raise ControllerError(f"{self._name} raised {describe(error)}") from None
+
+
+@in_place
+def _convert(like: Any, motion: Motion, course: Course, step: int) -> None:
+    """Turn the action in that row of the proposals into its proposal."""
+    row, posture = (
+        course.proposals[step],
+        posture_of(motion, course.states[step], course.attitudes[step], False),
+    )
+    row[0], row[1], row[2], row[YAW_RATE] = proposal_of(like, row, posture, motion)
 
 
 def load_kernels(situation: Situation, model: DroneModel) -> None:

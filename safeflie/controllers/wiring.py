@@ -188,7 +188,7 @@ def fill_inputs(
     step: int,
     space: Space,
     out: Any,
-) -> Posture:
+) -> None:
     """Write one drone's frame, and gather the network's inputs from it and from those before."""
     posture = _posture(wires, motion, state, attitude)
     if wires.predicted:
@@ -202,7 +202,6 @@ def fill_inputs(
         value = (frames[min(one.ago, age), one.column] - one.offset) / one.scale
         value = one.low if value < one.low else (one.high if value > one.high else value)
         out[k] = one.blank if one.ago > age and not np.isnan(one.blank) else value
-    return posture
 
 
 @subroutine
@@ -210,7 +209,7 @@ def fill_proposal(
     wires: Wires,
     motion: Motion,
     outputs: Any,
-    posture: Posture,
+    state: Array,
     attitude: AttitudeRecord,
     heading: Array,
     step: int,
@@ -227,6 +226,7 @@ def fill_proposal(
             out[one.field] = value
         elif one.field == _YAW:
             yaw = value
+    posture = _posture(wires, motion, state, attitude)
     if wires.trimmed:
         angles, orientation, rates, lagged, _, position, velocity = posture
         posture = Posture(angles, orientation, rates, lagged, (0.0, 0.0), position, velocity)
@@ -293,8 +293,7 @@ def _proposals(
 ) -> Array:
     out = np.empty((len(states), 4))
     for i in range(len(states)):
-        posture = _posture(wires, motion, states[i], attitudes[i])
-        fill_proposal(wires, motion, outputs[i], posture, attitudes[i], headings[i], steps[i], out[i])
+        fill_proposal(wires, motion, outputs[i], states[i], attitudes[i], headings[i], steps[i], out[i])
     return out
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from safeflie.controllers.network import Layer, NetworkController
+from safeflie.controllers.native import NetworkController
+from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import layers_from, tensors_of
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
@@ -29,7 +30,6 @@ class Episode(NamedTuple):
     persistence: float  # the share of the noise that a look-ahead expects to outlast each step
     duration: float  # s
     ramp: float  # s
-    closing: float = 0.0  # m, the policy's
 
     def task(self, dt: float, rules: Rules) -> Task:
         return Task(
@@ -40,7 +40,7 @@ class Episode(NamedTuple):
         tables = dict(
             zip(_TABLES, map(np.ascontiguousarray, (self.references, self.headings, self.noise)), strict=True)
         )
-        numbers = np.array([self.persistence, self.duration, self.ramp, self.closing], float)
+        numbers = np.array([self.persistence, self.duration, self.ramp], float)
         return safetensors.numpy.save(tensors_of(self.layers) | tables | {"numbers": numbers})
 
     @staticmethod
@@ -50,7 +50,7 @@ class Episode(NamedTuple):
             references, headings, noise = (
                 tensors.pop(name).astype(float).reshape(-1, *row) for name, row in _TABLES.items()
             )
-            numbers = tensors.pop("numbers").astype(float).tolist()
+            numbers = tensors.pop("numbers").astype(float).tolist()[:3]  # 0.4.0 stored a fourth, now unused
             if min(len(references), len(headings), len(noise)):
                 return Episode(layers_from(tensors, source), references, headings, noise, *numbers)
         except (safetensors.SafetensorError, KeyError, ValueError, TypeError):
@@ -63,7 +63,7 @@ class Explorer:
 
     def __init__(self, episode: Episode, model: DroneModel) -> None:
         self._network, self._noise = (
-            NetworkController(episode.layers, model, closing=episode.closing),
+            NetworkController(episode.layers, model),
             Tabulated(episode.noise, model.dt),
         )
         self._persistence = episode.persistence

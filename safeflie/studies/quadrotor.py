@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors.numpy import save_file
 
-from safeflie.controllers.network import Layer
+from safeflie.controllers.network import Layer, Network
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override, to_plain
 from safeflie.core.config.training import TrainConfig
@@ -22,7 +22,6 @@ from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_conv
 from safeflie.studies.flights import draw_paths
 from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, refuse_others
-from safeflie.training.backprop import act
 from safeflie.training.environment import Modifications, SafeEnvironment, certified_start
 from safeflie.training.networks import torch
 from safeflie.training.plant_tasks import QUADROTOR_TASK, TaskPlants
@@ -109,7 +108,7 @@ def learn(settings: dict[str, Any], folder: Path) -> Metrics:
 
 def evaluate(layers: Sequence[Layer]) -> tuple[Metrics, Array]:
     """The policy without noise, behind the filter: each metric's mean over the episodes, and their paths."""
-    rng = np.random.default_rng(12)
+    rng, network = np.random.default_rng(12), Network.of(layers)
     paths = np.empty((EPISODES, STEPS, 3))
     proposed, applied = np.empty((2, EPISODES, STEPS, 4))
     violations = recovering = 0
@@ -117,7 +116,7 @@ def evaluate(layers: Sequence[Layer]) -> tuple[Metrics, Array]:
         for index in range(EPISODES):
             plants.start(index, certified_start(partial(plants.sample_start, rng), plants.can_certify)[0])
         for step in range(STEPS):
-            actions = act(layers, plants.observe())
+            actions = network(plants.observe())
             certified, _ = plants.certify(actions)
             violations += int(plants.step(certified).violated.sum())
             recovering += int(np.sum(plants.statuses == Status.RECOVERING))

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from safeflie.controllers.described import look_ahead_of_batch, shaped
 from safeflie.controllers.features import NAMES
 from safeflie.controllers.lqr import lqr_law
-from safeflie.controllers.network import Layer, pack
+from safeflie.controllers.network import Layer, Network
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.wiring import Wiring
 from safeflie.core.arrays import Array
@@ -24,7 +25,6 @@ from safeflie.sim.drone import SUBSTEP
 from safeflie.tasks.task import Task
 from safeflie.training.environment import Outcome
 from safeflie.training.episodes import Episodes, Start, with_obstacles_moved
-from safeflie.training.look_ahead import look_ahead
 from safeflie.training.scaling import Scaling, correction_size
 from safeflie.training.step import Courses, Scoring, fly, miss, score
 from safeflie.training.twin import randomised_drones
@@ -68,7 +68,7 @@ class Drones:
             np.zeros((count, 0, 3, 3)), np.zeros((count, 0, 2)), steps, lengths, np.zeros(count)
         )
         self._field_left = 0 if config.train.randomise.obstacles else np.inf  # steps until the obstacles move
-        self._network: tuple[Any, Any, float] | None = None
+        self._network: Network | None = None
         self._offer: _Offer | None = None
 
         seen = self._try_rules(task)
@@ -80,10 +80,10 @@ class Drones:
         self._scoring = Scoring(limits.speed, limits.tilt, paper, config.train.smoothness, turns)
         self._settle()
 
-    def look_ahead_with(self, layers: Sequence[Layer], closing: float = 0.0) -> None:
-        """The learner's network, and its policy's `closing`. Without it, each action is taken to be held."""
+    def look_ahead_with(self, layers: Sequence[Layer]) -> None:
+        """The learner's network. Without it, each action is taken to be held."""
         if self._networked and self.filter.lookahead > 1:
-            self._network = *pack(layers), float(closing)
+            self._network = shaped(Network.of(layers), self.scaling.interface)
 
     def sample_start(self, rng: np.random.Generator) -> Start:
         if self._field_left <= 0:
@@ -245,19 +245,16 @@ class Drones:
         control, wiring = self.control, self._wiring
         if self._network is None:
             return np.repeat(firsts[:, None, :YAW_RATE], self.filter.lookahead, axis=1)
-        planned = control.planned()
-        return look_ahead(
-            *self._network,
-            wiring.wires,
-            wiring.motion,
-            wiring.memory,
+        return look_ahead_of_batch(
+            self._network,
+            wiring,
             control.states,
             control.attitudes,
-            np.empty((self.count, 0, *control.states.shape[1:])) if planned is None else planned,
+            control.planned(),
             self._courses.references,
             self._courses.headings,
             self._courses.steps,
-            self.filter.region.space,
+            self.filter.region,
             self.filter.inputs,
             outputs,
             firsts,

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from safeflie.controllers.network import Layer
+from safeflie.controllers.network import Layer, Network
 from safeflie.core.arrays import Array
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
-from safeflie.training.backprop import act
 
 MAX_START_TRIES = 10_000
 NEEDS_TORCH = "training needs torch and tensorboard: pip install torch tensorboard"
@@ -178,10 +177,10 @@ class SafeEnvironment:
         seen, reached = np.empty((2, *noise.shape[:2], self.plants.observation_size), np.float32)
         rewards = np.empty(noise.shape[:2], np.float32)
         terminated, truncated = np.empty((2, *noise.shape[:2]), bool)
-        actions = noise.astype(np.float32)
+        actions, network = noise.astype(np.float32), Network.of(layers)
         for k in range(len(noise)):
             seen[k] = self.observations
-            actions[k] += act(layers, seen[k])
+            actions[k] += network(seen[k])
             reached[k], rewards[k], terminated[k], truncated[k], *_ = self.step(actions[k].astype(float))
         return Rollout(seen, actions, reached, rewards, terminated, truncated)
 

@@ -26,8 +26,8 @@ class _Half:
         self.drones = Drones(config, model, count, rng, networked=True)
         self.environment = SafeEnvironment(self.drones, Modifications.from_config(config.train), rng)
 
-    def fly(self, layers: Sequence[Layer], closing: float, noise: Array) -> tuple[Rollout, Tally]:
-        self.drones.look_ahead_with(layers, closing)
+    def fly(self, layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
+        self.drones.look_ahead_with(layers)
         return self.environment.roll_out(layers, noise), self.environment.take_tally()
 
 
@@ -39,8 +39,8 @@ def _prepare_elsewhere(config: Config, model: DroneModel, count: int, seed: Sequ
     gc.freeze()  # loky collects every second, while the first process waits
 
 
-def _fly_elsewhere(layers: Sequence[Layer], closing: float, noise: Array) -> tuple[Rollout, Tally]:
-    return _elsewhere[0].fly(layers, closing, noise)
+def _fly_elsewhere(layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
+    return _elsewhere[0].fly(layers, noise)
 
 
 class Fleet:
@@ -64,13 +64,12 @@ class Fleet:
             raise
         self.drones = self._first.drones
         self.count, self.action_size, self.tally = count, self.drones.action_size, Tally()
-        self.closing = 0.0  # m, of the policy that is being learnt
 
     def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
         mine, theirs = np.split(noise, [self.drones.count], axis=1)
         try:
-            flying = self._worker and self._worker.submit(_fly_elsewhere, layers, self.closing, theirs)
-            parts = [self._first.fly(layers, self.closing, mine)]
+            flying = self._worker and self._worker.submit(_fly_elsewhere, layers, theirs)
+            parts = [self._first.fly(layers, mine)]
             if flying is not None:
                 self._prepared.result()
                 parts.append(flying.result())
@@ -79,7 +78,7 @@ class Fleet:
                 "the second process has ended; --resume goes on from the last checkpoint"
             ) from None
         if self._second is not None:
-            parts.append(self._second.fly(layers, self.closing, theirs))
+            parts.append(self._second.fly(layers, theirs))
         rollouts, tallies = zip(*parts, strict=True)
         self.tally = sum(tallies, self.tally)
         return Rollout(*(np.concatenate(field, axis=1) for field in zip(*rollouts, strict=True)))

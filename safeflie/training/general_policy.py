@@ -30,7 +30,6 @@ UNIT = 2.0  # m/s² of correction for an output of one
 # strains the model's bound, and the caution that follows puts the drone behind again.
 ASTRAY = 0.06
 DASHING = 0.15  # m of error that 1 m/s² more or less than the LQR's costs there
-CLOSING = 0.05  # m. Training knows only a one-step filter, so this was chosen in flights
 MISMATCH = 0.06  # by which a drone's true gain may differ from its model's
 
 # What the network learns on: mixtures of an axis's features that vary independently, each with its usual size.
@@ -177,9 +176,7 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
     layers[-1] = UNIT * layers[-1][0], UNIT * layers[-1][1]
     return Policy(
         layers,
-        PolicyInfo(
-            observation=general.LAYOUT, closing=CLOSING, rate=usual.rate, limits=tuple(usual.accelerations)
-        ),
+        PolicyInfo(observation=general.LAYOUT, rate=usual.rate, limits=tuple(usual.accelerations)),
     )
 
 

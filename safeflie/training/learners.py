@@ -38,22 +38,21 @@ def make_learner(
                 f"train.hidden {hidden} and {scaling.outputs} outputs"
             ) from None
     elif config.train.initial_policy is not None:
-        layers, checkpoint.facts["closing"] = _initial_policy(config, scaling)
+        layers = _initial_policy(config, scaling)
         learner.actor.mean.build_on(scaling.to_learner(layers))
     return learner
 
 
-def _initial_policy(config: Config, scaling: Scaling) -> tuple[list[Layer], float]:
-    """Its layers and its `closing`."""
+def _initial_policy(config: Config, scaling: Scaling) -> list[Layer]:
     path = config.train.initial_policy
     assert path is not None
     if str(path) == "lqr":
-        return [(lqr_law(scaling.model), np.zeros(3)) if scaling.plain else _lqr_on_terms(scaling)], 0.0
+        return [(lqr_law(scaling.model), np.zeros(3)) if scaling.plain else _lqr_on_terms(scaling)]
     policy = load_policy(SHIPPED_POLICY if str(path) == "policy" else path)
     policy.check_fits(config, str(path.name))
     info = policy.info
     if info.observation == general.LAYOUT and scaling.plain:
-        return general.perceptron_for(policy.layers, scaling.model, scaling.margins), info.closing
+        return general.perceptron_for(policy.layers, scaling.model, scaling.margins)
     alike = info.interface == (None if scaling.plain else scaling.interface)
     if (
         alike
@@ -61,7 +60,7 @@ def _initial_policy(config: Config, scaling: Scaling) -> tuple[list[Layer], floa
         and info.activation == "tanh"
         and policy.layers[0][0].shape[1] == scaling.inputs
     ):
-        return policy.layers, info.closing
+        return policy.layers
     raise InputError(
         f"{path}: training can go on only from a tanh network with this task's observation and action"
     )

@@ -91,7 +91,7 @@ class RunFolder:
     """Made by `open_run`. Nothing is written before `begin`, so bad input leaves the folder as it was."""
 
     def __init__(self, folder: Path, config: Config, checkpoint: Checkpoint, info: PolicyInfo) -> None:
-        self.folder, self.checkpoint, self._info = folder, checkpoint, info
+        self.folder, self.checkpoint, self.info = folder, checkpoint, info
         self._config = config
         self._board: Any = None
         judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
@@ -101,11 +101,6 @@ class RunFolder:
         checkpoint.facts["judged_on"] = judged_on
         if self.outdated:
             checkpoint.facts.pop("rmse", None)
-
-    @property
-    def info(self) -> PolicyInfo:
-        """A correction to a policy sees the walls as that policy does."""
-        return self._info.model_copy(update={"closing": self.checkpoint.facts.get("closing", 0.0)})
 
     def begin(self) -> None:
         """Bring the curves back to the checkpoint: what came after it is flown again."""

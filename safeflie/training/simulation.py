@@ -98,7 +98,6 @@ class _Session:
             return Ppo(widths, train.ppo, rng) if train.algorithm == "ppo" else Sac(widths, train.sac, rng)
 
         self._learner = make_learner(make, config, self._scaling, checkpoint)
-        fleet.closing = run.info.closing
         self._first_step, self._learning_time = self._steps, 0.0
 
     def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:

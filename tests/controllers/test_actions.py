@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 from safeflie import Acceleration, Attitude, BodyRates
 from safeflie.controllers.described import DescribedController
 from safeflie.controllers.interface import Interface
+from safeflie.controllers.network import Network
 from safeflie.controllers.observation import Observation
-from safeflie.controllers.stages import Kind, Stage
 from safeflie.controllers.user import UserController
 from safeflie.controllers.wiring import Wiring
 from safeflie.core.config import load_config
@@ -132,7 +132,7 @@ def test_a_described_policy_looks_ahead_as_the_same_policy_in_python_does(model)
 
     observation = [{"of": ["orientation", "body_rates"], "ago": [2, 0]}, "last_output"]
     interface = Interface(observation=observation, action="body-rates", outputs=["x", "y", "z", "thrust"])
-    compiled = DescribedController([Stage(Kind.DENSE, (weights, biases))], interface, model)
+    compiled = DescribedController(Network.of([(weights, biases)]), interface, model)
     python, now = UserController(Stacked, model), busy(model)
     for _ in range(4):
         np.testing.assert_allclose(compiled.propose(now, 10), python.propose(now, 10), atol=1e-4)

@@ -6,7 +6,7 @@ from scipy.linalg import expm
 
 from safeflie.controllers import features
 from safeflie.controllers.lqr import TOLERATED, lqr_gains
-from safeflie.controllers.network import NetworkController
+from safeflie.controllers.native import NetworkController
 from safeflie.controllers.pid import Pid
 from safeflie.core.config import Config
 from safeflie.core.controller import Situation

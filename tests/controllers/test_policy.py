@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from safeflie.controllers.choice import at_a_hover
+from safeflie.controllers.features import linear_law
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.policy import SHIPPED_POLICY, Policy, PolicyInfo, load_policy, tensors_of
 from safeflie.core.config import Config, load_config
 from safeflie.core.controller import Situation
 from safeflie.core.errors import InputError
+from safeflie.flight.episode import Episode
 from safeflie.training.evaluation import evaluate
 
 FIRST_FORMAT = Path(__file__).parents[1] / "fixtures" / "policy-1.safetensors"
@@ -75,3 +78,16 @@ def test_a_policy_that_0_2_0_imported_proposes_what_it_did_then(model):
     now = Situation(0.0, rng.normal(0, 0.3, (3, 6)), rng.normal(0, 0.3, (45, 3, 3)), Config().arena.region)
     controller = load_policy(FIRST_FORMAT.parent / "0.2.0" / "imported.safetensors").controller(model)
     assert controller.propose(now, 1)[0] == pytest.approx([0.166617, -0.902381, -3.841641], abs=1e-5)
+
+
+def test_a_policy_that_saw_the_walls_nearer_opens_and_sees_them_where_they_are(model, tmp_path):
+    rooms = [(linear_law(room_below=np.array([1, 0, 0]), room_above=np.array([1, 0, 0])), np.zeros(3))]
+    stored = {"version": 2, "closing": 0.05, "rate": 50, "limits": [1, 1, 1]}
+    safetensors.numpy.save_file(tensors_of(rooms), tmp_path / "old", {"safeflie": json.dumps(stored)})
+    policy = load_policy(tmp_path / "old")
+    widths = policy.controller(model).propose(at_a_hover(Config(), model), 11)[:, 0]
+    assert widths == pytest.approx(np.full(11, 1.9), abs=1e-5) and b"closing" not in policy.to_bytes()
+
+    episode = Episode(rooms, np.zeros((1, 3, 3)), np.zeros((1, 2)), np.zeros((1, 3)), 0.5, 1.0, 0.25)
+    logged = safetensors.numpy.load(episode.to_bytes()) | {"numbers": np.array([0.5, 1.0, 0.25, 0.05])}
+    assert Episode.from_bytes(safetensors.numpy.save(logged), "it")[4:] == (0.5, 1.0, 0.25)

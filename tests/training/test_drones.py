@@ -44,9 +44,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     tick = set_up(config, model).tick
     drones, flown = Drones(config, model, 3, np.random.default_rng(0), networked=True), tick.flight.control
     shipped = perceptron_for(load_policy(SHIPPED_POLICY).layers, drones.model, drones.filter.margins)
-    drones.look_ahead_with(
-        layers := drones.scaling.to_learner(shipped), load_policy(SHIPPED_POLICY).info.closing
-    )
+    drones.look_ahead_with(layers := drones.scaling.to_learner(shipped))
     compared, rows, before_step, middle = [], [], {}, drones.sim.drones[1]
     middle["mocap_noise"], middle["next_frame"] = 0, np.inf
 

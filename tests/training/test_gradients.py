@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from safeflie.controllers import features, general
-from safeflie.controllers.look_ahead import roll_on
 from safeflie.controllers.lqr import lqr_law
 from safeflie.controllers.sums import summed
 from safeflie.core.config import Config
-from safeflie.core.controller import ANY_INPUT
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.filters.choice import make_filter
 from safeflie.tasks.references import Sinusoid
@@ -33,9 +31,8 @@ def on_the_lqr(safety, steps, push=lambda state: 0.0):
     state[:, :2] = REFERENCE[0, :2].T
     for step in range(steps):
         features.fill_features(state, REFERENCE, step, 30, safety.region.bounds, seen)
-        reached = roll_on(
-            dynamics, safety.model.accelerations, ANY_INPUT, state, lqr_law(safety.model) @ seen
-        ) + push(state)
+        asked = np.clip(lqr_law(safety.model) @ seen, -safety.model.accelerations, safety.model.accelerations)
+        reached = np.einsum("aij,aj->ai", dynamics, np.column_stack([state, asked])) + push(state)
         yield state, seen.copy(), reached
         state = reached
 

@@ -15,9 +15,10 @@ from safeflie.controllers.importing.state_dict import read_state_dict
 from safeflie.controllers.importing.torch_files import read_arrays
 from safeflie.controllers.interface import TRIMMED, Activation, Interface
 from safeflie.controllers.learning import FEATURES, interface_for, unscale
-from safeflie.controllers.network import ACTIVATIONS, Layer
+from safeflie.controllers.native import ACTIVATIONS
+from safeflie.controllers.network import Layer, perceptron
 from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, check_widths
-from safeflie.controllers.stages import Kind, Stage, perceptron, widths_of
+from safeflie.controllers.stages import Kind, Stage, widths_of
 from safeflie.core.config import Config
 from safeflie.core.config.schema import lower_keys, validate
 from safeflie.core.controller import ControllerError

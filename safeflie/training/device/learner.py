@@ -96,7 +96,6 @@ class Learning:
         return {
             "episodes": int(self._checkpoint.last.resets),
             "air_time": self._air_time,
-            "closing": self._run.info.closing,
             "trial_first": self._train.initial_policy is not None and "rmse" not in self._checkpoint.facts,
         }
 

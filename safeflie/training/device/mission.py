@@ -184,7 +184,6 @@ class DeviceMission:
             persistence,
             task.duration,
             task.ramp,
-            self.link.ready["closing"],
         )
         rules, self._done = deepcopy(task.rules), False  # a task's rules may keep a state
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.controllers.policy import load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import RunError
 from safeflie.filters.choice import make_filter
@@ -78,8 +78,6 @@ def test_weights_that_would_do_harm_are_held_back(bench):
     bench.learner.actor.mean.biases[-1].data.zero_()
     bench.fly(Kind.EXPLORING, 0.1)
     assert bench.weights.version == first + 1
-    shipped = load_policy(SHIPPED_POLICY).info.closing
-    assert load_policy(bench.run.folder).info.closing == bench.learning.ready()["closing"] == shipped > 0
 
 
 def test_updates_are_limited_by_the_steps_and_by_the_time_flown(bench, monkeypatch):
