@@ -31,4 +31,4 @@ def _make(config: Config, settings: FilterConfig, model: DroneModel, count: int)
         behind = FilterConfig(objective="one-step", slew=settings.slew, horizon=settings.horizon)
         return UserFilter(settings.type, _make(config, behind, model, count), settings.backstop)
     make: MakeFilter = import_module(f"{__package__}.{settings.type}").FILTER
-    return make(model, config.free_space(), settings, config.limits, count)
+    return make(model, config.free_space(), settings, config.limits, count, config.mocap.accuracy)

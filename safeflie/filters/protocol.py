@@ -74,8 +74,9 @@ class DroneFilter(Filter, Protocol):
         """(count, steps, 3): the positions of the plans that `certify` has just made for `states`."""
 
 
-# A built-in filter is the `FILTER` of the module that is named as its `filter.type`. The last argument is `count`.
-MakeFilter = Callable[[DroneModel, Region, FilterConfig, LimitsConfig, int], DroneFilter]
+# A built-in filter is the `FILTER` of the module that is named as its `filter.type`.
+# The last arguments are `count` and `mocap.accuracy`.
+MakeFilter = Callable[[DroneModel, Region, FilterConfig, LimitsConfig, int, float], DroneFilter]
 
 
 class FilterError(InputError):

@@ -14,6 +14,7 @@ from safeflie.core.geometry.region import Region
 from safeflie.core.records.status import Status
 from safeflie.estimation.monitor import Monitor
 from safeflie.filters.certificate import Certificate
+from safeflie.filters.tube.design import USUAL_ACCURACY
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight.control import ControlStep
 
@@ -27,9 +28,13 @@ class SafetyFilter:
         region: Region,
         config: FilterConfig | None = None,
         limits: LimitsConfig | None = None,
+        accuracy: float = USUAL_ACCURACY,
     ) -> None:
+        """`accuracy` is how far the positions may be from the truth beyond their noise, m. It is in the margins."""
+        if not 0 <= accuracy < math.inf:
+            raise InputError(f"accuracy must be a distance of 0 m or more, not {accuracy!r}")
         limits = limits or LimitsConfig()
-        self.filter = TubeFilter(model, region, config, limits)
+        self.filter = TubeFilter(model, region, config, limits, accuracy=accuracy)
         self._control = ControlStep(self.filter, limits.tilt)
         self.estimator = self._control.estimator
         self._monitor = Monitor(self.filter.model, limits.speed, limits.tilt)

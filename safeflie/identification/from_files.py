@@ -137,9 +137,7 @@ def _identify(sources: Sequence[Source], config: Config) -> Identified:
     if report.kind == "proof":
         if log.model.rate != config.rate:
             raise InputError(f"{log.path} proves a model of {log.model.rate:g} Hz, and no other rate")
-        return prove(
-            as_attacked(log.model, log.config), flights, withstood(log, report), log.config.limits.tilt
-        )
+        return prove(as_attacked(log.model, log.config), flights, withstood(log, report), log.config)
     assert report.borne is not None
     found = identify_flights(flights, config, Envelope(*report.borne))
     return found if found.model.grounded else found.awaiting_proof()

@@ -95,7 +95,8 @@ def test_the_replay_sees_what_the_flying_estimator_would(model):
 
 def test_the_stated_costs_are_the_filters(model):
     costs = flown_costs(model, 0.5)
-    assert [cost.margin for cost in costs] == pytest.approx(make_filter(Config(), model).margins)
+    margins = make_filter(Config(), model).margins
+    assert [cost.margin + Config().mocap.accuracy for cost in costs] == pytest.approx(margins)
     _, records = flight(
         Rough("wall"), task__duration=4, task__type="hover", arena__max=[9, 0, 0.95], filter__lookahead=1
     )

@@ -10,7 +10,7 @@ from safeflie.filters.tube.design import Tube, design_tube, measurement_margin, 
 
 
 class Cost(NamedTuple):
-    margin: float = np.nan  # m kept from each wall by the end of a plan
+    margin: float = np.nan  # m kept from each wall by the end of a plan, but for `mocap.accuracy`
     acceleration: float = np.nan  # m/s² left by then, once the tube has its share
     covered_speed: float = np.nan  # m/s: what the flights covered, less the errors
     stopping_speed: float = np.nan  # m/s from which a plan can still stop within the horizon

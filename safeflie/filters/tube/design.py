@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.config.hardware import MocapConfig
 from safeflie.core.drone.model import POSITION, VELOCITY, Authority, AxisModel, Observer
 from safeflie.core.errors import InputError
 
@@ -18,6 +19,7 @@ AUTHORITY_PRICE = 0.018
 # The tube is built for a disturbance a little larger than the estimator's, so the next QP always has an interior.
 DISTURBANCE_ALLOWANCE = 1.02
 TOLERANCE = 1e-6  # by which a plan may miss a row; part of the margin
+USUAL_ACCURACY = MocapConfig().accuracy  # m, of the positions, where no config says otherwise
 
 
 class NoTubeError(InputError):

@@ -17,6 +17,7 @@ from safeflie.filters.objective import Objective
 from safeflie.filters.protocol import EVERY, DroneFilter, Observe
 from safeflie.filters.tube.certify import Core, certify_batch, planned_states
 from safeflie.filters.tube.cost import cost_with
+from safeflie.filters.tube.design import USUAL_ACCURACY
 from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
 from safeflie.filters.tube.moves import make_design
 from safeflie.filters.tube.records import MEMORY, WORK
@@ -41,6 +42,7 @@ class TubeFilter:
         config: FilterConfig | None = None,
         limits: LimitsConfig | None = None,
         count: int = 1,
+        accuracy: float = USUAL_ACCURACY,
     ) -> None:
         config, limits = config or FilterConfig(), limits or LimitsConfig()
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
@@ -55,7 +57,7 @@ class TubeFilter:
         objective = Objective.from_config(config, float(np.interp(share, TUBE_SHARES, DECAYS)))
         self.lookahead = objective.proposals
         self.along_plans = self.lookahead > 1 and config.predict == "plan"
-        self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits)
+        self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits, accuracy)
         self.margins = self._tightening.margins
         self.obstacle_margins: Array = (
             self.margins + self._tightening.berth(region.drone_radius) - region.drone_radius

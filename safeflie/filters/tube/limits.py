@@ -52,12 +52,14 @@ def _tube(axis: AxisModel, share: float, delay: int, dt: float, steps: int) -> T
 
 
 class Tightening:
-    """Of one model, for any region."""
+    """Of one model, for any region. `accuracy` is how far the positions may be off beyond their noise, m."""
 
-    def __init__(self, model: DroneModel, inputs: InputSet, tubes: tuple[Tube, ...], speeds: Array) -> None:
+    def __init__(
+        self, model: DroneModel, inputs: InputSet, tubes: tuple[Tube, ...], speeds: Array, accuracy: float
+    ) -> None:
         self._inputs, self._steps = inputs, len(tubes[0].feedback)
         self._taken = np.stack([tube.tightening() for tube in tubes], axis=1)  # (signal, axis, step)
-        self._taken[PLACE] += [[measurement_margin(axis, model.dt)] for axis in model.axes]
+        self._taken[PLACE] += [[measurement_margin(axis, model.dt) + accuracy] for axis in model.axes]
         self._taken[SPEED] += [[axis.bound.speed] for axis in model.axes]
         self._slews = np.array([axis.authority.slew * model.dt for axis in model.axes])
         self._speeds = speeds

@@ -45,10 +45,11 @@ class Identified:
     residuals: Array  # (3,) m/s² RMS, on the held-out windows
     parts: list[Stretch]
     held_out: list[Stretch]
+    accuracy: float  # m, of the positions
 
     @property
     def margins(self) -> Array:
-        return np.array([cost.margin for cost in self.costs])
+        return np.array([cost.margin for cost in self.costs]) + self.accuracy
 
     def awaiting_proof(self) -> "Identified":
         return replace(self, model=self.model.model_copy(update={"awaits": "proof"}))
@@ -95,7 +96,7 @@ def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope 
             f"the flights are too tame: the errors use up the speed that they reached. {_FLY_MORE}"
         )
     model = model.model_copy(update={"grounded": tuple(grounded)})
-    return Identified(model, costs, residuals_of(model, held_out), parts, held_out)
+    return Identified(model, costs, residuals_of(model, held_out), parts, held_out, config.mocap.accuracy)
 
 
 def residuals_of(model: DroneModel, stretches: Sequence[Stretch]) -> Array:

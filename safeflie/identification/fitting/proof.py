@@ -38,10 +38,10 @@ def as_attacked(model: DroneModel, config: Config) -> DroneModel:
     return with_axis(model, VERTICAL, authority=upright).model_copy(update={"speed": min(model.speed, speed)})
 
 
-def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt: float) -> Identified:
+def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, config: Config) -> Identified:
     """`withstood` says that the attack ran to its end, inside every limit and inside the bound."""
     parts, model = [stretch for flight in flights for stretch in flight.stretches], attacked
-    seconds = sum(flight.seconds for flight in flights)
+    seconds, tilt = sum(flight.seconds for flight in flights), config.limits.tilt
     caution = Caution(DERATING, seconds + (attacked.covered.seconds if attacked.covered else 0))
     try:
         for axis in SIDEWAYS, VERTICAL:
@@ -62,4 +62,6 @@ def prove(attacked: DroneModel, flights: Sequence[Flight], withstood: bool, tilt
         with suppress(NoTubeError):
             model, facts = within_tubes(model, tilt, skip=1)[0], {"awaits": "last-proof"}
     model, costs = within_tubes(model, tilt)
-    return Identified(model.model_copy(update=facts), costs, residuals_of(model, parts), parts, parts)
+    return Identified(
+        model.model_copy(update=facts), costs, residuals_of(model, parts), parts, parts, config.mocap.accuracy
+    )

@@ -33,7 +33,8 @@ class ReferenceQP:
         self.plan = v = cp.Variable(steps)
         x, changes, rows = self._flight(self.state, v)
         for_input, for_slew, for_position, for_speed = self.tube()
-        margin = (
+        accuracy = 0.004  # m, the default of mocap.accuracy
+        margin = accuracy + (
             for_position + bound.innovation + bound.noise + authority.acceleration * self.dt**2 / 4 + 1e-6
         )
         rows += [

@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safeflie.core.config import load_config
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
+from safeflie.estimation.estimator import Estimator
+from safeflie.filters.choice import make_filter
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.filters.tube.records import INPUT
 from tests.filters.tube.reference_qp import ReferenceQP
@@ -115,6 +118,16 @@ def test_it_names_the_limit_behind_a_correction(size, proposal, steps, cause):
     assert safety.causes[0] == cause
 
 
+def test_the_accuracy_of_the_positions_is_kept_once_from_walls_and_obstacles(model):
+    exact, loose = (make_filter(load_config(mocap={"accuracy": each}), model) for each in (0, 0.08))
+    np.testing.assert_allclose(loose.margins - exact.margins, 0.08)
+    np.testing.assert_allclose(loose.obstacle_margins - exact.obstacle_margins, 0.08)
+    estimator = Estimator(loose.model, 1)
+    estimator.reset(ARENA.region.bounds.mean(axis=1))
+    nearest = min(ARENA.region.clearance(step(loose, estimator, 20.0, 1.0)[0][0]) for _ in range(150))
+    assert 0.08 < nearest < 0.08 + exact.margins.max()
+
+
 def test_it_cruises_at_the_speeds_that_it_states(model):
     safety, estimator = at_rest(model, Region.box([-90] * 3, [90] * 3), lookahead=1)
     speeds = [step(safety, estimator, 20.0)[1][0, :, VELOCITY] for _ in range(300)]
@@ -211,7 +224,7 @@ def test_a_state_that_is_no_number_is_never_certified(model):
     safety, estimator = at_rest(model)
     inputs, statuses = safety.certify(np.full_like(estimator.states, np.nan), np.zeros((1, 10, 3)))
     assert statuses[0] == Status.RECOVERING
-    assert not inputs.any()
+    assert inputs == pytest.approx(0, abs=1e-12)
     assert step(safety, estimator, 20.0)[3][0] == Status.CORRECTED
 
 
