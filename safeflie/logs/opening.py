@@ -8,7 +8,7 @@ from pathlib import Path
 from safeflie.core.errors import InputError
 from safeflie.core.files.tables import MissingColumnsError
 from safeflie.logs.column_map import ColumnMap, load_column_map
-from safeflie.logs.exported import read_export
+from safeflie.logs.export import read_export
 from safeflie.logs.format import SD_MAGIC
 from safeflie.logs.reader import FlightLog, is_log, read_log
 

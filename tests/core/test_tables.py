@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from safeflie.core.errors import InputError
@@ -61,8 +61,7 @@ def test_one_column_shows_that_the_commas_of_another_mark_decimals(tmp_path):
     assert table.columns["z"].tolist() == [1.25]
 
 
-def test_untidy_rows_keep_their_lines_without_the_careful_way(tmp_path, monkeypatch):
-    monkeypatch.delattr("safeflie.core.files.tables._read_carefully")
+def test_untidy_rows_keep_their_lines(tmp_path):
     text = "Lap 1\na;note;b\nmm;;s\n0,5;no. 1;\n# pause\n;;\n\n;;-2,25\n"
     table = read_table(saved(tmp_path, text), "ab")
     np.testing.assert_equal(table.columns, {"a": [0.5, np.nan], "b": [np.nan, -2.25]})
@@ -144,22 +143,3 @@ def test_a_stray_quote_swallows_no_rows(tmp_path, last_note):
 def test_an_endless_header_is_refused(tmp_path):
     with pytest.raises(InputError, match="no header within"):
         read_table(saved(tmp_path, ("(" + " " * 195 + "a,") * 5000), "a")
-
-
-CELLS = st.sampled_from(
-    ["", " ", "1", "-2.5", " 3e2 ", "nan", "inf", "up", "1_0", "#", "#N/A", "0x1", "1d2", "\uff14", "m"]
-) | st.sampled_from(["", "7", "0,5", "1,250", "1.250"])
-
-
-@given(st.lists(st.lists(CELLS, min_size=2, max_size=4), min_size=1, max_size=3), st.sampled_from(",;\t| "))
-@settings(max_examples=400)
-def test_the_quick_way_reads_as_the_careful_way_does(tmp_path_factory, rows, separator):
-    def read(ending):
-        text = "".join(separator.join(row) + "\n" for row in ["abc", *rows]) + ending
-        try:
-            table = read_table(saved(tmp_path_factory.getbasetemp(), text), "ac", words={"c": {"up": 7}})
-        except InputError as error:
-            return str(error)
-        return repr({name: values.tolist() for name, values in table.columns.items()}), list(table.lines)
-
-    assert read("") == read('# a "quote" takes the careful way\n')

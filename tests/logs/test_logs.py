@@ -17,8 +17,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD
 from safeflie.core.records.status import Status
-from safeflie.logs.export import export_csv
-from safeflie.logs.exported import read_exported
+from safeflie.logs.export import export_csv, read_export
 from safeflie.logs.reader import read_log
 from safeflie.logs.writer import LogWriter, new_log_path
 from tests.rough import flight
@@ -151,4 +150,4 @@ def test_every_number_survives_an_export(tmp_path_factory, numbers):
     records["x"] = records[list(FIELDS)[-1]] = numbers
     (path := tmp_path_factory.getbasetemp() / "numbers.csv").unlink(missing_ok=True)
     export_csv(records, path)
-    np.testing.assert_array_equal(read_exported(path).view(float), records.view(float))
+    np.testing.assert_array_equal(read_export(path).records.view(float), records.view(float))

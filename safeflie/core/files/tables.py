@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,6 @@ LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
 ANGLE_UNITS = {"": 1.0, "rad": 1.0, **dict.fromkeys(("deg", "degrees", "°"), np.pi / 180)}
 TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _SEPARATORS = ",;\t| "
-_NUMERALS = frozenset("-0123456789")
 _BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
 _SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three decimals
@@ -70,8 +69,7 @@ def read_table(
 
     A file of numbers with no header takes its names from the entry of `unnamed` that has as many.
     """
-    text = read_text(path, limit)
-    lines = text.split("\n")
+    lines = read_text(path, limit).split("\n")
     try:
         found = _without_header(lines, unnamed) or _find_header(path, lines, required, aliases or {})
         start, separator, header = found
@@ -85,9 +83,7 @@ def read_table(
             if all(map(_is_unit, row)) and any(map(str.strip, row)) and not worded:
                 first, below = number, (cell.strip(" ()[]").lower().strip("-") for cell in row)
                 units = {name: units[name] or unit for name, unit in zip(wanted, below, strict=True)}
-        columns, numbers = _read_quickly(text, lines, first, shape) or _read_carefully(
-            path, lines, first, shape
-        )
+        columns, numbers = _read(path, lines, first, shape)
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from None
     return Table(columns, units, numbers)
@@ -105,56 +101,7 @@ def column_names(path: Path, required: Sequence[str], aliases: Aliases | None = 
     return [cell.strip() for _, row in _rows([lines[start].lstrip("# ")], separator, 0) for cell in row]
 
 
-def _read_quickly(text: str, lines: list[str], first: int, shape: _Shape) -> _Read | None:
-    """By numpy's own parser. What it cannot vouch for, every error included, is left to the careful way."""
-    separator, offset = shape.separator, first + sum(map(len, lines[:first]))
-    if text.find('"', offset) >= 0:
-        return None
-    body = lines[first : len(lines) - (not lines[-1])]
-    if max(text.find(mark, offset) for mark in "#`") < 0 and (columns := _parse(body, shape)):
-        return columns, range(first + 1, first + 1 + len(body))
-    numbers = [
-        number
-        for number, line in enumerate(body, first + 1)
-        if line[:1] in _NUMERALS or _is_data(line.lstrip(" ").split(separator.strip(" ") or None))
-    ]
-    text = "\n".join(body := [lines[number - 1] for number in numbers])
-    if separator != "," and "," in text:
-        head = (line.split(separator.strip(" ") or None) for line in body[:MAX_TITLE_LINES])
-        cells = (cell for row in head for place, cell in enumerate(row) if place in shape.places.values())
-        if not _has_decimal_commas(cells):
-            return None
-        text = text.replace(".", "?").replace(",", ".")  # a point among them could mark thousands
-    columns = _parse(text.split("\n"), shape)
-    if not columns and separator != " ":  # empty cells
-        gap, filled = 2 * separator, f"{separator}nan{separator}"
-        text = (
-            f"\n{text}\n".replace("\n", f"{separator}\n{separator}").replace(gap, filled).replace(gap, filled)
-        )
-        columns = _parse(text.split(f"{separator}\n{separator}")[1:-1], shape) if numbers else None
-    return (columns, numbers) if columns else None
-
-
-def _parse(body: list[str], shape: _Shape) -> dict[str, Array] | None:
-    """None unless each line is a whole row, with numbers where they are wanted."""
-    if not (body and body[0].strip()):
-        return None
-    row = [(str(place), float if place in shape.places.values() else "U1") for place in range(shape.width)]
-    converters: Any = {
-        shape.places[name]: {"nan": np.nan, **known}.__getitem__
-        for name, known in shape.words.items()
-        if name in shape.places
-    }
-    try:
-        rows = np.loadtxt(body, row, None, shape.separator.strip(" ") or None, converters, ndmin=1)
-    except ValueError:
-        return None
-    if len(rows) < len(body):
-        return None
-    return {name: rows[str(place)].copy() for name, place in shape.places.items()}
-
-
-def _read_carefully(path: Path, lines: list[str], first: int, shape: _Shape) -> _Read:
+def _read(path: Path, lines: list[str], first: int, shape: _Shape) -> _Read:
     if not (rows := list(_cells(path, lines, first, shape))):
         raise InputError(f"{path}: no rows below the header")
     numbers, cells = zip(*rows, strict=True)
