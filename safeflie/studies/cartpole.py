@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +20,8 @@ from safeflie.core.records.metrics import correction_metrics, input_rate_norm, t
 from safeflie.core.records.status import Status
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.sim.plants import CartpoleWorld
-from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
-from safeflie.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, refuse_others
-
-if TYPE_CHECKING:
-    from safeflie.studies.figures import Album
+from safeflie.studies.study import Metrics, Study, choose, interleave, save_traces
+from safeflie.studies.variants import FILTER_VARIANTS, laid_over, refuse_others
 
 BEST = {
     "filter.objective": "multi-step",
@@ -53,7 +50,7 @@ def cartpole_study(changes: Mapping[str, Any], starts: Array = STARTS, only: Seq
     runs = interleave(
         filters, len(starts), lambda config, row: {"filter": to_plain(config), "start": starts[row].tolist()}
     )
-    return Study("cartpole", episode, runs, CHATTER_METRICS, _draw, lambda: [*map(_filter, filters.values())])
+    return Study("cartpole", episode, runs, lambda: [*map(_filter, filters.values())])
 
 
 def read_starts(path: Path) -> Array:
@@ -108,18 +105,3 @@ def episode(settings: dict[str, Any], folder: Path) -> Metrics:
         "filter_us": 1e6 * float(np.median(seconds)),
         **counts,
     }
-
-
-def _draw(groups: Groups, album: "Album") -> None:
-    from safeflie.core.paper.figures import LIMIT, line
-
-    names = [name for name in ("none", "one-step", "M10", "best") if name in groups] or list(groups)[:4]
-    with album.figure("trajectories", 3.0, rows=2, sharex=True) as (angle, force):
-        for index, name in enumerate(names):
-            traces = groups[name][0].traces()
-            angle.plot(traces["t"], traces["states"][:, 2], label=album.layout.label(name), **line(index))
-            force.step(traces["t"][:-1], traces["certified"], where="post", **line(index))
-        for limit, label in zip(CARTPOLE.states["theta"], ("limit", None), strict=True):
-            angle.axhline(limit, **LIMIT, label=label)
-        angle.set(ylabel="pole angle [rad]", title="From the first start")
-        force.set(xlabel="time [s]", ylabel="applied force [N]")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from safeflie.identification.simulator.model import model_for
 from safeflie.logs.reader import read_log
 from safeflie.studies.study import (
     CutShortError,
-    Groups,
     Metrics,
     Run,
     Study,
@@ -28,10 +27,7 @@ from safeflie.studies.study import (
     interleave,
     save_traces,
 )
-from safeflie.studies.variants import CHATTER_METRICS, FILTER_VARIANTS, laid_over, seeded
-
-if TYPE_CHECKING:
-    from safeflie.studies.figures import Album
+from safeflie.studies.variants import FILTER_VARIANTS, laid_over, seeded
 
 Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
 
@@ -48,7 +44,6 @@ PLANAR_TASK = {
 SLOW_PLANAR_TASK = PLANAR_TASK | {"task.period": 10, "task.duration": 20}
 SMOOTHED = {"filter.objective": "multi-step", "filter.lookahead": 10, "filter.smoothing": 1.0}
 CHATTER_VARIANTS = {**FILTER_VARIANTS, "smoothed-M10": SMOOTHED}
-FLIGHT_METRICS = ("return", "rmse", "input_rate_norm", "correction_norm", "violations")
 BEYOND_WALL = 0.25  # m, where the reference waits in a flight at the wall
 WALL_TIME = 8.0  # s; chatter is measured over the second half
 
@@ -106,9 +101,7 @@ def check_on_ground(configs: Mapping[str, Config]) -> None:
 
 def flight_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
     runs = interleave(configs, repeats, seeded)
-    return Study(
-        name, partial(flight, fly), runs, FLIGHT_METRICS, draw_paths, partial(check_on_ground, configs)
-    )
+    return Study(name, partial(flight, fly), runs, partial(check_on_ground, configs))
 
 
 def chatter_study(
@@ -119,7 +112,7 @@ def chatter_study(
     configs = {key: laid_over(config, variant, changes) for key, variant in variants.items()}
     study = flight_study(name, configs, repeats, fly)
     if name != "chatter":
-        return replace(study, shown=CHATTER_METRICS)
+        return study
     _, y, z = config.arena.centre
     wall = {"type": "hover", "centre": (config.arena.max[0] + BEYOND_WALL, y, z), "duration": WALL_TIME}
     at_wall = [
@@ -133,10 +126,7 @@ def chatter_study(
         for variant, one in configs.items()
         if one.filter.enabled
     ]
-    runs = sorted([*study.runs, *at_wall], key=lambda run: run.repeat)
-    return replace(
-        study, runs=runs, shown=(*CHATTER_METRICS, "wall_chatter", "wall_input_rate"), draw=_draw_chatter
-    )
+    return replace(study, runs=sorted([*study.runs, *at_wall], key=lambda run: run.repeat))
 
 
 def policies_study(
@@ -157,49 +147,3 @@ def policies_study(
                 source = str(trained)
         configs[name] = override(config, {"controller": source})
     return flight_study("policies", choose(configs, only), repeats, fly)
-
-
-def draw_paths(groups: Groups, album: "Album") -> None:
-    """Each variant's flown paths from above, with the reference and the arena."""
-    from safeflie.core.paper.figures import REFERENCE, draw_space, line, shortened
-
-    shown = {name: [one.traces() for one in groups[name] if not one.run.part] for name in list(groups)[:12]}
-    if not (shown := {name: flights for name, flights in shown.items() if flights}):
-        return
-    (x0, y0, _), (x1, y1, _) = next(iter(shown.values()))[0]["arena"]
-    tall = min((y1 - y0) / (x1 - x0), 1.5)
-    across = min(len(shown), album.layout.columns + (tall > 0.6))
-    down = -(-len(shown) // across)
-    height = min((album.layout.width / across - 0.5) * tall + 0.6, 3.5) * down
-    with album.figure("paths", height, down, across) as panels:
-        for panel, (name, flights) in zip(panels, shown.items(), strict=False):
-            obstacles = [corners for key, corners in flights[0].items() if key.startswith("obstacle")]
-            draw_space(panel, flights[0]["arena"].T[:2], obstacles)
-            panel.plot(*flights[0]["reference"][:, :2].T, **REFERENCE, label="reference")
-            for number, traces in enumerate(flights):
-                label = None if number else "flown"
-                panel.plot(*traces["position"][:, :2].T, **line(0), linewidth=0.6, alpha=0.7, label=label)
-            panel.set(
-                title=shortened(album.layout.label(name)), xlabel="x [m]", ylabel="y [m]", aspect="equal"
-            )
-        for panel in panels[len(shown) :]:
-            panel.set_visible(False)
-
-
-def _draw_chatter(groups: Groups, album: "Album") -> None:
-    from safeflie.core.paper.figures import LIMIT, line
-
-    draw_paths(groups, album)
-    leaning = {name: one for name, results in groups.items() for one in reversed(results) if one.run.part}
-    if not leaning:
-        return
-    names = [name for name in ("one-step", "M10", "smoothed-M10") if name in leaning] or list(leaning)[:3]
-    with album.figure("wall", 3.0, rows=2, sharex=True) as (position, command):
-        for index, name in enumerate(names):
-            traces, chatter = leaning[name].traces(), leaning[name].metrics["wall_chatter"]
-            label = f"{album.layout.label(name)}: {100 * chatter:.2f} cm peak to peak"
-            position.plot(traces["t"], traces["position"][:, 0], label=label, **line(index))
-            command.step(traces["t"], traces["input"][:, 0], where="post", **line(index))
-        position.axhline(traces["arena"][1, 0], **LIMIT, label="wall")
-        position.set(ylabel="x [m]", title="With the reference beyond the wall")
-        command.set(xlabel="time [s]", ylabel="certified input [m/s²]")

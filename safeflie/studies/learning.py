@@ -5,19 +5,17 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
-from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_converge
-from safeflie.studies.flights import Fly, check_on_ground, draw_paths, flown
-from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
+from safeflie.studies.flights import Fly, check_on_ground, flown
+from safeflie.studies.study import Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, seeded
-
-if TYPE_CHECKING:
-    from safeflie.studies.figures import Album
 
 # As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
 # Every variant has the same learner, and trains behind the one-step filter that it then flies behind.
@@ -92,9 +90,7 @@ def learning_study(name: str, configs: Mapping[str, Config], repeats: int, fly: 
     prepare = partial(
         check_on_ground, {key: override(one, {"controller": "pid"}) for key, one in configs.items()}
     )
-    return Study(
-        name, partial(learn, fly), interleave(configs, repeats, seeded), LEARNING_METRICS, _draw, prepare
-    )
+    return Study(name, partial(learn, fly), interleave(configs, repeats, seeded), prepare)
 
 
 def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
@@ -121,6 +117,8 @@ def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
     }
 
 
-def _draw(groups: Groups, album: "Album") -> None:
-    draw_curves(groups, album)
-    draw_paths(groups, album)
+def steps_to_converge(steps: Array, good: ArrayLike) -> int | None:
+    """The first evaluation from which all are `good`. None if there is none."""
+    below = np.flatnonzero(np.logical_not(good))
+    first = below[-1] + 1 if len(below) else 0
+    return int(steps[first]) if first < len(steps) else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -18,17 +18,13 @@ from safeflie.core.plants.quadrotor import QUADROTOR, REFERENCE, STEPS
 from safeflie.core.records.metrics import correction_metrics, input_rate_norm, tracking_metrics
 from safeflie.core.records.status import Status
 from safeflie.filters.nonlinear.filter import NonlinearFilter
-from safeflie.studies.curves import LEARNING_METRICS, draw_curves, steps_to_converge
-from safeflie.studies.flights import draw_paths
-from safeflie.studies.study import Groups, Metrics, Study, choose, interleave, save_traces
+from safeflie.studies.learning import steps_to_converge
+from safeflie.studies.study import Metrics, Study, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, refuse_others
 from safeflie.training.environment import Modifications, SafeEnvironment, certified_start
 from safeflie.training.networks import torch
 from safeflie.training.plant_tasks import QUADROTOR_TASK, TaskPlants
 from safeflie.training.ppo import Ppo
-
-if TYPE_CHECKING:
-    from safeflie.studies.figures import Album
 
 PRESETS = {
     "train.hidden": (128, 128),
@@ -57,8 +53,7 @@ def quadrotor_study(changes: Mapping[str, Any], repeats: int, only: Sequence[str
     variants = choose({"standard": STANDARD, "safe": SAFE}, only)
     trainings = {name: to_plain(laid_over(base, variant, mine).train) for name, variant in variants.items()}
     runs = interleave(trainings, repeats, lambda train, repeat: {"train": train, "seed": base.seed + repeat})
-    shown = (*LEARNING_METRICS, "steps_per_second")
-    return Study("quadrotor", learn, runs, shown, _draw, partial(NonlinearFilter, QUADROTOR))
+    return Study("quadrotor", learn, runs, partial(NonlinearFilter, QUADROTOR))
 
 
 def learn(settings: dict[str, Any], folder: Path) -> Metrics:
@@ -130,8 +125,3 @@ def evaluate(layers: Sequence[Layer]) -> tuple[Metrics, Array]:
     ]
     means = {key: float(np.mean([episode[key] for episode in episodes])) for key in episodes[0]}
     return means | {"violations": violations, "outcome": "uncertified" if recovering else "completed"}, paths
-
-
-def _draw(groups: Groups, album: "Album") -> None:
-    draw_curves(groups, album)
-    draw_paths(groups, album)

@@ -1,17 +1,14 @@
-"""What a study is: a list of runs, and how to show their results."""
+"""What a study is: a list of runs, and their results."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, RunError, nearest
-
-if TYPE_CHECKING:
-    from safeflie.studies.figures import Album
 
 MAX_RUNS = 10_000
 
@@ -67,8 +64,6 @@ class Study:
     name: str
     job: Job  # a function of a module, so that other processes can import it
     runs: Sequence[Run]
-    shown: Sequence[str]  # the metrics for the table and the chart
-    draw: Callable[[Groups, "Album"], None] | None = None  # its own figures
     prepare: Callable[[], object] | None = None  # fills the caches once, before the workers race to
 
 

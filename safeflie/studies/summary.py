@@ -16,6 +16,7 @@ from safeflie.core.paper.layout import Layout
 from safeflie.studies.study import Groups, Metrics, Result
 
 _VIOLATIONS = ("violations", "wall_violations")
+_WHERE_MEASURED = ("wall_chatter", "wall_input_rate", "steps_per_second")
 TITLES = {
     "input_rate_norm": "rate of change",
     "correction_norm": "magnitude of corrections",
@@ -27,6 +28,18 @@ TITLES = {
     "steps_to_converge": "steps to converge",
     "training_violations": "violations in training",
 }
+
+
+def usual_metrics(name: str, rows: Sequence[dict[str, Any]]) -> list[str]:
+    """What the tables and the chart of a study show, unless the user chooses."""
+    measured = {metric for row in rows for metric in row["counts"]}
+    if "training_violations" in measured:
+        usual = ["return", "rmse", "steps_to_converge", "training_violations", "input_rate_norm"]
+    elif name.startswith(("cartpole", "chatter")):
+        usual = ["input_rate_norm", "correction_norm", "correction_max", "violations", "rmse"]
+    else:
+        usual = ["return", "rmse", "input_rate_norm", "correction_norm", "violations"]
+    return usual + [metric for metric in _WHERE_MEASURED if metric in measured]
 
 
 def group(results: Iterable[Result]) -> Groups:

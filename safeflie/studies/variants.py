@@ -27,8 +27,6 @@ STANDARD: dict[str, Any] = {
 }
 SAFE: dict[str, Any] = {"train.filter_actions": True, "train.safe_reset": True}
 
-CHATTER_METRICS = ("input_rate_norm", "correction_norm", "correction_max", "violations", "rmse")
-
 
 def stored(config: Config) -> dict[str, Any]:
     """A run's settings. Files are known by their content, so that resuming notices an edit but not a move."""

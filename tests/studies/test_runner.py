@@ -9,7 +9,7 @@ import safeflie
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.studies import runner, store
-from safeflie.studies.curves import steps_to_converge
+from safeflie.studies.learning import steps_to_converge
 from safeflie.studies.study import Run, Study, interleave
 from safeflie.studies.summary import group, readable, summarise, write_tables
 from safeflie.studies.variants import stored
@@ -19,7 +19,7 @@ STOP_AT_FAILURE = partial(runner.in_turn, carry_on=lambda _: False)
 
 
 def toy(repeats, **variants):
-    return Study("toy", job, interleave(variants, repeats, lambda do, n: {"do": do, "number": n}), ["value"])
+    return Study("toy", job, interleave(variants, repeats, lambda do, n: {"do": do, "number": n}))
 
 
 def conduct(study, out, executor=STOP_AT_FAILURE):
@@ -102,7 +102,7 @@ def test_resuming_notices_an_edited_file_but_not_a_moved_one_or_a_new_address(tm
     def study(name, source, uri):
         (tmp_path / name).write_text(source)
         config = override(Config(), {"controller": f"{tmp_path / name}:go", "radio.uri": uri})
-        return Study("toy", job, [Run("a", 0, stored(config) | {"do": "work", "number": 3})], [])
+        return Study("toy", job, [Run("a", 0, stored(config) | {"do": "work", "number": 3})])
 
     conduct(study("a.py", "one", "udp://127.0.0.1:1"), tmp_path / "out")
     moved = study("b.py", "one", "udp://127.0.0.1:2")

@@ -20,7 +20,7 @@ from safeflie.core.files.documents import read_yaml
 from safeflie.core.paper.layout import Layout, parse_labels
 from safeflie.studies import runner, store
 from safeflie.studies.study import Job, Metrics, Result, Run, Study, choose
-from safeflie.studies.summary import group, summarise, write_latex, write_tables
+from safeflie.studies.summary import group, summarise, usual_metrics, write_latex, write_tables
 
 NAMES = (
     "cartpole",
@@ -136,7 +136,7 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
         "results": rows,
         "failed": failed,
         "not_run": not_run,
-        "shown": study.shown,
+        "shown": usual_metrics(study.name, rows),
         "seconds": time.perf_counter() - began,
         "out": str(out),
     }
@@ -166,7 +166,7 @@ def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
 
 
 def _write_up(study: Study, results: list[Result], out: Path, layout: Layout) -> list[dict[str, Any]]:
-    from safeflie.studies.figures import Album, draw_metrics
+    from safeflie.studies.figures import Album, draw
 
     earlier = store.earlier_results(out.absolute(), study)
     groups = group(results := [*earlier, *results])
@@ -176,10 +176,8 @@ def _write_up(study: Study, results: list[Result], out: Path, layout: Layout) ->
     rows = summarise(groups, cut_short)
     write_tables(rows, results, out)
     if groups:
-        write_latex(rows, study.shown, layout, out)
-        draw_metrics(groups, study.shown, Album(out, layout))
-        if study.draw:
-            study.draw(groups, Album(out, layout))
+        write_latex(rows, shown := usual_metrics(study.name, rows), layout, out)
+        draw(groups, shown, Album(out, layout))
     return rows
 
 
