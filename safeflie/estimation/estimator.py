@@ -1,8 +1,12 @@
-"""State and bias from positions, for a batch of drones.
+"""State and bias from positions, for a batch of drones that stand, are carried, fly, or coast through a gap.
 
-The correction is saturated. While the innovation stays within its bound, the estimate therefore follows
+In flight the correction is saturated. While the innovation stays within its bound, the estimate therefore follows
 x⁺ = A x + B u + disturbance·δ with |δ| ≤ 1 exactly, which is the system that the tube is built for. The part of
 an innovation that is not acted on costs its size once, as margin at the walls, not at every step of the plan.
+
+After a gap, a knock or a broken bound, a critically damped linear observer *catches up*, until the innovation has
+stayed small for a while. The usual gains would turn the error that has built up into a false velocity, which the
+saturated observer could not take back.
 """
 
 from typing import Any, NamedTuple
@@ -10,22 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.config.hardware import MocapConfig
+from safeflie.core.drone.attitude import LAGGED
 from safeflie.core.drone.dynamics import step_axis
-from safeflie.core.drone.model import ACCELERATION, POSITION, VELOCITY, DroneModel
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.kernels import in_place, kernel, subroutine
+from safeflie.estimation.track import TRACK, Tolerances, Verdict, believe, judge, wait
 
 BIAS_TIME = 2.0  # s, time constant of the bias estimate
-GATE_BOUNDS = 3.0  # a pose this many bounds from its prediction is an outlier
-GATE_FLOOR = 0.03  # m, and never a nearer one
-GATE_GROWTH = 0.5  # m/s at which the gate widens while no pose is accepted
-# No drone jumps. A pose that leaps past the bound is taken for a swapped marker, unless it stays there this long.
-SWAP_TIME = 0.05  # s
-# Once the bound has broken, a critically damped linear observer takes over until the innovation has stayed
-# small for a while. The usual gains would turn the error that has built up into a false velocity, which the
-# saturated observer could not take back.
-CATCH_UP_BANDWIDTH = 25.0  # 1/s
-CATCH_UP_TIME = 0.2  # s
+CATCH_UP_BANDWIDTH, CATCH_UP_TIME = 25.0, 0.2  # 1/s and s
+GAP = 0.09  # s between two poses, past which the saturated observer cannot be trusted to find the drone again
+HAND_SMOOTHING = 0.1  # s, of the velocity of a drone that is carried
 
 
 class Gains(NamedTuple):
@@ -38,101 +38,148 @@ class Gains(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """Each array has a value for each axis."""
+    """Each array has a value for each axis, and may be changed in place."""
 
     position_gains: Array
     velocity_gains: Array
     saturations: Array
     bias_limits: Array
-    bounds: Array
-    noises: Array
-    speed_errors: Array
+    tolerances: Tolerances
     dynamics: Array
     dt: float
 
 
-class Memory(NamedTuple):
+class Estimates(NamedTuple):
     """Each array has a row for each drone."""
 
     states: Array
     biases: Array
     innovations: Array
     missed: Integers
+    tracks: Records
     accepted: Array  # the last innovations that were
-    seen: Array  # the last, accepted or not
-    catching_up: Array  # s left
+    catching_up: Array  # s left, on each axis
+    returning: Array  # s left of catching up after a gap
     following: Array  # room for one axis's next state
 
 
-class Estimator:
-    """Each step, call `correct` with the newest positions, then `predict` with the accelerations applied.
+class Replayed(NamedTuple):
+    """(steps, 3) each. NaN where a flight would not have been certified for want of poses."""
 
-    A kernel passes `settings` and `memory` to the functions of those names.
+    innovations: Array
+    velocities: Array
+
+
+class Estimator:
+    """Each step, call `correct`, `stand` or `carry` with the newest positions, and then `predict`.
+
+    `accuracy` is the position source's, m. A kernel passes `settings` and `memory` to `correct` and `predict`.
     """
 
-    def __init__(self, model: DroneModel, count: int = 1) -> None:
+    def __init__(self, model: DroneModel, count: int = 1, accuracy: float = MocapConfig().accuracy) -> None:
         self.dynamics = model.dynamics()
         self.dt = model.dt
         self.states = np.zeros((count, 3, self.dynamics.shape[1]))
         self.biases = np.zeros((count, 3))  # m/s²
-        self.innovations = np.zeros((count, 3))  # m; NaN when the pose was missing or gated
+        self.innovations = np.zeros((count, 3))  # m; NaN when the pose was missing or refused
         self.missed = np.zeros(count, np.int64)  # steps since a pose was accepted
         self.bias_time = BIAS_TIME  # infinite freezes the bias
         observers, bounds = [axis.observer for axis in model.axes], [axis.bound for axis in model.axes]
-        self.bias_limits = np.array([each.bias_limit for each in observers])  # may be changed in place
         self.settings = Settings(
             position_gains=np.array([each.position_gain for each in observers]),
             velocity_gains=np.array([each.velocity_gain for each in observers]),
             saturations=np.array([each.saturation for each in observers]),
-            bias_limits=self.bias_limits,
-            bounds=np.array([each.innovation for each in bounds]),
-            noises=np.array([each.noise for each in bounds]),
-            speed_errors=np.array([each.speed for each in bounds]),
+            bias_limits=np.array([each.bias_limit for each in observers]),
+            tolerances=Tolerances(
+                bounds=np.array([each.innovation for each in bounds]),
+                noise=2.0 * max(each.noise for each in bounds),
+                speed=float(max(each.speed for each in bounds)),
+                accuracy=float(accuracy),
+            ),
             dynamics=self.dynamics,
             dt=self.dt,
         )
-        accepted, seen, catching_up = np.zeros((3, count, 3))
-        self.memory = Memory(
+        self.memory = Estimates(
             self.states,
             self.biases,
             self.innovations,
             self.missed,
-            accepted,
-            seen,
-            catching_up,
+            np.zeros(count, TRACK),
+            np.zeros((count, 3)),
+            np.zeros((count, 3)),
+            np.zeros(count),
             np.zeros(self.dynamics.shape[1]),
         )
         self._fresh = np.zeros(count)
+        self.reset(0.0)
 
     def is_catching_up(self, drone: int) -> bool:
         """Whether its next correction may be larger than the tube is built for."""
         return bool(max(self.memory.catching_up[drone].tolist()) > 0)
+
+    def is_returning(self, drone: int) -> bool:
+        """Whether it is catching up after a gap, which says nothing against the model."""
+        return bool(self.memory.returning[drone] > 0)
 
     def reset(self, positions: ArrayLike, velocities: ArrayLike = 0.0, which: Any = slice(None)) -> None:
         """Start the drones at `which` in level flight. Their biases are kept."""
         self.states[which] = 0
         self.states[which, :, POSITION] = positions
         self.states[which, :, VELOCITY] = velocities
-        self.innovations[which] = self.missed[which] = 0
-        self.memory.accepted[which] = self.memory.seen[which] = self.memory.catching_up[which] = 0
+        memory = self.memory
+        self.innovations[which] = self.missed[which] = memory.tracks[which] = 0
+        memory.accepted[which] = memory.catching_up[which] = memory.returning[which] = 0
+        memory.tracks["scatter"][which] = self.settings.tolerances.noise / 2  # until it has been measured
+
+    def restore(self, states: Array, biases: Array) -> None:
+        """Go on from another estimator's."""
+        self.reset(0.0)
+        self.states[:], self.biases[:] = states, biases
 
     def correct(self, positions: Array, ages: Array | None = None) -> Array:
         """Take positions (count, 3), NaN where missing, that arrived `ages` seconds ago. Returns the states."""
         correct(self.settings, self.memory, positions, self._fresh if ages is None else ages, self.bias_time)
         return self.states
 
+    def stand(self, position: ArrayLike) -> None:
+        """In place of `correct`, for one drone on the ground, where it follows no model. NaN is no pose."""
+        if np.isnan(position).any():
+            missed = self.missed[0] + 1
+            self.reset(self.states[0, :, POSITION].copy())
+            self.missed[0] = missed
+        else:
+            self.reset(position)
+
+    def carry(self, position: ArrayLike, before: Array) -> None:
+        """The same for a drone in a hand, which no command moves. `before` is the state of the step before."""
+        seen = not np.isnan(position).any()
+        moved = position - before[:, POSITION] if seen else np.zeros(3)
+        self.states[0, :, POSITION] = before[:, POSITION] + moved
+        self.states[0, :, VELOCITY] = (
+            before[:, VELOCITY] + (moved - self.dt * before[:, VELOCITY]) / HAND_SMOOTHING
+        )
+        self.missed[0] = 0 if seen else self.missed[0] + 1
+
+    def launch(self, velocity: float, acceleration: float, command: float, bias: float) -> None:
+        """One standing drone has just left the ground, about so along z. It catches up with the rest."""
+        self.reset(self.states[0, :, POSITION].copy())
+        vertical = self.states[0, 2]
+        vertical[VELOCITY], vertical[LAST_COMMAND:] = velocity, command
+        vertical[ACCELERATION] = vertical[LAGGED] = acceleration
+        self.biases[0], self.memory.catching_up[0] = (0, 0, bias), 2 * CATCH_UP_TIME
+
     def predict(self, accelerations: Array) -> None:
         """Advance one step under the applied accelerations, (count, 3)."""
         predict(self.settings, self.memory, accelerations)
 
-    def replay(self, positions: Array, ages: Array, accelerations: Array, settling: int) -> Array:
-        """One drone's innovations along a recording, whose `accelerations` were sent with no bias cancelled.
+    def replay(self, positions: Array, ages: Array, accelerations: Array, settling: int) -> Replayed:
+        """One drone along a recording, whose `accelerations` were sent with no bias cancelled.
 
         The first `settling` steps only serve to find its state, and are NaN.
         """
         self.reset(positions[0])
         self.biases[:] = 0
-        return _replay(self.settings, self.memory, positions, ages, accelerations, settling)
+        return Replayed(*_replay(self.settings, self.memory, positions, ages, accelerations, settling))
 
 
 @subroutine
@@ -150,66 +197,62 @@ def correct_axis(state: Array, bias: float, gains: Gains, innovation: float, bia
 
 
 @subroutine
-def catch_up_gains(dt: float, bias_limit: float) -> Gains:
-    pole = np.exp(-CATCH_UP_BANDWIDTH * dt)
-    return Gains(1 - pole**2, (1 - pole) ** 2 / dt, np.inf, bias_limit)
-
-
-@subroutine
-def _is_believed(
-    settings: Settings, axis: int, innovation: float, accepted: float, seen: float, missed: int
-) -> bool:
-    """False for NaN. `accepted` and `seen` are the last innovations that were."""
-    bound, noise, blind = settings.bounds[axis], settings.noises[axis], missed * settings.dt
-    leap = noise + settings.speed_errors[axis] * (blind + settings.dt)
-    leapt = abs(accepted) <= bound < abs(innovation) and abs(innovation - accepted) > leap
-    knocked = (
-        abs(innovation) - noise > abs(seen) > bound
-    )  # a wrong marker stays where it is, and a drone moves on
-    if leapt and not knocked and blind < SWAP_TIME:
-        return False
-    return bool(abs(innovation) <= max(GATE_BOUNDS * bound, GATE_FLOOR) + GATE_GROWTH * blind)
+def catch_up_gains(interval: float, bias_limit: float) -> Gains:
+    """For poses that are `interval` seconds apart."""
+    pole = np.exp(-CATCH_UP_BANDWIDTH * interval)
+    return Gains(1 - pole**2, (1 - pole) ** 2 / interval, np.inf, bias_limit)
 
 
 @in_place
-def correct(settings: Settings, memory: Memory, positions: Array, ages: Array, bias_time: float) -> None:
-    states, biases, innovations, missed, accepted, seen, catching_up, _ = memory
-    for i in range(len(states)):
-        believed = True
+def correct(settings: Settings, memory: Estimates, positions: Array, ages: Array, bias_time: float) -> None:
+    dt = settings.dt
+    for i in range(len(memory.states)):
+        track, state, innovation = memory.tracks[i], memory.states[i], memory.innovations[i]
+        wait(track, dt)
         for axis in range(3):
-            innovations[i, axis] = innovation_of(states[i, axis], positions[i, axis], ages[i])
-            believed &= _is_believed(
-                settings, axis, innovations[i, axis], accepted[i, axis], seen[i, axis], missed[i]
-            )
-            seen[i, axis] = innovations[i, axis]
-        missed[i] = 0 if believed else missed[i] + 1
+            innovation[axis] = innovation_of(state[axis], positions[i, axis], ages[i])
+        verdict, interval = Verdict.REFUSED.value, (memory.missed[i] + 1) * dt
+        if np.isfinite(innovation[0] + innovation[1] + innovation[2]):
+            verdict = judge(track, settings.tolerances, innovation, ages[i], dt)
+        if verdict == Verdict.REFUSED.value:
+            memory.missed[i] += 1
+            innovation[0] = innovation[1] = innovation[2] = np.nan
+            continue
+
+        knocked, returned = (
+            verdict == Verdict.MOVED.value,
+            verdict == Verdict.FOLLOWS.value and interval > GAP,
+        )
+        memory.missed[i] = 0
+        memory.returning[i] = CATCH_UP_TIME if returned else max(memory.returning[i] - dt, 0.0)
         for axis in range(3):
-            if not believed:
-                innovations[i, axis] = np.nan
-                continue
-            # Once past the bound may be a glitch. Twice in a row, the promise is void and the truth matters more.
-            bound, limit = settings.bounds[axis], settings.bias_limits[axis]
-            if abs(innovations[i, axis]) > bound and (
-                abs(accepted[i, axis]) > bound or catching_up[i, axis] > 0
-            ):
-                catching_up[i, axis] = CATCH_UP_TIME
-            accepted[i, axis] = innovations[i, axis]
+            # Once past the bound may be a glitch. Twice in a row, the guarantee is void and the truth matters more.
+            bound, limit = settings.tolerances.bounds[axis], settings.bias_limits[axis]
+            again = abs(memory.accepted[i, axis]) > bound or memory.catching_up[i, axis] > 0
+            if knocked or returned or (again and abs(innovation[axis]) > bound):
+                memory.catching_up[i, axis] = max(CATCH_UP_TIME, memory.catching_up[i, axis])
+            memory.accepted[i, axis] = innovation[axis]
             gains = Gains(
                 settings.position_gains[axis],
                 settings.velocity_gains[axis],
                 settings.saturations[axis],
                 limit,
             )
-            if catching_up[i, axis] > 0:
-                catching_up[i, axis] -= settings.dt
-                gains = catch_up_gains(settings.dt, limit)
-            biases[i, axis] = correct_axis(
-                states[i, axis], biases[i, axis], gains, innovations[i, axis], bias_time
-            )
+            if memory.catching_up[i, axis] > 0:
+                memory.catching_up[i, axis] -= dt
+                gains = catch_up_gains(interval, limit)
+            position, velocity = state[axis, POSITION], state[axis, VELOCITY]
+            if knocked:
+                state[axis, POSITION] += innovation[axis]
+                state[axis, VELOCITY] += track.step[axis] / track.interval
+            else:
+                bias = memory.biases[i, axis]
+                memory.biases[i, axis] = correct_axis(state[axis], bias, gains, innovation[axis], bias_time)
+            believe(track, axis, state[axis, POSITION] - position, state[axis, VELOCITY] - velocity)
 
 
 @in_place
-def predict(settings: Settings, memory: Memory, accelerations: Array) -> None:
+def predict(settings: Settings, memory: Estimates, accelerations: Array) -> None:
     dynamics, states, following = settings.dynamics, memory.states, memory.following
     for i in range(len(states)):
         for axis in range(3):
@@ -220,21 +263,21 @@ def predict(settings: Settings, memory: Memory, accelerations: Array) -> None:
 
 @kernel
 def _replay(
-    settings: Settings,
-    memory: Memory,
-    positions: Array,
-    ages: Array,
-    accelerations: Array,
-    settling: int,
-) -> Array:
-    innovations, found = np.full(positions.shape, np.nan), catch_up_gains(settings.dt, 0.0)
+    settings: Settings, memory: Estimates, positions: Array, ages: Array, accelerations: Array, settling: int
+) -> tuple[Array, Array]:
+    innovations, velocities = np.full(positions.shape, np.nan), np.full(positions.shape, np.nan)
+    applied, state = np.empty((1, 3)), memory.states[0]
     for k in range(len(positions)):
-        if k >= settling:
-            correct(settings, memory, positions[k : k + 1], ages[k : k + 1], BIAS_TIME)
-            innovations[k] = memory.innovations[0]
-        elif not np.isnan(positions[k, 0]):
+        if k < settling:
             for axis in range(3):
-                state = memory.states[0, axis]
-                correct_axis(state, 0.0, found, innovation_of(state, positions[k, axis], ages[k]), np.inf)
-        predict(settings, memory, accelerations[k : k + 1] + memory.biases)
-    return innovations
+                if not np.isnan(positions[k, axis]):
+                    innovation = innovation_of(state[axis], positions[k, axis], ages[k])
+                    correct_axis(state[axis], 0.0, catch_up_gains(settings.dt, 0.0), innovation, np.inf)
+        else:
+            correct(settings, memory, positions[k : k + 1], ages[k : k + 1], BIAS_TIME)
+        for axis in range(3):
+            if k >= settling and not memory.missed[0] and not memory.returning[0]:
+                innovations[k, axis], velocities[k, axis] = memory.innovations[0, axis], state[axis, VELOCITY]
+            applied[0, axis] = accelerations[k, axis] + memory.biases[0, axis]
+        predict(settings, memory, applied)
+    return innovations, velocities

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     """A ControlStep, but for its filter, as the kernels below take it."""
 
     settings: estimator.Settings
-    estimates: estimator.Memory
+    estimates: estimator.Estimates
     motion: Motion
     attitudes: Records
     shaping: shaper.Constants

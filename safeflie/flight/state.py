@@ -68,7 +68,7 @@ class Flight:
         control, journal = ControlStep(safety, config.limits.tilt), Journal()
         monitor = Monitor(safety.model, config.limits.speed, config.limits.tilt)
         # A drone far from its model's weight must learn its trim to land. The monitor tells on it.
-        control.estimator.bias_limits[2] = MOST_VERTICAL_BIAS
+        control.estimator.settings.bias_limits[2] = MOST_VERTICAL_BIAS
         # Only a simulator can give the same pose twice in good faith.
         noisy = config.drone != SIMULATOR or (
             config.backend in BUILT_IN_BACKENDS and config.sim.mocap_noise > 0

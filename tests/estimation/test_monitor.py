@@ -58,7 +58,7 @@ def test_one_swapped_marker_costs_one_tick_and_breaks_no_bound(model):
 
 def test_nothing_is_certified_while_the_estimator_may_correct_by_more_than_the_tube_allows(model):
     """One more innovation past the bound prolongs a catch-up, though alone it would begin none."""
-    estimator, monitor = Estimator(model), Monitor(model, speed=20.0, tilt=0.5)
+    estimator, monitor = Estimator(model, accuracy=0), Monitor(model, speed=20.0, tilt=0.5)
     monitor.reset(started=True)
     bound, observer, certified, unsaturated = model.x.bound.innovation, model.x.observer, False, 0
     for share in [0.9, 1.05, 1.05, *[0] * 6, 0.9, 1.05, *[0] * 5, 0.9, *[0] * 30]:

@@ -36,7 +36,7 @@ def innovations_of(model: DroneModel, stretches: Sequence[Stretch]) -> list[Arra
     estimator, settling = Estimator(model), round(SETTLING_TIME / model.dt)
     whole = np.ascontiguousarray
     return [
-        estimator.replay(whole(each.positions), whole(each.ages), whole(each.accelerations), settling)
+        estimator.replay(whole(each.positions), whole(each.ages), whole(each.accelerations), settling)[0]
         for each in stretches
     ]
 
