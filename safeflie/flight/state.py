@@ -71,7 +71,7 @@ class Flight:
         control.estimator.settings.bias_limits[2] = MOST_VERTICAL_BIAS
         # Only a simulator can give the same pose twice in good faith.
         noisy = config.drone != SIMULATOR or (
-            config.backend in BUILT_IN_BACKENDS and config.sim.mocap_noise > 0
+            config.backend in BUILT_IN_BACKENDS and config.sim.mocap_noise != 0
         )
         return Flight(
             config,

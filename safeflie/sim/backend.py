@@ -1,15 +1,20 @@
 """The pybullet drone as a Backend."""
 
+import math
+
 import numpy as np
 
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Records
 from safeflie.core.config import Config
-from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
+from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
 from safeflie.core.geometry.rotations import tilt_of, yaw_of
-from safeflie.core.kernels import in_place, kernel
-from safeflie.sim.drone import HALF_HEIGHT, make_drones
-from safeflie.sim.lab import measure, send_setpoints
+from safeflie.core.kernels import in_place
+from safeflie.runtime.frame_clock import FrameClock
+from safeflie.sim.cameras import Cameras
+from safeflie.sim.drone import SUBSTEP, make_drones
+from safeflie.sim.forwarding import forward
+from safeflie.sim.radio import send_setpoints
 from safeflie.sim.world import World
 
 START_BERTH = 0.15  # m
@@ -33,10 +38,11 @@ def start_of(config: Config) -> Triple:
 
 def make_world(config: Config) -> World:
     return World(
-        make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed),
+        make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed, behind_tick=True),
         start_of(config),
         config.sim.start_yaw,
         config.free_space(placed_only=True).obstacles,
+        config.room.min[2] if config.room else 0.0,
     )
 
 
@@ -45,19 +51,33 @@ class SimBackend:
 
     def __init__(self, config: Config) -> None:
         self.world = make_world(config)
-        self._rng = np.random.default_rng(config.seed)
+        self._cameras, self._clock = Cameras(self.world.drones, config.seed), FrameClock()
         self._epoch: float | None = None
         self._pose = NO_POSE
-        self._stopped = False
+        self._stopped = self._stalled = False
 
     def read(self, time: float) -> Reading:
         if self._epoch is None:
             self._epoch = time
         self.world.advance(time - self._epoch)
-        arrived, position, orientation, *truth = _look(self.world.drones, self._rng.standard_normal((1, 3)))
-        if arrived >= 0 and self._epoch + arrived != self._pose.time:
-            self._pose = Pose(self._epoch + arrived, position, orientation)
-        return Reading(self._pose, Telemetry(link_age=0.0, lift=_lift(self.world.drones)), Truth(*truth))
+        stamp, number = math.nan, -1
+        for arrival, seen in self._cameras.arrivals(self.world.substep * SUBSTEP):
+            if seen:
+                stamp, number = self._clock.stamp(arrival), self._cameras.newest
+        if number >= 0 and (sighting := self._cameras.sighting(number)):
+            self._pose = Pose(self._epoch + stamp, *sighting)
+        age, imu, *truth = _look(self.world.drones)
+        self._stalled = age > 0
+        return Reading(self._pose, Telemetry(*[math.nan] * 3, age, math.nan, math.nan, *imu), Truth(*truth))
+
+    def forward(self, pose: Pose) -> None:
+        """As a real link does, it switches the drone to its drag terms when orientations stop."""
+        drones = self.world.drones
+        if self._stalled or self._cameras.newest < 0 or math.isnan(pose.position[0]):
+            return
+        if math.isnan(pose.orientation[0]):
+            drones["knows_drag"] |= drones["takes_orientations"]
+        forward(drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest)
 
     def send(self, command: Command) -> None:
         send_setpoints(self.world.drones, np.array([MOTORS_OFF if self._stopped else command], float))
@@ -71,22 +91,13 @@ class SimBackend:
 
 
 @in_place
-def _lift(drones: Records) -> float:
-    """What the accelerometer reads along the thrust axis, as cflib passes it on, g. The floor bears the rest."""
-    drone, forces = drones[0], drones[0].forces
-    load = float((forces[0] + forces[1] + forces[2] + forces[3]) / (drone.mass * GRAVITY))
-    return load if drone.position[2] - drone.floor > HALF_HEIGHT + 0.001 else max(load, 1.0)
-
-
-@kernel
-def _look(drones: Records, noise: Array) -> tuple:
+def _look(drones: Records) -> tuple:
     drone = drones[0]
-    seen, _, times = measure(drones, noise)
-    x, y, z, w = drone.orientation
+    x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]
+    imu = drone.imu_heard
     return (
-        times[0],
-        (seen[0, 0], seen[0, 1], seen[0, 2]),
-        (drone.pose[3], drone.pose[4], drone.pose[5], drone.pose[6]),
+        (drone.substep - drone.heard) * SUBSTEP,
+        (imu[2], imu[0], imu[1], math.radians(imu[3]), math.radians(imu[4]), math.radians(imu[5])),
         (drone.position[0], drone.position[1], drone.position[2]),
         (drone.velocity[0], drone.velocity[1], drone.velocity[2]),
         tilt_of(x, y, z, w),

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
-from safeflie.core.drone.airframes import GRAVITY
+from safeflie.core.drone.airframes import FULL_SCALE, GRAVITY
 from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.kernels import in_place, subroutine
-from safeflie.sim.drone import SUBSTEP, Aiding
+from safeflie.sim.drone import SUBSTEP
+from safeflie.sim.firmware import YAW_RATE_GAINS
 from safeflie.sim.forces import wrench
-from safeflie.sim.lab import end_substep, measure, send_setpoints
+from safeflie.sim.imu import GYRO
+from safeflie.sim.lab import end_substep, measure, turned
+from safeflie.sim.radio import send_setpoints
 from safeflie.sim.rotors import efficiency, speed_for
 
 
@@ -33,9 +36,14 @@ class BatchSim:
         fly_until(self.drones, commands, self.time)
 
     def sense(self) -> tuple[Array, Array, Array]:
-        """What motion capture shows: positions, yaws, and the seconds since each pose arrived."""
+        """What motion capture shows: positions, NaN where occluded, the yaws last seen, and each frame's age, s."""
         positions, yaws, times = measure(self.drones, self.draw_noise())
         return positions, yaws, self.time - times
+
+    def orientations(self) -> Array:
+        """The quaternions of the same frames, (drones, 4), NaN where occluded."""
+        poses = self.drones["pose"]
+        return np.where(np.isnan(poses[:, :1]), np.nan, poses[:, 3:])
 
     def draw_noise(self) -> Array:
         return self._rng.standard_normal((len(self.drones), 3))
@@ -49,27 +57,45 @@ def _place(drones: Records, which: Any, positions: Array, velocities: Array) -> 
             drone.velocity[axis] = velocities[row, axis]
             drone.position[axis] = positions[row, axis]
             drone.pose[axis] = positions[row, axis] - velocities[row, axis] * drone.mocap_delay * SUBSTEP
-            drone.rates[axis] = drone.gyro[axis] = drone.setpoint[axis] = 0.0
+            drone.rates[axis] = drone.imu[GYRO + axis] = drone.setpoint[axis] = 0.0
             drone.angle_integral[axis] = drone.rate_integral[axis] = 0.0
-            drone.gyro_memory[axis, 0] = drone.gyro_memory[axis, 1] = 0.0
+            drone.imu_memory[GYRO + axis, 0] = drone.imu_memory[GYRO + axis, 1] = 0.0
         for axis in range(2):  # the onboard estimate has settled at this speed
             air = drone.wind[axis] - (0.0 if drone.knows_drag else velocities[row, axis])
             drone.lean_error[axis] = (
-                drone.drag[0] * air / (drone.mass * GRAVITY) * (drone.aiding == Aiding.POSITIONS.value)
+                drone.drag[0] * air / (drone.mass * GRAVITY) * (not drone.takes_orientations)
             )
             drone.position_error[axis] = drone.velocity_error[axis] = 0.0
-        hover = drone.mass * GRAVITY / (4 * efficiency(drone))
+        hover = _trim(drone)
         yaw = yaw_of(drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3])
         drone.heading_target = drone.last_yaw = yaw
         level = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
         for i in range(4):
             drone.orientation[i] = drone.pose[3 + i] = level[i]
-            drone.forces[i], drone.rotor_speeds[i] = drone.mass * GRAVITY / 4, speed_for(drone, hover)
         drone.setpoint[3] = hover / drone.motor_force
-        drone.pose_time = drone.substep * SUBSTEP
+        drone.pose_time = drone.position_told = drone.substep * SUBSTEP
+        drone.orientation_told = drone.pose_time if drone.takes_orientations else -math.inf
+        drone.occluded_until = drone.stalled_until = drone.hidden_until = 0.0
+        drone.delivered = drone.captured
         drone.past_angles[:] = 0.0
         drone.radio_due[:] = False
-        drone.mocap_due[:] = False
+
+
+@subroutine
+def _trim(drone: Any) -> float:
+    """Set the rotors and the firmware's integrators as a long hover leaves them. Returns the mean command, N."""
+    quarter, share, mean = drone.mass * GRAVITY / 4, efficiency(drone), 0.0
+    ahead, left = drone.mass_offset[0] / drone.lever, drone.mass_offset[1] / drone.lever
+    for motor in range(4):
+        roll, pitch = (-1.0, -1.0, 1.0, 1.0)[motor], (-1.0, 1.0, 1.0, -1.0)[motor]
+        drone.forces[motor] = quarter * (1 + roll * left - pitch * ahead)
+        asked = drone.forces[motor] / (share * drone.motor_gains[motor])
+        drone.rotor_speeds[motor], counts = speed_for(drone, asked), FULL_SCALE * asked / drone.motor_force
+        drone.rate_integral[0] += roll * counts / (2 * drone.rate_gains[1])
+        drone.rate_integral[1] += pitch * counts / (2 * drone.rate_gains[1])
+        drone.rate_integral[2] -= roll * pitch * counts / (4 * YAW_RATE_GAINS[1])
+        mean += asked / 4
+    return mean
 
 
 @in_place
@@ -97,14 +123,7 @@ def _integrate(drone: Any) -> None:
         drone.velocity[axis] += SUBSTEP * force[axis] / drone.mass
         drone.position[axis] += SUBSTEP * drone.velocity[axis]
 
-    a, b, c = drone.rates[0] * SUBSTEP / 2, drone.rates[1] * SUBSTEP / 2, drone.rates[2] * SUBSTEP / 2
-    x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]
-    turned = (
-        x + w * a + y * c - z * b,
-        y + w * b + z * a - x * c,
-        z + w * c + x * b - y * a,
-        w - x * a - y * b - z * c,
+    own, rates = drone.orientation, drone.rates
+    own[0], own[1], own[2], own[3] = turned(
+        (own[0], own[1], own[2], own[3]), SUBSTEP * rates[0], SUBSTEP * rates[1], SUBSTEP * rates[2]
     )
-    length = math.sqrt(turned[0] ** 2 + turned[1] ** 2 + turned[2] ** 2 + turned[3] ** 2)
-    for i in range(4):
-        drone.orientation[i] = turned[i] / length

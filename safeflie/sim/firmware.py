@@ -7,30 +7,15 @@ from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap
 from safeflie.core.kernels import in_place, subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
+from safeflie.sim.imu import GYRO, sense
 
 THRUST_DEADBAND = 1000 / FULL_SCALE
-GYRO_CUTOFF = 80.0  # Hz, second-order Butterworth
-
-_WARP = math.tan(math.pi * GYRO_CUTOFF * SUBSTEP)
-_NORM = 1 + math.sqrt(2) * _WARP + _WARP**2
-_FORWARD = _WARP**2 / _NORM
-_BACK = (2 * (_WARP**2 - 1) / _NORM, (1 - math.sqrt(2) * _WARP + _WARP**2) / _NORM)
+YAW_RATE_GAINS = 120.0, 16.7
 
 
 @subroutine
 def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
-
-
-@subroutine
-def _read_gyro(drone: Any, axis: int) -> float:
-    """Filter one axis, in deg/s, and return its rate of change."""
-    older, oldest = drone.gyro_memory[axis, 0], drone.gyro_memory[axis, 1]
-    newest = math.degrees(drone.rates[axis]) - _BACK[0] * older - _BACK[1] * oldest
-    drone.gyro_memory[axis, 0], drone.gyro_memory[axis, 1] = newest, older
-    previous = drone.gyro[axis]
-    drone.gyro[axis] = _FORWARD * (newest + 2 * older + oldest)
-    return (drone.gyro[axis] - previous) / SUBSTEP
 
 
 @subroutine
@@ -41,8 +26,9 @@ def _angle_pid(drone: Any, axis: int, error: float, ki: float, limit: float) -> 
 
 @subroutine
 def _rate_pid(drone: Any, axis: int, wanted: float, kp: float, ki: float, kd: float, limit: float) -> float:
-    change = _read_gyro(drone, axis)
-    error = wanted - drone.gyro[axis]
+    previous = drone.imu[GYRO + axis]
+    rate = sense(drone, GYRO + axis, math.degrees(drone.rates[axis]))
+    error, change = wanted - rate, (rate - previous) / SUBSTEP
     drone.rate_integral[axis] = _clip(drone.rate_integral[axis] + error * SUBSTEP, limit)
     return _clip(kp * error + ki * drone.rate_integral[axis] - kd * change, 32767.0) / FULL_SCALE
 
@@ -65,7 +51,7 @@ def motor_commands(drone: Any, yaw: float) -> tuple[float, float, float, float]:
     right = _rate_pid(drone, 0, _angle_pid(drone, 0, roll_error, 3.0, 20.0), kp, ki, kd, 33.3) / 2
     nose_down = _rate_pid(drone, 1, _angle_pid(drone, 1, pitch_error, 3.0, 20.0), kp, ki, kd, 33.3) / 2
     yaw_rate = _angle_pid(drone, 2, yaw_error, 1.0, 360.0) - 0.35 * turning
-    spin = _rate_pid(drone, 2, yaw_rate, 120.0, 16.7, 0.0, 166.7)
+    spin = _rate_pid(drone, 2, yaw_rate, YAW_RATE_GAINS[0], YAW_RATE_GAINS[1], 0.0, 166.7)
 
     if not drone.setpoint[3] >= THRUST_DEADBAND:  # no thrust also means no attitude control
         for axis in range(3):

@@ -1,74 +1,144 @@
-"""The lab: a radio that is late, uneven and lossy, and motion capture that is late, sampled and noisy."""
+"""The lab round a drone: moving air, passing mishaps, and motion capture that is late, sampled and askew."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
-from safeflie.core.geometry.rotations import yaw_of
-from safeflie.core.kernels import in_place, kernel, subroutine
-from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP
+from safeflie.core.drone.backend import Quaternion, Triple
+from safeflie.core.geometry.rotations import rotate, yaw_of
+from safeflie.core.kernels import kernel, subroutine
+from safeflie.sim.chance import LAB, normal, uniform, wandered
+from safeflie.sim.drone import ARRIVAL, DUE, FRAME_SLOTS, SHOWN, SUBSTEP, TRUE
+from safeflie.sim.forwarding import take_pose
+from safeflie.sim.radio import is_stalled
 
-MOST_JITTER = 40  # substeps
-
-
-@subroutine
-def _uniform(drone: Any) -> float:
-    """In (0, 1), from Knuth's 64-bit congruence. Each drone has its own, so a batch's size changes nothing."""
-    drone.random = drone.random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return float((drone.random >> np.uint64(11)) + 0.5) / 2.0**53
-
-
-@in_place
-def send_setpoints(drones: Records, commands: Array) -> None:
-    """Put one command a drone on the air."""
-    for i in range(len(drones)):
-        drone = drones[i]
-        late = min(round(-np.log(_uniform(drone)) * drone.jitter / SUBSTEP), MOST_JITTER)
-        if _uniform(drone) < drone.loss:
-            continue
-        drone.last_arrival = max(
-            drone.substep + drone.radio_delay + late, drone.last_arrival
-        )  # none overtakes
-        slot = drone.last_arrival % DELAY_SLOTS
-        for field in range(4):
-            drone.radio_line[slot, field] = commands[i, field]
-        drone.radio_due[slot] = True
+GUST_TIME, DRIFT_TIME = 1.5, 0.5  # s, time constants
+STALL, OCCLUSION, HIDDEN = (0.02, 0.06), (0.05, 0.3), (0.05, 0.5)  # s, the shortest and the longest
+STEP_SHIFT, STEP_TURN = 0.002, math.radians(3)  # m and rad, while a marker is hidden
+RELAY_PERIOD = 0.015  # s at least between the poses that a tick of 50 Hz forwards
 
 
-@subroutine
-def receive_setpoint(drone: Any) -> None:
-    slot = drone.substep % DELAY_SLOTS
-    if drone.radio_due[slot]:
-        drone.radio_due[slot] = False
-        for field in range(4):
-            drone.setpoint[field] = drone.radio_line[slot, field]
+def occlude(drones: Records, seconds: float) -> None:
+    """From now on, as the lab itself does now and then. So do `stall` and `hide_marker`."""
+    drones["occluded_until"] = drones["substep"] * SUBSTEP + seconds
+
+
+def stall(drones: Records, seconds: float) -> None:
+    drones["stalled_until"] = drones["substep"] * SUBSTEP + seconds
+
+
+def hide_marker(
+    drones: Records, seconds: float, shift: Triple = (STEP_SHIFT, 0, 0), turn: Triple = (STEP_TURN, 0, 0)
+) -> None:
+    """The pose steps by `shift`, m, and by the rotation vector `turn`, both in the drone's axes."""
+    drones["hidden_until"] = drones["substep"] * SUBSTEP + seconds
+    drones["step"] = shift, turn
 
 
 @subroutine
 def end_substep(drone: Any) -> None:
-    """Advance the drone's clock, capture a frame if one is due, and deliver the frame that arrives."""
+    """Advance the drone's clock and its air, capture a frame if one is due, and deliver those that arrive."""
     drone.substep += 1
     now = drone.substep * SUBSTEP
+    if drone.gusts:
+        for axis in range(3):
+            drone.gust[axis] = wandered(drone, drone.gust[axis], SUBSTEP / GUST_TIME)
     if now + 1e-9 >= drone.next_frame:
-        drone.next_frame += drone.mocap_period
-        slot = (drone.substep + drone.mocap_delay) % DELAY_SLOTS
-        for field in range(7):
-            drone.mocap_line[slot, field] = (
-                drone.position[field] if field < 3 else drone.orientation[field - 3]
-            )
-        drone.mocap_due[slot] = True
-    slot = drone.substep % DELAY_SLOTS
-    if drone.mocap_due[slot]:
-        drone.mocap_due[slot] = False
-        drone.pose_time = now
-        for field in range(7):
-            drone.pose[field] = drone.mocap_line[slot, field]
+        _draw_mishaps(drone, now)
+        if not (drone.frame_loss and uniform(drone, LAB) < drone.frame_loss):
+            _capture(drone, now)
+        drone.next_frame += 1 / drone.mocap_rate
+    while drone.delivered < drone.captured:
+        frame = drone.frames[drone.delivered % FRAME_SLOTS]
+        if frame[ARRIVAL] > now + 1e-9:
+            break
+        drone.delivered += 1
+        drone.pose_time = frame[DUE]
+        seen = not math.isnan(frame[SHOWN])
+        for field in range(7 if seen else 3):
+            drone.pose[field] = frame[SHOWN + field]
+        if seen and drone.relays and now - drone.position_told >= RELAY_PERIOD and not is_stalled(drone):
+            take_pose(drone, drone.pose, frame)
+
+
+@subroutine
+def _until(drone: Any, until: float, now: float, a_minute: float, lasting: tuple[float, float]) -> float:
+    """When a mishap ends. Once a frame, one that is over may begin again."""
+    if a_minute and now >= until and uniform(drone, LAB) < a_minute / 60 / drone.mocap_rate:
+        return now + lasting[0] + (lasting[1] - lasting[0]) * uniform(drone, LAB)
+    return until
+
+
+@subroutine
+def _draw_mishaps(drone: Any, now: float) -> None:
+    drone.stalled_until = _until(drone, drone.stalled_until, now, drone.stalls, STALL)
+    drone.occluded_until = _until(drone, drone.occluded_until, now, drone.occlusions, OCCLUSION)
+    before = drone.hidden_until
+    drone.hidden_until = _until(drone, before, now, drone.marker_steps, HIDDEN)
+    if drone.hidden_until != before:
+        for row in range(2):
+            x, y, z = normal(drone), normal(drone), normal(drone)
+            scale = (STEP_TURN if row else STEP_SHIFT) / math.sqrt(x * x + y * y + z * z)
+            drone.step[row, 0], drone.step[row, 1], drone.step[row, 2] = scale * x, scale * y, scale * z
+
+
+@subroutine
+def turned(orientation: Quaternion, a: float, b: float, c: float) -> Quaternion:
+    """Turned about its own axes by the rotation vector (a, b, c), of well under a radian."""
+    x, y, z, w = orientation
+    half = 0.5 + (a * a + b * b + c * c) / 24  # tan(angle / 2) / angle
+    a, b, c = half * a, half * b, half * c
+    x, y, z, w = (
+        x + w * a + y * c - z * b,
+        y + w * b + z * a - x * c,
+        z + w * c + x * b - y * a,
+        w - x * a - y * b - z * c,
+    )
+    length = math.sqrt(x * x + y * y + z * z + w * w)
+    return x / length, y / length, z / length, w / length
+
+
+@subroutine
+def _capture(drone: Any, now: float) -> None:
+    """The frame is of its own instant, which lies inside the substep that has just ended."""
+    instant, previous = drone.next_frame, drone.frames[(drone.captured - 1) % FRAME_SLOTS, ARRIVAL]
+    frame, back = drone.frames[drone.captured % FRAME_SLOTS], min(instant - now, 0.0)
+    drone.captured += 1
+    frame[DUE] = instant + drone.mocap_delay * SUBSTEP
+    late = -math.log(uniform(drone, LAB)) * drone.frame_jitter if drone.frame_jitter else 0.0
+    frame[ARRIVAL] = max(frame[DUE] + late, previous)
+
+    own, rates, mount = drone.orientation, drone.rates, drone.body_rotation
+    true = turned((own[0], own[1], own[2], own[3]), back * rates[0], back * rates[1], back * rates[2])
+    hidden, offset, step = 1.0 * (now < drone.hidden_until), drone.markers_offset, drone.step
+    x, y, z = (
+        offset[0] + hidden * step[0, 0],
+        offset[1] + hidden * step[0, 1],
+        offset[2] + hidden * step[0, 2],
+    )
+    arm = rotate(true[0], true[1], true[2], true[3], x, y, z)
+    for axis in range(3):
+        frame[TRUE + axis] = drone.position[axis] + back * drone.velocity[axis]
+        frame[SHOWN + axis] = math.nan if now < drone.occluded_until else frame[TRUE + axis] + arm[axis]
+        error = hidden * step[1, axis]
+        if drone.orientation_noise or drone.orientation_drift:
+            drone.drift[axis] = wandered(drone, drone.drift[axis], 1 / (drone.mocap_rate * DRIFT_TIME))
+            error += drone.orientation_noise * normal(drone) + drone.orientation_drift * drone.drift[axis]
+        frame[SHOWN + 3 + axis] = error
+    shown = turned(true, frame[SHOWN + 3], frame[SHOWN + 4], frame[SHOWN + 5])
+    shown = turned(turned(turned(shown, 0.0, 0.0, mount[2]), 0.0, mount[1], 0.0), mount[0], 0.0, 0.0)
+    for part in range(4):
+        frame[TRUE + 3 + part], frame[SHOWN + 3 + part] = true[part], shown[part]
 
 
 @kernel
 def measure(drones: Records, noise: Array) -> tuple[Array, Array, Array]:
-    """Each drone's newest position, yaw and time of arrival. `noise` is standard normal, (drones, 3)."""
+    """Each drone's newest position, NaN if it is occluded, the yaw last seen, and its time on the cameras' grid.
+
+    `noise` is standard normal, (drones, 3).
+    """
     positions, yaws, times = np.empty((len(drones), 3)), np.empty(len(drones)), np.empty(len(drones))
     for i in range(len(drones)):
         drone = drones[i]

@@ -13,6 +13,7 @@ from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.rotations import wrap
 from safeflie.core.kernels import subroutine
 from safeflie.sim.drone import DELAY_SLOTS, SUBSTEP, Aiding
+from safeflie.sim.forwarding import aiding_of
 
 BANDWIDTH, LEAN_SHARE = (
     4.24,
@@ -33,30 +34,30 @@ def _lateness(drone: Any, substeps: int) -> tuple[float, float]:
 
 
 @subroutine
-def estimate_attitude(drone: Any, lift: Triple, drag: Triple, yaw: float) -> None:
+def estimate_attitude(drone: Any, lift: Triple, drag: Triple, wind: Triple, yaw: float) -> None:
     """One substep, under this force of the rotors and of drag in the world frame, N. Sets `attitude_error`."""
     sine, cosine = 0.0, 1.0
     if drone.heading_error:
         sine, cosine = math.sin(drone.heading_error), math.cos(drone.heading_error)
     askew = (cosine - 1) * lift[0] - sine * lift[1], sine * lift[0] + (cosine - 1) * lift[1]
     sine, cosine = math.sin(yaw + drone.heading_error), math.cos(yaw + drone.heading_error)
-    age = min(max(drone.mocap_delay + drone.radio_delay - HARMLESS_DELAY, 0), DELAY_SLOTS - 1)
+    age = min(max(drone.mocap_delay + round(drone.radio_delay) - HARMLESS_DELAY, 0), DELAY_SLOTS - 1)
     roll, pitch = _lateness(drone, age)
     late = sine * roll + cosine * pitch, sine * pitch - cosine * roll
-    lean = drone.lean_error
+    lean, aiding = drone.lean_error, aiding_of(drone)
     for axis in range(2):
         # A filter that knows the drag coefficient still knows no wind.
-        unknown = drone.drag[0] * drone.wind[axis] if drone.knows_drag else drag[axis]
+        unknown = drone.drag[0] * wind[axis] if drone.knows_drag else drag[axis]
         drone.velocity_error[axis] += SUBSTEP * (GRAVITY * lean[axis] + (askew[axis] - unknown) / drone.mass)
         drone.position_error[axis] += SUBSTEP * drone.velocity_error[axis]
         if abs(drone.position_error[axis]) > LOST:
             drone.position_error[axis] = drone.velocity_error[axis] = 0.0
-        if drone.aiding >= Aiding.POSITIONS.value:
+        if aiding >= Aiding.POSITIONS.value:
             surprise = SUBSTEP * BANDWIDTH * (drone.told_offset[axis] - drone.position_error[axis])
             drone.position_error[axis] += 3 * surprise
             drone.velocity_error[axis] += 3 * BANDWIDTH * surprise
             lean[axis] += LEAN_SHARE * BANDWIDTH**2 / GRAVITY * surprise
-        if drone.aiding == Aiding.POSES.value:
+        if aiding == Aiding.POSES.value:
             lean[axis] += SUBSTEP * ORIENTATION_GAIN * (drone.told_lean[axis] + late[axis] - lean[axis])
     roll, pitch = _lateness(drone, FILTER_DELAY)
     drone.attitude_error[0] = roll + sine * lean[0] - cosine * lean[1]

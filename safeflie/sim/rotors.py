@@ -5,7 +5,8 @@ from typing import Any
 
 from safeflie.core.drone.airframes import MOTOR_THRESHOLD
 from safeflie.core.kernels import subroutine
-from safeflie.sim.drone import SUBSTEP
+from safeflie.sim.chance import wandered
+from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 
 FRICTION = 8.0  # 1/s, of a rotor whose motor is off
 RADIUS = 0.0231  # m
@@ -13,6 +14,8 @@ RADIUS = 0.0231  # m
 GROUND_EFFECT = 3.4
 ROTOR_HEIGHT = 0.015  # m above the tracked centre
 BATTERY_TIME = 420.0  # s of running motors after which the battery fades no further
+WANDER_TIME = 0.08  # s, the time constant of each rotor's thrust in its own wake
+FLOOR_WANDER, WAKE = 2.5, 0.1  # times as much at the floor, and the height over which that fades, m
 WEAKEST = 0.3  # of a fresh battery's lift
 
 
@@ -35,6 +38,9 @@ def efficiency(drone: Any) -> float:
 def spin(drone: Any, commands: tuple[float, float, float, float]) -> None:
     """One substep. A rotor is driven up, but slowed mostly by its own drag."""
     share, running = efficiency(drone), False
+    wander, height = drone.thrust_wander, drone.position[2] - drone.floor - HALF_HEIGHT
+    if height < 10 * WAKE:
+        wander *= 1 + (FLOOR_WANDER - 1) * math.exp(-max(height, 0.0) / WAKE)
     for motor in range(4):
         speed = drone.rotor_speeds[motor]
         if commands[motor] >= MOTOR_THRESHOLD:
@@ -44,5 +50,8 @@ def spin(drone: Any, commands: tuple[float, float, float, float]) -> None:
         else:
             speed -= min(SUBSTEP * (FRICTION + drone.spin_down[1] * speed), 1.0) * speed
         drone.rotor_speeds[motor] = speed
-        drone.forces[motor] = share * max(speed * (drone.rotor_force[0] + drone.rotor_force[1] * speed), 0.0)
+        if wander:
+            drone.wander[motor] = wandered(drone, drone.wander[motor], SUBSTEP / WANDER_TIME)
+        gain = share * drone.motor_gains[motor] * (1 + wander * drone.wander[motor])
+        drone.forces[motor] = gain * max(speed * (drone.rotor_force[0] + drone.rotor_force[1] * speed), 0.0)
     drone.run_time += SUBSTEP * running

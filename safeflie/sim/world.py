@@ -2,19 +2,24 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
+
+import numpy as np
 
 from safeflie.core.arrays import Records
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import Triple
+from safeflie.core.drone.backend import Quaternion, Triple
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import in_place, typed_for
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
+from safeflie.sim.imu import AT_REST, feel
 from safeflie.sim.lab import end_substep
 from safeflie.sim.obstacles import add_obstacle
+
+REACH = 0.03  # m above or below the start at which an obstacle's top is stood on
 
 
 def _import_pybullet() -> ModuleType:
@@ -35,22 +40,40 @@ bullet = _import_pybullet()
 
 
 class World:
-    """`drones` is one record from `make_drones`, kept up to date. The drone stands on the floor at `start`."""
+    """`drones` is one record from `make_drones`, kept up to date.
+
+    The drone stands at `start`: on an obstacle whose top is there, above a floor at the height `floor`, or else on a
+    floor through `start`.
+    """
 
     def __init__(
-        self, drones: Records, start: Triple, yaw: float = 0.0, obstacles: Iterable[Obstacle] = ()
+        self,
+        drones: Records,
+        start: Triple,
+        yaw: float = 0.0,
+        obstacles: Iterable[Obstacle] = (),
+        floor: float = 0.0,
     ) -> None:
         self.drones = drones
         self.substep = 0
         self._client = client = bullet.connect(bullet.DIRECT)
         bullet.setGravity(0, 0, -GRAVITY, client)
         bullet.setTimeStep(SUBSTEP, client)
-        plane = bullet.createCollisionShape(bullet.GEOM_PLANE, physicsClientId=client)
-        bullet.createMultiBody(0, plane, basePosition=(0, 0, start[2]), physicsClientId=client)
         for obstacle in obstacles:
             add_obstacle(bullet, client, obstacle)
-        lever, position = drones["lever"][0], (start[0], start[1], start[2] + HALF_HEIGHT)
-        orientation = (0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
+        x, y, z = start
+        self._pad, _, _, top, up = bullet.rayTest(
+            (x, y, z + REACH), (x, y, z - REACH), physicsClientId=client
+        )[0]
+        if self._pad < 0 or up[2] < 0.99 or top[2] < floor + 1e-3:
+            self._pad, floor = -1, z
+        self._origin, self._rise = (x, y, floor), np.tan(drones["floor_slope"][0]).tolist()
+        sloping = _standing(self._rise, yaw)
+        plane = bullet.createCollisionShape(bullet.GEOM_PLANE, physicsClientId=client)
+        bullet.createMultiBody(0, plane, -1, self._origin, sloping, physicsClientId=client)
+
+        feet, orientation = (start, sloping) if self._pad < 0 else (top, _standing((0, 0), yaw))
+        lever, position = drones["lever"][0], np.add(feet, rotate(*orientation, 0, 0, HALF_HEIGHT)).tolist()
         shape = bullet.createCollisionShape(
             bullet.GEOM_BOX, halfExtents=(lever, lever, HALF_HEIGHT), physicsClientId=client
         )
@@ -70,7 +93,10 @@ class World:
             typed_for(_world_wrench, drones),
             typed_for(_take_state, drones, (0.0,) * 13),
         )
-        drones["floor"] = start[2]
+        drones["floor"], gravity = feet[2], np.array(rotate(*orientation[:3], -orientation[3], 0, 0, 1))
+        gravity[:2] += drones["accelerometer_offset"][0]
+        drones["imu_memory"][0, :3] = AT_REST * gravity[:, None]
+        drones["imu"][0, :3] = drones["imu_heard"][0, :3] = drones["imu_line"][0, :, :3] = gravity
         drones["position"], drones["orientation"], drones["last_yaw"] = position, orientation, yaw
 
     def advance(self, time: float) -> None:
@@ -86,6 +112,19 @@ class World:
             velocity, rates = bullet.getBaseVelocity(body, client)
             self._take(drones, position + orientation + velocity + rates)
         self.substep = max(until, self.substep)
+        if self._pad >= 0 or any(self._rise):
+            drones["floor"] = self._ground(*drones["position"][0].tolist())
+
+    def _ground(self, x: float, y: float, z: float) -> float:
+        """The height of the floor below this point, or of the pad that the drone started from."""
+        floor = (
+            self._origin[2] + self._rise[0] * (x - self._origin[0]) + self._rise[1] * (y - self._origin[1])
+        )
+        if self._pad >= 0:
+            body, _, _, top, _ = bullet.rayTest((x, y, z), (x, y, floor), physicsClientId=self._client)[0]
+            if body == self._pad:
+                return float(top[2])
+        return float(floor)
 
     def kick(self, velocity: Triple = (0, 0, 0), rates: Triple = (0, 0, 0)) -> None:
         """Add to the drone's velocity and world-frame spin, as a collision would."""
@@ -100,6 +139,15 @@ class World:
             bullet.disconnect(self._client)
 
 
+def _standing(rise: Sequence[float], yaw: float) -> Quaternion:
+    """The attitude of a drone with this heading, on a plane that rises so much for each metre of x and of y."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    pitch = -math.atan(cos * rise[0] + sin * rise[1])
+    roll = math.atan((cos * rise[1] - sin * rise[0]) * math.cos(pitch))
+    orientation: Quaternion = bullet.getQuaternionFromEuler((roll, pitch, yaw))
+    return orientation
+
+
 @in_place
 def _world_wrench(drones: Records) -> tuple[Triple, Triple, Triple]:
     drone = drones[0]
@@ -112,8 +160,15 @@ def _world_wrench(drones: Records) -> tuple[Triple, Triple, Triple]:
 def _take_state(drones: Records, state: tuple[float, ...]) -> None:
     drone = drones[0]
     rates = rotate(state[3], state[4], state[5], -state[6], state[10], state[11], state[12])
+    before = drone.velocity
+    change = (
+        (state[7] - before[0]) / SUBSTEP,
+        (state[8] - before[1]) / SUBSTEP,
+        (state[9] - before[2]) / SUBSTEP,
+    )
     for i in range(3):
         drone.position[i], drone.velocity[i], drone.rates[i] = state[i], state[7 + i], rates[i]
     for i in range(4):
         drone.orientation[i] = state[3 + i]
     end_substep(drone)
+    feel(drone, change)

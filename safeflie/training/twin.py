@@ -24,6 +24,7 @@ def matched_to(config: Config, model: DroneModel) -> Config:
     lift = model.hover_thrust / AIRFRAMES[model.airframe].hover_thrust
     shown: dict[str, Any] = {
         "mass_error": float(np.clip(lift - 1, -0.5, 1).round(4)),
+        "markers_mass": 0.0,  # it is in that
         "motor_lag": float(np.clip(motors, 0.01, 0.2)),
         # What is left of the time from a command to its lift, once holding the command for a step is counted.
         "latency": float(np.clip(total_lags(model)[2] - motors - smoothing - model.dt / 2, 0, 0.2).round(3)),
@@ -45,5 +46,5 @@ def randomised_drones(config: Config, model: DroneModel, count: int, rng: np.ran
     drones["drag"] *= 1 + spread.drag * drag[:, None]
     drones["wind"][:, :2] += spread.wind * np.transpose(wind)
     motor_lag = (sim.motor_lag or airframe.motor_lag) * (1 + spread.motor_lag * lag)
-    set_lags(drones, airframe, motor_lag, np.maximum(sim.latency + spread.latency * latency, 0))
+    set_lags(drones, airframe, motor_lag, np.maximum(sim.setting("latency") + spread.latency * latency, 0))
     return drones

@@ -62,8 +62,6 @@ class WrongLab(SimBackend):
         reading = super().read(time)
         if not wrongs.accelerometer:
             reading = reading._replace(telemetry=reading.telemetry._replace(lift=math.nan))
-        if wrongs.blind and since >= 0:
-            self.world.drones["aiding"] = 0
         if math.isnan(reading.pose.time) or (wrongs.blind and since >= 0):
             return reading._replace(pose=NO_POSE)
         self._first = self._first or reading.pose

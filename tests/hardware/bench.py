@@ -47,12 +47,17 @@ TRUTH = [(name, float) for name in ("clock", "x", "y", "z", "vx", "vy", "vz", "t
 class Air(RadioDriver):
     """A cflib driver. While `stalled`, it holds one packet in the air and one in its queue, as the radio's does."""
 
-    def __init__(self, firmware):
+    def __init__(self, virtual):
+        self._virtual, firmware = virtual, Firmware(virtual)
         self.needs_resending = False
         self.stalled, self.sent, self.held = False, [], []
         self.out_queue = SimpleNamespace(full=lambda: len(self.held) >= 2)
         self._firmware, self._inbox, self._lock = firmware, queue.Queue(), threading.Lock()
         self._updater, self._parameter_requests, self._handling = None, 0, False
+
+    @property
+    def _holding(self):
+        return self.stalled or self._virtual.stalled
 
     def connect(self, uri, on_statistics, on_error):
         self._updater = on_error.__self__.param.param_updater
@@ -64,7 +69,7 @@ class Air(RadioDriver):
             self._parameter_requests += threading.current_thread() is self._updater
 
     def _carry(self):
-        while self.held and not self.stalled:
+        while self.held and not self._holding:
             self.sent.append(packet := self.held.pop(0))
             self._reply(self._firmware.answer(bytes([packet.header, *packet.data])))
 
@@ -82,12 +87,12 @@ class Air(RadioDriver):
         """Deliver what is due, and wait until cflib has acted on all of it."""
         with self._lock:
             self._carry()
-            for data in [] if self.stalled else self._firmware.log_packets():
+            for data in [] if self._holding else self._firmware.log_packets():
                 self._reply(data)
         while True:
             self._inbox.join()
             asked = self._updater.request_queue.unfinished_tasks if self._updater else 0
-            if self.stalled or (asked == self._parameter_requests and not self._inbox.unfinished_tasks):
+            if self._holding or (asked == self._parameter_requests and not self._inbox.unfinished_tasks):
                 return
             threading.Event().wait(0.0002)
 
@@ -102,10 +107,10 @@ class Bench:
         lab = load_config(None, ["controller=lqr", "task.duration=1", "operator.sound=false", *settings])
         self.config = override(lab, CONNECTION | {"room": to_plain(lab.resolved_room())})
         self.model, self.virtual, self.link = model, VirtualDrone(lab), None
-        self.air = Air(Firmware(self.virtual))
+        self.air = Air(self.virtual)
         self.now, self.descriptors = SWITCHED_ON, []
         self.disguise = lambda sighting: sighting  # what the cameras make of the drone
-        self._poster, self._frame_time, self._truth = None, -1.0, []
+        self._poster, self._truth = None, []
         bench, really_sleep = self, time.sleep
 
         class PostedCameras(Cameras):
@@ -152,10 +157,12 @@ class Bench:
 
     def _film(self):
         body = self.virtual.body
-        if body["pose_time"] > self._frame_time:
-            self._frame_time, seen = float(body["pose_time"]), self.virtual.sighting()
+        for arrival, seen in self.virtual.frames(self.virtual.time):
             if self._poster:
-                self._poster.post({"cf": self.disguise(Sighting(*seen))} if seen else {}, self.now)
+                self._poster.post(
+                    {"cf": self.disguise(Sighting(*seen))} if seen else {},
+                    min(SWITCHED_ON + arrival, self.now),
+                )
             tilt, thrust = tilt_of(*body["orientation"]), self.virtual.output.thrust
             self._truth.append((self.now, *body["position"], *body["velocity"], tilt, thrust))
 

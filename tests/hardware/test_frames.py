@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.hardware.frames import FrameClock, Mounting
+from safeflie.hardware.frames import Mounting
+from safeflie.runtime.frame_clock import FrameClock
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,7 +13,7 @@ from safeflie.sim.backend import SimBackend
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 from safeflie.sim.firmware import motor_commands
-from safeflie.sim.lab import send_setpoints
+from safeflie.sim.radio import send_setpoints
 from safeflie.sim.world import World
 
 PLUS = AIRFRAMES["cf21-plus"]

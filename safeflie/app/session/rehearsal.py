@@ -26,7 +26,7 @@ def rehearsal_config(config: Config, lab: VirtualLab) -> Config:
     """`config`, with the virtual drone in place of any real one."""
     mocap = {"type": "optitrack", "host": LOOPBACK, "port": lab.mocap_port, "body": lab.body_name}
     unmounted: dict[str, object] = {"interface": None, "scale": 1, "offset": [0, 0, 0], "rotation": [0, 0, 0]}
-    unmounted["latency"] = config.sim.latency / 2
+    unmounted["latency"] = config.sim.camera_delay
     room = to_plain(config.resolved_room())
     return override(
         config, {"backend": "cflib", "radio.uri": lab.uri, "mocap": mocap | unmounted, "room": room}

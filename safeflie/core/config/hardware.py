@@ -64,7 +64,7 @@ class MocapConfig(Section):
     latency: float = Field(0.01, ge=0, le=0.2)
     """From the cameras' exposure until the pose reaches this computer, s. The hand-held test measures it."""
     accuracy: float = Field(0.004, ge=0, le=0.2)
-    """How far the positions may be from the truth beyond their noise, as when a marker is hidden, m. It is in the margin."""
+    """How far positions may be off beyond their noise, as when a marker is hidden, m. It is in the margin."""
     up: Literal["z", "y"] = "z"
     """The stream's vertical axis. A y-up (x, y, z) becomes (x, -z, y)."""
     scale: float = Field(1.0, ge=1e-3, le=1)

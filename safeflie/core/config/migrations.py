@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import Any
 
+from safeflie.core.config.sim import LABS
 from safeflie.core.errors import InputError
 
 # Old dotted key, of a value or a whole section: its name today. Users' configs may go on using the old one.
@@ -25,6 +26,7 @@ FORMERLY: dict[str, Any] = {
     "train.ppo.noise": 0.4,
     "train.ppo.final_noise": 0.1,
     "train.reward": "precise",
+    "sim.lab": "ideal",
     "sim.motor_lag": 0.07,
     "sim.jitter": 0.0,
     "sim.loss": 0.0,
@@ -37,6 +39,10 @@ def migrate(stored: Mapping[str, Any], sections: Collection[str] | None = None) 
     data = _renamed(stored)
     for key in REMOVED:
         _take(data, key)
+    if (
+        isinstance(sim := data.get("sim"), dict) and "lab" not in sim
+    ):  # these were defaults, and are now the lab's
+        sim |= {key: None for key, value in LABS["ideal"].items() if sim.get(key) == value}
     for key, value in FORMERLY.items():
         if sections is None or key.partition(".")[0] in sections:
             _offer(data, key, deepcopy(value))

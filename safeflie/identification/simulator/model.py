@@ -27,7 +27,9 @@ def model_for(config: Config) -> DroneModel:
 
 def fingerprint(config: Config) -> str:
     """Names all that the identification depends on. Wind, mass error and fading are hidden from the filter."""
-    lab = config.sim.model_dump(exclude={"mass_error", "wind", "fade", "start", "start_yaw"})
+    hidden = {"mass_error", "markers_mass", "wind", "draught", "fade"}
+    on_the_floor = {"start", "start_yaw", "floor_slope", "accelerometer_offset"}
+    lab = config.sim.model_dump(exclude=hidden | on_the_floor, exclude_none=True)
     facts = [
         config.airframe,
         config.rate,

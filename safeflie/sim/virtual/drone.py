@@ -1,25 +1,29 @@
 """The virtual Crazyflie without its sockets: physics, firmware state, parameters and log variables."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import MOTORS_OFF, Quaternion, Triple
-from safeflie.core.geometry.rotations import roll_pitch_of, rotate, wrap, yaw_of
-from safeflie.sim.backend import make_world, start_of
+from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Quaternion, Triple
+from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
+from safeflie.sim.backend import make_world
+from safeflie.sim.cameras import Cameras, Sighting
 from safeflie.sim.drone import HALF_HEIGHT
-from safeflie.sim.lab import send_setpoints
+from safeflie.sim.forwarding import forward
+from safeflie.sim.radio import send_setpoints
 from safeflie.sim.virtual.battery import Battery
-from safeflie.sim.virtual.faults import Script, Sighting, parse_fault
-from safeflie.sim.virtual.forwarding import Forwarding
+from safeflie.sim.virtual.faults import Script, parse_fault
 from safeflie.sim.virtual.release import MODES, release_of
 from safeflie.sim.virtual.supervisor import Supervisor
 
 KALMAN = 2
 TRUSTED = 0.01  # the largest locSrv.extQuatStdDev at which quaternions correct the tilt
-VIBRATION = 0.04  # g RMS; NanoBench's drone shows up to this much on the floor, with its motors running
+RUINED = 1.5  # rad of lean; stands for NaN, which the physics could not carry
+UNSOUND_HEADING = math.radians(80)  # past it, quaternions upset the filter of 2025.09 and before
+IMU = [f"{sensor}.{axis}" for sensor in ("acc", "gyro") for axis in "xyz"]
 
 VARIABLES: dict[str, str] = {
     "pm.vbat": "f",
@@ -27,7 +31,7 @@ VARIABLES: dict[str, str] = {
     "pm.state": "b",
     "supervisor.info": "H",
     "radio.rssi": "B",
-    **{f"acc.{axis}": "f" for axis in "xyz"},
+    **dict.fromkeys(IMU, "f"),
     **{f"stateEstimate.{name}": "f" for name in ("x", "y", "z", "roll", "pitch", "yaw")},
     **{f"kalman.varP{axis}": "f" for axis in "XYZ"},
 }
@@ -42,33 +46,46 @@ class VirtualDrone:
         self.body = self.world.drones[0]
         self.release = release_of(config)
         self.time = 0.0
-        self.floor = start_of(config)[2]
+        self.cameras = Cameras(self.world.drones, config.seed)
         brushless = self.release.brushless
         self.battery = Battery(config.virtual.battery, config.virtual.endurance, 3.35 if brushless else 3.2)
         self.supervisor = Supervisor(brushless)
         self.parameters = {name: value for name, (_, value) in self.release.parameters.items()}
-        self.forwarding = Forwarding(self.body, sound_poses=self.release.tag >= "2025.09.1")
+        self.body["takes_orientations"] = True
+        self._restart_filter(heading=0.0)
         # Packets are lost before the firmware sees them, so that its own cutting of the motors never is.
         self._loss, self.body["loss"] = config.sim.loss, 0
         self.output = MOTORS_OFF
-        self._wind = np.array(config.sim.wind)
-        self._rng = np.random.default_rng(config.seed)
-        self._shaking = np.random.default_rng([config.seed, 1])
+        self._wind = self.body["wind"].copy()
         self._radio = np.random.default_rng([config.seed, 2])
         self._active: set[str] = set()
         self._variance = 1.0
-        self._upward = self.lift = 1.0
+        self._upward = 1.0
 
     @property
     def height(self) -> float:
-        return float(self.body["position"][2]) - HALF_HEIGHT - self.floor
+        return float(self.body["position"][2]) - HALF_HEIGHT - float(self.body["floor"])
+
+    @property
+    def lift(self) -> float:
+        return float(self.body["imu_heard"][2])
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the radio holds its packets, by the lab's chance or the script."""
+        return self.time < self.body["stalled_until"] or "radio-stall" in self.script.active(self.time)
 
     def advance(self, time: float) -> None:
         dt = time - self.time
         if dt <= 0:
             return
         body = self.body
-        self.forwarding.update(self.time)
+        if self._ruined:
+            body["lean_error"], body["position_told"], body["orientation_told"] = (
+                (RUINED, 0),
+                -math.inf,
+                -math.inf,
+            )
         true_drag = body["drag"][0] / body["mass"]
         body["knows_drag"] = abs(self.parameters.get("kalman.dragB_x", 0) / true_drag - 1) < 0.3
         self.world.advance(time)
@@ -82,7 +99,6 @@ class VirtualDrone:
         self._variance += 0.01 * dt
         # In the air the accelerometer feels thrust alone; on the floor, gravity.
         self._upward = load if self.height > 0.04 else 1 - 2 * (x * x + y * y)
-        self.lift = max(self._upward, load) + VIBRATION * min(load, 1) * self._shaking.standard_normal()
         self.supervise()
 
     def supervise(self) -> None:
@@ -107,48 +123,59 @@ class VirtualDrone:
         self.body["wind"] = self._wind + self.script.wind(self.time)
         self._active = active
 
+    def frames(self, now: float) -> Iterator[tuple[float, Sighting | None]]:
+        """Each frame of motion capture that has come since the last call, with the time at which it did."""
+        for arrival, _ in self.cameras.arrivals(now):
+            seen = self.cameras.sighting(self.cameras.newest)
+            yield arrival, seen and self.script.distort(self.time, *seen)
+
     def sighting(self) -> Sighting | None:
-        """The newest frame of motion capture."""
-        if not self.body["pose_time"] >= 0:
-            return None
-        x, y, z, qx, qy, qz, qw = self.body["pose"].tolist()
-        dx, dy, dz = (self.body["mocap_noise"] * self._rng.standard_normal(3)).tolist()
-        seen, orientation = (x + dx, y + dy, z + dz), (qx, qy, qz, qw)
-        self.forwarding.remember(seen, (x, y, z), orientation)
-        return self.script.distort(self.time, seen, orientation)
+        """What the newest of those shows."""
+        return [(0.0, None), *self.frames(self.time)][-1][1]
 
     def loses_packet(self) -> bool:
         return bool(self._radio.random() < self._loss)
 
     def take_pose(self, position: Triple, orientation: Quaternion | None = None) -> None:
-        if self.parameters["stabilizer.estimator"] == KALMAN:
-            trusted = self.parameters["locSrv.extQuatStdDev"] <= TRUSTED
-            self.forwarding.take(self.time, position, orientation if trusted else None)
-            self._variance = 0.7 * self._variance + 1e-6
+        if self.parameters["stabilizer.estimator"] != KALMAN:
+            return
+        self._variance = 0.7 * self._variance + 1e-6
+        if self.parameters["locSrv.extQuatStdDev"] > TRUSTED:
+            orientation = None
+        self._ruined |= not math.isfinite(sum(position))
+        if orientation:
+            unsound = self.release.tag < "2025.09.1" and abs(yaw_of(*orientation)) > UNSOUND_HEADING
+            self._ruined |= unsound or not 0 < math.hypot(*orientation) < math.inf
+        if not self._ruined and self.cameras.newest >= 0:
+            told = np.array([*position, *(orientation or NO_POSE.orientation)], float)
+            forward(self.world.drones, told, self.cameras.newest)
+
+    def _restart_filter(self, heading: float) -> None:
+        body = self.body
+        body["position_error"] = body["velocity_error"] = body["lean_error"] = 0
+        body["heading_error"] = wrap(heading - yaw_of(*body["orientation"]))
+        body["position_told"] = body["orientation_told"] = -math.inf
+        self._ruined = False
 
     def set_parameter(self, name: str, value: float) -> None:
         self.parameters[name] = value
         if name == "stabilizer.stop" and value:
             self.supervisor.lock("emergency stop")
         if name == "kalman.resetEstimation" and value:
-            self.forwarding.reset(self.parameters["kalman.initialYaw"])
+            self._restart_filter(self.parameters["kalman.initialYaw"])
             self._variance = 100.0
 
     def variables(self) -> dict[str, float]:
         x, y, z = self.body["position"].tolist()
         orientation = self.body["orientation"].tolist()
         roll, pitch = roll_pitch_of(*orientation) + self.body["attitude_error"]
-        qx, qy, qz, qw = orientation
-        forward, left, _ = rotate(qx, qy, qz, -qw, 0, 0, self.height <= 0.04)  # on the floor it feels gravity
         return {
             "pm.vbat": self.battery.voltage,
             "pm.vbatMV": round(1000 * self.battery.voltage),
             "pm.state": self.battery.state,
             "supervisor.info": self.supervisor.info,
             "radio.rssi": 40,
-            "acc.x": forward,
-            "acc.y": left,
-            "acc.z": self.lift,
+            **dict(zip(IMU, self.body["imu_heard"].tolist(), strict=True)),
             "stateEstimate.x": x,
             "stateEstimate.y": y,
             "stateEstimate.z": z,

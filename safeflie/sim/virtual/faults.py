@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from safeflie.core.drone.backend import NOWHERE, Quaternion, Triple
 from safeflie.core.errors import InputError, nearest
+from safeflie.sim.cameras import Sighting
 
 # Kind: (default duration in seconds, what happens).
 KINDS: dict[str, tuple[float, str]] = {
@@ -23,8 +24,6 @@ KINDS: dict[str, tuple[float, str]] = {
     "gust": (math.inf, "a wind of 3 m/s swings round twice a second"),
     "tumble": (0.1, "a collision spins the drone over"),
 }
-
-Sighting = tuple[Triple, Quaternion]
 
 
 @dataclass(frozen=True)

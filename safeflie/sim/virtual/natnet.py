@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from safeflie.sim.virtual.faults import Sighting
+from safeflie.sim.cameras import Sighting
 
 LOOPBACK = "127.0.0.1"
 CONNECT, SERVER_INFO, REQUEST_MODELS, MODELS, FRAME, KEEP_ALIVE = 0, 1, 4, 5, 7, 10

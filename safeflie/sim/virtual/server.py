@@ -67,8 +67,7 @@ class VirtualLab:
         self._conditions: set[str] = set()
         self._falling = 0.0
         self.drone.advance(0.3)  # compiles the kernels and fills the delay lines
-        self._frame_time = float(self.drone.body["pose_time"])
-        self._period = float(self.drone.body["mocap_period"])
+        self.drone.sighting()
         self._epoch = time.monotonic() - self.drone.time
         if truth:
             truth.write(f"{TRUTH_COLUMNS}\n".encode())
@@ -76,7 +75,7 @@ class VirtualLab:
     def run(self, keep_going: Callable[[], bool]) -> None:
         self._epoch = time.monotonic() - self.drone.time
         while keep_going():
-            due = self._epoch + max(self._frame_time + self._period, self.drone.time + SUBSTEP / 2)
+            due = self._epoch + max(self.drone.cameras.next_arrival, self.drone.time + SUBSTEP / 20)
             wait = max(due - time.monotonic(), 0)
             ready = select.select([self._radio, self._mocap.socket], [], [], wait)[0]
             self._catch_up(time.monotonic() - self._epoch)
@@ -85,15 +84,13 @@ class VirtualLab:
             self._serve_radio()
 
     def _catch_up(self, now: float) -> None:
-        """Fly on to the last whole substep, and stream the newest frame."""
+        """Fly on to the last whole substep, and stream the frames that are due."""
         drone = self.drone
         until = (now + 1e-6) // SUBSTEP * SUBSTEP
         while drone.time < until - 1e-9:
             drone.advance(min(until, drone.time + 0.01))
-        if drone.body["pose_time"] > self._frame_time:
-            self._frame_time = float(drone.body["pose_time"])
+        for _, sighting in drone.frames(now):
             faults = drone.script.active(drone.time)
-            sighting = drone.sighting()
             if "mocap-silence" not in faults:
                 self._mocap.broadcast(sighting, drone.time)
             self._report(faults)
@@ -110,7 +107,7 @@ class VirtualLab:
                     self._held.append(packet)
         if "radio-loss" in faults:
             self._held.clear()
-        elif "radio-stall" not in faults and self._peer:
+        elif not self.drone.stalled and self._peer:
             replies = [self._firmware.answer(packet) for packet in self._held]
             self._held.clear()
             for reply in filter(None, replies + list(self._firmware.log_packets())):
