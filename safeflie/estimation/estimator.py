@@ -208,10 +208,9 @@ def correct(settings: Settings, memory: Estimates, positions: Array, ages: Array
     dt = settings.dt
     for i in range(len(memory.states)):
         track, state, innovation = memory.tracks[i], memory.states[i], memory.innovations[i]
-        wait(track, dt)
         for axis in range(3):
             innovation[axis] = innovation_of(state[axis], positions[i, axis], ages[i])
-        verdict, interval = Verdict.REFUSED.value, (memory.missed[i] + 1) * dt
+        verdict, interval = Verdict.REFUSED.value, max(track.blind - ages[i], dt)
         if np.isfinite(innovation[0] + innovation[1] + innovation[2]):
             verdict = judge(track, settings.tolerances, innovation, ages[i], dt)
         if verdict == Verdict.REFUSED.value:
@@ -255,6 +254,7 @@ def correct(settings: Settings, memory: Estimates, positions: Array, ages: Array
 def predict(settings: Settings, memory: Estimates, accelerations: Array) -> None:
     dynamics, states, following = settings.dynamics, memory.states, memory.following
     for i in range(len(states)):
+        wait(memory.tracks[i], settings.dt)
         for axis in range(3):
             step_axis(dynamics[axis], states[i, axis], accelerations[i, axis], following)
             for row in range(len(following)):

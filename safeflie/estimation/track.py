@@ -59,7 +59,7 @@ def _length(x: float, y: float, z: float) -> float:
 
 @subroutine
 def wait(track: Track, dt: float) -> None:
-    """Once a tick, with a pose or without."""
+    """Once a period."""
     track.quiet += dt
     track.blind += dt
     for axis in range(3):

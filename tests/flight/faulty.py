@@ -62,10 +62,10 @@ class FaultyBackend:
         self._command, self._told = None, NO_POSE
 
     def forward(self, pose):
-        pass
+        self._told = pose
 
     def brief(self, hand_over):
-        self._told, self.hand_over = pose, copy.deepcopy(hand_over)
+        self.hand_over = copy.deepcopy(hand_over)
 
     def send(self, command):
         self._command = command

@@ -97,7 +97,7 @@ class Aided(Protocol):
     """A backend whose drone levels itself by the poses that the tick passes on."""
 
     def forward(self, pose: Pose) -> None:
-        """Before each `send`: the drone's centre and attitude, or NO_POSE. A NaN orientation sends the position alone."""
+        """Before each `send`: the drone's centre and attitude, or NO_POSE. With a NaN orientation, the position."""
 
 
 class Link(Backend, Aided, Protocol):
