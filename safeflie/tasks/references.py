@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Array
 from safeflie.core.drone.backend import Triple
 
-AT_REST = 0.01  # m/s
+AT_REST = 0.05  # m/s; rounding leaves a path that begins at rest with some speed
 
 
 @runtime_checkable

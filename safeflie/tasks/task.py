@@ -1,6 +1,6 @@
 """A task: the reference and heading that the chosen controller follows, for how long, and how it is judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ class Task:
     rules: Rules = field(default_factory=Rules)
     origin: Array | None = None  # where the drone hovers before it, if not where the reference begins
     files: dict[str, bytes] = field(default_factory=dict)  # what it was made from, for the log
+    notes: Sequence[str] = ()  # what the user should hear about how it was made
 
     @property
     def start(self) -> Array:
@@ -51,6 +52,9 @@ class Task:
 
     def notices(self, yaw_rate: float) -> list[str]:
         """For a drone whose model covers turning at up to `yaw_rate`."""
+        return [*self.notes, *self._turning_notices(yaw_rate)]
+
+    def _turning_notices(self, yaw_rate: float) -> list[str]:
         yaws, rates = self.heading.sample(np.linspace(0, self.duration, 1009)).T
         if not yaw_rate and np.isfinite(yaws).any():
             return [
@@ -85,14 +89,12 @@ def make_task(task: TaskConfig, arena: Box) -> Task:
     """A shape, or a file's path."""
     if task.waypoints is None:
         return _following(_shape(task, arena), task.duration or DEFAULT_DURATION, task)
-    path, end = load_waypoints(task.waypoints, task.drone, task.centre, arena.centre)
+    path, end, notes, text = load_waypoints(task.waypoints, task.drone, task.centre, arena.centre)
     end *= task.time_scale
     if task.duration is None and end > MAX_DURATION:
-        raise InputError(
-            f"{task.waypoints}: the waypoints take {end:.0f} s, over the limit of {MAX_DURATION:.0f}"
-        )
+        raise InputError(f"the waypoints take {end:.0f} s, over the limit of {MAX_DURATION:.0f}")
     made = _following(Slowed(path, task.time_scale), task.duration or end + 1, task)
-    return replace(made, files={"waypoints.csv": task.waypoints.read_bytes()})
+    return replace(made, files={"waypoints.csv": text.encode()}, notes=notes)
 
 
 def _written(code: Any, name: str, config: Config, rng: np.random.Generator, dt: float | None) -> Task:

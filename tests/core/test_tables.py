@@ -102,7 +102,7 @@ def test_yaml_with_tabs_or_from_a_web_page(tmp_path, text):
 
 def test_waypoints_are_passed_on_time_in_any_unit_without_overshoot(tmp_path):
     text = "time,x,y,z\nms,mm,cm,m\n1000,0,0,1\n3000,500,20,1\n4000,500,-20,1.5\n"
-    reference, end = load_waypoints(saved(tmp_path, text))
+    reference, end, *_ = load_waypoints(saved(tmp_path, text))
     assert end == 3
     assert reference.sample(np.array([0.0, 2, 9]))[:, 0] == pytest.approx(
         np.array([[0, 0, 1], [0.5, 0.2, 1], [0.5, -0.2, 1.5]])
@@ -111,7 +111,7 @@ def test_waypoints_are_passed_on_time_in_any_unit_without_overshoot(tmp_path):
 
 
 def test_waypoints_without_times_are_flown_gently(tmp_path):
-    reference, end = load_waypoints(saved(tmp_path, "x,y,z\n0,0,1\n2,0,1\n"))
+    reference, end, *_ = load_waypoints(saved(tmp_path, "x,y,z\n0,0,1\n2,0,1\n"))
     samples = reference.sample(np.linspace(0, end, 500))
     assert samples[-1, 0] == pytest.approx([2, 0, 1]) and np.abs(samples[:, 1]).max() <= 0.8 + 1e-9
 
@@ -120,7 +120,7 @@ def test_waypoints_without_times_are_flown_gently(tmp_path):
     ("text", "message"),
     [
         ("t,x,y,z\n#REF!,0,0,1\n1,0,0,1\n2,0,0,1\n", "line 2: t needs a number"),
-        ("t,x,y,z\n1,0,0,1\n1,0,0,1\n", "line 3: t must increase"),
+        ("t,x,y,z\n1,0,0,1\n1,0.5,0,1\n", "line 3: t must increase"),
         ("x,y,z\n500,0,750\n", "are these metres"),
         ("x [ft],y,z\n1,0,1\n", "'ft'"),
     ],
@@ -143,3 +143,25 @@ def test_a_stray_quote_swallows_no_rows(tmp_path, last_note):
 def test_an_endless_header_is_refused(tmp_path):
     with pytest.raises(InputError, match="no header within"):
         read_table(saved(tmp_path, ("(" + " " * 195 + "a,") * 5000), "a")
+
+
+def test_a_unit_may_end_a_name_and_a_plain_name_comes_first(tmp_path):
+    text = "Time_ms,pos_x_mm,y/cm,z_s,z,speed_m\n1,2,3,4,5,6\n"
+    table = read_table(saved(tmp_path, text), "txyz", aliases={"t": ["time"], "x": ["pos_x"]})
+    assert table.units == {"t": "ms", "x": "mm", "y": "cm", "z": ""} and table.columns["z"] == [5]
+    assert table.unused == ["z_s", "speed_m"]
+
+
+@pytest.mark.parametrize(
+    "last", ["0.75\n", "3,", "3,0.2", "3,1e\n", "Logging stopped\n\n", "3,0.25,7\n", "\0\0\0"]
+)
+def test_a_recordings_cut_or_stray_last_line_costs_that_line(tmp_path, last):
+    whole = "a,b\n1,0.25\n2,-0.75"
+    table = read_table(saved(tmp_path, f"{whole}\n{last}"), "ab", recording=True)
+    assert (table.columns["b"].tolist(), table.notes) == (
+        [0.25, -0.75],
+        ["line 4 is cut off or stray, and is left out"],
+    )
+    assert not read_table(saved(tmp_path, whole), "ab", recording=True).notes
+    with pytest.raises(InputError, match="line 4"):  # anywhere else, the file is in doubt
+        read_table(saved(tmp_path, f"{whole}\n0.75\n4,0.5\n"), "ab", recording=True)

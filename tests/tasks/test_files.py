@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from safeflie.core.config import load_config
+from safeflie.core.config import Config, load_config, to_plain
 from safeflie.core.errors import InputError
 from safeflie.tasks.references import Ramped
 from safeflie.tasks.task import task_for
@@ -88,6 +88,71 @@ def test_one_of_two_drones_is_picked(task):
 def test_a_column_of_its_own_name_comes_before_those_of_others(task):
     made = task("timestamp,t,p_x,x,y,z\n90,0,5,0,0,1\n91,2,5,0.3,0,1\n")
     assert (made.duration, at(made.reference, 2)[0, 0]) == (3, pytest.approx(0.3))
+
+
+def eight(times):
+    """Position, velocity and acceleration, of a path that begins at speed."""
+    size, w = np.array([0.8, 0.15, 0.12]), 2 * np.pi / 5 * np.array([1, 2, 2])
+    waves = [size * w**order * np.sin(w * times[:, None] + order * np.pi / 2) for order in range(3)]
+    return np.stack(waves, axis=1) + np.outer([1, 0, 0], [0, -0.25, 0.75])
+
+
+def following(waypoints, **settings):
+    return task_for(load_config(task={"waypoints": waypoints, **settings}))
+
+
+@pytest.mark.parametrize(("rate", "time_digits"), [(50, 2), (100, 6), (120, 3), (240, 3), (240, 2)])
+def test_a_dense_rounded_path_is_smoothed_within_its_rounding(rate, time_digits):
+    times = np.arange(5 * rate + 1) / rate
+    points = eight(times)[:, 0].round(3)
+    made = following({"t": times.round(time_digits), **dict(zip("xyz", points.T, strict=True))})
+    assert np.abs(made.reference.sample(times)[:, 0] - points).max() <= 1e-3
+    errors = np.abs(made.reference.sample(times[:-1]) - eight(times[:-1])).max(axis=2)
+    assert (errors[rate // 4 : -rate // 4].max(axis=0) < [5e-4, 0.005, 0.08]).all()
+    assert errors[0, 1] < 0.02  # a moving start keeps its speed, and is ramped in
+
+
+def test_smoothing_cuts_no_corner_and_leaves_a_start_at_rest():
+    times = np.arange(401) / 100
+    x = (0.5 - 0.5 * np.cos(np.minimum(times, 2))).round(3)  # it stops dead
+    made = following({"t": times, "x": x, "y": 0 * x, "z": 1 + 0 * x})
+    flown = Ramped(made.reference, made.start, made.ramp)
+    assert np.abs(at(flown, *times)[:, 0] - x).max() <= 1e-3 + 1e-9
+
+
+def test_close_points_with_no_times_are_flown_as_a_curve():
+    angles = np.linspace(0, 2 * np.pi, 700)
+    points = np.column_stack([0.5 * np.cos(angles), 0.5 * np.sin(angles), 1 + 0 * angles]).round(3)
+    made = following(points)
+    samples = made.reference.sample(np.linspace(0, made.duration, 500))
+    assert made.duration < 9 and np.hypot(*samples[:, 0, :2].T) == pytest.approx(0.5, abs=0.01)
+    assert samples[[0, -1], 0] == pytest.approx(points[[0, -1]], abs=0.01)
+    assert (np.linalg.norm(samples[:, 1:], axis=2).max(axis=0) <= [0.801, 1.01]).all()
+
+
+def test_units_in_names_and_a_repeated_row(task):
+    made = task("time_ms,x_cm,y_m,z,yaw_deg\n0,0,0,1,0\n1000,20,0,1,45\n1000,20,0,1,45\n2000,40,0,1,90\n")
+    assert (made.duration, made.notices(9)) == (3, [])
+    assert at(made.reference, 1, 2)[:, 0] == pytest.approx([0.2, 0.4])
+    assert at(made.heading, 2) == pytest.approx(np.pi / 2)
+
+
+@pytest.mark.parametrize("total", ["Total,,1.5,0,2,", ",Total:,,,,", "Sum,2,1.5,0,2,3"])
+def test_what_is_left_out_is_named(task, total):
+    made = task(f"name,t,x,y,z,Speed\nhome,0,0.5,0,1,1\ndoor,2,1,0,1,2\n{total}\n")
+    columns, row = made.notices(9)
+    assert "not used: name, speed" in columns and "line 4" in row and at(made.reference, 9)[0, 0] == 1
+
+
+def test_arrays_and_dicts_serve_as_files_do_and_the_centre_moves_them():
+    points = np.array([[0, 0, 1], [0.4, 0.2, 1], [1, 0, 2]])
+    columns = dict(zip(("x [cm]", "y", "z"), (points * [100, 1, 1]).T, strict=True))
+    for given in points, points.tolist(), columns, np.rec.fromarrays(points.T, names="x,y,z"):
+        config = Config(**to_plain(load_config(task={"waypoints": given, "centre": (0, 0, 1)})))  # as logged
+        assert at(task_for(config).reference, 0, 99) == pytest.approx(points[::2] - [0.5, 0.1, 0.5])
+    for given in np.zeros((2, 4)), {"x": [0, 1], "y": [0], "z": [1, 1]}, 5:
+        with pytest.raises(InputError, match="named columns of equal length"):
+            following(given)
 
 
 def test_forward_is_along_the_path():

@@ -20,7 +20,8 @@ def planned_task(config: Config) -> tuple[Task | None, Check]:
     """The task, for a picture, and how it fares. It is made again only when something that it rests on changes."""
     if config.tracked_bodies and config.task.type == "gates":
         return None, Check("task", "ok", "gates, once motion capture has placed them")
-    file = Path(config.task.waypoints or config.task.type.rpartition(":")[0])
+    waypoints = config.task.waypoints
+    file = waypoints if isinstance(waypoints, Path) else Path(config.task.type.rpartition(":")[0])
     return _planned_task(
         config.model_copy(update={"log": LogConfig()}), file.is_file() and file.stat().st_mtime_ns
     )

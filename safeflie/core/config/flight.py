@@ -1,6 +1,7 @@
 """Settings for where the drone flies, what it follows and how it is filtered."""
 
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 MAX_DURATION = 86_400.0
 BUILT_IN_FILTERS = ("tube",)  # each a module of filters/
 BUILT_IN_TASKS = ("figure-eight", "planar-eight", "circle", "hover", "waypoints", "goal", "gates")
+
+Rows = tuple[tuple[float | str, ...], ...]  # of a table, with its header if it has one
 
 
 class Box(Section):
@@ -56,19 +59,42 @@ class LimitsConfig(Section):
     """Between the thrust axis and the vertical, rad."""
 
 
+def _path_or_rows(given: Any) -> Any:
+    """An array is rows of x, y and z. A dict, a DataFrame or a structured array names its columns."""
+    if isinstance(given, str | PathLike):
+        return Path(given)
+    try:
+        if names := getattr(getattr(given, "dtype", None), "names", None) or list(
+            getattr(given, "keys", list)()
+        ):
+            columns = (map(float, given[name]) for name in names)
+            return (tuple(map(str, names)), *zip(*columns, strict=True))
+        rows = tuple(tuple(cell if isinstance(cell, str) else float(cell) for cell in row) for row in given)
+        if rows and (len(rows[0]) in (3, 33) or isinstance(rows[0][0], str)):  # 33 is a row of polynomials
+            return rows
+    except (TypeError, ValueError, IndexError):
+        pass
+    raise ValueError(
+        "waypoints must be a file, rows of x, y and z, or named columns of equal length, "
+        "as in {t: [0, 2], x: [0, 1], y: [0, 0], z: [1, 1]}"
+    )
+
+
 class TaskConfig(Section):
     type: str = Field("figure-eight", max_length=4096)
     """figure-eight, planar-eight, circle, hover, waypoints, goal, gates, or your own as FILE.py:NAME."""
     duration: float | None = Field(None, gt=0, le=MAX_DURATION)
     """How long the chosen controller flies, s. By default 30, or as long as the waypoints take."""
     centre: Vector | None = None
-    """m. Of a shape, by default the arena's or (0, -0.25, 0.75). Also the goal, and where polynomials begin."""
+    """m. The middle of a shape or of waypoints, where polynomials begin, or the goal."""
+    start: Vector | None = None
+    """m. Where a race or the way to a goal begins."""
     size: Vector | None = None
     """Amplitude along each axis, m; one number scales the default shape to that amplitude in x."""
     period: float | None = Field(None, ge=0.5, le=MAX_DURATION)
-    """One lap, s. By default 5, and 7.5 for the planar eight."""
-    waypoints: Path | None = None
-    """A CSV with columns x, y, z and optionally t and yaw, or Crazyswarm's polynomials."""
+    """One lap, s. By default 5, 7.5 for the planar eight, and for a race what keeps it within 1 m/s."""
+    waypoints: Path | Rows | None = None
+    """A CSV with columns x, y, z and optionally t and yaw, or Crazyswarm's polynomials; or its rows or columns."""
     drone: int | None = None
     """Which id to fly, from a file that holds several drones."""
     time_scale: float = Field(1.0, ge=0.1, le=100)
@@ -84,7 +110,8 @@ class TaskConfig(Section):
         if not isinstance(data, dict):
             return data
         data = lower_keys(data)
-        if data.get("waypoints"):
+        if data.get("waypoints") is not None:
+            data["waypoints"] = _path_or_rows(data["waypoints"])
             data.setdefault("type", "waypoints")
         if isinstance(data.get("size"), str):
             with suppress(ValueError):

@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -24,16 +24,19 @@ MAX_TITLE_LINES = 100
 MAX_HEADER_BYTES = 1 << 18  # with the title
 LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
 ANGLE_UNITS = {"": 1.0, "rad": 1.0, **dict.fromkeys(("deg", "degrees", "°"), np.pi / 180)}
-TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+TIME_UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_SUFFIX = re.compile(rf"(.+?)[_/]+({'|'.join(filter(None, LENGTH_UNITS | ANGLE_UNITS | TIME_UNITS))})")
 _SEPARATORS = ",;\t| "
+_BLOCK = 4096  # rows that are held as text at a time
 _BLANKS = frozenset(["", "nan", "na", "n/a", "null", "none", "-"])
 _SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!|###+)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three decimals
+_TOTAL = re.compile(r"\s*((sub-?|grand )?totals?|sum|mean|average)\b[\s:]*", re.IGNORECASE)
 
 Words = Mapping[str, Mapping[str, float]]
 Aliases = Mapping[str, Sequence[str]]
 Header = list[tuple[str, str]]  # each column's name and unit
-_Read = tuple[dict[str, Array], Sequence[int]]  # the columns, and each row's line
+Row = tuple[int, list[str]]  # its line, and its cells
 
 
 class MissingColumnsError(InputError):
@@ -45,13 +48,15 @@ class MissingColumnsError(InputError):
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, Array]  # by the names asked for; NaN for an empty cell
-    units: dict[str, str]  # as in a header "x [mm]"; empty if none is given
     lines: Sequence[int]  # each row's line in the file
+    notes: list[str]  # the rows that were left out
+    units: dict[str, str] = field(default_factory=dict)  # as in "x [mm]" or "x_mm"; empty if none is given
+    unused: Sequence[str] = ()  # the header's other columns
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     separator: str
-    width: int  # cells in a row
+    width: int  # the most cells in a row
     places: dict[str, int]  # of the wanted columns
     words: Words
 
@@ -64,64 +69,104 @@ def read_table(
     words: Words | None = None,
     aliases: Aliases | None = None,
     unnamed: Sequence[Sequence[str]] = (),
+    recording: bool = False,
+    text: str | None = None,
 ) -> Table:
     """`words` gives, for some columns, the number that each lower-case word stands for, and `aliases` other names.
 
-    A file of numbers with no header takes its names from the entry of `unnamed` that has as many.
+    A file of numbers with no header takes its names from the entry of `unnamed` that has as many. A `recording`
+    may end in a cut or stray line. Given the `text`, `path` only names it.
     """
-    lines = read_text(path, limit).split("\n")
-    try:
-        found = _without_header(lines, unnamed) or _find_header(path, lines, required, aliases or {})
-        start, separator, header = found
-        places = {name: _place(path, header, name) for name in (*required, *optional)}
-        wanted = {name: place for name, place in places.items() if place is not None}
-        units = {name: header[place][1] for name, place in wanted.items()}
-        shape = _Shape(separator, len(header), wanted, words or {})
-        first = start + 1
-        for number, row in islice(_cells(path, lines[: first + MAX_TITLE_LINES], first, shape), 1):
-            worded = any(not known.keys().isdisjoint(row) for known in shape.words.values())
-            if all(map(_is_unit, row)) and any(map(str.strip, row)) and not worded:
-                first, below = number, (cell.strip(" ()[]").lower().strip("-") for cell in row)
-                units = {name: units[name] or unit for name, unit in zip(wanted, below, strict=True)}
-        columns, numbers = _read(path, lines, first, shape)
-    except csv.Error as error:
-        raise InputError(f"{path}: not a CSV file ({error})") from None
-    return Table(columns, units, numbers)
+    lines = (read_text(path, limit) if text is None else text).split("\n")
+    names = {name: (aliases or {}).get(name, ()) for name in (*required, *optional)}
+    start, separator, header = _without_header(path, lines, unnamed) or _find_header(
+        path, lines, required, names
+    )
+    wanted = {name: place for name in names if (place := _place(path, header, name)) is not None}
+    units = {name: header[place][1] for name, place in wanted.items()}
+    shape, first = Shape(separator, len(header), wanted, words or {}), start + 1
+    for number, row in islice(split_rows(path, lines[first : first + MAX_TITLE_LINES], separator, first), 1):
+        cells = _wanted(path, number, row, shape)
+        worded = any(not known.keys().isdisjoint(cells) for known in shape.words.values())
+        if all(map(_is_unit, cells)) and any(map(str.strip, cells)) and not worded:
+            first, below = number, (cell.strip(" ()[]").lower().strip("-") for cell in cells)
+            units = {name: units[name] or unit for name, unit in zip(wanted, below, strict=True)}
+    unused = [name for place, (name, _) in enumerate(header) if name and place not in wanted.values()]
+    return replace(read_rows(path, lines, first, shape, recording), units=units, unused=unused)
+
+
+def head_lines(path: Path) -> list[str]:
+    """As much of a file as may hold its header."""
+    check_size(path, MAX_BYTES)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(MAX_HEADER_BYTES + 1).split("\n")[:MAX_TITLE_LINES]
 
 
 def column_names(path: Path, required: Sequence[str], aliases: Aliases | None = None) -> list[str]:
     """The cells of the header that has the `required` names, from the head of the file alone."""
-    check_size(path, MAX_BYTES)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = file.read(MAX_HEADER_BYTES + 1).split("\n")
+    lines, names = head_lines(path), {name: (aliases or {}).get(name, ()) for name in required}
+    start, separator, _ = _find_header(path, lines, required, names)
+    return [
+        cell.strip() for _, row in split_rows(path, [lines[start].lstrip("# ")], separator) for cell in row
+    ]
+
+
+def read_rows(path: Path, lines: list[str], first: int, shape: Shape, recording: bool) -> Table:
+    """The body of a table, from the index `first` on, when it is known where its columns are."""
+    notes: list[str] = []
+    end = next((end for end in range(len(lines), first, -1) if lines[end - 1].strip()), first)
+    if recording and _is_cut(path, lines[max(first, end - 20) : end], shape, end == len(lines)):
+        notes.append(f"line {end} is cut off or stray, and is left out")
+        end -= 1
+
+    def data() -> Iterator[Row]:
+        for number, row in split_rows(path, lines[first:end], shape.separator, first):
+            labelled = number == end or not row[0][-1:].isdigit()
+            if labelled and (total := next(filter(_TOTAL.fullmatch, row), None)):
+                notes.append(f"line {number}, '{total.strip()}', is left out")
+            else:
+                yield number, _wanted(path, number, row, shape)
+
+    rows, decimal_commas = data(), False
+    all_numbers: list[int] = []
+    blocks = []
+    while block := list(islice(rows, _BLOCK)):
+        numbers, cells = zip(*block, strict=True)
+        decimal_commas = decimal_commas or _has_decimal_commas(chain.from_iterable(cells))
+        columns = zip(shape.places, zip(*cells, strict=True), strict=True)
+        blocks.append(
+            [
+                _numbers(path, name, texts, numbers, decimal_commas, shape.words.get(name))
+                for name, texts in columns
+            ]
+        )
+        all_numbers += numbers
+    if not blocks:
+        raise InputError(f"{path}: no rows below the header")
+    return Table(dict(zip(shape.places, np.hstack(blocks), strict=True)), all_numbers, notes)
+
+
+def split_rows(path: Path, lines: list[str], separator: str, skipped: int = 0) -> Iterator[Row]:
+    """The rows that are neither empty nor remarks. `skipped` lines of the file come before these."""
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader, taken = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
-        start, separator, _ = _find_header(path, lines, required, aliases or {})
+        for row in reader:
+            if (
+                reader.line_num > taken + 1
+            ):  # a cell of several lines, unless a stray quote has swallowed rows
+                try:
+                    next(csv.reader(lines[taken : reader.line_num], reader.dialect, strict=True))
+                except csv.Error:
+                    raise csv.Error(
+                        f"the quote that opens on line {skipped + taken + 1} is not closed"
+                    ) from None
+            taken = reader.line_num
+            if _is_data(row):
+                yield skipped + taken, row
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from None
-    return [cell.strip() for _, row in _rows([lines[start].lstrip("# ")], separator, 0) for cell in row]
-
-
-def _read(path: Path, lines: list[str], first: int, shape: _Shape) -> _Read:
-    if not (rows := list(_cells(path, lines, first, shape))):
-        raise InputError(f"{path}: no rows below the header")
-    numbers, cells = zip(*rows, strict=True)
-    decimal_commas = _has_decimal_commas(chain.from_iterable(cells))
-    columns = {}
-    for name, texts in zip(shape.places, zip(*cells, strict=True), strict=True):
-        if known := shape.words.get(name):
-            texts = tuple(
-                str(float(known[word]) if (word := text.strip().lower()) in known else text) for text in texts
-            )
-        columns[name] = _numbers(path, name, texts, numbers, decimal_commas)
-    return columns, numbers
-
-
-def _cells(path: Path, lines: list[str], first: int, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line, and its wanted cells."""
-    for number, row in _rows(lines[first:], shape.separator, first):
-        if len(row) != shape.width:
-            _check_fit(path, number, row, shape.width, max(shape.places.values()))
-        yield number, [row[place] for place in shape.places.values()]
 
 
 def spreadsheet_text(text: str) -> str:
@@ -129,23 +174,30 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def _rows(lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    reader, taken = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
-    for row in reader:
-        if reader.line_num > taken + 1:  # a cell of several lines, unless a stray quote has swallowed rows
-            try:
-                next(csv.reader(lines[taken : reader.line_num], reader.dialect, strict=True))
-            except csv.Error:
-                raise csv.Error(f"the quote that opens on line {skipped + taken + 1} is not closed") from None
-        taken = reader.line_num
-        if _is_data(row):
-            yield skipped + reader.line_num, row
+def _wanted(path: Path, number: int, row: list[str], shape: Shape) -> list[str]:
+    """Forgives trailing separators and missing unused cells, but nothing that could shift a column."""
+    if len(row) != shape.width and (
+        len(row) <= max(shape.places.values()) or any(map(str.strip, row[shape.width :]))
+    ):
+        raise InputError(f"{path}, line {number}: {len(row)} values, but the header names {shape.width}")
+    return [row[place] for place in shape.places.values()]
+
+
+def _is_cut(path: Path, tail: list[str], shape: Shape, unended: bool) -> bool:
+    """Whether the last line is no row, or has no line end and stops short of all those above it."""
+    try:
+        above = [row for line in tail[:-1] for _, row in split_rows(path, [line], shape.separator)]
+        for _, row in split_rows(path, tail[-1:], shape.separator):
+            for name, cell in zip(shape.places, _wanted(path, 0, row, shape), strict=True):
+                _numbers(path, name, [cell], [0], "," in cell, shape.words.get(name))
+            sizes = [(len(one), len(one[-1].lstrip("-"))) for one in above]
+            return unended and (len(row), len(row[-1].lstrip("-"))) < min(sizes, default=(0, 0))
+    except InputError:
+        return True
+    return False
 
 
 def _is_data(row: list[str]) -> bool:
-    """Neither empty nor a remark."""
     if row and row[0].startswith(("#", "```")):
         return len(row) > 1 and _SHEET_ERROR.fullmatch(row[0].strip()) is not None
     return any(map(str.strip, row))
@@ -165,10 +217,12 @@ def _name_and_unit(cell: str) -> tuple[str, str]:
     return re.sub(r"[\s_]+", "_", name.strip()), unit.strip()
 
 
-def _without_header(lines: list[str], layouts: Sequence[Sequence[str]]) -> tuple[int, str, Header] | None:
+def _without_header(
+    path: Path, lines: list[str], layouts: Sequence[Sequence[str]]
+) -> tuple[int, str, Header] | None:
     """As `_find_header`, if the file begins with a row of numbers that one of the layouts fits."""
     for separator in ";\t|, " if layouts else "":  # a comma may be a decimal mark, so it is tried late
-        for number, row in islice(_rows(lines[:MAX_TITLE_LINES], separator, 0), 1):
+        for number, row in islice(split_rows(path, lines[:MAX_TITLE_LINES], separator), 1):
             with suppress(ValueError, StopIteration):
                 width = len([float(cell.replace(",", ".").replace("−", "-")) for cell in row if cell.strip()])
                 names = next(layout for layout in layouts if len(layout) == width)
@@ -177,25 +231,27 @@ def _without_header(lines: list[str], layouts: Sequence[Sequence[str]]) -> tuple
 
 
 def _find_header(
-    path: Path, lines: list[str], required: Sequence[str], aliases: Aliases
+    path: Path, lines: list[str], required: Sequence[str], names: Aliases
 ) -> tuple[int, str, Header]:
-    """The header's index among the lines, the separator, and the header with each alias replaced."""
-    proper = {
-        _name_and_unit(alias)[0]: _name_and_unit(name)[0] for name in aliases for alias in aliases[name]
-    }
-    fewest = list(required)
-    size = 0
+    """The header's index among the lines, the separator, and the header in our `names`, whatever their aliases."""
+    proper = {_name_and_unit(alias)[0]: _name_and_unit(name)[0] for name in names for alias in names[name]}
+    proper |= {(own := _name_and_unit(name)[0]): own for name in names}
+
+    def as_ours(name: str, unit: str, given: set[str]) -> tuple[str, str]:
+        """A column of the proper name comes before any other spelling."""
+        parts = None if name in proper or unit else _SUFFIX.fullmatch(name)
+        stem, suffix = parts.groups() if parts else (name, unit)
+        return (proper[stem], suffix) if stem in proper and proper[stem] not in given else (name, unit)
+
+    fewest, size = list(required), 0
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         if (size := size + len(line)) > MAX_HEADER_BYTES:
             raise InputError(f"{path}: no header within the first {MAX_HEADER_BYTES:,} bytes")
         for separator in _SEPARATORS:
-            for _, row in _rows([line.lstrip("# ")], separator, 0):
+            for _, row in split_rows(path, [line.lstrip("# ")], separator):
                 cells = [_name_and_unit(cell) for cell in row]
-                given = {name for name, _ in cells}  # a column of the proper name comes before any alias
-                header = [
-                    (name if proper.get(name) in given else proper.get(name, name), unit)
-                    for name, unit in cells
-                ]
+                given = {name for name, _ in cells}
+                header = [as_ours(name, unit, given) for name, unit in cells]
                 missing = [name for name in required if not _places(header, name)]
                 if not missing:
                     return index, separator, header
@@ -217,12 +273,6 @@ def _place(path: Path, header: Header, name: str) -> int | None:
     return places[0] if places else None
 
 
-def _check_fit(path: Path, number: int, row: list[str], width: int, last_needed: int) -> None:
-    """Forgive trailing separators and missing unused cells, but nothing that could shift a column."""
-    if len(row) <= last_needed or any(cell.strip() for cell in row[width:]):
-        raise InputError(f"{path}, line {number}: {len(row)} values, but the header names {width}")
-
-
 def _has_decimal_commas(cells: Iterable[str]) -> bool:
     """1,250 alone could be a thousand and more, but beside 0,5 it is a decimal."""
     numbers = (cell.strip().replace("−", "-") for cell in cells if "," in cell)
@@ -230,10 +280,17 @@ def _has_decimal_commas(cells: Iterable[str]) -> bool:
 
 
 def _numbers(
-    path: Path, name: str, texts: Sequence[str], lines: Sequence[int], decimal_commas: bool
+    path: Path,
+    name: str,
+    texts: Sequence[str],
+    lines: Sequence[int],
+    decimal_commas: bool,
+    words: Mapping[str, float] | None,
 ) -> Array:
+    if words:
+        texts = [str(words.get(text.strip().lower(), text)) for text in texts]
     with suppress(ValueError):
-        return np.array(texts, float)
+        return np.array([text or "nan" for text in texts], float)
     cells = [text.strip().lower().replace("−", "-") for text in texts]
     commas, doubtful = any("," in cell for cell in cells), "." if decimal_commas else ","
     values = np.empty(len(cells))
@@ -243,13 +300,10 @@ def _numbers(
             problem = f"has a '{doubtful}' that could mark decimals or thousands"
         else:
             with suppress(ValueError):
-                values[row] = np.nan if _is_blank(cell) else float(cell.replace(",", "."))
+                blank = cell in _BLANKS or _SHEET_ERROR.fullmatch(cell)
+                values[row] = np.nan if blank else float(cell.replace(",", "."))
                 continue
         raise InputError(
             f"{path}, line {lines[row]}: {name} = '{texts[row][:40]}' {problem}; write numbers as in -1234.5"
         )
     return values
-
-
-def _is_blank(cell: str) -> bool:
-    return cell in _BLANKS or _SHEET_ERROR.fullmatch(cell) is not None
