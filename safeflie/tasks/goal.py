@@ -15,8 +15,13 @@ NEAR, SLOW = 0.1, 0.3  # m and m/s, within which it has arrived
 BONUS = 20.0
 
 
+def has_arrived(offset: Array, velocity: Array) -> Any:
+    """For one state, or for a row of each."""
+    return (np.vecdot(offset, offset) < NEAR**2) & (np.vecdot(velocity, velocity) < SLOW**2)
+
+
 class Goal:
-    """The goal is `task.centre`, or else drawn as the start is. A step earns its speed towards it, up to 1 m/s."""
+    """From `task.start` to `task.centre`, each drawn if unset. A step earns its speed towards the goal, up to 1 m/s."""
 
     duration = 15.0
     observation = (
@@ -36,11 +41,10 @@ class Goal:
             raise InputError("the obstacles leave no room in the arena for a start and a goal")
         free = points[clearances >= min(CLEARANCE, 0.8 * clearances.max())]
         self.goal: Array = free[-1] if config.task.centre is None else np.array(config.task.centre)
-        if not space.clearance(self.goal) > 0:
-            raise InputError(
-                f"the goal, task.centre {self.goal.tolist()}, is outside the arena or in an obstacle"
-            )
-        starts = free[:CANDIDATES]
+        for name, point in ("the goal, task.centre", config.task.centre), ("task.start", config.task.start):
+            if point and not space.clearance(point) > 0:
+                raise InputError(f"{name} {list(point)} is outside the arena or in an obstacle")
+        starts = free[:CANDIDATES] if config.task.start is None else np.array([config.task.start])
         self.start = starts[np.linalg.norm(starts - self.goal, axis=1).argmax()]
         self.reference = Sinusoid(self.goal)
 
@@ -50,5 +54,4 @@ class Goal:
         return float(min(closing, 1.0) + BONUS * self.done(obs))
 
     def done(self, obs: Any) -> bool:
-        offset = self.goal - obs.position
-        return bool(offset @ offset < NEAR**2 and obs.velocity @ obs.velocity < SLOW**2)
+        return bool(has_arrived(self.goal - obs.position, obs.velocity))

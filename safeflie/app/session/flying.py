@@ -22,7 +22,7 @@ from safeflie.core.files.documents import refuse_existing
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
-from safeflie.core.records.summary import BLOCK, LOCKSTEP_BLOCK, Summary
+from safeflie.core.records.summary import BLOCK, LOCKSTEP_BLOCK
 from safeflie.flight import clocks
 from safeflie.flight.hang import hang_guard
 from safeflie.flight.loop import run_loop
@@ -34,6 +34,7 @@ from safeflie.hardware.client import HardwareBackend
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.writer import LogWriter
 from safeflie.runtime.scheduling import Urgency, urgently
+from safeflie.tasks.results import summary_for
 
 
 def prepare(config: Config) -> Setup:
@@ -130,7 +131,7 @@ class _Record:
         self._setup, self._log, self._checks = setup, log, checks
         self._tick: Tick = setup.tick
         config = self._tick.config
-        self._summary = Summary(setup.model.dt, BLOCK if real_time else LOCKSTEP_BLOCK)
+        self._summary = summary_for(config, setup.model.dt, BLOCK if real_time else LOCKSTEP_BLOCK)
         self._faults: list[str] = []
         self._result: dict[str, Any] | None = None
         self._told: str | None = None
