@@ -17,7 +17,7 @@ from safeflie.sim.forwarding import forward
 from safeflie.sim.radio import send_setpoints
 from safeflie.sim.world import World
 
-START_BERTH = 0.15  # m
+START_BERTH = 0.25  # m
 
 
 def start_of(config: Config) -> Triple:
@@ -71,13 +71,10 @@ class SimBackend:
         return Reading(self._pose, Telemetry(*[math.nan] * 3, age, math.nan, math.nan, *imu), Truth(*truth))
 
     def forward(self, pose: Pose) -> None:
-        """As a real link does, it switches the drone to its drag terms when orientations stop."""
-        drones = self.world.drones
-        if self._stalled or self._cameras.newest < 0 or math.isnan(pose.position[0]):
-            return
-        if math.isnan(pose.orientation[0]):
-            drones["knows_drag"] |= drones["takes_orientations"]
-        forward(drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest)
+        if not self._stalled and self._cameras.newest >= 0:
+            forward(
+                self.world.drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest
+            )
 
     def send(self, command: Command) -> None:
         send_setpoints(self.world.drones, np.array([MOTORS_OFF if self._stopped else command], float))

@@ -122,7 +122,6 @@ def make_drones(
     for key in drawn.keys() & set(DRONE.names or ()):
         drones[key] = drawn[key]
     drones["mass"] = airframe.mass * (1 + sim.mass_error) + drawn["markers_mass"]
-    drones["motor_gains"] = 1 + drawn["motor_spread"][:, None] * (2 * chances("motors", seed, count, 4) - 1)
     drones["lever"] = airframe.arm / np.sqrt(2)
     for name in ("inertia", "motor_force", "torque_per_force", "drag", "rate_gains"):
         drones[name] = getattr(airframe, name)
@@ -134,7 +133,7 @@ def make_drones(
     drones["loss"] = sim.loss
     for generator, entropy in enumerate((seed, (seed, 1))):
         drones["random"][:, generator] = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
-    drones["takes_orientations"], drones["knows_drag"] = sim.onboard == "poses", sim.onboard == "drag"
+    drones["takes_orientations"], drones["knows_drag"] = sim.onboard == "poses", sim.onboard != "positions"
     drones["position_told"] = drones["orientation_told"] = -np.inf
     if not behind_tick:
         drones["relays"] = True

@@ -70,6 +70,7 @@ def test_signs_roll_goes_right_pitch_goes_forward_and_yaw_turns_left():
 
 def test_thrust_is_capped_and_drag_sets_the_terminal_speed():
     batch = hovering(mass_error=0.1, fade=0, wind=(1, 0, 0))
+    batch.drones["knows_drag"] = False  # or the onboard filter takes the wind for a tilt
     batch.step(np.array([[0, 0, 0, 1.0]]), 40.0)
     climb = (4 * PLUS.motor_force * THRUST_CAP - 1.1 * PLUS.mass * GRAVITY) / PLUS.drag[1]
     np.testing.assert_allclose(batch.drones["velocity"][0], [1, 0, climb], atol=1e-3)

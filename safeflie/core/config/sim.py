@@ -84,6 +84,8 @@ LABS: dict[str, dict[str, Any]] = {
 class SimConfig(Section):
     lab: LabName = DEFAULT_LAB
     """What the drone meets; see [simulation](simulation.md). It gives the `sim` keys that are unset their values."""
+    drone_seed: int | None = Field(None, ge=0, lt=2**32)
+    """Draws what lasts: the drone, its markers, the floor and the cameras' rate. By default `seed` does."""
     motor_lag: float | None = Field(None, ge=0.01, le=0.2)
     """Time constant from command to force in hover, s. By default the airframe's: 0.107 for the cf21-plus."""
     latency: float | None = Field(None, ge=0, le=0.2)
