@@ -29,12 +29,15 @@ _HOMES = {
     "Acceleration": "controllers.actions.acceleration",
     "Attitude": "controllers.actions.attitude",
     "BodyRates": "controllers.actions.body_rates",
+    "Position": "controllers.actions.position",
+    "Velocity": "controllers.actions.velocity",
     "Pose": "core.drone.backend",
     "Reading": "core.drone.backend",
     "Truth": "core.drone.backend",
-    "fly": "app.session.flying",
-    "calibrate": "app.session.calibrating",
-    "train": "app.session.learning",
+    "fly": "app.session.api",
+    "calibrate": "app.session.api",
+    "train": "app.session.api",
+    "replay": "app.session.api",
     "study": "app.cli.studies",
     "read_log": "logs.reader",
     "report": "app.analysis.report",
@@ -46,3 +49,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'safeflie' has no attribute '{name}'")
     return getattr(import_module(f"safeflie.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -21,6 +21,7 @@ from safeflie.core.drone.attitude import motion_of
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.core.snapshot import snapshot
 from safeflie.tasks.references import Sinusoid
 from safeflie.tasks.task import task_for
 from safeflie.tasks.user import Rules
@@ -53,7 +54,7 @@ def choose_controller(config: Config, model: DroneModel, rules: Rules | None = N
     policy = load_policy(path)
     notices = policy.check_fits(config, "the shipped policy" if name == "policy" else name)
     if (interface := policy.info.interface) is not None:
-        trial_rules = None if interface.observation else task_for(config).rules
+        trial_rules = None if interface.observation else snapshot(task_for(config).rules)
         notices += _try_out(policy.controller(model, trial_rules), path.name, config, model)
         rules = rules or (trial_rules and task_for(config).rules)
     return Choice(policy.controller(model, rules), {"policy.safetensors": policy.to_bytes()}, notices)
@@ -69,7 +70,7 @@ def at_a_hover(config: Config, model: DroneModel, offset: ArrayLike = 0.0) -> Si
 
 def try_rules(config: Config, model: DroneModel) -> None:
     """Ask a task of its own for a reward and an end, so that a mistake in them shows on the ground."""
-    rules, seen = task_for(config).rules, Observation(at_a_hover(config, model), motion_of(model))
+    rules, seen = snapshot(task_for(config).rules), Observation(at_a_hover(config, model), motion_of(model))
     for rule in filter(None, (rules.reward, rules.done)):
         rule(seen)
 
@@ -77,12 +78,12 @@ def try_rules(config: Config, model: DroneModel) -> None:
 def _users_own(config: Config, model: DroneModel) -> Choice:
     function, source = load_user_code(config.controller)
     name = Path(config.controller).name
-    trial = UserController(function, model, name)
+    trial = UserController(snapshot(function), model, name)
     notices = _try_out(trial, name, config, model)
     if _steps_asked(config) > 1 and not trial.plans:
         with _on_the_ground():
             trial.check_look_ahead(at_a_hover(config, model))
-    # Load it afresh, so that the trial leaves no trace in whatever state it keeps.
+    # A file is run afresh, so that the trial leaves no trace even in its globals.
     controller = UserController(load_user_code(config.controller)[0], model, name)
     return Choice(controller, {"controller.py": source.encode()}, notices)
 

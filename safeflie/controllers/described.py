@@ -9,7 +9,6 @@ from safeflie.controllers.interface import Interface
 from safeflie.controllers.look_ahead import NO_PLAN, Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.network import Network, Program, run
 from safeflie.controllers.observation import Observation
-from safeflie.controllers.snapshot import snapshot
 from safeflie.controllers.stages import Kind, Stage, clipping
 from safeflie.controllers.wiring import Memory, Wires, Wiring, copy_of, fill_inputs, fill_proposal, push
 from safeflie.core.arrays import Array, Integers, Records
@@ -20,6 +19,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region, Space
 from safeflie.core.kernels import in_place, kernel, subroutine
+from safeflie.core.snapshot import snapshot
 
 
 def shaped(network: Network, interface: Interface) -> Network:

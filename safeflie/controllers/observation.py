@@ -13,6 +13,7 @@ from safeflie.core.drone.attitude import Motion, Posture, posture_of
 from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import kernel
+from safeflie.core.snapshot import Unchanging
 
 
 class Sighting(NamedTuple):
@@ -24,7 +25,7 @@ class Sighting(NamedTuple):
     normal: Array  # the direction in which that distance grows
 
 
-class Observation:
+class Observation(Unchanging):
     """World frame, SI units. The arrays are the user's to keep or change.
 
     In a look-ahead it is of that `step` of the `course`. What few controllers read is worked out when first asked for.

@@ -1,6 +1,6 @@
-"""A user's own controller, given as FILE.py:NAME.
+"""A user's own controller, given as FILE.py:NAME or as the object itself.
 
-NAME is a function of an observation, or a class or an object that is called with one. It returns an action, or
+It is a function of an observation, or a class or an object that is called with one. It returns an action, or
 a plan: an action for this step and each of the next.
 """
 
@@ -15,7 +15,6 @@ import numpy as np
 from safeflie.controllers.actions.kinds import BY_TYPE, proposal_of
 from safeflie.controllers.look_ahead import Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.observation import Observation
-from safeflie.controllers.snapshot import snapshot
 from safeflie.core.arrays import Array
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
 from safeflie.core.drone.attitude import Motion, motion_of, posture_of
@@ -23,6 +22,7 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import describe, numbers_from
 from safeflie.core.kernels import in_place
+from safeflie.core.snapshot import snapshot
 
 Act = Callable[[Observation], Any]
 
@@ -76,9 +76,9 @@ class UserController:
                 run += self._ask(stand_in, seen).rows.ravel().tolist()
         if len(runs[0]) != len(runs[1]) or not np.allclose(runs[0], runs[1], rtol=1e-9, atol=1e-12):
             raise InputError(
-                f"{self._name} keeps state or draws random numbers where a copy of it cannot reach, as in a global, "
-                "a closure or a solver, so the filter's look-ahead would disturb it. Make it a class that keeps "
-                "them on self, return a plan, give it reset() and a predict(obs) without side effects, or set "
+                f"{self._name} keeps state or draws random numbers where a copy of it cannot reach, as in a global "
+                "or a solver, so the filter's look-ahead would disturb it. Keep them on self or in a "
+                "closure, return a plan, give it reset() and a predict(obs) without side effects, or set "
                 "filter.lookahead=1"
             )
 

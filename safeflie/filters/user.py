@@ -12,6 +12,7 @@ from safeflie.core.files.user_code import describe, load_user_code, numbers_from
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
+from safeflie.core.snapshot import own_copy
 from safeflie.filters.protocol import EVERY, DroneFilter, FilterError, Observe
 
 _BRAKING = 3.0  # 1/s, for a step at which the user's filter has no answer
@@ -92,6 +93,8 @@ class UserFilter:
 
     def _make(self) -> Any:
         own = self._call(self._code) if inspect.isclass(self._code) else self._code
+        if own is self._code and len(self.causes) > 1:  # the drones of a batch share no state
+            own = own_copy(own)
         if not callable(own):
             raise FilterError(f"{self._name} cannot be called; it must take obs and a proposal")
         return own

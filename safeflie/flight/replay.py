@@ -1,7 +1,7 @@
 """Run a log's poses and requests through the tick again.
 
 No path that a log names is opened, and no source that it holds is run: weights and waypoints come from its
-attachments, and a user's controller, task or filter from a file that the user names now.
+attachments, and a user's controller, task or filter from what the user names now.
 """
 
 import json
@@ -22,7 +22,8 @@ from safeflie.core.config import Config, override
 from safeflie.core.controller import Controller, ControllerError, Situation
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.files.user_code import is_user_code
+from safeflie.core.files.objects import is_object, what_was_kept
+from safeflie.core.files.user_code import is_user_code, load_user_code
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, RECORD, Phase
 from safeflie.filters.choice import make_filter
@@ -53,9 +54,14 @@ class Replay:
 
 
 def replay(
-    log: FlightLog, controllers: Sequence[str] = (), changes: Mapping[str, Any] | None = None
+    log: FlightLog,
+    controllers: Sequence[str] | Mapping[str, str] = (),
+    changes: Mapping[str, Any] | None = None,
 ) -> Replay:
-    """`controllers` are FILE.py:NAME for the users' controllers that flew. `changes` describe another filter."""
+    """`controllers` are FILE.py:NAME for the user's code that flew, or map its names in the log to today's.
+
+    `changes` describe another filter.
+    """
     recorded = log.records
     if log.model is None or not len(recorded):
         raise InputError(f"{log.path}: no ticks to replay")
@@ -88,6 +94,14 @@ def replay(
     return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices)
 
 
+def objects_kept(config: Config, files: Mapping[str, bytes]) -> list[str]:
+    """What a log with these `files` holds of each Python object that flew. A policy is there whole."""
+    flown = {"task.py": config.task.type, "filter.py": config.filter.type}
+    if "policy.safetensors" not in files:
+        flown = {"controller.py": config.controller} | flown
+    return [what_was_kept(spec, files.get(file)) for file, spec in flown.items() if is_object(spec)]
+
+
 class _Watched:
     """A controller whose every question is seen first by `watch`."""
 
@@ -108,7 +122,7 @@ class _Run:
         log: FlightLog,
         model: DroneModel,
         folder: Path,
-        named: Sequence[str],
+        named: Sequence[str] | Mapping[str, str],
         changes: Mapping[str, Any],
     ) -> None:
         self.notices = [log.damage] if log.damage else []
@@ -126,11 +140,7 @@ class _Run:
         if config.task.waypoints is not None:
             config = override(config, {"task.waypoints": self._unpack("waypoints.csv")})
         if is_user_code(config.task.type):
-            config = override(config, {"task.type": self._named_file(config.task.type)})
-            if (source := task_for(config).files["task.py"]) != log.files.get("task.py", source):
-                self.notices.append(
-                    f"{config.task.type} differs from the source that flew, which the log holds"
-                )
+            config = override(config, {"task.type": self._users_copy(config.task.type, "task.py")})
         self._tick = set_up(config, model, Choice(self._controller_for(config))).tick
 
     def step(self, index: int, record: np.void) -> Array:
@@ -180,43 +190,49 @@ class _Run:
     def _controller_for(self, config: Config) -> Controller:
         """Also asks for a second opinion anew, since that builds on the config in force."""
         prefix = f"{self._uses}/" if self._uses else ""
-        name, source = config.controller, self._log.files.get(f"{prefix}controller.py")
-        if is_user_code(name):
-            name = self._named_file(name)
+        name = config.controller
+        if is_user_code(name) and f"{prefix}policy.safetensors" not in self._log.files:
+            name = self._users_copy(name, f"{prefix}controller.py")
         elif name not in ("pid", "lqr"):
             name = str(self._unpack(f"{prefix}policy.safetensors"))
         config = override(config, {"controller": name})
         if self._changes:
             self._opinion = SecondOpinion(override(config, self._changes), self._model)
         choice = choose_controller(config, make_filter(config, self._model).model, task_for(config).rules)
-        if choice.files.get("controller.py", source) != source:
-            self.notices.append(f"{name} differs from the source that flew, which the log holds")
         return _Watched(choice.controller, self._watch)
 
     def _with_named_filter(self, config: Config) -> Config:
         if not config.filter.is_users:
             return config
-        config = override(config, {"filter.type": self._named_file(config.filter.type)})
-        source = make_filter(config, self._model).files["filter.py"]
-        if source != self._log.files.get(f"{self._uses}/filter.py" if self._uses else "filter.py", source):
-            self.notices.append(
-                f"{config.filter.type} differs from the source that flew, which the log holds"
-            )
-        return config
+        file = f"{self._uses}/filter.py" if self._uses else "filter.py"
+        return override(config, {"filter.type": self._users_copy(config.filter.type, file)})
 
-    def _named_file(self, flown: str) -> str:
+    def _users_copy(self, flown: str, file: str) -> str:
+        """What the user names for the code that flew, with a notice unless the log's `file` shows it to be the same."""
+        logged, kept = self._log.files.get(file), ""
+        if is_object(flown):
+            kept = what_was_kept(flown, logged)
+        if (named := self._named_for(flown)) is None:
+            raise InputError(
+                f"{self._log.path} was flown with {Path(flown).name[:200]}. {kept and f'{kept}. '}Code is never run "
+                "from a log, so name your copy of it with --controller FILE.py:NAME, or give it to safeflie.replay"
+            )
+        if kept:
+            self.notices.append(f"{kept}, so only the commands can show that {named} is the same")
+        elif logged not in (None, load_user_code(named)[1].encode()):
+            self.notices.append(f"{named} differs from the source that flew, which the log holds")
+        return named
+
+    def _named_for(self, flown: str) -> str | None:
         """Of the user's files, the one with the function's name and, if several have it, the file's."""
-        name = Path(flown).name
+        if isinstance(self._named, Mapping):
+            return self._named.get(flown)
+        name, config = Path(flown).name, self._log.config
+        function = name.rpartition(":")[2].partition("#")[0]
         fitting = [spec for spec in self._named if Path(spec).name == name]
-        fitting += [spec for spec in self._named if spec.rpartition(":")[2] == name.rpartition(":")[2]]
-        config = self._log.config
+        fitting += [spec for spec in self._named if spec.rpartition(":")[2] == function]
         alone = sum(map(is_user_code, (config.controller, config.task.type, config.filter.type))) <= 1
-        if found := fitting or (self._named if alone and len(self._named) == 1 else ()):
-            return found[0]
-        raise InputError(
-            f"{self._log.path} was flown with {name[:200]}. Code is never run from a log, "
-            "so name your copy of it with --controller FILE.py:NAME"
-        )
+        return next(iter(fitting or (self._named if alone and len(self._named) == 1 else ())), None)
 
     def _unpack(self, name: str) -> Path:
         if name not in self._log.files:

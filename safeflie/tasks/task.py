@@ -12,6 +12,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import MAX_DURATION, Box, TaskConfig
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.core.snapshot import own_copy
 from safeflie.tasks.gates import Gates
 from safeflie.tasks.goal import Goal
 from safeflie.tasks.headings import ANY_HEADING, Fixed, Forward, Heading, split
@@ -82,7 +83,8 @@ def task_maker(config: Config, dt: float | None = None) -> Callable[[np.random.G
         return lambda _: task
     code, source = load_user_code(settings.type)
     files = {"task.py": source.encode()}
-    return lambda rng: replace(_written(code, Path(settings.type).name, config, rng, dt), files=files)
+    name, drawn = Path(settings.type).name, own_copy if dt is None else lambda code: code  # a flight has one
+    return lambda rng: replace(_written(drawn(code), name, config, rng, dt), files=files)
 
 
 def make_task(task: TaskConfig, arena: Box) -> Task:

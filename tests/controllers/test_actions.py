@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from safeflie import Acceleration, Attitude, BodyRates
+from safeflie import Acceleration, Attitude, BodyRates, Position, Velocity
 from safeflie.controllers.described import DescribedController
 from safeflie.controllers.interface import Interface
 from safeflie.controllers.network import Network
@@ -137,3 +137,16 @@ def test_a_described_policy_looks_ahead_as_the_same_policy_in_python_does(model)
     for _ in range(4):
         np.testing.assert_allclose(compiled.propose(now, 10), python.propose(now, 10), atol=1e-4)
         now = now._replace(state=now.state + rng.normal(0, 0.1, now.state.shape))
+
+
+def test_a_velocity_is_reached_without_overshoot_and_held_against_the_drag(model):
+    wanted = np.array([0.8, -0.4, 0.3])
+    speeds = np.array([one.velocity for one in fly(model, lambda _: Velocity(*wanted), 150)[0]])
+    assert (speeds / wanted).max() < 1.12 and np.abs(speeds[60:] - wanted).max() < 0.06
+
+
+@pytest.mark.parametrize("distance", [0.2, 3.0])
+def test_a_position_is_reached_without_overshoot_from_near_and_far(model, distance):
+    goal = np.array([distance, -distance, 2 + distance])
+    gaps = goal - np.array([one.position for one in fly(model, lambda _: Position(*goal), 250)[0]])
+    assert (gaps * [1, -1, 1]).min() > -0.03 and np.abs(gaps[-1]).max() < 0.02

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 FIGURES = "signals", "paths", "metrics"
 KINDS = "html", "htm", "json", "csv", "tex", *PICTURES
+Flown = Path | str | Mapping[str, Any]  # a log, a folder of them, or the summary that `fly` returned
 Names = str | Iterable[str]
 
 
@@ -32,6 +34,12 @@ class Report:
     def data(self) -> dict[str, Any]:
         """What `report --json` prints."""
         return self.comparison.as_data()
+
+    def _repr_html_(self) -> str:
+        """The page, for a notebook. In a frame of its own, its style leaves the notebook's alone."""
+        page = escape(self._content("html", FIGURES[0]).decode())
+        look = "width: 100%; height: 640px; border: 0; background: white"
+        return f'<iframe sandbox srcdoc="{page}" style="{look}"></iframe>'
 
     def latex(self) -> str:
         return sheets.latex_table(self.comparison)
@@ -83,7 +91,7 @@ class Report:
 
 
 def report(
-    logs: Path | str | Iterable[Path | str],
+    logs: Flown | Iterable[Flown],
     out: Path | str | None = None,
     *,
     group_by: str | None = None,
@@ -104,7 +112,7 @@ def report(
         check_output(Path(out))
     if span is not None and not -1e9 < span[0] < span[1] < 1e9:
         raise InputError(f"the span runs from {span[0]:g} to {span[1]:g} s; its start must come first")
-    paths = [Path(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
+    paths = [_log_of(one) for one in ([logs] if isinstance(logs, str | os.PathLike | Mapping) else logs)]
     if not (flights := open_flights(paths, columns)):
         raise InputError("no flights are given")
 
@@ -135,6 +143,12 @@ def check_output(path: Path) -> str:
     if (kind := path.suffix.lower()[1:]) not in KINDS:
         raise InputError(f"{path}: a report is written as .html; .json, .csv or .tex; or .pdf, .svg or .png")
     return kind
+
+
+def _log_of(flown: Flown) -> Path:
+    if not (log := flown.get("log") if isinstance(flown, Mapping) else flown):
+        raise InputError('that flight left no log to report on; fly it with log="NAME.mcap"')
+    return Path(log)
 
 
 def _listed(names: Names) -> list[str]:

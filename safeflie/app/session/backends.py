@@ -1,11 +1,14 @@
 """Pick the backend that a config names."""
 
+import inspect
 from pathlib import Path
+from typing import Any
 
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Backend
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
+from safeflie.core.files.objects import is_object
 from safeflie.core.files.user_code import describe, load_user_code
 from safeflie.hardware.client import HardwareBackend
 from safeflie.hardware.messages import Flight
@@ -36,19 +39,32 @@ def open_backend(config: Config, model: DroneModel, log: Path | None = None) -> 
 
 
 def _users_simulator(config: Config) -> Backend:
-    make, _ = load_user_code(config.backend)
-    # Checked before it is made, since making it might connect to something.
-    if getattr(make, "simulated", None) is not True:
+    """From its class, a function that makes it, or the simulator itself."""
+    given, _ = load_user_code(config.backend)
+    makes = (
+        is_object(config.backend)
+        and callable(given)
+        and not (inspect.isclass(given) or hasattr(given, "send"))
+    )
+    if not makes:
+        _check_simulator(given, config.backend)  # before it is made, since that might connect to something
+        if not inspect.isclass(given):
+            return given
+    try:
+        backend: Backend = given(config)
+    except Exception as error:
+        raise InputError(f"{config.backend} could not be made from the config: {describe(error)}") from None
+    _check_simulator(backend, config.backend)
+    return backend
+
+
+def _check_simulator(given: Any, name: str) -> None:
+    if getattr(given, "simulated", None) is not True:
         raise InputError(
-            f"{config.backend} must be a class with `simulated = True`. A backend from a file flies with no "
+            f"{name} must be a class with `simulated = True`. A backend of your own flies with no "
             "preflight, operator's go or guardian, and often faster than real time, so it must never drive a real drone"
         )
     if missing := [
-        name for name in ("read", "send", "stop", "close") if not callable(getattr(make, name, None))
+        part for part in ("read", "send", "stop", "close") if not callable(getattr(given, part, None))
     ]:
-        raise InputError(f"{config.backend} is no backend: it lacks {', '.join(missing)}")
-    try:
-        backend: Backend = make(config)
-    except Exception as error:
-        raise InputError(f"{config.backend} could not be made from the config: {describe(error)}") from None
-    return backend
+        raise InputError(f"{name} is no backend: it lacks {', '.join(missing)}")

@@ -28,6 +28,7 @@ from safeflie.flight.hang import hang_guard
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask, MakeMission, Mission
 from safeflie.flight.permission import check_proof
+from safeflie.flight.replay import objects_kept
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
 from safeflie.hardware.client import HardwareBackend
@@ -60,8 +61,6 @@ def fly(
     Hardware flies in real time, after preflight and the operator's go. Unless the mission comes `Attended`, the
     operator is at this process's terminal.
     """
-    if not isinstance(config, Config | Setup):
-        raise InputError(f"fly takes a Config, as load_config({config!r}) gives")
     setup = prepare(config) if isinstance(config, Config) else config
     config, consent, mission = setup.tick.config, consent or Consent(), mission or FlyTask()
     hardware, real_time = config.on_hardware, real_time or config.on_hardware
@@ -137,6 +136,7 @@ class _Record:
         self._told: str | None = None
         self._writer = None
         self._begun = False
+        setup.notices.extend(objects_kept(config, setup.files) if log else ())
         for text in setup.notices:
             self._tick.notify("setup", text)
         if log is not None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from safeflie.core.config.schema import Section, Vector, built_in_or_code, lower_keys
+from safeflie.core.files.objects import names_code
 
 if TYPE_CHECKING:
     from safeflie.core.geometry.region import Region
@@ -124,7 +125,7 @@ class TaskConfig(Section):
     @field_validator("type")
     @classmethod
     def _known_type(cls, value: str) -> str:
-        return built_in_or_code(value if ".py:" in value else value.replace("_", "-"), BUILT_IN_TASKS)
+        return built_in_or_code(value if names_code(value) else value.replace("_", "-"), BUILT_IN_TASKS)
 
     @field_validator("yaw", mode="wrap")
     @classmethod
@@ -172,7 +173,7 @@ class FilterConfig(Section):
 
     @property
     def is_users(self) -> bool:
-        return ".py:" in self.type
+        return names_code(self.type)
 
     @property
     def certifies(self) -> bool:

@@ -1,5 +1,6 @@
 """From a YAML file and `KEY=VALUE` overrides to a Config, and back."""
 
+import hashlib
 import json
 import os
 import re
@@ -7,13 +8,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel
 
 from safeflie.core.config.migrations import in_todays_keys, migrate
 from safeflie.core.config.root import BUILT_IN_CONTROLLERS, Config
 from safeflie.core.config.schema import validate
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import parse_yaml, read_yaml, write_yaml
+from safeflie.core.files.documents import parse_yaml, read_yaml, replace_atomically, to_json, write_yaml
+from safeflie.core.files.objects import is_code, is_object, keep
+from safeflie.core.files.places import cache_folder
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -21,15 +25,23 @@ _NOT_FILES = {"controller": BUILT_IN_CONTROLLERS, "train.initial_policy": ("poli
 
 
 def load_config(
-    path: Path | str | None = None, settings: Iterable[str] = (), *, stored: bool = False, **values: Any
+    path: Path | str | Mapping[str, Any] | None = None,
+    settings: Iterable[str] | Mapping[str, Any] = (),
+    *,
+    stored: bool = False,
+    **values: Any,
 ) -> Config:
     """The file's config, overridden by `settings` such as "filter.lookahead=5", then by `values`.
 
+    A dict serves for the file and for the settings.
     Values of None are left out. Paths in the file are relative to the file, others to the working folder.
     A file that is `stored`, by a training run, means what it did when it was written.
     """
     given = {key: value for key, value in values.items() if value is not None}
-    return config_from(None if path is None else Path(path), parse_settings(settings) | given, stored=stored)
+    changes = (dict(settings) if isinstance(settings, Mapping) else parse_settings(settings)) | given
+    if isinstance(path, Mapping):
+        return config_from(None, _merge(_merge({}, path, "settings"), changes, "settings"))
+    return config_from(None if path is None else Path(path), changes, stored=stored)
 
 
 def config_from(
@@ -109,11 +121,29 @@ def _merge(base: dict[str, Any], changes: Mapping[Any, Any], source: str) -> dic
             raise InputError(f"{source}: unknown key '{str(key)[:60]}'")
         if dot:
             value = {rest: value}
+        value = _as_setting(name, value)
         if isinstance(value, Mapping):
             below = merged.get(name)
             value = _merge(below if isinstance(below, dict) else {}, value, source)
         merged[name] = value
     return merged
+
+
+def _as_setting(name: str, value: Any) -> Any:
+    """What stands in a config for a Python object: a model or a policy to train on becomes a file, and code a name."""
+    if name == "model" and isinstance(value, BaseModel | Mapping) and value:
+        text = yaml.safe_dump(to_plain(value) if isinstance(value, BaseModel) else json.loads(to_json(value)))
+        return _as_file(text.encode(), ".yaml")
+    if name == "initial_policy" and is_code(value) and hasattr(value, "to_bytes"):
+        return _as_file(value.to_bytes(), ".safetensors")
+    return keep(value) if is_code(value) and not isinstance(value, BaseModel) else value
+
+
+def _as_file(content: bytes, suffix: str) -> Path:
+    path = cache_folder() / "given" / f"{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
+    with replace_atomically(path) as file:
+        file.write(content)
+    return path
 
 
 def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix: str = "") -> Settings:
@@ -123,6 +153,8 @@ def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix:
         key = prefix + name
         if isinstance(value, BaseModel):
             changes[name] = _anchor(value, folder, others, f"{key}.")
+        elif isinstance(value, str) and is_object(value):
+            continue
         elif str(value).lower() in _NOT_FILES.get(key, ()):
             changes[name] = type(value)(str(value).lower())
         elif isinstance(value, Path) or key == "controller" or (".py:" in str(value) and prefix != "log."):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from safeflie.core.errors import InputError, nearest
+from safeflie.core.files.objects import names_code
 
 Coordinate = Annotated[float, Field(ge=-100, le=100)]  # the firmware's estimator resets past 100 m
 
@@ -25,11 +26,18 @@ def lower_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(key).strip().lower(): value for key, value in data.items()}
 
 
+def as_lists(value: Any) -> Any:
+    """An array or a tensor, or a list of them, as plain numbers."""
+    if isinstance(value, list | tuple) and any(hasattr(each, "tolist") for each in value):
+        return [each.tolist() if hasattr(each, "tolist") else each for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def built_in_or_code(value: str, known: tuple[str, ...]) -> str:
     """For a setting that takes one of the `known` names, or a user's FILE.py:NAME."""
     if value.strip().lower() in known:
         return value.strip().lower()
-    if ".py:" not in value:
+    if not names_code(value):
         raise ValueError(f"must be {', '.join(known)} or FILE.py:NAME")
     return value
 
@@ -53,6 +61,7 @@ class Section(BaseModel):
             return {} if data is None else data
         cleaned = {}
         for name, value in lower_keys(data).items():
+            value = as_lists(value)
             kind = cls.model_fields[name].annotation if name in cls.model_fields else None
             if isinstance(value, str) and get_origin(kind) is Literal:
                 value = value.strip().lower().replace("_", "-")

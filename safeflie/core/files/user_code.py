@@ -16,6 +16,7 @@ import numpy as np
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_text
+from safeflie.core.files.objects import find, is_object, names_code, source_of
 
 MAX_SOURCE_BYTES = 1 << 24
 _loads = count()
@@ -23,11 +24,13 @@ _offered: list[str] = []  # the folders that we have put on the path
 
 
 def is_user_code(spec: str) -> bool:
-    return ".py:" in spec or spec.endswith(".py")
+    return names_code(spec) or spec.endswith(".py")
 
 
 def load_user_code(spec: str) -> tuple[Any, str]:
-    """The named object, from a fresh run of its file, and the file's source."""
+    """The named object, from a fresh run of its file, and the file's source. Or an object given from Python."""
+    if is_object(spec):
+        return (code := find(spec)), source_of(code)
     file, _, name = spec.rpartition(":")
     if not file.endswith(".py") or not name:
         raise InputError(f"{spec}: name the function or class too, as in FILE.py:NAME")

@@ -61,8 +61,14 @@ def styled() -> AbstractContextManager[None]:
     return rc_context(_STYLE)
 
 
+class _Shown(Figure):
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """A notebook shows it whether or not pyplot was ever used."""
+        return render(self, "png"), {"width": round(110 * self.get_figwidth())}
+
+
 def new_figure(layout: Layout, height: float) -> Figure:
-    return Figure((layout.width, height), layout="constrained")
+    return _Shown((layout.width, height), layout="constrained")
 
 
 def render(figure: Figure, kind: str) -> bytes:

@@ -19,6 +19,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.schema import validate
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError, RunError
+from safeflie.core.files import objects
 from safeflie.core.records.metrics import tracking_metrics
 from safeflie.filters.choice import make_filter
 from safeflie.runtime.channel import Channel
@@ -245,6 +246,7 @@ def main(shared: int) -> None:
     order = json.loads(sys.stdin.readline())
     os.setpriority(os.PRIO_PROCESS, 0, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
     try:
+        objects.adopt(order["objects"])
         config, model = (
             validate(Config, order["config"], "settings"),
             validate(DroneModel, order["model"], "model"),

@@ -13,6 +13,7 @@ from typing import Any
 from safeflie.core.config import Config, to_plain
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
+from safeflie.core.files import objects
 from safeflie.runtime.channel import Channel
 from safeflie.runtime.child import start_child
 from safeflie.training.device.exchange import Exchange
@@ -24,6 +25,9 @@ class LearnerLink:
     """Waits until the learner is ready, so make it on the ground."""
 
     def __init__(self, config: Config, model: DroneModel, out: Path, resume: bool) -> None:
+        code = objects.pack(
+            [config.task.type, config.filter.type, config.train.reward, config.train.reference]
+        )
         with closing(Channel()) as shared:
             self.exchange = Exchange(shared, model.dynamics().shape[1])
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -31,7 +35,7 @@ class LearnerLink:
             order = {"config": to_plain(config), "model": to_plain(model), "out": str(out), "resume": resume}
             assert self.process.stdin is not None
             with suppress(BrokenPipeError):
-                print(json.dumps(order), file=self.process.stdin, flush=True)
+                print(json.dumps(order | {"objects": code}), file=self.process.stdin, flush=True)
         self.ready = self._hear()
         if "error" in self.ready:
             self.close()
