@@ -28,12 +28,13 @@ def variables_of(path: Path) -> list[str]:
 
 
 def read_block(path: Path) -> Block:
-    columns = read_table(path, [TIME, *variables_of(path)]).columns
+    table = read_table(path, [TIME, *variables_of(path)], recording=True)
+    columns = dict(table.columns)
     times = columns.pop(TIME)
     if not (timed := np.isfinite(times)).any():
         raise InputError(f"{path}: no row has a {TIME}")
     times = np.unwrap(times[timed], period=CLOCK_WRAP) / 1000
-    return Block(path, times, {name: values[timed] for name, values in columns.items()})
+    return Block(path, times, {name: values[timed] for name, values in columns.items()}, table.notes)
 
 
 def group_blocks(blocks: Sequence[Block]) -> tuple[list[list[Block]], dict[Path, str]]:

@@ -1,5 +1,7 @@
 """How the columns of someone else's CSV log give time, pose and commands. docs/calibration.md describes it."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -91,13 +93,39 @@ class ColumnMap(Section):
         return {role: column for role, column in self if isinstance(column, Column)}
 
 
+class Reading(Section):
+    """What the user says about how to read other programs' files."""
+
+    columns: ColumnMap | None = None
+    body: str | None = Field(None, min_length=1)
+    """Which is the drone, in a bag or a motion capture export."""
+    up: Literal["y", "z"] | None = None
+    """In a file of poses alone."""
+
+
+Columns = str | Path | Mapping[str, Any] | None
+
+
+def reading_from(given: Columns) -> Reading:
+    """From a preset, a column map or its file, or from `body` and `up`, as a mapping or as in "body=cf1,up=y"."""
+    if isinstance(given, str) and re.match("(body|up)=", given):
+        given = dict(part.split("=", 1) for part in re.split(r",\s*(?=body=|up=)", given))
+    if not given or (isinstance(given, Mapping) and given.keys() <= {"body", "up"}):
+        return validate(Reading, dict(given or {}), "--columns")  # type: ignore[arg-type]
+    return Reading(columns=load_column_map(given))
+
+
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def load_column_map(name: str | Path) -> ColumnMap:
-    """A preset, or a YAML file."""
-    path = PRESETS / f"{str(name).lower()}.yaml" if str(name).lower() in preset_names() else Path(name)
+def load_column_map(given: str | Path | Mapping[str, Any]) -> ColumnMap:
+    """A preset, a YAML file, or what such a file holds."""
+    if isinstance(given, Mapping):
+        return validate(ColumnMap, dict(given), "columns")
+    path = PRESETS / f"{str(given).lower()}.yaml" if str(given).lower() in preset_names() else Path(given)
     if not path.suffix and not path.exists():
-        raise InputError(f"--columns {name}: neither a file nor one of {', '.join(preset_names())}")
-    return validate(ColumnMap, read_yaml(path), str(name))
+        raise InputError(
+            f"--columns {given}: neither a file nor one of {', '.join(preset_names())}, body=NAME, up=y"
+        )
+    return validate(ColumnMap, read_yaml(path), str(given))

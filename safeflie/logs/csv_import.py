@@ -8,6 +8,7 @@ import numpy as np
 
 from safeflie.core.errors import InputError
 from safeflie.core.files.tables import Aliases, MissingColumnsError, column_names, read_table
+from safeflie.logs.bodies import z_up
 from safeflie.logs.column_map import Column, ColumnMap, load_column_map, preset_names
 from safeflie.logs.foreign import foreign_log
 from safeflie.logs.reader import FlightLog
@@ -21,20 +22,27 @@ _POSE_NAMES: Aliases = {
 }
 
 
-def import_csv(path: Path | str, columns: ColumnMap | str | Path | None = None) -> FlightLog:
+def import_csv(
+    path: Path | str, columns: ColumnMap | str | Path | None = None, y_up: bool = False
+) -> FlightLog:
     """`columns` is a column map, its file or a preset."""
     path, aliases = Path(path), None
     if isinstance(columns, str | Path):
         columns = load_column_map(columns)
     if columns is None:
         columns, aliases = _map_for(path)
-    table = read_table(path, _names(columns), [_ONLY_IN_SIMULATION], aliases=aliases)
+    table = read_table(path, _names(columns), [_ONLY_IN_SIMULATION], aliases=aliases, recording=True)
     values = {
         role: column.convert(role, table.columns[column.column], table.units[column.column], str(path))
         for role, column in columns.roles.items()
     }
     simulated = np.isfinite(table.columns.get(_ONLY_IN_SIMULATION, np.nan)).any()
-    return foreign_log(path, values, {"imported": "csv", "simulated": str(simulated).lower()})
+    return foreign_log(
+        path,
+        z_up(values) if y_up else values,
+        {"imported": "csv", "simulated": str(simulated).lower()},
+        table.notes,
+    )
 
 
 def _names(columns: ColumnMap) -> Sequence[str]:

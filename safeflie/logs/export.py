@@ -2,15 +2,17 @@
 
 import csv
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from safeflie.core.arrays import Records
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import create
 from safeflie.core.files.tables import read_table
+from safeflie.core.records.event import Event
 from safeflie.core.records.fields import FIELDS, Phase, blank_records
 from safeflie.core.records.status import Status
 from safeflie.logs.reader import FlightLog
@@ -23,11 +25,11 @@ _WORDS = {
 }
 
 
-def export_csv(records: Records, path: Path) -> None:
-    """One row a tick. Numbers keep every digit; what a tick does not have is an empty cell."""
+def export_csv(records: Records, path: Path, signals: Mapping[str, Array] | None = None) -> None:
+    """One row a tick, ending in any `signals`. Numbers keep every digit; what a tick lacks is an empty cell."""
     if path.suffix.lower() in (".png", ".svg", ".pdf", ".html", ".json", ".xlsx", ".mcap"):
         raise InputError(f"{path}: ticks are written as CSV; `report` and the viewer make figures")
-    columns = {name: records[name] for name in FIELDS}
+    columns = {name: records[name] for name in FIELDS} | dict(signals or {})
     with create(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(columns)
@@ -41,9 +43,10 @@ def export_csv(records: Records, path: Path) -> None:
 
 
 def read_export(path: Path) -> FlightLog:
-    table = read_table(path, _REQUIRED, [name for name in FIELDS if name not in _REQUIRED], words=_WORDS)
+    table = read_table(path, _REQUIRED, list(FIELDS), words=_WORDS, recording=True)
     records = blank_records(len(table.lines))
     for name, values in table.columns.items():
         records[name] = values
     simulated = str(np.isfinite(records["true_x"]).any()).lower()
-    return FlightLog(path, records, [], Config(), metadata={"imported": "export", "simulated": simulated})
+    events = [Event(0.0, "notice", "import", text) for text in table.notes]
+    return FlightLog(path, records, events, Config(), metadata={"imported": "export", "simulated": simulated})

@@ -55,8 +55,11 @@ _THRUSTS = [
     )
 ]
 _FIELDS = [  # of our records, which no column map has a role for
-    [{f"ref_{axis}": Column(column=f"ctrltarget.{axis}") for axis in "xyz"}],
-    [_each(("vx", "vy", "vz"), "stateEstimate.")],
+    [
+        {f"ref_{axis}": Column(column=f"{group}.{axis}", scale=scale) for axis in "xyz"}
+        for group, scale in (("ctrltarget", 1), ("ctrltargetZ", 1e-3))
+    ],
+    [_each(("vx", "vy", "vz"), "stateEstimate."), _each(("vx", "vy", "vz"), "stateEstimateZ.", scale=1e-3)],
     [{"battery": Column(column="pm.vbat")}],
     [{"lift": Column(column="acc.z")}],
 ]
@@ -70,6 +73,7 @@ class Block:
     path: Path
     times: Array  # s since the drone was switched on
     variables: dict[str, Array]
+    notes: Sequence[str] = ()
 
     @property
     def has_position(self) -> bool:
@@ -101,6 +105,9 @@ def firmware_log(blocks: Sequence[Block], kind: str, columns: ColumnMap | None =
     }
     parts = tuple(dict.fromkeys([base.path, *(block.path for block in blocks)]))
     notes = [f"joined by time with {', '.join(part.name for part in parts[1:])}"] if parts[1:] else []
+    notes += [
+        note if block is base else f"in {block.path.name}, {note}" for block in blocks for note in block.notes
+    ]
     used = [f"{role} from {roles[role].column}" for role in ("x", "roll", "thrust") if role in roles]
     log = foreign_log(base.path, values, {"imported": kind, "variables": ", ".join(used)}, notes, variables)
     return replace(log, parts=parts)

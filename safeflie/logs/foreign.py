@@ -23,6 +23,7 @@ CLEAR_HEIGHT = 0.15  # m above the ground, where it no longer adds lift
 IDLE_SHARE, IDLE_TIME = 0.4, 0.2  # of the flying thrust, and s under it, that mean the motors are off
 UPSET_TILT = 1.1  # rad
 UPSET_TIME = 0.4  # s either side of a crash, or of the motors being off, that is left out
+BELOW_FLOOR = -0.1  # m
 COMMANDS = "roll", "pitch", "thrust"
 
 
@@ -56,7 +57,13 @@ def foreign_log(
     kept = {role: column[rows] for role, column in values.items()}
     if "x" in kept:
         _check_positions(path, positions[rows], step)
+        if (lowest := np.nanquantile(positions[rows, 2], 0.02)) < BELOW_FLOOR:
+            notes.append(
+                f"it goes {-lowest:.2f} m below the floor; if y points up, and not z, give --columns up=y"
+            )
     _check_angles_and_thrust(path, kept)
+    if "thrust" in kept:  # a controller may ask for more than the motors have
+        kept["thrust"] = np.minimum(kept["thrust"], 1)
 
     records = _records(path, kept, times, positions[rows])
     unfit = _unfit(kept, step)
@@ -102,7 +109,7 @@ def _unfit(values: dict[str, Array], step: float) -> str | None:
     if lacking := [role for role in COMMANDS if role not in values]:
         return (
             f"it has no commanded {' or '.join(lacking)}, so it gives no model; add the file of that log block, "
-            "or name the columns with --columns MAP.yaml, as docs/calibration.md shows"
+            "or name a CSV's columns with --columns MAP.yaml, as docs/calibration.md shows"
         )
     if step > LONGEST_STEP:
         return f"its rows are {step:.3g} s apart, and a model needs them at most {LONGEST_STEP:g} s apart"
@@ -149,12 +156,10 @@ def _check_angles_and_thrust(path: Path, values: dict[str, Array]) -> None:
     if "thrust" not in values:
         return
     low, high = np.nanquantile(values["thrust"], [0.02, 0.98])
-    if low < -0.02 or high > 1.1:
-        hint = (
-            "its unit looks like " + ("counts" if high > 110 else "percent")
-            if high > 1.1
-            else "check its sign and offset"
-        )
+    usual = np.median(values["thrust"][values["thrust"] > high / 10]) if high > 0 else 0  # with the motors on
+    if low < -0.02 or usual > 1.1:
+        unit = "counts" if usual > 110 else "percent"
+        hint = f"its unit looks like {unit}" if usual > 1.1 else "check its sign and offset"
         raise InputError(f"{path}: thrust runs from {low:.3g} to {high:.3g} times full scale; {hint}")
     if high < 0.1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""From paths to flights, whatever wrote them. `view`, `report` and `identify` all open theirs here."""
+"""From paths to flights, whatever wrote them. `view`, `report`, `export` and `identify` all open theirs here."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from safeflie.core.errors import InputError
 from safeflie.core.files.tables import MissingColumnsError
-from safeflie.logs.column_map import ColumnMap, load_column_map
+from safeflie.logs.column_map import Columns, Reading, reading_from
 from safeflie.logs.export import read_export
 from safeflie.logs.format import SD_MAGIC
 from safeflie.logs.reader import FlightLog, is_log, read_log
@@ -21,22 +21,22 @@ class Opened:
     failures: dict[Path, str] = field(default_factory=dict)  # why a file did not open, with its name
 
 
-def open_logs(paths: Iterable[Path], columns: str | Path | None = None, most: int = MAX_FILES) -> Opened:
-    """Our logs and exports, CSV flights, cfclient's blocks and micro-SD logs, and folders of them.
+def open_logs(paths: Iterable[Path], columns: Columns = None, most: int = MAX_FILES) -> Opened:
+    """Our logs and exports, other programs' recordings, and folders of them.
 
-    `columns` is a preset or a column map's file. A file that does not open stops no other.
+    `columns` is what `reading_from` takes. A file that does not open stops no other.
     """
-    column_map = load_column_map(columns) if columns else None
+    reading = reading_from(columns)
     files = flight_files(paths, most)
     opened, others = Opened(), []
     for path in files:
         with _noting_failure(opened, path):
-            if is_log(path):
+            if not _is_bag(path) and is_log(path):
                 opened.logs.append(read_log(path))
             else:
                 others.append(path)
     if others:
-        _open_others(opened, others, column_map)
+        _open_others(opened, others, reading)
     opened.logs.sort(key=lambda log: min(map(files.index, log.files_read)))
     return opened
 
@@ -45,8 +45,8 @@ def flight_files(paths: Iterable[Path], most: int = MAX_FILES) -> list[Path]:
     """Each file once. A folder stands for the flights in it."""
     files: dict[Path, Path] = {}
     for path in paths:
-        if not (found := flights_in(path) if path.is_dir() else [path]):
-            raise InputError(f"{path}: a folder with no logs or CSV flights in it")
+        if not (found := flights_in(path) if path.is_dir() and not _is_bag(path) else [path]):
+            raise InputError(f"{path}: a folder with no logs, bags or CSV flights in it")
         for file in found:
             files.setdefault(file.resolve(), file)
     if len(files) > most:
@@ -61,27 +61,32 @@ def flights_in(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.glob("[!.]*")
-        if path.is_file() and (path.suffix.lower() == ".csv" or _is_sd_log(path))
+        if (path.is_file() and path.suffix.lower() in (".csv", ".tsv")) or _is_sd_log(path) or _is_bag(path)
     )
 
 
-def _open_others(opened: Opened, paths: list[Path], columns: ColumnMap | None) -> None:
-    from safeflie.logs import cfclient, csv_import, firmware_logs, sd_deck  # scipy takes a while to load
+def _open_others(opened: Opened, paths: list[Path], reading: Reading) -> None:
+    # scipy takes a while to load
+    from safeflie.logs import bags, bodies, cfclient, csv_import, firmware_logs, mocap_exports, sd_deck
 
-    blocks = []
+    blocks, columns = [], reading.columns
     for path in paths:
         with _noting_failure(opened, path):
-            if _is_sd_log(path):
+            if _is_bag(path):
+                opened.logs.append(bodies.bodies_log(path, bags.read_bag(path), reading))
+            elif _is_sd_log(path):
                 events, damage = sd_deck.read_sd_log(path)
                 log = firmware_logs.firmware_log(events, "micro-SD deck", columns)
                 opened.logs.append(replace(log, damage=damage))
+            elif not columns and (export := mocap_exports.read_mocap_export(path)):
+                opened.logs.append(bodies.bodies_log(path, export, reading))
             elif cfclient.variables_of(path):
                 blocks.append(cfclient.read_block(path))
             else:
                 try:
                     opened.logs.append(read_export(path))
                 except MissingColumnsError:
-                    opened.logs.append(csv_import.import_csv(path, columns))
+                    opened.logs.append(csv_import.import_csv(path, columns, reading.up == "y"))
     flights, doubtful = cfclient.group_blocks(blocks)
     opened.failures.update(doubtful)
     for flight in flights:
@@ -89,10 +94,23 @@ def _open_others(opened: Opened, paths: list[Path], columns: ColumnMap | None) -
             opened.logs.append(firmware_logs.firmware_log(flight, "cfclient", columns))
 
 
+def _is_bag(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "metadata.yaml").is_file() and any((*path.glob("*.db3*"), *path.glob("*.mcap*")))
+    head = _head(path, 64)  # an MCAP file begins with the name of its profile, and ours have none
+    return head.startswith((b"#ROSBAG", b"SQLite format")) or (head[1:5] == b"MCAP" and head[21:24] == b"ros")
+
+
 def _is_sd_log(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(3)[::2] == SD_MAGIC + b"\0"  # then the high byte of a small version number
-    return False
+    return _head(path, 3)[::2] == SD_MAGIC + b"\0"  # then the high byte of a small version number
+
+
+def _head(path: Path, size: int) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(size)
+    return b""
 
 
 @contextmanager

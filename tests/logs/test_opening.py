@@ -121,3 +121,20 @@ def test_a_runaway_tail_is_trimmed_from_where_it_begins(tmp_path, column, growth
     path, column_map = write(tmp_path, columns)
     (log,) = open_logs([path], column_map).logs
     assert 14.5 < log.records["t"][-1] < 16 and f"the {named}" in log.notes[0]
+
+
+@pytest.mark.parametrize("tail", ["0.75\n", "56000,0.1,0.2", "56000,0.1,0.2,", "\0\0\0", "Logging stopped\n"])
+def test_a_cut_or_stray_last_line_costs_that_line(tmp_path, tail):
+    path = position(tmp_path / "a.csv")
+    path.write_text(path.read_text() + tail)
+    (log,) = open_logs([path]).logs
+    assert len(log.records) == 300 and "line 302 is cut off or stray" in log.notes[0]
+
+
+def test_thrust_past_full_scale_is_full_thrust_and_a_compressed_reference_is_in_millimetres(tmp_path):
+    signals = {f"stateEstimate__{axis}": lambda t: 1 + 0.1 * np.sin(t) for axis in "xyz"}
+    signals |= {f"ctrltargetZ__{axis}": lambda t: 1030 + 100 * np.sin(t) for axis in "xyz"}
+    signals["controller__cmd_thrust"] = lambda t: np.where(t < 50.27, 90_000, 55_000)
+    records = open_logs([block(tmp_path / "a.csv", **signals)]).logs[0].records
+    assert records["thrust_command"] == pytest.approx([1] * 14 + [55_000 / 65_535] * 286)
+    assert records["ref_z"] - records["z"] == pytest.approx(0.03)

@@ -5,24 +5,35 @@ from typing import Annotated
 
 import typer
 
+from safeflie.app.cli.commands.view import Columns
 from safeflie.app.cli.options import Json
 
 
 def command(
-    log: Annotated[Path, typer.Argument(metavar="LOG")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="One flight, as `view` takes it.")],
     out: Annotated[Path, typer.Argument(metavar="OUT.csv")],
+    columns: Columns = None,
     json: Json = False,
 ) -> None:
-    """Write a log's ticks as CSV, one row each."""
+    """Write a flight's ticks as CSV, one row each."""
     from safeflie.app.cli.output import notices, print_json
+    from safeflie.core.errors import InputError
     from safeflie.logs.export import export_csv
-    from safeflie.logs.reader import read_log
+    from safeflie.logs.opening import open_logs
 
-    flight = read_log(log)
-    export_csv(flight.records, out)
-    if flight.damage:
-        notices.print(f"notice: {flight.damage}")
+    opened = open_logs(logs, columns)
+    if opened.failures:
+        raise InputError(next(iter(opened.failures.values())))
+    if len(opened.logs) > 1:
+        names = ", ".join(log.path.name for log in opened.logs[:5])
+        raise InputError(f"a CSV holds one flight, and these are {len(opened.logs)}; name one, of {names}")
+    (flight,) = opened.logs
+    export_csv(flight.records, out, flight.signals)
+    for note in flight.notes:
+        notices.print(f"notice: {note}")
     if json:
-        print_json({"rows": len(flight.records), "out": out, "damage": flight.damage})
+        print_json(
+            {"rows": len(flight.records), "out": out, "damage": flight.damage, "notices": flight.notes}
+        )
     else:
         print(f"wrote {len(flight.records):,} rows to {out}")

@@ -12,7 +12,9 @@ GroupBy = Annotated[
 Columns = Annotated[
     str | None,
     typer.Option(
-        "--columns", metavar="nanobench|MAP.yaml", help="How to read another program's CSV flights."
+        "--columns",
+        metavar="nanobench|MAP.yaml",
+        help="How to read another program's CSV flights. For poses alone: body=NAME, up=y, or both.",
     ),
 ]
 
