@@ -30,11 +30,13 @@ class Fault(Enum):
     NO_LIFT = auto()
     NOT_SETTLED = auto()
     WRONG_FRAME = auto()
+    WRONG_ORIENTATION = auto()
     MODEL_ERROR = auto()
     TRIM_LIMIT = auto()
     NOISY_POSES = auto()
     NO_PLAN = auto()
     VIOLATION = auto()
+    CONTACT = auto()
     TIMED_OUT = auto()
     NEAR_WALL = auto()
     LOW_BATTERY = auto()
@@ -75,11 +77,13 @@ ACTIONS: dict[Fault, Action] = {
     Fault.NO_LIFT: Action.LAND,
     Fault.NOT_SETTLED: Action.LAND,
     Fault.WRONG_FRAME: Action.LAND,
+    Fault.WRONG_ORIENTATION: Action.LAND,
     Fault.MODEL_ERROR: Action.LAND,
     Fault.TRIM_LIMIT: Action.LAND,
     Fault.NOISY_POSES: Action.LAND,
     Fault.NO_PLAN: Action.LAND,
     Fault.VIOLATION: Action.LAND,
+    Fault.CONTACT: Action.LAND,
     Fault.TIMED_OUT: Action.LAND,
     Fault.NEAR_WALL: Action.LAND,
     Fault.LOW_BATTERY: Action.LAND,

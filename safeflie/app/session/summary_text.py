@@ -13,6 +13,8 @@ _CAUSES = {
     "horizon": "filter.horizon",
     "smoothing": "filter.smoothing",
     "user_filter": "your filter",
+    "caution": "caution",
+    "braking": "gaps in the poses",
 }
 _BROKEN = {
     "pose": "missing poses",

@@ -1,11 +1,11 @@
-"""What the promise assumes. A record's `broken` holds the bits of those that were false; they never change."""
+"""What the guarantee assumes. A record's `broken` holds the bits of those that were false; they never change."""
 
 from enum import IntFlag
 
 
 class Assumption(IntFlag):
     START = 1  # since take-off, the others have once held together for a while
-    POSE = 2  # this tick has a pose, and believes it
+    POSE = 2  # this tick has a new pose, believes it, and is not catching up after a gap
     TIMING = 4  # no tick was missed, and the drone answers
     INNOVATION = 8
     SPEED = 16  # the error of the estimated velocity

@@ -14,3 +14,5 @@ class Cause(IntFlag):
     HORIZON = 32  # a plan could not have come to rest in time
     SMOOTHING = 64  # the objective's own price on changes of input
     USER_FILTER = 128  # the user's filter changed it, before the tube filter saw it
+    CAUTION = 256  # an assumption was in doubt, so the drone was kept further from walls and obstacles
+    BRAKING = 512  # there was a gap in the poses

@@ -20,6 +20,7 @@ class Event(NamedTuple):
             "caution",
             "log",
             "mocap",
+            "radio",
             "refused",
             "setup",
             "slow",
