@@ -119,12 +119,15 @@ class FileBar(QWidget):
         except InputError as error:
             self.told.emit("failed", str(error))
             return False
-        if copy:
-            self.told.emit("warning", f"{self.file.name} had to be written anew; the old one is {copy.name}")
-        else:
-            self.told.emit("ok", f"saved {self.file.name}")
         if self._unused_model is None:
             self.fresh_model = None
+        self._setup.show_config(self.file.saved)  # its model may now lie beside it
+        if copy:
+            self.told.emit(
+                "warning", f"{self.file.name} could not keep its whole layout; the old one is {copy.name}"
+            )
+        else:
+            self.told.emit("ok", f"saved {self.file.name}")
         return True
 
     def _edit_all(self) -> None:

@@ -1,13 +1,16 @@
 """Saving in place, recent configs, and the prompt before anything is lost."""
 
 import os
+import re
 
 import pytest
 from PyQt6.QtWidgets import QMessageBox
 
 from safeflie.app.operator.config_file import ConfigFile, recent_configs
-from safeflie.core.config import Config, load_config, override
+from safeflie.core.config import Config, load_config, override, to_plain
+from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError
+from safeflie.logs.writer import new_log_path
 
 ANSWER = QMessageBox.StandardButton
 LAB = """\
@@ -59,6 +62,46 @@ def test_saving_changes_only_what_was_changed(lab):
 def test_whatever_is_saved_is_read_back(lab, text, changes):
     lab.write_text(text, newline="")
     assert saved_with(lab, changes) is None
+
+
+OBSTACLES = """\
+obstacles:
+  # by the door
+  - {type: sphere, centre: [0, 0, 1], radius: 0.1}  # the lamp
+  # holds up the roof
+  - type: cylinder
+    centre: [1, 0]  # measured twice
+    radius: 0.2
+# after them
+seed: 3
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "gone"),
+    [
+        (lambda lamp, post: [lamp, post | {"centre": [1, 0.5]}], set()),
+        (lambda lamp, post: [lamp, post, lamp | {"radius": 0.3}], set()),
+        (lambda lamp, post: [post | {"radius": 0.3}], {"the lamp"}),
+        (lambda lamp, post: [lamp], {"measured twice"}),
+    ],
+)
+def test_comments_among_the_obstacles_are_kept(lab, change, gone):
+    def comments():
+        return set(re.findall(r"# (.*)", lab.read_text()))
+
+    lab.write_text(OBSTACLES)
+    before = comments()
+    assert saved_with(lab, {"obstacles": change(*to_plain(load_config(lab))["obstacles"])}) is None
+    assert before - comments() == gone
+
+
+def test_a_config_and_the_model_that_a_calibration_made_can_be_moved_together(tmp_path, model):
+    save_model(model, made := new_log_path("model").with_suffix(".yaml"))
+    ConfigFile(Config()).save(override(Config(), {"model": made}), tmp_path / "here" / "lab.yaml")
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    assert load_config(moved / "lab.yaml").model.read_text() == made.read_text()
+    assert str(tmp_path) not in (moved / "lab.yaml").read_text()
 
 
 def test_a_file_whose_layout_cannot_be_kept_is_copied_first(lab):
