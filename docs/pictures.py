@@ -19,7 +19,7 @@ from safeflie.app.session.flying import fly, prepare
 from safeflie.app.session.messages import Ready
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import holder, row
-from safeflie.app.widgets.scene import Scene
+from safeflie.app.widgets.scene import Moving, Scene
 from safeflie.app.widgets.trail import trail_of
 from safeflie.core.config import Config, override
 from safeflie.core.records.fields import RECORD, Phase, columns
@@ -89,7 +89,7 @@ def draw_animation(flown):
         recent = flown.records[now - round(TRAIL * CONFIG.rate) : now + 1]
         for view in views:
             trail = trail_of(recent, columns(recent, ""))
-            view.show_motion([trail], flown.plans[now], columns(recent[-1:], "ref_"), "")
+            view.show_motion(Moving([trail], flown.plans[now], columns(recent[-1:], "ref_")))
         frames.append(ImageQt.fromqimage(both.grab().toImage()).convert("RGB"))
     # With one palette for all frames, only what moves is stored again.
     colours = Image.fromarray(np.vstack(frames[::20])).quantize(255, Image.Quantize.MAXCOVERAGE)

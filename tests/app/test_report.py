@@ -154,7 +154,7 @@ def test_flights_are_counted_in_and_out_by_name(logs):
 
     assert counted() == ["1", "2"] and counted(include="dry-run", exclude="1") == ["2", "dry-run"]
     for wrong, message in [
-        ({"include": "dry"}, "there are all, dry run"),
+        ({"include": "dry"}, "there are all, cautious, dry run"),
         ({"exclude": "dryrun"}, "did you mean 'dry-run'"),
         ({"labels": ["3=x"]}, "one of 1, 2, dry-run"),
         ({"signals": "sped"}, "did you mean 'speed'"),

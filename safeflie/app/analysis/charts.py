@@ -26,7 +26,7 @@ class Chart:
     traces: tuple[Trace, ...]  # the last is the main one, and the one that overlaid flights draw
     scale: float = 1.0  # from the log's unit to `unit`
     limit: float | None = None  # drawn as a line
-    certified_only: bool = False  # left out near the ground, where no promise is made
+    certified_only: bool = False  # left out near the ground, where there is no guarantee
 
     @property
     def heading(self) -> str:
@@ -61,6 +61,7 @@ INPUTS = tuple(
     for a in "xyz"
 )
 CORRECTION = Chart("Correction", "m/s²", (Trace("correction"),))
+CHANGE = _pair("Change", "m/s²", ("input_change", "+ clipping"), ("correction", "correction"))
 CLEARANCE = Chart("Distance to the nearest limit", "cm", (Trace("clearance"),), 100, limit=0)
 MODEL_ERROR = Chart(
     "Model error", "% of its bound", (Trace("bound_use"),), 100, limit=100, certified_only=True
@@ -83,7 +84,7 @@ BY_FILTER = (
     Chart("Correction by the backstop", "m/s²", (Trace("backstop_correction"),)),
 )
 
-LIVE = (*INPUTS, CORRECTION, CLEARANCE, MODEL_ERROR, LOOP_TIME)
+LIVE = (*INPUTS, CHANGE, CLEARANCE, MODEL_ERROR, LOOP_TIME)
 REVIEW = (POSITIONS[0], INPUTS[0], CORRECTION, *BY_FILTER, CLEARANCE, MODEL_ERROR)
 MOTION = (*POSITIONS, SPEED, *TILTS)  # for flights that no filter of ours flew
 REPORT = (*POSITIONS, TRACKING, *INPUTS, CORRECTION, *BY_FILTER, CLEARANCE, MODEL_ERROR)
@@ -96,7 +97,7 @@ def every_chart(variables: Iterable[str] = ()) -> list[tuple[Chart, str]]:
     """
     made = [
         (chart, " and ".join(trace.field for trace in chart.traces))
-        for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, *LIVE, *BY_FILTER)
+        for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, CORRECTION, *LIVE, *BY_FILTER)
     ]
     signals = dict.fromkeys(variables, ("", "as the other program logged it"))
     signals |= {name: (each.unit, each.meaning) for name, each in DERIVED.items()} | FIELDS

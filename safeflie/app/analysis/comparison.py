@@ -12,6 +12,7 @@ import numpy as np
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.outcomes import fault_words
 from safeflie.core.config import Config, to_plain
 from safeflie.core.config.schema import keys_of, meant
 from safeflie.core.errors import InputError
@@ -220,6 +221,15 @@ class Comparison:
         }
 
     @property
+    def faults(self) -> list[str]:
+        """Wherever they are shown, they stand above the notices."""
+        return [
+            f"{flight.name}, at {event.t:.1f} s: {fault_words(event)}"
+            for flight in self.flights
+            for event in flight.faults
+        ]
+
+    @property
     def notices(self) -> list[str]:
         notices = [notice for flight in self.flights for notice in flight.notices]
         lengths = [seconds for flight in self.counted if (seconds := flight.metrics["task_seconds"]) > 0]
@@ -261,7 +271,7 @@ class Comparison:
                 counts = flight in group.flights
                 unusual = "" if counts == flight.is_fit else ", counted" if counts else ", left out"
                 rows.append(
-                    Row((name, flight.outcome + unusual, *figures), self.colours[flight], flight, series)
+                    Row((name, flight.ending + unusual, *figures), self.colours[flight], flight, series)
                 )
         return rows
 
@@ -274,6 +284,7 @@ class Comparison:
             "flights": [
                 {"name": flight.name, "log": str(flight.log.path), "group": groups[flight].name}
                 | flight.metrics
+                | {"faults": [f"{event.name}: {event.text}" for event in flight.faults]}
                 | {"damage": flight.log.damage, "counted": flight in groups[flight].flights}
                 for flight in self.flights
             ],

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.app.analysis.charts import Chart, Trace
-from safeflie.app.analysis.outcomes import FIT, outcome_of
+from safeflie.app.analysis.outcomes import FIT, fault_title, fault_words, outcome_of
+from safeflie.app.analysis.reasons import Reasons
 from safeflie.app.analysis.signals import signal_of
 from safeflie.app.analysis.tags import read_tag
 from safeflie.core.arrays import Array, Records
@@ -28,6 +29,7 @@ from safeflie.logs.opening import flight_files, open_logs
 from safeflie.logs.reader import FlightLog
 
 MAX_FLIGHTS = 500
+POLICY = "policy.safetensors"
 MOMENTS = ("correction", "fallback", "fault", "violation")
 LARGE_CORRECTION = 0.5  # m/s²
 CHATTER = 0.15  # s; corrections that begin closer together are one
@@ -40,12 +42,29 @@ _SOURCES = {
     "certified_ax": ("input_rate_norm",),
     "correction": ("correction_norm", "correction_max"),
 }
+# Figures that have a moment: the first of a kind, a time itself, or where a signal is at its greatest or least.
+_FIRSTS = {"outcome": "fault", "violations": "violation"}
+_TIMES = "arrival_time", "lap_time"
+_PEAKS = {
+    "rmse": ("tracking_error", 1),
+    "correction_max": ("correction", 1),
+    "min_clearance": ("clearance", -1),
+    "bound_use": ("bound_use", 1),
+}
 
 
 class Span(NamedTuple):
     start: float
     end: float
     phase: Phase
+
+
+def short_name(choice: str, taken: Container[str] = ()) -> str:
+    """Of a controller, task or filter that may be a file: with as many of its folders as tell it from others."""
+    parts = Path(choice).parts
+    least = 2 if parts[-1:] == (POLICY,) else 1  # every training run gives its policy this name
+    names = ("/".join(parts[-count:]) for count in range(least, len(parts)))
+    return next((name for name in names if name not in taken), choice)
 
 
 def floor_of(config: Config) -> float:
@@ -121,6 +140,10 @@ class Flight:
             if named := [str(each.name).lower().replace("_", " ") for each in kind if each & bits]:
                 parts.append(lead + ", ".join(named))
         return "".join(parts) + "; cautious" * bool(record["caution"] == 1)
+
+    @cached_property
+    def reasons(self) -> Reasons | None:
+        return Reasons(self.config) if self.config else None
 
     @cached_property
     def positions(self) -> Array:
@@ -204,19 +227,17 @@ class Flight:
     def moments(self) -> dict[str, Array]:
         """For each of MOMENTS, the times at which one began."""
         status = self.records["status"]
-        promised = np.nan_to_num(self.records["broken"]).astype(int) & Assumption.START.value == 0
         lasting = {
             "correction": status == Status.CORRECTED,
             "fallback": np.isin(status, (Status.BACKUP, Status.RECOVERING))
-            | (promised & (status == Status.UNCERTIFIED)),
+            | (self._guaranteed & (status == Status.UNCERTIFIED)),
             "violation": self.records["violation"] == 1,
         }
         began = {name: self._onsets(on) for name, on in lasting.items()}
         # A multi-step filter may correct a little for a whole lap, so each swell of a correction counts too.
         swells = np.union1d(began["correction"], self._onsets(self.records["correction"] > LARGE_CORRECTION))
         began["correction"] = swells[np.diff(swells, prepend=-np.inf) > CHATTER]
-        faults = sorted(event.t - self.offset for event in self.log.events if event.kind == "fault")
-        return began | {"fault": np.array(faults, float)}
+        return began | {"fault": np.sort([event.t for event in self.faults])}
 
     def _onsets(self, on: np.ndarray) -> Array:
         return self.times[np.diff(on.astype(np.int8), prepend=0) > 0]
@@ -225,6 +246,48 @@ class Flight:
         times = self.moments[kind]
         found = times[times < time - 1e-6][-1:] if backwards else times[times > time + 1e-6][:1]
         return float(found[0]) if len(found) else None
+
+    def has_moment(self, key: str) -> bool:
+        """Whether the figure of that name came about at one moment. For "outcome", that is the first fault."""
+        if key in _FIRSTS:
+            return bool(self.faults if key == "outcome" else self.metrics[key] > 0)
+        return key in (*_PEAKS, *_TIMES) and math.isfinite(self.metrics[key])
+
+    def moment_of(self, key: str) -> float:
+        if key in _FIRSTS:
+            return float(self.moments[_FIRSTS[key]][0])
+        if key in _TIMES:
+            return float(self.metrics[key])
+        (name, sign), records = _PEAKS[key], self.records
+        counted = {"clearance": records["in_arena"] == 1, "bound_use": self._guaranteed}
+        values = np.where(counted.get(name, records["phase"] == Phase.TASK), sign * self.signal(name), np.nan)
+        return float(self.times[np.nan_to_num(values, nan=-np.inf).argmax()])
+
+    @property
+    def _guaranteed(self) -> np.ndarray:
+        """The ticks from the guarantee's start on."""
+        bits = self.records["broken"]
+        started = np.nan_to_num(bits).astype(int) & Assumption.START.value == 0
+        return np.where(np.isfinite(bits), started, self.records["in_arena"] == 1)
+
+    @cached_property
+    def faults(self) -> list[Event]:
+        """On the aligned time. The first is the cause of any others."""
+        return [event._replace(t=event.t - self.offset) for event in self.log.events if event.kind == "fault"]
+
+    @property
+    def fault(self) -> str:
+        """The first, with its cause."""
+        return "".join(map(fault_words, self.faults[:1]))
+
+    @property
+    def ending(self) -> str:
+        """The outcome, with the fault that led to it, or whether a goal was reached."""
+        if self.faults:
+            return f"{self.outcome}: {fault_title(self.faults[0].name)}"
+        if (arrived := self.metrics.get("arrived")) is None or not self.task_span:
+            return self.outcome
+        return f"{self.outcome}, {'arrived' if arrived else 'did not arrive'}"
 
     @cached_property
     def story(self) -> list[Event]:

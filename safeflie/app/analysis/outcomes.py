@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
 from safeflie.logs.reader import FlightLog
@@ -13,8 +14,19 @@ TRAINING = "training"
 NO_TASK = "no task"
 FIT = Outcome.COMPLETED.value, IMPORTED
 UNFIT = (*(each.value for each in Outcome if each.value not in FIT), CUT_OFF, CALIBRATION, TRAINING, NO_TASK)
+_FAULTLESS = Outcome.COMPLETED, Outcome.CAUTIOUS, Outcome.CUT_SHORT
 _FLIGHTS_OF = {CALIBRATION: {"calibration", "stage_passed", "push"}, TRAINING: {"episode"}}  # by their events
 _DEFAULT_DURATION = 30.0  # s, of a task of 0.2.0
+
+
+def fault_title(name: str) -> str:
+    """From its event's name."""
+    return name.replace("_", " ")
+
+
+def fault_words(fault: Event) -> str:
+    title = fault_title(fault.name)
+    return title if fault.text in ("", title) else f"{title}: {fault.text}"
 
 
 def outcome_of(log: FlightLog) -> str:
@@ -24,7 +36,7 @@ def outcome_of(log: FlightLog) -> str:
         return _from_phases(phases) if log.metadata["imported"] == "export" else IMPORTED
     if log.damage or not isinstance(log.summary, dict):
         return CUT_OFF
-    if (said := str(log.summary.get("outcome", CUT_OFF))) not in (Outcome.COMPLETED, Outcome.CUT_SHORT):
+    if (said := str(log.summary.get("outcome", CUT_OFF))) not in _FAULTLESS:
         return said
     if log.config.dry_run:
         return Outcome.DRY_RUN.value

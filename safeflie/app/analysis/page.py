@@ -19,6 +19,7 @@ th:first-child, td:first-child, .text th, .text td { text-align: left }
 .text td { white-space: pre-wrap }
 tr.mean { font-weight: bold; background: #f1f4f7 }
 tr.out { color: #6b7480; font-style: italic }
+.fault { background: #ffd9b8; padding: 6px 10px; font-weight: bold }
 .notice { background: #fdf3d7; padding: 6px 10px }
 img { width: 100%; max-width: 1000px }
 """
@@ -38,6 +39,7 @@ def page_of(comparison: Comparison, signals: Sequence[charts.Chart] = ()) -> str
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>safeflie report</title>',
         f'<meta name="generator" content="safeflie {__version__}"><style>{_STYLE}</style>',
         f"<h1>{escape(flights[0].name) if len(flights) == 1 else f'{len(flights)} flights'}</h1>",
+        *(f'<p class="fault">{escape(fault)}</p>' for fault in comparison.faults),
         *(f'<p class="notice">{escape(notice)}</p>' for notice in comparison.notices),
         _metrics_table(comparison),
         *(f"<p><b>{escape(sentence)}</b></p>" for sentence in comparison.left_out),
@@ -68,9 +70,7 @@ def _details_table(flights: Sequence[Flight]) -> str:
     lines = [f"<tr>{_cells('th', ['Flight', 'Started', *keys, 'Faults'])}</tr>"]
     for flight in flights:
         settings = settings_of(flight)
-        faults = "\n".join(
-            f"{event.t:.1f} s: {event.text}" for event in flight.story if event.kind == "fault"
-        )
+        faults = "\n".join(f"{event.t:.1f} s: {event.text}" for event in flight.faults)
         started = flight.log.metadata.get("started", "")
         lines.append(
             f"<tr>{_cells('td', [flight.name, started, *(settings.get(key, '') for key in keys), faults])}</tr>"

@@ -25,7 +25,7 @@ def table_rows(comparison: Comparison) -> Rows:
             yield [
                 flight.name,
                 group.name,
-                flight.outcome,
+                f"{flight.outcome} ({flight.fault})" if flight.fault else flight.outcome,
                 *(flight.metrics[m.key] * m.scale for m in metrics),
             ]
     for group in comparison.groups:

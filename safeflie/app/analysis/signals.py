@@ -63,6 +63,12 @@ def _angle(part: int) -> Callable[[Records], Array]:
     return compute
 
 
+def _input_change(records: Records) -> Array:
+    x, y, z = (records[f"proposed_a{axis}"] - records[f"certified_a{axis}"] for axis in "xyz")
+    change: Array = np.hypot(np.hypot(x, y), z)  # a proposal may be too large to square
+    return change
+
+
 def _backstop_correction(records: Records) -> Array:
     """With the backstop off, the answer is only clipped, and the status is unfiltered."""
     distances = np.linalg.norm(columns(records, "user_a") - columns(records, "certified_a"), axis=1)
@@ -76,6 +82,9 @@ DERIVED = {
         f"measured_{name}": Derived("rad", "from the measured orientation", _angle(part))
         for part, name in enumerate(("roll", "pitch", "yaw"))
     },
+    "input_change": Derived(
+        "m/s²", "from the proposal to the certified input, clipping included", _input_change
+    ),
     "backstop_correction": Derived(
         "m/s²", "from your filter's answer to the certified input", _backstop_correction
     ),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from safeflie.app.analysis.flights import Flight, floor_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
-from safeflie.core.geometry.outline import Outline, outlines_of
+from safeflie.core.geometry.outline import outlines_of
 from safeflie.core.records.fields import Phase, columns
 from safeflie.tasks.references import Sinusoid
 from safeflie.tasks.task import Task
@@ -18,6 +19,14 @@ from safeflie.tasks.task import Task
 PATH_POINTS = 24_000  # shared among the flights, each of which gets at least an eighth
 POSE_LATE = 0.1  # s after the last pose from which a position is only the model's guess
 LONGEST_LAP = 7.5  # s, of the built-in shapes
+
+
+class Piece(NamedTuple):
+    """A convex part of an obstacle."""
+
+    number: int  # the obstacle's, from 1
+    kind: str
+    edges: Array  # (count, 2, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +39,8 @@ class Stage:
     planned: bool = False  # whether the filter's plan is drawn
     shaded: bool = True  # whether trails are coloured by correction
     room: Array | None = None  # (3, 2)
-    obstacles: Sequence[tuple[Outline, str]] = ()  # convex pieces, each with its obstacle's type
+    obstacles: Sequence[Piece] = ()
+    resets: bool = False  # whether the trail has the flights between a training's episodes
     marks: Sequence[tuple[Array, str]] = ()  # places to point out, each with its name
 
     @property
@@ -50,12 +60,6 @@ class Stage:
         padding = np.maximum(0.2 - (high - low), 0) / 2
         return np.stack([low - padding, high + padding], axis=1)
 
-    @property
-    def whole(self) -> Array:
-        """(3, 2): a box round that and the room."""
-        both = self.extent if self.room is None else np.hstack([self.extent, self.room])
-        return np.stack([both.min(axis=1), both.max(axis=1)], axis=1)
-
 
 def lab_stage(config: Config) -> Stage:
     """The room, if it is known, the arena, and the obstacles that have their place."""
@@ -63,7 +67,7 @@ def lab_stage(config: Config) -> Stage:
     with suppress(InputError):
         room = config.resolved_room().region.bounds
     obstacles = [
-        (outline, each.type)
+        Piece(number, each.type, outline.edges)
         for number, each in enumerate(config.obstacles, 1)
         if each.body is None
         for outline in outlines_of(each.build(number), arena if room is None else room)

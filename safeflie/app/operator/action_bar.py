@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PyQt6.QtCore import QRectF, QVariantAnimation
+from PyQt6.QtCore import QAbstractAnimation, QRectF, QVariantAnimation
 from PyQt6.QtGui import QPainter, QPaintEvent
 from PyQt6.QtWidgets import QPushButton, QWidget
 
@@ -34,14 +34,26 @@ class HoldButton(QPushButton):
         self._filling.setEndValue(1.0)
         self._filling.valueChanged.connect(lambda _: self.update())
         self._filling.finished.connect(lambda: action() if self.isDown() else None)
-        self.pressed.connect(self._filling.start)
+        self.pressed.connect(self.press)
         self.released.connect(self._filling.stop)
 
-    def press(self, down: bool) -> None:
+    def press(self) -> None:
         """From the keyboard."""
-        if self.isEnabled() or not down:
-            self.setDown(down)
-            (self.pressed if down else self.released).emit()
+        if self.isEnabled():
+            self.setDown(True)
+            self._filling.stop()
+            self._filling.start()
+
+    def let_go(self) -> None:
+        """From the keyboard. What has filled is kept, in case the release was only the key repeating."""
+        self.setDown(False)
+        if self._filling.state() == QAbstractAnimation.State.Running:
+            self._filling.pause()
+
+    def keep_holding(self) -> None:
+        if self._filling.state() == QAbstractAnimation.State.Paused and self.isEnabled():
+            self.setDown(True)
+            self._filling.resume()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)
@@ -68,10 +80,11 @@ class ActionBar(QWidget):
             each.setMinimumWidth(116)
         self.setLayout(row(*((each, 4) for each in wide), *((each, 3) for each in narrow)))
 
-    def follow(self, connection: Connection) -> None:
-        live, waiting = connection.live, connection.held and connection.free
+    def follow(self, connection: Connection, by_hand: bool) -> None:
+        """`by_hand` says that a flight by hand is what the operator would mean by arming between flights."""
+        live, waiting = connection.live, connection.held and connection.unclaimed and by_hand
         self.connection.setText("Disconnect" if connection.held else "Connect")
-        self.connection.setEnabled(not live.flying if live else connection.free)
+        self.connection.setEnabled(not live.flying if live else connection.unclaimed)
         self.arm.setText("Armed" if live and live.armed else "Hold to arm")
         self.arm.setEnabled(live.can_arm and not live.armed if live else waiting)
         for signal, each in self.requests.items():

@@ -9,8 +9,10 @@ from PyQt6.QtCore import QTimer, pyqtSignal
 from PyQt6.QtWidgets import QFileDialog, QProgressBar, QWidget
 
 from safeflie.app.operator.child import Child
+from safeflie.app.operator.connection import Work
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.session import Session
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.widgets.facts import Facts
 from safeflie.app.widgets.parts import button, column, label, row
 from safeflie.app.widgets.picture import Picture
@@ -27,8 +29,8 @@ from safeflie.logs.writer import new_log_path
 POLL_MS = 200
 _SECONDS = {kind: 2 * REST + sum(stage.seconds for stage in stages) for kind, stages in STAGES.items()}
 _INTRODUCTION = (
-    "The filter's promise rests on a model of your drone. Three short flights on one battery make it: "
-    "the survey measures the drone, the range flight grows to its limits, and the proof attacks the filter."
+    "The filter's guarantee rests on a model of your drone. Three short flights on one battery make it: "
+    "the survey measures the drone, the range flight grows to its limits, and the validation attacks the filter."
 )
 
 
@@ -69,6 +71,13 @@ class CalibrationPanel(QWidget):
     def running(self) -> bool:
         return self._going_on or self._session is not None or self._child.running
 
+    @property
+    def work(self) -> Work | None:
+        if not self.running:
+            return None
+        then = "The calibration's next flight follows." if self._going_on else "No flight follows."
+        return Work("COMPUTING MODEL", f"Fitting the model, with the motors off. {then}", needs_drone=True)
+
     def identify(self, logs: Sequence[Path]) -> None:
         self._reset("Fitting the model…")
         self.progress.setMaximum(0)
@@ -86,7 +95,7 @@ class CalibrationPanel(QWidget):
             self._follow(self._session)
         elif self._going_on and not self._child.running and self._host.free:
             self._fly_next()
-        free = self._host.free and not self.running
+        free = self._host.unclaimed and not self.running
         self.start.setText(f"Go on with the {self._kind} flight" if self.draft else "Fly the calibration")
         self.start.setEnabled(free)
         self.load.setEnabled(free)
@@ -163,7 +172,7 @@ class CalibrationPanel(QWidget):
             return
         self.status.setText("The model is ready." if result["flyable"] else "This drone cannot be certified.")
         self.progress.setValue(100)
-        self.findings.set_lines((name, "", text) for name, text in identify_rows(result))
+        self.findings.set_lines((name, "", in_window_words(text)) for name, text in identify_rows(result))
         self.picture.show_file(result["picture"])
         if self._finished_model:
             self.made.emit(self._finished_model)
@@ -173,7 +182,7 @@ class CalibrationPanel(QWidget):
         self._going_on = False
         self._reset("Not finished. The flights so far are kept." if self.draft else "No model was made.")
         self._show_progress(0)
-        self.findings.set_lines([("", "failed", error)])
+        self.findings.set_lines([("", "failed", in_window_words(error))])
 
     def _use(self) -> None:
         self._host.setup.set({"model": self._finished_model})

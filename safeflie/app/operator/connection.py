@@ -1,6 +1,7 @@
 """The window's hold on the drone: a flight, and between flights a watch on its battery and tracking. No Qt."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from safeflie.app.operator.ground_link import GroundLink, same_connection
 from safeflie.app.operator.series import Series
@@ -15,11 +16,22 @@ from safeflie.logs.writer import new_log_path
 GONE = 3.0  # s
 
 
+class Work(NamedTuple):
+    """What a panel is busy with, in flight and between its flights."""
+
+    word: str  # for the Phase tile, while no drone flies
+    hint: str
+    needs_drone: bool  # then no other flight may begin
+
+
 class Connection:
     """Each flight has a process and a log of its own. `first_log` is one that the user named."""
 
     def __init__(self, first_log: Path | None) -> None:
         self.session: Session | None = None  # the present flight, or the last
+        self.ended: Session | None = None  # the last, for as long as its ending is news
+        self.refusal = ""  # why the last flight that was asked for never began
+        self.work: Work | None = None
         self.series: Series | None = None
         self.ground = GroundLink()
         self.standing_by = False  # landed, and still connected
@@ -33,6 +45,11 @@ class Connection:
     def free(self) -> bool:
         """Whether a flight could begin."""
         return self.live is None and not self.ground.busy
+
+    @property
+    def unclaimed(self) -> bool:
+        """Whether the operator could begin one: no calibration or training is between two of its own."""
+        return self.free and not (self.work and self.work.needs_drone)
 
     @property
     def held(self) -> bool:
@@ -57,7 +74,26 @@ class Connection:
         # The named log is kept for a flight that gets as far as writing it.
         named = self._first_log if self._first_log and not self._first_log.exists() else None
         log = log or named or new_log_path("flight" if purpose in ("manual", "task") else purpose)
-        return Session(FlightProcess(config, log, make_mission, consent), config, log, purpose)
+        session = Session(FlightProcess(config, log, make_mission, consent), config, log, purpose)
+        session.launched = consent.armed
+        return session
+
+    def conclude(self, session: Session) -> None:
+        if session.error is not None and not len(session.recent):
+            self.refusal = session.error
+        else:
+            self.ended = session
+        if self.series:
+            self.series.flights.append(session)
+
+    def occupy(self, work: Work | None) -> None:
+        """New work, or a check of the lab, makes the last flight's ending stale."""
+        if (work and not self.work) or (self.ground.busy and not self.standing_by):
+            self.dismiss()
+        self.work = work
+
+    def dismiss(self) -> None:
+        self.ended, self.refusal = None, ""
 
     def stand_by(self) -> None:
         """After a landing. A drone that was stopped is locked, and there is nothing to watch."""

@@ -17,6 +17,7 @@ from safeflie.hardware.mocap import Cameras
 from safeflie.hardware.radios import Target, target_of
 from safeflie.hardware.radios.usb import usb_checks
 
+FIRST_POSE = 3.0  # s that a new connection may take to get one
 UNSEEN = 0.5  # s without a pose after which the drone is drawn no more
 
 
@@ -28,6 +29,8 @@ class GroundLink:
         self.found: list[str] | None = None  # by the last scan
         self.target: Target | None = None
         self.doing = self.instruction = ""
+        self.examined = False  # whether `checks` are the doctor's, and whole
+        self._opened_at = 0.0
         self._config: Config | None = None  # that the drone or the cameras were opened with
         self._drone: Standby | None = None
         self._cameras: Cameras | None = None
@@ -43,6 +46,10 @@ class GroundLink:
     def following(self) -> bool:
         """Whether the drone's body is being watched for."""
         return bool(self._drone or (self._cameras and self._config and self._config.mocap.body))
+
+    @property
+    def just_opened(self) -> bool:
+        return time.monotonic() - self._opened_at < FIRST_POSE
 
     @property
     def telemetry(self) -> Telemetry | None:
@@ -112,6 +119,7 @@ class GroundLink:
                 check.verdict != "failed" and check.name != "hand test" for check in self.checks
             ):
                 yield Check("hand test", "ok", "passed")
+            self.examined = not self._cancelled.is_set()
 
         self._begin("Checking…", work, config)
 
@@ -132,7 +140,7 @@ class GroundLink:
     def close(self) -> None:
         """Returns at once. Work that is under way ends as soon as it can."""
         self._cancelled.set()
-        self.instruction, self._config = "", None
+        self.instruction, self._config, self.examined = "", None, False
         if opened := self._take():
             threading.Thread(target=opened.close).start()
 
@@ -146,6 +154,7 @@ class GroundLink:
         with self._lock:
             if not self._cancelled.is_set():
                 self._drone, self._cameras = (opened, None) if isinstance(opened, Standby) else (None, opened)
+                self._opened_at = time.monotonic()
                 return True
         opened.close()
         return False
@@ -165,7 +174,7 @@ class GroundLink:
     ) -> None:
         if self.busy:
             return
-        self.doing, self.checks = doing, []
+        self.doing, self.checks, self.examined = doing, [], False
         self._cancelled.clear()
         opened = self._take() if afresh else None
         if afresh:

@@ -20,6 +20,10 @@ class Host(Protocol):
     def free(self) -> bool:
         """Whether a flight could begin."""
 
+    @property
+    def unclaimed(self) -> bool:
+        """And no other panel is between two flights of its own."""
+
     def begin(
         self,
         config: Config,

@@ -5,20 +5,24 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from safeflie.app.analysis.reasons import CLIPPING
 from safeflie.app.analysis.stage import POSE_LATE
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
 from safeflie.core.arrays import Records
+from safeflie.core.config import Config
+from safeflie.core.config.root import SIMULATOR
 from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
 from safeflie.core.records.status import Status
 from safeflie.flight.health import BATTERY_WARNING, RADIO_SILENCE, landing_voltage
 from safeflie.flight.supervisor import ON_GROUND, Fault
 
-Level = Literal["off", "good", "caution", "bad", "stale"]
+Level = Literal["off", "safe", "live", "good", "ask", "caution", "bad", "stale"]
 TITLES = ("Phase", "Filter", "Motion capture", "Link", "Battery")
 LINGER = 1.0  # s for which a single bad tick stays on show
 LINK_SLOW = 0.02  # s, round trip
@@ -27,9 +31,17 @@ LINK_SLOW = 0.02  # s, round trip
 class Indicator(NamedTuple):
     text: str
     level: Level = "off"
+    title: str = ""  # in place of the tile's own
+    detail: str = ""
 
 
-_WORK = {"calibration": "CALIBRATING", "training": "TRAINING"}
+_ON, _OFF = "MOTORS ON", "MOTORS OFF"
+_FLIGHTS = {
+    "manual": "a flight by hand",
+    "task": "the task",
+    "calibration": "the calibration",
+    "training": "training",
+}
 # In the order in which they are shown, if several are false at once.
 _BROKEN = {
     Assumption.LIMITS: Indicator("PAST LIMIT", "caution"),
@@ -40,25 +52,52 @@ _BROKEN = {
 }
 _ENDINGS = {
     Outcome.COMPLETED: Indicator("LANDED", "good"),
+    Outcome.CAUTIOUS: Indicator("LANDED, CAUTIOUS", "caution"),
     Outcome.DRY_RUN: Indicator("DRY RUN OVER", "good"),
     Outcome.NEVER_FLEW: Indicator("NEVER FLEW"),
-    Outcome.CUT_SHORT: Indicator("CUT SHORT", "caution"),
-    Outcome.ABORTED: Indicator("ABORTED", "caution"),
     Outcome.STOPPED: Indicator("STOPPED", "bad"),
 }
 
 
-def indicators(connection: Connection, work: str = "") -> tuple[Indicator, ...]:
-    """One for each of TITLES. `work` names what the window is doing while no drone flies."""
-    session, unknown = connection.session, (Indicator("–"),) * 4
-    if connection.live is None:
-        phase = Indicator("CONNECTED", "good") if connection.ground.telemetry else Indicator("OFFLINE")
-        if work:
-            phase = Indicator(work, "good")
-        elif session and (connection.standing_by or ending(session).level == "bad"):
-            phase = ending(session)
-        return phase, unknown[0], *_on_the_ground(connection.ground)
-    assert session is not None
+def motors(connection: Connection, config: Config) -> Indicator:
+    """Off is said only where that is known. `config` is the one that the next flight would have."""
+    session = connection.live or connection.ended
+    drone = _drone(session.config if session and (session is connection.live or session.error) else config)
+    if session is None or session.phase is None:
+        return Indicator(_OFF, "safe", drone, "connecting" if session else _at_rest(connection))
+    if session.config.dry_run:
+        return Indicator(_OFF, "safe", drone, "dry run")
+    if session.starting:
+        return Indicator(_ON, "live", drone, "starting: stand clear")
+    if session.silence or (session.real and session.error and session.phase not in ON_GROUND):
+        return Indicator("MOTORS ?", "bad", drone, "no word from the flight: take them to be on")
+    if session.flying:
+        return Indicator(_ON, "live", drone, "lifting off" if session.phase == Phase.SPOOL else "in the air")
+    if session.armed:
+        purpose = f"ARMED for {_FLIGHTS[session.purpose]}: T takes off ({math.ceil(session.armed_for)} s)"
+        return Indicator(_OFF, "caution", drone, purpose)
+    if session.phase == Phase.STOPPED:
+        return Indicator(
+            _OFF, "safe", drone, "cut in the air: the drone has fallen" if session.flown else "cut"
+        )
+    return Indicator(_OFF, "safe", drone, _at_rest(connection))
+
+
+def _at_rest(connection: Connection) -> str:
+    return "on the ground" if connection.held else "not connected"
+
+
+def _drone(config: Config) -> str:
+    if not config.on_hardware:
+        return "SIMULATED DRONE"
+    return "VIRTUAL DRONE" if config.drone == SIMULATOR else f"REAL DRONE  {config.drone}".strip()
+
+
+def indicators(connection: Connection, reason: str = "") -> tuple[Indicator, ...]:
+    """One for each of TITLES. `reason` is why the filter has just corrected, if it has."""
+    session, unknown = connection.live, (Indicator("–"),) * 4
+    if session is None:
+        return _between_flights(connection), unknown[0], *_on_the_ground(connection.ground)
     if not len(session.recent):
         return (Indicator("CONNECTING"), *unknown)
     last = session.recent[session.recent["t"] >= session.recent["t"][-1] - LINGER]
@@ -69,22 +108,32 @@ def indicators(connection: Connection, work: str = "") -> tuple[Indicator, ...]:
     if config.on_hardware or len(volts):
         low = landing_voltage(config)
         battery = _battery(float(volts.mean()) if len(volts) else math.nan, low + BATTERY_WARNING, low, link)
-    shown = _phase(session, connection.series), _filter(last), _mocap(last), link, battery
+    shown = _phase(session, connection.series), _filter(last, reason), _mocap(last), link, battery
     return tuple(Indicator(each.text, "stale") for each in shown) if session.silence else shown
 
 
 def ending(session: Session) -> Indicator:
     """How a flight that is over ended."""
     if session.outcome is None:
-        return Indicator("FAILED" if len(session.recent) else "REFUSED", "bad")
-    if session.outcome == Outcome.ABORTED and _troubled(session):
-        return Indicator("FAULT LANDING" if session.flown else "FAULT", "bad")
-    return _ENDINGS[session.outcome]
+        return Indicator("FAILED", "bad")
+    if session.outcome == Outcome.ABORTED and troubles(session):
+        return Indicator("DOWN AFTER FAULT" if session.flown else "FAULT", "bad")
+    return _ENDINGS.get(session.outcome, Indicator(session.outcome.upper(), "caution"))
 
 
-def _troubled(session: Session) -> bool:
-    """By a fault of the drone's or the controller's, rather than a call to end the flight."""
-    return any(name != Fault.INTERRUPTED.name.lower() for name in session.faults)
+def troubles(session: Session) -> list[Event]:
+    """The faults of the drone or the controller, as against a call to end the flight."""
+    return [event for event in session.faults if event.name != Fault.INTERRUPTED.name.lower()]
+
+
+def _between_flights(connection: Connection) -> Indicator:
+    if connection.refusal:
+        return Indicator("REFUSED", "bad")
+    if connection.work:
+        return Indicator(connection.work.word)
+    if (session := connection.ended) and (connection.standing_by or ending(session).level == "bad"):
+        return ending(session)
+    return Indicator("CONNECTED", "good") if connection.held else Indicator("OFFLINE")
 
 
 def _phase(session: Session, series: Series | None) -> Indicator:
@@ -92,16 +141,21 @@ def _phase(session: Session, series: Series | None) -> Indicator:
     assert phase is not None
     if phase in (Phase.BLIND, Phase.STOPPED, Phase.RELIEVED):
         return Indicator(phase.name, "bad")
-    if _troubled(session):
-        return Indicator("FAULT LANDING", "bad")
+    if troubles(session):
+        down = "DOWN AFTER FAULT" if session.flown else "FAULT"
+        return Indicator("FAULT: LANDING" if session.flying else down, "bad")
     if session.faults:
         return Indicator("ABORTING", "caution")
     if session.config.dry_run:
         return Indicator(f"DRY {phase.name}")
     if session.hot and not session.flying:
-        return Indicator("ARMED", "caution")
-    if session.purpose in _WORK and phase in (Phase.TRANSIT, Phase.HOLD, Phase.TASK):
-        return Indicator(_WORK[session.purpose], "good")
+        return Indicator("ARMED" if session.armed else "STARTING", "caution")
+    if session.purpose == "calibration" and phase in (Phase.TRANSIT, Phase.HOLD, Phase.TASK):
+        return Indicator("CALIBRATION FLIGHT", "good")
+    if session.purpose == "training" and phase == Phase.TASK:
+        return Indicator(f"EPISODE {session.episode}, {session.recent['task_t'][-1]:.0f} s", "good")
+    if session.resets and phase in (Phase.TRANSIT, Phase.HOLD):
+        return Indicator(f"RESET {session.resets}", "good", "PHASE: TO THE NEXT EPISODE'S START")
     place = f" {series.place}" if series and series.count > 1 else ""
     if phase == Phase.TASK:
         return Indicator(f"TASK{place}{',' * bool(place)} {session.recent['task_t'][-1]:.0f} s", "good")
@@ -112,18 +166,15 @@ def _on_the_ground(ground: GroundLink) -> tuple[Indicator, Indicator, Indicator]
     """A battery at rest is judged as preflight would."""
     mocap = link = battery = Indicator("–")
     if ground.following:
-        mocap = (
-            Indicator("tracking", "good")
-            if math.isfinite(ground.pose.time)
-            else Indicator("not seen", "caution")
-        )
+        unseen = Indicator("looking…") if ground.just_opened else Indicator("not seen", "caution")
+        mocap = Indicator("tracking", "good") if math.isfinite(ground.pose.time) else unseen
     if (telemetry := ground.telemetry) and (target := ground.target):
         link = _link(telemetry.link_age, telemetry.link_latency)
         battery = _battery(telemetry.battery, target.battery_warning, target.battery_critical, link)
     return mocap, link, battery
 
 
-def _filter(last: Records) -> Indicator:
+def _filter(last: Records, reason: str) -> Indicator:
     statuses = last["status"]
     if (last["violation"] == 1).any():
         return Indicator("VIOLATION", "bad")
@@ -136,14 +187,16 @@ def _filter(last: Records) -> Indicator:
     uncertified = last["broken"][statuses == Status.UNCERTIFIED]
     if len(uncertified):
         broken = int(np.bitwise_or.reduce(np.nan_to_num(uncertified).astype(int)))
-        if broken & Assumption.START:  # nothing is promised yet, so nothing is broken
+        if broken & Assumption.START:  # nothing is guaranteed yet, so nothing is broken
             broken = Assumption.START
         return next(
             (shown for bits, shown in _BROKEN.items() if bits & broken), Indicator("UNCERTIFIED", "bad")
         )
     if (statuses == Status.BACKUP).any():
         return Indicator("BACKUP", "caution")
-    return Indicator("correcting" if (statuses == Status.CORRECTED).any() else "passing", "good")
+    if reason == CLIPPING:
+        return Indicator(reason, "good", "FILTER: MORE IS ASKED THAN THE DRONE HAS")
+    return Indicator(reason, "good", "FILTER: CORRECTING FOR") if reason else Indicator("passing", "good")
 
 
 def _mocap(last: Records) -> Indicator:

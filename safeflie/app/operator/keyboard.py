@@ -15,6 +15,7 @@ _HELP = "Space: emergency stop    A: arm    T: take off    S: start    H: hold  
 _PUSH_HELP = "Push the drone at a wall with the arrow keys, Page Up and Page Down"
 _OFFLINE = "Press Fly the task, or Connect to fly step by step. A real drone is set up in the Lab tab."
 _CONNECTED = "Connected, with the motors off. Press Fly the task, or hold A to arm."
+_ELSEWHERE = "The buttons of this tab begin its own flights. Others begin in the Fly tab."
 _PREPARING = "Preparing. The first flight after installing compiles, which takes some seconds."
 _WAITING = "Waiting for you: stand clear, hold A to arm, and press T to take off."
 
@@ -30,13 +31,15 @@ _PUSHES = {
 _SIGNALS = {ord(key): signal for signal, (_, key, _) in REQUESTS.items()}
 
 
-def hint(connection: Connection, pushing_allowed: bool) -> str:
+def hint(connection: Connection, pushing_allowed: bool, by_hand: bool) -> str:
     """What the operator can do now."""
     live = connection.live
+    if live is None and connection.work:
+        return connection.work.hint
     if live is None and connection.ground.busy:
         return "No motor turns while the lab is searched or checked."
     if live is None:
-        return _CONNECTED if connection.held else _OFFLINE
+        return _ELSEWHERE if not by_hand else _CONNECTED if connection.held else _OFFLINE
     if live.phase is None:
         return _PREPARING
     if live.can_arm and not live.hot:
@@ -54,6 +57,7 @@ class Keyboard(QObject):
         self.pushing_allowed = False
         self._window, self._actions, self._stop, self._push = window, actions, stop, push
         self._held: set[int] = set()
+        self._released = 0, 0  # the last key that was, and the time stamp of that
 
     def listen(self, on: bool) -> None:
         if app := QApplication.instance():
@@ -63,7 +67,7 @@ class Keyboard(QObject):
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if not isinstance(event, QKeyEvent):
             if watched is self._window and event and event.type() == QEvent.Type.WindowDeactivate:
-                self._actions.arm.press(False)  # the releases will go to another window
+                self._actions.arm.let_go()  # the releases will go to another window
                 self._hold(set())
             return False
         if event.key() == _KEY.Key_Space:
@@ -72,9 +76,10 @@ class Keyboard(QObject):
             event.accept()
             return True
         ours = isinstance(watched, QWidget) and watched.window() is self._window
-        return ours and event.type() != QEvent.Type.ShortcutOverride and self._take(event)
+        return ours and event.type() != QEvent.Type.ShortcutOverride and self.take(event)
 
-    def _take(self, event: QKeyEvent) -> bool:
+    def take(self, event: QKeyEvent) -> bool:
+        """Whether it is a flight key."""
         key, down = event.key(), event.type() == QEvent.Type.KeyPress
         pushes = key in _PUSHES and (self.pushing_allowed or key in self._held)
         commands = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier
@@ -82,11 +87,17 @@ class Keyboard(QObject):
             return False
         if event.isAutoRepeat():
             return True
+        # X11 repeats a key as a release and a press with one time stamp. Qt marks them only if the press is already
+        # in its queue when it takes the release, and now and then it is not.
+        repeat = down and event.timestamp() > 0 and self._released == (key, event.timestamp())
+        if not down:
+            self._released = key, event.timestamp()
         if pushes:
             self._hold(self._held | {key} if down else self._held - {key})
         elif key == _KEY.Key_A:
-            self._actions.arm.press(down)
-        elif down:
+            arm = self._actions.arm
+            (arm.keep_holding if repeat else arm.press if down else arm.let_go)()
+        elif down and not repeat:
             self._actions.requests[_SIGNALS[key]].click()
         return True
 

@@ -7,13 +7,14 @@ from typing import get_args
 import numpy as np
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
+from safeflie.app.operator.checklist import Checklist
 from safeflie.app.operator.corners import Corners
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.operator.setup_panel import SetupPanel
 from safeflie.app.operator.space_panel import BoxFields, SpacePanel
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.session.sound import sound
 from safeflie.app.widgets.fields import Choices, form, mark, scrolling
-from safeflie.app.widgets.notes import Notes, worst_first
 from safeflie.app.widgets.parts import Problem, button, column, label, row
 from safeflie.core.config import Config, override, to_plain
 from safeflie.core.config.hardware import Crazyswarm2Config, MocapConfig
@@ -80,18 +81,19 @@ class LabPanel(QWidget):
             *self._ros_rows,
         )
         self.problem = Problem()
-        self.findings = Notes("Scan for the drone, name the cameras' server, and find its body. Then check.")
-        actions = row((self.check, 1), (self.hand_test, 1), self.cancel)
-        self.setLayout(
-            column(scrolling(column(self._form, self.problem, actions, (self.findings, 1), margin=8)))
+        self.checklist = Checklist(
+            "Scan for the drone, name the cameras' server, and find its body. Then check."
         )
+        actions = row((self.check, 1), (self.hand_test, 1), self.cancel)
+        page = column(self._form, self.problem, actions, (self.checklist.lines, 1), margin=8)
+        self.setLayout(column(scrolling(page), self.checklist))
         setup.changed.connect(self._follow_config)
         self.show_config()
 
     @property
     def problems(self) -> list[Check]:
         """What is typed and is not in the config."""
-        own = [Check(key, "failed", f"{why} (Lab tab)") for key, why in self._refused.items()]
+        own = [Check(in_window_words(key), "failed", why) for key, why in self._refused.items()]
         return own + self.space.problems
 
     @property
@@ -139,9 +141,7 @@ class LabPanel(QWidget):
         self.body.offer(sorted(ground.bodies))
         if ground.found is not self._found:
             self._take_scan(ground.found)
-        self.findings.set_lines(
-            [*[("", "", ground.doing)] * ground.busy, *worst_first(reversed(ground.checks))]
-        )
+        self.checklist.show_checks(reversed(ground.checks), "Ready to fly" * ground.examined, ground.doing)
         if self._carrying and self._carrying[1].follow(ground.pose):
             box, corners = self._carrying
             if self._setup.config.operator.sound:
@@ -186,7 +186,7 @@ class LabPanel(QWidget):
         for rows, shown in (self._radio_rows, False), (self._ros_rows, True):
             for _, layout in rows:
                 self._form.setRowVisible(layout, shown == (config.backend == "crazyswarm2"))
-        self.problem.say("\n".join(f"{key}: {why}" for key, why in self._refused.items()))
+        self.problem.say(in_window_words("\n".join(f"{key}: {why}" for key, why in self._refused.items())))
 
     def _scan(self) -> None:
         self._ground.scan(self._setup.config.radio.uri)

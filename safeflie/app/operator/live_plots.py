@@ -15,7 +15,7 @@ from safeflie.core.arrays import Array, Records
 
 # The least that each chart shows; it grows to hold the data.
 _RANGES = {
-    charts.CORRECTION: (0.0, 2.0),
+    charts.CHANGE: (0.0, 2.0),
     charts.CLEARANCE: (0.0, 20.0),
     charts.MODEL_ERROR: (0.0, 100.0),
     charts.LOOP_TIME: (0.0, 1.0),
@@ -56,8 +56,14 @@ class LivePlots(PicturedStack):
             for trace, down in zip(chart.traces, heights, strict=True):
                 painter.setPen(pen(trace.colour, 0))
                 thickly(painter, partial(painter.drawPath, pg.arrayToQPath(across, down, "finite")))
+        painter.setClipping(False)
+        painter.setFont(theme.font(13, bold=True))
+        for chart, area, values in zip(
+            charts.LIVE, self.areas, self.values if len(self.times) else (), strict=False
+        ):
+            present = zip(values[:, -1].tolist(), (trace.colour for trace in chart.traces), strict=True)
+            self.draw_values(painter, area, present, 0 if chart.scale == 100 else 1)
         if self._stale:
-            painter.setClipping(False)
             painter.fillRect(self.viewport().rect(), theme.tint(theme.WINDOW, 190))
 
     def _fit(self, index: int, values: Array) -> None:

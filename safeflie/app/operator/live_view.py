@@ -7,35 +7,56 @@ from dataclasses import replace
 import numpy as np
 
 from safeflie.app.analysis.flights import seen_positions
+from safeflie.app.analysis.reasons import NO_REASON, Reasons
 from safeflie.app.analysis.stage import Stage, planned_stage
 from safeflie.app.operator.live_plots import LivePlots
 from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.session import Session
-from safeflie.app.widgets.scene import Scenes
+from safeflie.app.widgets.scene import Moving, Scenes
 from safeflie.app.widgets.trail import Trail, trail_of
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Pose
 from safeflie.core.records.fields import columns
+from safeflie.core.records.status import Status
+
+REASON_LINGERS = 0.4  # s, so that a short correction can be read
 
 
 class LiveView:
     def __init__(self) -> None:
         self.scenes, self.plots = Scenes(), LivePlots()
+        self.reason = NO_REASON  # why the filter has just corrected
+        self._reasons, self._corrected_at = Reasons(Config()), -math.inf
         self._drawn: object = None
 
-    def set_stage(self, config: Config, margins: Array | None = None) -> None:
-        self._show(planned_stage(config, planned_task(config)[0], margins))
+    def show_config(self, config: Config) -> None:
+        self._show(planned_stage(config, planned_task(config)[0]))
 
     def show_lab(self, config: Config, marks: Sequence[tuple[Array, str]]) -> None:
-        """The whole room, in every view."""
+        """With the room if one has been measured, and with every obstacle that can be taken hold of."""
         stage = planned_stage(config, planned_task(config)[0])
-        self._show(replace(stage, visited=stage.whole.T, marks=marks, planned=False, shaded=False))
+        places = [piece.edges.reshape(-1, 3) for piece in stage.obstacles if piece.kind != "wall"]
+        # An endless cylinder reaches the top of the room.
+        places = [np.minimum(each, (np.inf, np.inf, stage.extent[2, 1])) for each in places]
+        room = [np.array([config.room.min, config.room.max])] if config.room else []
+        visited = np.vstack([stage.visited, *places, *room, *(place for place, _ in marks)])
+        self._show(replace(stage, visited=visited, marks=marks, planned=False, shaded=False))
+
+    def show_session(self, session: Session) -> None:
+        """Before take-off. A calibration and a training fly references of their own, which are not known here."""
+        config, own = session.config, session.purpose in ("calibration", "training")
+        margins = session.ready.margins if session.ready else None
+        stage = planned_stage(config, None if own else planned_task(config)[0], margins)
+        self._reasons = Reasons(config)
+        if config.obstacles:
+            self._reasons.warm_up()
+        self._show(replace(stage, resets=session.purpose == "training"))
 
     def _show(self, stage: Stage) -> None:
         self.scenes.set_stage(stage)
-        self.scenes.show_motion([])
-        self._drawn = None
+        self.scenes.show_motion(Moving())
+        self._drawn, self.reason, self._corrected_at = None, NO_REASON, -math.inf
 
     def marks_moved(self, marks: Sequence[tuple[Array, str]]) -> bool:
         """By more than the cameras' noise. They are in the backdrop, which is not to be drawn at every frame."""
@@ -50,23 +71,39 @@ class LiveView:
         if not math.isfinite(pose.time):
             if isinstance(self._drawn, Pose):
                 self._drawn = None
-                self.scenes.show_motion([])
+                self.scenes.show_motion(Moving())
         elif pose is not self._drawn:
             self._drawn = pose
             self.scenes.keep_in_view(np.array(pose.position))
-            self.scenes.show_motion([Trail(np.array([pose.position]), orientation=pose.orientation)])
+            self.scenes.show_motion(Moving([Trail(np.array([pose.position]), orientation=pose.orientation)]))
 
     def show_flight(self, session: Session) -> None:
         recent = session.recent
         stale = f"NO DATA FOR {session.silence:.0f} s" if session.silence else ""
         if session.error is not None and len(recent):
             stale = "NO DATA"
-        if self._drawn is recent and not stale:
+        if not len(recent) or (self._drawn is recent and not (stale or session.over)):
             return
         self._drawn = recent
         self.plots.show_records(recent, bool(stale))
         points = seen_positions(recent, session.config)
-        if len(points):
-            self.scenes.keep_in_view(points[-1])
-        plan = points[:0] if session.over else session.process.plan()
-        self.scenes.show_motion([trail_of(recent, points)], plan, columns(recent[-1:], "ref_"), stale)
+        self.scenes.keep_in_view(points[-1])
+        trail = trail_of(recent, points, resets=self.scenes.stage.resets)
+        if session.over:
+            self.reason = NO_REASON
+            self.scenes.show_motion(Moving([trail], stale=stale))
+            return
+        plan = session.process.plan()
+        self._explain(recent, plan)
+        self.scenes.show_motion(Moving([trail], plan, columns(recent[-1:], "ref_"), self.reason, stale))
+
+    def _explain(self, recent: Records, plan: Array) -> None:
+        times = recent["t"]
+        since = max(self._corrected_at, times[-1] - REASON_LINGERS)
+        if len(new := np.flatnonzero((times > since) & (recent["status"] == Status.CORRECTED))):
+            reason = self._reasons.at(recent[new[-1]], plan)
+            # Braking for a wall meets the slew limit every few ticks, and the wall must not flicker with that.
+            if reason.places or not self.reason.places or since > self._corrected_at:
+                self.reason, self._corrected_at = reason, times[new[-1]]
+        elif since > self._corrected_at:
+            self.reason = NO_REASON

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -38,8 +39,9 @@ def new_obstacle(kind: str, arena: Box) -> dict[str, Any]:
 
 
 class ObstacleCard(QFrame):
-    def __init__(self, values: dict[str, Any], edited: Callable[[], object]) -> None:
+    def __init__(self, values: dict[str, Any], edit: Callable[["ObstacleCard"], object]) -> None:
         super().__init__()
+        edited = partial(edit, self)
         self.kind, self.refused = values["type"], ""
         self._last_good: ObstacleConfig | None = None
         self.title, self.problem = label(), Problem()
@@ -70,6 +72,12 @@ class ObstacleCard(QFrame):
         field = next(iter(self.numbers.values()))
         field.show_values([round(value, 2) + 0.0 for value in position[: len(field.boxes)]])
         self.body.show_value(None)
+
+    def shift(self, offset: Sequence[float]) -> None:
+        field = next(iter(self.numbers.values()))
+        field.show_values(
+            [round(value + step, 6) + 0.0 for value, step in zip(field.values, offset, strict=False)]
+        )
 
     def read(self) -> ObstacleConfig | None:
         """The obstacle as it was last typed rightly. Whatever is wrong now is marked."""

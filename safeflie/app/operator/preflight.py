@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from safeflie.app.analysis.flights import short_name
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config
 from safeflie.core.config.flight import LogConfig
@@ -33,7 +34,7 @@ def _planned_task(config: Config, written: int) -> tuple[Task | None, Check]:
         task = task_for(config)
     except InputError as error:
         return None, Check("task", "failed", str(error))
-    return task, Check("task", "ok", f"{Path(config.task.type).name}, {task.duration:.4g} s")
+    return task, Check("task", "ok", f"{short_name(config.task.type)}, {task.duration:.4g} s")
 
 
 def config_checks(config: Config) -> list[Check]:
@@ -58,6 +59,7 @@ def config_checks(config: Config) -> list[Check]:
 
 
 def session_checks(session: Session) -> list[Check]:
+    """They hold until the flight ends, or if it was refused, until the settings change."""
     checks = config_checks(session.config)
     if session.ready is not None:
         margins = ", ".join(f"{100 * margin:.1f}" for margin in session.ready.margins)

@@ -1,6 +1,7 @@
 """The same flight, several times over. No Qt."""
 
 import statistics
+from collections import Counter
 from typing import Any
 
 from safeflie.app.operator.session import Session
@@ -8,9 +9,11 @@ from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
 from safeflie.core.records.outcome import Outcome
 
+_WHOLE = Outcome.COMPLETED, Outcome.CAUTIOUS
+
 
 class Series:
-    """Each flight has its own log. It goes on only while every flight completes by itself."""
+    """Each flight has its own log. It goes on only while every flight flies its task to the end."""
 
     def __init__(self, config: Config, count: int) -> None:
         self.count, self._config = count, config
@@ -24,7 +27,7 @@ class Series:
 
     @property
     def goes_on(self) -> bool:
-        whole = all(each.purpose == "task" and each.outcome == Outcome.COMPLETED for each in self.flights)
+        whole = all(each.purpose == "task" and each.outcome in _WHOLE for each in self.flights)
         return whole and len(self.flights) < self.count
 
     @property
@@ -38,9 +41,16 @@ class Series:
         if len(errors) > 1:
             spread = f"{statistics.mean(errors):.1f} cm, standard deviation {statistics.stdev(errors):.1f}"
             rows.append(("Mean RMSE", f"{spread}, of {len(errors)} completed flights"))
+        if others := Counter(
+            result["outcome"] for result in results if result["outcome"] != Outcome.COMPLETED
+        ):
+            rows.append(
+                ("Left out of the mean", ", ".join(f"{count} {name}" for name, count in others.items()))
+            )
         return rows
 
 
 def _in_brief(result: dict[str, Any]) -> str:
     error = f", RMSE {100 * result['rmse']:.1f} cm" if result["task_steps"] else ""
-    return f"{result['outcome']}{error}, {result['violations']} violations"
+    fault = "".join(f" ({fault})" for fault in result["faults"][:1])
+    return f"{result['outcome']}{fault}{error}, {result['violations']} violations"

@@ -1,5 +1,6 @@
 """What the window knows of one flight, from connecting to the summary. No Qt."""
 
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -40,9 +41,12 @@ class Session:
         self.checks: list[Check] = []
         self.result: dict[str, Any] | None = None
         self.error: str | None = None
-        self.flown = self._launched = False
+        self.flown = False
+        self.launched = False  # the go has been given; a real drone takes seconds more to ready its motors
+        self.episode = 0  # of a training on the drone: the one being flown, or the last
+        self.resets = 0  # flights to an episode's start that have begun since take-off
         self._bad_input = False
-        self.faults: list[str] = []  # their names
+        self.faults: list[Event] = []
         self.arm_when_ready = False
         self._clock = clock
         self._heard = self._armed_until = -np.inf
@@ -69,12 +73,18 @@ class Session:
             self.recent = kept[np.searchsorted(kept["t"], kept["t"][-1] - HISTORY) :]
             self._heard = self._clock()
             self.flown |= not np.isin(records["phase"], ON_GROUND).all()
-        self.faults += [event.name for event in events if event.kind == "fault"]
+        self.faults += [event for event in events if event.kind == "fault"]
+        for event in events:
+            self.resets += self.purpose == "training" and event[1:3] == ("request", "go_to")
+            if event[1:3] == ("notice", "episode"):
+                self.episode = (
+                    int(number[0]) if (number := re.search(r"\d+", event.text)) else self.episode + 1
+                )
         if self.arm_when_ready and self.can_arm:
             self.arm_when_ready = False
             self.arm()
         if any(event.name == "refused" for event in events):
-            self._launched = False
+            self.launched = False
         if self.purpose == "task" and any(event[1:3] == ("request", "hold") for event in events):
             self.purpose = "manual"
         return events
@@ -103,7 +113,11 @@ class Session:
     @property
     def hot(self) -> bool:
         """From arming until the drone is down."""
-        return self.armed or self.flying or (self._launched and self.phase == Phase.IDLE and not self.over)
+        return self.armed or self.flying or self.starting
+
+    @property
+    def starting(self) -> bool:
+        return self.launched and self.phase == Phase.IDLE and not self.over
 
     @property
     def silence(self) -> float:
@@ -116,11 +130,18 @@ class Session:
         """A simulated mission needs no go. A real drone always does."""
         waits = self.purpose == "manual" or self.real
         blocked = self.real and any(check.verdict == "failed" for check in self.checks)
-        return waits and self.phase == Phase.IDLE and not (blocked or self.over or self.silence)
+        return (
+            waits and self.phase == Phase.IDLE and not (blocked or self.launched or self.over or self.silence)
+        )
 
     @property
     def armed(self) -> bool:
-        return self.can_arm and self._clock() < self._armed_until
+        return self.can_arm and self.armed_for > 0
+
+    @property
+    def armed_for(self) -> float:
+        """Until the arming lapses, s."""
+        return self._armed_until - self._clock()
 
     def arm(self, armed: bool = True) -> None:
         self._armed_until = self._clock() + ARMED_FOR if armed and self.can_arm else -np.inf
@@ -141,7 +162,7 @@ class Session:
     def request(self, signal: Signal) -> None:
         if self.allows(signal):
             self.process.request(signal)
-            self._launched |= signal == Signal.TAKE_OFF  # the drone takes seconds to ready its motors
+            self.launched |= signal == Signal.TAKE_OFF
             self.arm(False)
 
     def end(self) -> None:

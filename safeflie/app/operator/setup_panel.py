@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, get_args
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QInputDialog, QLineEdit, QSpinBox, QWidget
 
+from safeflie.app.analysis.flights import short_name
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.widgets.fields import Choices, Numbers, form, mark, show_number
 from safeflie.app.widgets.parts import Problem, column, file_to_open, label, row, tooltip
 from safeflie.core.config import Config, override
@@ -91,7 +92,7 @@ class SetupPanel(QWidget):
         try:
             config = override(self.config, changes)
         except InputError as error:
-            self.problem.say(str(error).removeprefix("settings: "))
+            self.problem.say(in_window_words(str(error).removeprefix("settings: ")))
             self.show_config(self.config)
             return
         self.problem.say()
@@ -111,7 +112,8 @@ class SetupPanel(QWidget):
         ):
             if choices.findData(value) < 0:
                 place = choices.count() - (choices.findData(FROM_FILE) >= 0)
-                choices.insertItem(place, Path(value).name, value)
+                taken = [choices.itemText(index) for index in range(choices.count())]
+                choices.insertItem(place, short_name(value, taken), value)
                 choices.setItemData(place, tooltip(value), Qt.ItemDataRole.ToolTipRole)
             choices.show_value(value)
         show_number(self.duration, config.task.duration or 0)

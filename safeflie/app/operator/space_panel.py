@@ -1,21 +1,23 @@
 """The room, the arena and the obstacles, in fields. What is wrong is marked where it was typed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from PyQt6.QtCore import QTimer, pyqtSignal
+from PyQt6.QtGui import QKeySequence
 from PyQt6.QtWidgets import QMenu, QWidget
 
 from safeflie.app.operator.obstacle_card import KINDS, ObstacleCard, new_obstacle
 from safeflie.app.operator.setup_panel import SetupPanel
-from safeflie.app.widgets.fields import Numbers, form, scrolling
+from safeflie.app.operator.wording import in_window_words
+from safeflie.app.widgets.fields import Numbers, form, mark, scrolling
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
 from safeflie.core.config import Config, override, to_plain
 from safeflie.core.config.flight import Box
-from safeflie.core.config.obstacles import MAX_OBSTACLES
+from safeflie.core.config.obstacles import MAX_OBSTACLES, ObstacleConfig
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
 from safeflie.flight.setup import check_space
@@ -63,12 +65,13 @@ class BoxFields(QWidget):
     def mark(self, low: Any, high: Any, why: str) -> None:
         self.low.mark(low)
         self.high.mark(high)
-        self.problem.say(why)
+        self.problem.say(in_window_words(why))
 
 
 class SpacePanel(QWidget):
     carrying_asked = pyqtSignal(object)  # with the BoxFields
     edited = pyqtSignal()
+    picked = pyqtSignal(int)  # an obstacle's number, or 0
 
     def __init__(self, setup: SetupPanel, drone_position: Callable[[], tuple[float, ...]]) -> None:
         super().__init__()
@@ -83,12 +86,21 @@ class SpacePanel(QWidget):
         )
         self.cards: list[ObstacleCard] = []
         self._list = column()
+        # The obstacles as they were before each change, and after each that was undone.
+        self._past: list[tuple[ObstacleConfig, ...]] = []
+        self._undone: list[tuple[ObstacleConfig, ...]] = []
+        self._typed_in: ObstacleCard | None = None
+        self.undo = button("Undo", partial(self._travel, self._past, self._undone), "Ctrl-Z")
+        self.redo = button("Redo", partial(self._travel, self._undone, self._past), "Ctrl-Shift-Z")
+        self.undo.setShortcut(QKeySequence("Ctrl+Z"))
+        self.redo.setShortcut(QKeySequence("Ctrl+Shift+Z"))
         self.add = button("Add", lambda: None)
         self.add.setMenu(menu := QMenu(self))
         for kind in KINDS:
             menu.addAction(kind, partial(self.add_obstacle, kind))
-        heading = row(label("OBSTACLES [m, rad]", "heading"), None, self.add)
-        page = column(self.room, self.arena, heading, self._list, None, margin=8)
+        heading = row(label("OBSTACLES [m, rad]", "heading"), None, self.undo, self.redo, self.add)
+        hint = label("Drag one in the picture to move it. Delete removes it.", "hint", wrap=True)
+        page = column(self.room, self.arena, heading, hint, self._list, None, margin=8)
         page.setSpacing(10)
         self._page = scrolling(page)
         self.setLayout(column(holder(column(self._page), panel=True)))
@@ -103,14 +115,35 @@ class SpacePanel(QWidget):
         return [Check(name, "failed", f"{why} (Lab tab)") for name, why in named if why]
 
     def show_config(self) -> None:
+        """Of a config from elsewhere, whose obstacles have no past here."""
+        self._past.clear()
+        self._undone.clear()
         self._shown = config = self._setup.config
         self.room.show_box(config.room)
         self.arena.show_box(config.arena)
-        while self.cards:
-            self._drop(self.cards[-1])
-        for each in config.obstacles:
-            self._add_card(to_plain(each, only_changes=True))
+        self._list_obstacles(config.obstacles)
         self._judge(config)
+
+    def pick(self, number: int) -> None:
+        """From 1, or 0 for none."""
+        for place, card in enumerate(self.cards, 1):
+            mark(card, place == number, "picked")
+            if place == number:
+                self._page.ensureWidgetVisible(card, 0, 0)
+        self.picked.emit(number)
+
+    def move_obstacle(self, number: int, offset: Sequence[float]) -> None:
+        card = self.cards[number - 1]
+        if body := self._setup.config.obstacles[number - 1].body:
+            card.problem.say(f"The body '{body}' places it. Move that, or clear its name here.")
+        elif not card.refused:
+            card.shift(offset)
+            self._take()
+
+    def remove_obstacle(self, number: int) -> None:
+        self._drop(self.cards[number - 1])
+        self._take()
+        self.pick(0)
 
     def measured(self, box: BoxFields, low: list[float], high: list[float]) -> None:
         box.low.show_values(low)
@@ -118,17 +151,33 @@ class SpacePanel(QWidget):
         self._take()
 
     def add_obstacle(self, kind: str) -> None:
-        card = self._add_card(new_obstacle(kind, self._setup.config.arena))
+        self._add_card(new_obstacle(kind, self._setup.config.arena))
         self._take()
-        QTimer.singleShot(50, lambda: self._page.ensureWidgetVisible(card) if card in self.cards else None)
+        QTimer.singleShot(50, self._pick_last)  # once its card has been laid out
 
-    def _add_card(self, values: dict[str, Any]) -> ObstacleCard:
+    def _pick_last(self) -> None:
+        self.pick(len(self.cards))
+
+    def _list_obstacles(self, obstacles: Sequence[ObstacleConfig]) -> None:
+        while self.cards:
+            self._drop(self.cards[-1])
+        for each in obstacles:
+            self._add_card(to_plain(each, only_changes=True))
+        self.pick(0)
+
+    def _travel(self, source: list[Any], trace: list[Any]) -> None:
+        """To the obstacles that `source` ends in."""
+        trace.append(self._setup.config.obstacles)
+        obstacles, self._typed_in = source.pop(), None
+        self._list_obstacles(obstacles)
+        self._apply(self._setup.config.model_copy(update={"obstacles": obstacles}))
+
+    def _add_card(self, values: dict[str, Any]) -> None:
         card = ObstacleCard(values, self._take)
-        card.remove.clicked.connect(lambda: self._remove(card))
+        card.remove.clicked.connect(lambda: self.remove_obstacle(self.cards.index(card) + 1))
         card.here.clicked.connect(lambda: self._place(card))
         self.cards.append(card)
         self._list.addWidget(card)
-        return card
 
     def _place(self, card: ObstacleCard) -> None:
         if math.isfinite(sum(position := self._drone_position())):
@@ -136,10 +185,6 @@ class SpacePanel(QWidget):
             self._take()
         else:
             card.problem.say("The drone is not in view. Name the cameras and press Find.")
-
-    def _remove(self, card: ObstacleCard) -> None:
-        self._drop(card)
-        self._take()
 
     def _drop(self, card: ObstacleCard) -> None:
         self.cards.remove(card)
@@ -161,16 +206,27 @@ class SpacePanel(QWidget):
         else:
             self._judge(config)
 
-    def _take(self) -> None:
+    def _take(self, typed_in: ObstacleCard | None = None) -> None:
+        """All that is typed into one card in a row is one step to undo."""
         config = self.arena.applied_to(self.room.applied_to(self._setup.config))
-        obstacles = [obstacle for card in self.cards if (obstacle := card.read())]
-        self._shown = config = config.model_copy(update={"obstacles": tuple(obstacles)})
+        obstacles = tuple(obstacle for card in self.cards if (obstacle := card.read()))
+        if obstacles != config.obstacles:
+            if typed_in is None or typed_in is not self._typed_in:
+                self._past.append(config.obstacles)
+            self._typed_in = typed_in
+            self._undone.clear()
+        self._apply(config.model_copy(update={"obstacles": obstacles}))
+
+    def _apply(self, config: Config) -> None:
+        self._shown = config
         self._setup.show_config(config)
         self._judge(config)
         self.edited.emit()
 
     def _judge(self, config: Config) -> None:
         """Mark the sides of the arena that the room has no space for."""
+        self.undo.setEnabled(bool(self._past))
+        self.redo.setEnabled(bool(self._undone))
         self.add.setEnabled(len(self.cards) < MAX_OBSTACLES)
         for number, card in enumerate(self.cards, 1):
             card.title.setText(f"{number}  {card.kind}")

@@ -1,4 +1,4 @@
-"""Keeps the emergency stop within reach: of the first click whatever is open, and of the space bar."""
+"""Keeps the buttons that end a flight within reach of the first click, and the stop within reach of Space."""
 
 from PyQt6.QtCore import QEvent, QObject, QRect, Qt
 from PyQt6.QtGui import QMouseEvent, QMoveEvent, QShowEvent
@@ -9,12 +9,16 @@ _PASSING = Qt.WindowType.Popup, Qt.WindowType.ToolTip  # dropdowns, menus and to
 _ON_TOP = Qt.WindowType.WindowStaysOnTopHint
 
 
+def _area(button: QAbstractButton) -> QRect:
+    return QRect(button.mapToGlobal(button.rect().topLeft()), button.size())
+
+
 class StopGuard(QObject):
     """Call `keep` at every frame."""
 
-    def __init__(self, window: QWidget, stop: QAbstractButton) -> None:
+    def __init__(self, window: QWidget, *buttons: QAbstractButton) -> None:
         super().__init__(window)
-        self._window, self._stop = window, stop
+        self._window, self._buttons = window, buttons
         self._armed = self._holding = self._crowded = False
         self._put_away: list[QWidget] = []
 
@@ -43,23 +47,20 @@ class StopGuard(QObject):
             self._crowded = True
         if not (isinstance(event, QMouseEvent) and event.type() in _PRESSES):
             return False
-        if not self._area.contains(event.globalPosition().toPoint()):
+        place = event.globalPosition().toPoint()
+        if (pressed := next((each for each in self._buttons if _area(each).contains(place)), None)) is None:
             return False
-        self._stop.click()
+        pressed.click()
         if popup := QApplication.activePopupWidget():
             popup.close()
         return True
-
-    @property
-    def _area(self) -> QRect:
-        return QRect(self._stop.mapToGlobal(self._stop.rect().topLeft()), self._stop.size())
 
     def _clear_the_way(self) -> None:
         for other in QApplication.topLevelWidgets():
             if other is self._window or not other.isVisible():
                 continue
             if other.windowType() in _PASSING:
-                if other.frameGeometry().intersects(self._area):
+                if any(other.frameGeometry().intersects(_area(each)) for each in self._buttons):
                     other.close()
             elif other.isModal():  # Qt drops clicks on the window behind it before any filter sees them
                 other.close()
@@ -69,10 +70,11 @@ class StopGuard(QObject):
                 self._put_away.append(other)
 
     def _bring_back(self) -> None:
+        """A window of its own comes back minimised, or it would cover the flight's ending."""
         existing = QApplication.topLevelWidgets()
         for other in self._put_away:
             if other in existing and self._window.isVisible():
-                other.show()
+                other.show() if other.parent() else other.showMinimized()
         self._put_away.clear()
 
     def _hold(self, wanted: bool) -> None:

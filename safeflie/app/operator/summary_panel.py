@@ -1,4 +1,4 @@
-"""The summary of the last flight, or series of flights. It stays until the next one takes off."""
+"""The summary of the last flight, or series of flights. It stays until the next one takes off, or it is closed."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +8,10 @@ from PyQt6.QtWidgets import QFrame
 from safeflie.app.operator.indicators import ending
 from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.session.summary_text import summary_rows
-from safeflie.app.widgets import theme
 from safeflie.app.widgets.facts import Facts
-from safeflie.app.widgets.parts import button, column, label
+from safeflie.app.widgets.parts import button, column, label, row
 
 _VERDICTS = {"good": "ok", "caution": "warning", "bad": "failed"}
 
@@ -21,10 +21,10 @@ class SummaryPanel(QFrame):
         super().__init__()
         self.logs: list[Path] = []
         self.heading, self.lines = label("", "heading"), Facts()
-        self.lines.setFont(theme.font(13))
         self.view = button("Open in the viewer", open_viewer, "", "primary")
         self.setProperty("panel", True)
-        self.setLayout(column(self.heading, (self.lines, 1), self.view, margin=8))
+        top = row((self.heading, 1), self.view, button("✕", self.logs.clear, "Close the summary"))
+        self.setLayout(column(top, (self.lines, 1), margin=8))
 
     def show_flight(self, session: Session, series: Series | None) -> None:
         """`series` is the one that the flight belongs to."""
@@ -39,5 +39,5 @@ class SummaryPanel(QFrame):
             flights = [each for each in series.flights if each.flown]
             self.heading.setText(f"{len(flights)} OF {series.count} FLIGHTS")
             lines = [*((name, "", text) for name, text in series.rows()), ("The last flight", "", ""), *lines]
-        self.lines.set_lines(lines)
-        self.logs = [each.log for each in flights]
+        self.lines.set_lines((name, verdict, in_window_words(text)) for name, verdict, text in lines)
+        self.logs[:] = [each.log for each in flights]

@@ -9,9 +9,11 @@ from PyQt6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QProgressBar
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart, Trace
+from safeflie.app.operator.connection import Work
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.training_run import TrainingRun
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.widgets.drawing import round_range
 from safeflie.app.widgets.fields import Choices, form, scrolling, show_number
 from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
@@ -21,6 +23,7 @@ from safeflie.core.config import load_config, override
 from safeflie.core.config.root import CONNECTION
 from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
+from safeflie.core.records.fields import Phase
 from safeflie.logs.writer import new_log_path
 from safeflie.training.checkpoint import ON_DEVICE, load_checkpoint
 from safeflie.training.progress import ROW, read_progress
@@ -30,8 +33,10 @@ POLL_MS = 400
 CHARTS = (
     Chart("Return of an episode", "", (Trace("return"),)),
     Chart("Mean correction", "% of range", (Trace("correction"),), 100),
-    Chart("Resets so far", "", (Trace("resets"),)),
 )
+RESETS = Chart("Resets so far", "", (Trace("resets"),))
+# On the drone each episode has one reset, so this takes their place.
+VIOLATIONS = Chart("Violations so far", "", (Trace("violations"),))
 TRACKING = Chart("RMSE without noise", "cm", (Trace("rmse"),), 100)
 OWN_REWARD = Chart("Return without noise", "", (Trace("evaluation_return"),))
 _WORDS = {
@@ -96,6 +101,12 @@ class TrainingPanel(QWidget):
     def running(self) -> bool:
         return bool(self.run and self.run.running)
 
+    @property
+    def work(self) -> Work | None:
+        if not (self.run and self.run.running):
+            return None
+        return Work("COMPUTING POLICY", "Training on this computer, with the motors off.", self.run.on_device)
+
     def open_run(self, folder: Path) -> None:
         try:
             config = load_config(folder / SETTINGS, stored=True)
@@ -115,7 +126,7 @@ class TrainingPanel(QWidget):
             self.run.end()
 
     def refresh(self) -> None:
-        run, free, running = self.run, self._host.free, self.running
+        run, free, running = self.run, self._host.unclaimed, self.running
         for each in self.place, self.algorithm, self.steps, self.minutes, self.start, self.load:
             each.setEnabled(free and not running)
         self.pause.setEnabled(bool(run and running and not run.pausing))
@@ -131,8 +142,8 @@ class TrainingPanel(QWidget):
             self._watching = running  # one more look after it ends
             done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
             self.progress.setValue(round(100 * done))
-            self.status.setText(self._words(run))
-        self.problem.say("\n".join(run.shortcomings) if run else "")
+            self.status.setText(in_window_words(self._words(run)))
+        self.problem.say(in_window_words("\n".join(run.shortcomings)) if run else "")
 
     def _raised(self, run: TrainingRun) -> bool:
         """Whether more steps are now asked for than a finished run has flown."""
@@ -159,6 +170,10 @@ class TrainingPanel(QWidget):
             state = "Landing and saving…" if run.on_device else "Saving…"
         elif (live := self._host.live) and live.can_arm:
             state = "Arm and take off to begin."
+        elif live and live.purpose == "training" and live.resets:
+            now = "Episode" if live.phase == Phase.TASK else "Resetting for episode"
+            state = f"{now} {live.episode + (live.phase != Phase.TASK)}, with {live.resets} resets in this flight."
+            state = "Landing." if live.phase in (Phase.DESCENT, Phase.TOUCHDOWN) else state
         else:
             state = "Training." if len(self.rows) else "Preparing…"
         if not len(self.rows):
@@ -173,7 +188,11 @@ class TrainingPanel(QWidget):
     def _show_run(self, run: TrainingRun | None) -> None:
         self.run, self._watching = run, True
         task = planned_task(run.config)[0] if run else None
-        self.charts = *CHARTS, OWN_REWARD if task and task.rules.reward else TRACKING
+        self.charts = (
+            *CHARTS,
+            VIOLATIONS if run and run.on_device else RESETS,
+            OWN_REWARD if task and task.rules.reward else TRACKING,
+        )
         self.plots.lay_out(self.charts, "episode" if run and run.on_device else "steps [thousands]")
         self.curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
         self._plot(np.empty(0, ROW), False)

@@ -1,23 +1,26 @@
 """The operator window: lays out the panels, and carries news and clicks between them and the flight."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QCloseEvent, QKeyEvent
+from PyQt6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PyQt6.QtWidgets import QDialog, QMessageBox, QTabWidget, QWidget
 
-from safeflie.app.operator import keyboard, tiles
+from safeflie.app.analysis.flights import short_name
+from safeflie.app.operator import keyboard
 from safeflie.app.operator.action_bar import ActionBar
+from safeflie.app.operator.advice import Alert, alert
 from safeflie.app.operator.areas import Areas
 from safeflie.app.operator.calibration_panel import CalibrationPanel
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.file_bar import FileBar
 from safeflie.app.operator.flight_tab import FlightTab
-from safeflie.app.operator.indicators import TITLES, indicators
+from safeflie.app.operator.header import Banner, Header
+from safeflie.app.operator.indicators import indicators, motors
 from safeflie.app.operator.lab_panel import LabPanel
 from safeflie.app.operator.live_view import LiveView
 from safeflie.app.operator.preflight import config_checks, session_checks
@@ -27,10 +30,11 @@ from safeflie.app.operator.setup_panel import SetupPanel
 from safeflie.app.operator.stop_guard import StopGuard
 from safeflie.app.operator.summary_panel import SummaryPanel
 from safeflie.app.operator.training_panel import TrainingPanel
+from safeflie.app.operator.wording import in_window_words
 from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
-from safeflie.app.widgets.parts import button, column, holder, label, row
+from safeflie.app.widgets.parts import column, holder, label, row
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
@@ -42,6 +46,7 @@ from safeflie.flight.supervisor import Signal
 
 SMALLEST = 1100, 640
 SIDE_WIDTH = 340
+HEADER_SHARE = 0.16  # of the height
 
 
 class OperatorWindow(QWidget):
@@ -53,16 +58,16 @@ class OperatorWindow(QWidget):
         self.viewers: list[Viewer] = []
         self._closing = self._agreed_to_close = self._refused = False
 
-        self.tiles = [tiles.Tile(title) for title in TITLES]
-        self.stop = button("EMERGENCY STOP\nSpace", lambda: self.request(Signal.STOP))
-        self.stop.setObjectName("stop")
-        self.stop.setFixedSize(230, tiles.HEIGHT)
-        self.guard = StopGuard(self, self.stop)
+        self.header, self.banner = Header(lambda: self.request(Signal.STOP)), Banner(self.connection.dismiss)
+        self.tiles, self.stop = self.header.tiles, self.header.stop
         self.bar = ActionBar(self._toggle_connection, self._arm, self.request)
+        self.guard = StopGuard(
+            self, self.stop, self.bar.requests[Signal.LAND], self.bar.requests[Signal.HOLD]
+        )
         self.keyboard = keyboard.Keyboard(self, self.bar, self.stop.click, self._push)
-        self.hint, self.banner = label("", "hint"), label("", "banner", wrap=True)
-        self.news = Notes("Faults and notices appear here.")
-        self.news.setFixedHeight(84)
+        self.hint = label("", "hint")
+        self.news = Notes("Notices appear here.")
+        self.news.setFixedHeight(66)
         self.setup, self.view, self.summary = SetupPanel(config), LiveView(), SummaryPanel(self.open_viewer)
         self.flight = FlightTab(self.setup, self.fly_task)
         self.lab = LabPanel(self.setup, self.connection.ground)
@@ -71,7 +76,12 @@ class OperatorWindow(QWidget):
         self._lay_out()
 
         for edited in self.setup.changed, self.lab.space.edited:
-            edited.connect(self._preview)
+            edited.connect(self._edited)
+        scenes, space = self.view.scenes, self.lab.space
+        scenes.picked.connect(space.pick)
+        scenes.moved.connect(space.move_obstacle)
+        scenes.deleted.connect(space.remove_obstacle)
+        space.picked.connect(scenes.select)
         self.tabs.currentChanged.connect(lambda _: self._preview())
         self.setup.wanted_in_flight.connect(self._change_in_flight)
         self.files.told.connect(partial(self.news.add, ""))
@@ -97,10 +107,8 @@ class OperatorWindow(QWidget):
         panels = self.view.scenes, self.view.plots, self.summary, self.lab.space
         self._areas = Areas(*panels, self.training.plots, self.calibration.picture)
         self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.banner.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        middle = column(self.banner, (self._areas, 1), self.bar, self.hint)
-        top = row(*((tile, 1) for tile in self.tiles), self.stop)
-        self.setLayout(column(top, (row(side, (middle, 1)), 1), margin=6))
+        middle = column((self._areas, 1), self.bar, self.hint)
+        self.setLayout(column(self.header, self.banner, (row(side, (middle, 1)), 1), margin=6))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setMinimumSize(*SMALLEST)
         theme.fit_to_screen(self)
@@ -116,6 +124,10 @@ class OperatorWindow(QWidget):
     @property
     def free(self) -> bool:
         return self.connection.free
+
+    @property
+    def unclaimed(self) -> bool:
+        return self.connection.unclaimed
 
     @property
     def exit_status(self) -> int:
@@ -140,10 +152,11 @@ class OperatorWindow(QWidget):
     ) -> Session | None:
         """Connect. A real drone then waits to be armed, unless `consent` says that it is."""
         consent = consent or Consent()
-        if not self.free:
+        self._note_work()
+        if not (self.unclaimed if purpose in ("manual", "task") else self.free):
             return None
         if mistyped := self.setup.problems + self.lab.problems:
-            self.news.add("", "failed", f"not flying: {mistyped[0].name} {mistyped[0].detail}")
+            self.connection.refusal = f"{mistyped[0].name}: {mistyped[0].detail}"
             return None
         try:
             check_consent(config, consent)
@@ -156,8 +169,7 @@ class OperatorWindow(QWidget):
         try:
             session = self.connection.launch(config, purpose, make_mission, log, consent)
         except InputError as error:
-            self._refused = True
-            self.news.add("", "failed", str(error))
+            self._refused, self.connection.refusal = True, str(error)
             return None
         if series:
             series.consent = consent._replace(armed=False)  # someone may have walked up to the landed drone
@@ -168,9 +180,11 @@ class OperatorWindow(QWidget):
         self.connection.session, self.connection.series, self._refused = session, series, False
         if self.tabs.currentWidget() is self.lab:
             self.tabs.setCurrentWidget(self.flight)
-        self.view.set_stage(session.config)
+        self.connection.dismiss()
+        self.view.show_session(session)
         self.news.clear()
         self._set_connected(True)
+        self._list_checks(session)
         self._show_state()
 
     def request(self, signal: Signal) -> None:
@@ -215,12 +229,13 @@ class OperatorWindow(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         """Between flights, keys are for the fields. The A that none of them takes arms the drone."""
-        if event and event.key() == Qt.Key.Key_A and not (event.isAutoRepeat() or event.modifiers()):
-            self.bar.arm.press(True)
+        if event:
+            self.keyboard.take(event)
 
-    def keyReleaseEvent(self, event: QKeyEvent | None) -> None:
-        if event and event.key() == Qt.Key.Key_A and not event.isAutoRepeat():
-            self.bar.arm.press(False)
+    keyReleaseEvent = keyPressEvent
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.header.setFixedHeight(round(HEADER_SHARE * self.height()))
 
     def _toggle_connection(self) -> None:
         if self.live:
@@ -276,60 +291,77 @@ class OperatorWindow(QWidget):
         for event in session.poll():
             self._tell(session, event)
         if session.ready is not ready and session.ready:
-            self.view.set_stage(session.config, session.ready.margins)
+            self.view.show_session(session)
         if session.ready is not ready or session.checks is not checks:
-            self.flight.list_checks(session_checks(session))
+            self._list_checks(session)
         self.view.show_flight(session)
         if session.over:
             self._finish(session)
 
+    def _note_work(self) -> None:
+        self.connection.occupy(self.calibration.work or self.training.work)
+
     def _show_state(self) -> None:
-        live, page = self.live, self.tabs.currentWidget()
+        connection, live, page = self.connection, self.live, self.tabs.currentWidget()
         self.guard.keep(bool(live and live.hot), bool(live and live.real))
-        work = "TRAINING" if self.training.running else "CALIBRATING" if self.calibration.running else ""
-        for tile, indicator in zip(self.tiles, indicators(self.connection, work), strict=True):
+        self._note_work()
+        self.header.motors.indicate(motors(connection, self.setup.config))
+        for tile, indicator in zip(self.tiles, indicators(connection, self.view.reason.words), strict=True):
             tile.indicate(indicator)
-        self.bar.follow(self.connection)
-        self.flight.lock(self.connection)
+        by_hand = page in (self.flight, self.lab)
+        self.bar.follow(connection, by_hand)
+        self.flight.lock(connection)
         self.files.setEnabled(live is None)
         self.lab.refresh(live is None)
-        self.banner.setText(self.lab.instruction)
-        self.banner.setVisible(bool(self.banner.text()))
+        task = self.lab.instruction
+        self.banner.show_alert(Alert(task, level="ask") if task else alert(connection), not (live or task))
         self.keyboard.pushing_allowed = bool(live and live.hovering and not live.config.on_hardware)
-        self.hint.setText(keyboard.hint(self.connection, self.keyboard.pushing_allowed))
+        self.hint.setText(keyboard.hint(connection, self.keyboard.pushing_allowed, by_hand))
+        self.view.scenes.set_editable(page is self.lab and not live)
         self._areas.show_panels(*self._panels_for(page))
 
-    def _panels_for(self, page: QWidget | None) -> tuple[QWidget, ...]:
-        flying = bool(self.live and self.live.flown)
+    def _panels_for(self, page: QWidget | None) -> tuple[Sequence[QWidget], ...]:
+        scenes = self.view.scenes
         if page is self.training:
-            return self.training.plots, self.view.scenes
+            return ([scenes], [self.training.plots]) if self.live else ([self.training.plots], [scenes])
         if page is self.lab and not self.live:
-            return self.view.scenes, self.lab.space
+            return [scenes], [self.lab.space]
         if page is self.calibration and self.calibration.picture.filled and not self.live:
-            return (self.calibration.picture,)
-        return self.view.scenes, self.summary if self.summary.logs and not flying else self.view.plots
+            return ([self.calibration.picture],)
+        summed_up = self.summary.logs and not (self.live and self.live.flown)
+        return [scenes, self.summary] if summed_up else [scenes], [self.view.plots]
+
+    def _list_checks(self, session: Session | None = None) -> None:
+        """A flight's own, or else those of the settings."""
+        if session is None:
+            checks = [*self.setup.problems, *self.lab.problems, *config_checks(self.setup.config)]
+            self.flight.checklist.show_checks(checks, "Ready to connect")
+        else:
+            whole = session.over or (session.checks if session.config.on_hardware else session.ready)
+            self.flight.checklist.show_checks(
+                session_checks(session), "Preflight passed", "Checking…" * (not whole)
+            )
 
     def _tell(self, session: Session, event: Event) -> None:
         when = f"{event.t:.1f} s"
         if event.kind == "fault":
-            self.news.add(when, "failed", event.text)
+            self.news.add(when, "failed", in_window_words(event.text))
         elif event.kind == "notice":
-            self.news.add(when, "warning" if event.warns else "", event.text)
+            self.news.add(when, "warning" if event.warns else "", in_window_words(event.text))
         if event.name == "refused":
             self.setup.show_config(self.setup.config)
         elif event[1:3] == ("request", "use") and session.purpose == "manual":
             changes = json.loads(event.text)
             session.config = override(session.config, changes)
             self.setup.show_config(override(self.setup.config, changes))
-            flown = f"{Path(session.config.controller).name}, M = {session.config.filter.lookahead}"
+            flown = f"{short_name(session.config.controller)}, M = {session.config.filter.lookahead}"
             self.news.add(when, "ok", f"now {flown}")
 
     def _finish(self, session: Session) -> None:
         self._set_connected(False)
-        if session.error is not None:
-            self.news.add("", "failed", session.error)
-        if series := self.connection.series:
-            series.flights.append(session)
+        self.connection.conclude(session)
+        self._list_checks(session if self.connection.refusal else None)
+        series = self.connection.series
         if session.flown:
             self.summary.show_flight(session, series)
         if self._closing:
@@ -341,11 +373,13 @@ class OperatorWindow(QWidget):
 
     def _set_connected(self, connected: bool) -> None:
         self.keyboard.listen(connected)
-        if self.session:
-            self.flight.list_checks(session_checks(self.session))
         self.setFocus()
         for viewer in self.viewers:  # loading a log would hold up the stop key, and Space plays there
             viewer.setEnabled(not connected)
+
+    def _edited(self) -> None:
+        self.connection.refusal = ""  # it was of other settings
+        self._preview()
 
     def _preview(self) -> None:
         """Show the config as it stands, in place of the last flight's path."""
@@ -356,5 +390,6 @@ class OperatorWindow(QWidget):
             if self.tabs.currentWidget() is self.lab:
                 self.view.show_lab(self.lab.with_bodies_placed(config), self.lab.marks)
             else:
-                self.view.set_stage(self.lab.with_bodies_placed(config))
-            self.flight.list_checks([*self.setup.problems, *self.lab.problems, *config_checks(config)])
+                self.view.show_config(self.lab.with_bodies_placed(config))
+            if not self.connection.refusal:
+                self._list_checks()

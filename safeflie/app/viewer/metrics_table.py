@@ -1,9 +1,13 @@
-"""The comparison's table. A tick counts and shows a flight, a click puts it in focus, and a double click names it."""
+"""The comparison's table. A tick counts and shows a flight, a click puts it in focus, and a double click names it.
+
+A figure that came about at one moment is a link to that.
+"""
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QIcon, QPixmap
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from safeflie.app.analysis import palette
 from safeflie.app.analysis.comparison import Comparison, Row
 from safeflie.app.analysis.flights import Flight
 from safeflie.app.widgets import theme
@@ -17,10 +21,12 @@ class MetricsTable(QTreeWidget):
     chosen = pyqtSignal(object)  # for each flight, whether it now counts
     renamed = pyqtSignal(str, str)  # a series' name, and its label
     focused = pyqtSignal(object)
+    visited = pyqtSignal(float)  # a moment of the flight in focus
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[tuple[QTreeWidgetItem, Row]] = []
+        self._keys: tuple[str, ...] = ()  # of each column's figure
         self._ticked: list[Qt.CheckState] = []  # as each line was last shown
         self.setUniformRowHeights(True)
         self.setIndentation(14)
@@ -30,6 +36,9 @@ class MetricsTable(QTreeWidget):
         self.itemDoubleClicked.connect(self._edit_label)
         self.itemChanged.connect(self._changed)
         self.currentItemChanged.connect(self._focus_on)
+        self.itemClicked.connect(self._visit)
+        self.setMouseTracking(True)
+        self.itemEntered.connect(self._point_at)
 
     @property
     def open_lines(self) -> int:
@@ -46,7 +55,7 @@ class MetricsTable(QTreeWidget):
         if [row[2:] for row in rows] != [row[2:] for _, row in self.lines] or not rows:
             self._make_rows(comparison, rows, focus)
         self.lines = [(item, row) for (item, _), row in zip(self.lines, rows, strict=True)]
-        drawn = set(comparison.drawn)
+        drawn, self._keys = set(comparison.drawn), ("", "outcome", *(each.key for each in comparison.metrics))
         for item, row in self.lines:
             ticked = any(flight in drawn for flight in self._flights_of(item))
             item.setCheckState(0, _ON if ticked else _OFF)
@@ -54,6 +63,8 @@ class MetricsTable(QTreeWidget):
             for index, cell in enumerate(row.cells):
                 item.setText(index, cell)
                 item.setForeground(index, QColor(theme.TEXT if ticked else theme.MUTED))
+                if row.flight and row.flight.has_moment(self._keys[index]):
+                    self._link(item, index, row.flight)
         self._ticked = [item.checkState(0) for item, _ in self.lines]
         if header := self.header():
             header.resizeSections(QHeaderView.ResizeMode.ResizeToContents)
@@ -84,6 +95,22 @@ class MetricsTable(QTreeWidget):
                 each.setTextAlignment(index, _RIGHT)
         if header := self.header():
             header.setStretchLastSection(False)
+
+    def _link(self, item: QTreeWidgetItem, index: int, flight: Flight) -> None:
+        key, font = self._keys[index], theme.font(12)
+        font.setUnderline(True)
+        item.setFont(index, font)
+        item.setForeground(index, QColor(theme.ALARM if key in ("outcome", "violations") else palette.SKY))
+        item.setToolTip(index, tooltip(flight.fault if key == "outcome" else "Go to its moment"))
+
+    def _point_at(self, item: QTreeWidgetItem, index: int) -> None:
+        linked = item.font(index).underline()
+        self.setCursor(Qt.CursorShape.PointingHandCursor if linked else Qt.CursorShape.ArrowCursor)
+
+    def _visit(self, item: QTreeWidgetItem, index: int) -> None:
+        if (flight := self._row(item).flight) and flight.has_moment(key := self._keys[index]):
+            self.focused.emit(flight)
+            self.visited.emit(flight.moment_of(key))
 
     def _row(self, item: QTreeWidgetItem | None) -> Row:
         return self.lines[self._place(item)][1]

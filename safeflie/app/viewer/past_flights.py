@@ -9,9 +9,9 @@ from PyQt6.QtGui import QStandardItem, QStandardItemModel
 from PyQt6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeView, QWidget
 
 from safeflie.app.analysis.comparison import METRICS
-from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.flights import Flight, short_name
 from safeflie.app.analysis.tags import MAX_LENGTH, write_tag
-from safeflie.app.widgets.parts import Problem, button, column, label, row
+from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
 from safeflie.core.errors import InputError, message_of
 from safeflie.logs.opening import flights_in
 from safeflie.logs.reader import read_log
@@ -21,6 +21,7 @@ HEADINGS = (
     "Started",
     "Tag",
     "Outcome",
+    "Fault",
     "Controller",
     "Reference",
     "Backend",
@@ -46,7 +47,7 @@ class PastFlights(QDialog):
         self.waiting: list[Path] = []
         self._flights, self.shown = QStandardItemModel(self), QSortFilterProxyModel(self)
         self._flights.setHorizontalHeaderLabels(HEADINGS)
-        for index in range(len(HEADINGS) - 1 - len(_FIGURES), len(HEADINGS) - 1):
+        for index in (HEADINGS.index(metric.heading) for metric in _FIGURES):
             self._flights.setHeaderData(
                 index, Qt.Orientation.Horizontal, _RIGHT, Qt.ItemDataRole.TextAlignmentRole
             )
@@ -83,7 +84,7 @@ class PastFlights(QDialog):
             opener,
         )
         self.setLayout(column(top, self.problem, (self.list, 1), bottom, margin=8))
-        self.resize(1180, 520)
+        self.resize(1300, 520)
 
     def list_folder(self, folder: Path) -> None:
         self.folder = folder
@@ -133,6 +134,7 @@ class PastFlights(QDialog):
                 items.append(item := QStandardItem(text))
                 item.setData(order, _ORDER)
                 item.setData(path, _PATH)
+                item.setToolTip(tooltip(text))
                 if not isinstance(order, str):
                     item.setTextAlignment(_RIGHT)
             self._flights.appendRow(items)
@@ -140,7 +142,7 @@ class PastFlights(QDialog):
         self.where.setText(f"{self._flights.rowCount():,} logs in {self.folder}{still}")
         for index in range(len(HEADINGS) - 1):  # the last takes what is left
             self.list.resizeColumnToContents(index)
-            self.list.setColumnWidth(index, min(self.list.columnWidth(index) + 8, 200))
+            self.list.setColumnWidth(index, min(self.list.columnWidth(index) + 8, 280))
         if not self.waiting:
             self._reader.stop()
 
@@ -151,11 +153,11 @@ def _cells(path: Path) -> list[tuple[str, str | float]]:
         flight = Flight(read_log(path), path.stem)
         config = flight.config or flight.log.config
     except InputError:
-        words, figures = ["", "", "unreadable", "", "", ""], [math.nan] * len(_FIGURES)
+        words, figures = ["", "", "unreadable", "", "", "", ""], [math.nan] * len(_FIGURES)
     else:
         started = flight.log.metadata.get("started", "")[:19].replace("T", " ")
-        names = (Path(name).name for name in (config.controller, config.task.type, config.backend))
-        words = [started, flight.tag, flight.outcome, *names]
+        names = (short_name(name) for name in (config.controller, config.task.type, config.backend))
+        words = [started, flight.tag, flight.outcome, flight.fault, *names]
         figures = [float(flight.metrics[metric.key]) for metric in _FIGURES]
     numbers = [
         (m.text(value), math.inf if math.isnan(value) else value)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QLineF, QRectF, Qt, pyqtSignal
+from PyQt6.QtCore import QLineF, QRectF, pyqtSignal
 from PyQt6.QtGui import QPainter
 from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 
@@ -101,21 +101,19 @@ class ReviewPlots(PicturedStack):
                 shade_phases(painter, area, self.span, self._focus.spans, 30, names=False)
 
     def draw_moving(self, painter: QPainter) -> None:
-        painter.setFont(theme.font(11))
-        painter.setPen(pen(palette.YELLOW))
+        painter.setFont(theme.font(12, bold=True))
         for chart, plot, area in zip(self.charts, self.plots, self.areas, strict=True):
             self._draw_cursor(painter, chart, area, plot.viewRect().height())
 
     def _draw_cursor(self, painter: QPainter, chart: Chart, area: QRectF, extent: float) -> None:
         if self.span[0] <= self._time <= self.span[1]:
             x = place(self._time, area, self.span)
+            painter.setPen(pen(palette.YELLOW))
             painter.drawLine(QLineF(x, area.top(), x, area.bottom()))
         if flight := self._focus:
             index = flight.index_at(self._time)
-            values = (flight.values(chart, trace)[index] for trace in chart.traces)
-            digits = max(3 - math.floor(math.log10(extent)), 0)
-            text = "   ".join("–" if math.isnan(value) else f"{value:.{digits}f}" for value in values)
-            painter.drawText(area.translated(0, -16), Qt.AlignmentFlag.AlignRight, text)
+            values = ((flight.values(chart, trace)[index], trace.colour) for trace in chart.traces)
+            self.draw_values(painter, area, values, max(3 - math.floor(math.log10(extent)), 0))
 
     def _clicked(self, click: MouseClickEvent) -> None:
         if click.double():

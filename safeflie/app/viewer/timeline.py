@@ -1,4 +1,4 @@
-"""The whole flight as a bar to scrub along, and the buttons that play and step it."""
+"""The flight as bars to scrub along, under the plots and in line with them, and the buttons that play and step it."""
 
 import time
 from functools import partial
@@ -13,7 +13,8 @@ from safeflie.app.analysis.flights import MOMENTS, Flight
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import draw_segments, pen
-from safeflie.app.widgets.parts import button, column, label, row
+from safeflie.app.widgets.parts import button, column, holder, label, row
+from safeflie.app.widgets.plots import INSETS
 
 MOMENT_KEYS = dict(zip(MOMENTS, "CBFV", strict=True))
 SPEEDS = (0.1, 0.25, 0.5, 1, 2, 5, 20)
@@ -27,23 +28,23 @@ _MARKS = {
 
 
 class ScrubBar(QWidget):
+    """Shows the times of `span`, and dims those outside `lit`."""
+
     scrubbed = pyqtSignal(float)
 
-    def __init__(self) -> None:
+    def __init__(self, height: int) -> None:
         super().__init__()
-        self.whole = self.zoomed = (0.0, 1.0)
+        self.span = self.lit = (0.0, 1.0)
         self.time = 0.0
         self._flight: Flight | None = None
         self._picture: QPixmap | None = None
-        self.setFixedHeight(30)
+        self.setFixedHeight(height)
         self.setCursor(Qt.CursorShape.SizeHorCursor)
 
-    def show_flight(self, flight: Flight | None, whole: tuple[float, float]) -> None:
-        self._flight, self.whole, self._picture = flight, whole, None
-        self.update()
-
-    def show_zoom(self, start: float, end: float) -> None:
-        self.zoomed = start, end
+    def show_flight(self, flight: Flight | None, span: tuple[float, float], lit: tuple[float, float]) -> None:
+        if (flight, span) != (self._flight, self.span):
+            self._picture = None
+        self._flight, self.span, self.lit = flight, span, lit
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
@@ -51,13 +52,13 @@ class ScrubBar(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if event:
-            self.scrubbed.emit(float(np.interp(event.position().x(), (0, self.width()), self.whole)))
+            self.scrubbed.emit(float(np.interp(event.position().x(), (0, self.width()), self.span)))
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         area, ratio = QRectF(self.rect()), self.devicePixelRatioF()
         if self._picture is None or self._picture.size() != self.size() * ratio:
             self._picture = self._draw_picture(area, ratio)
-        left, right, now = (place(each, area, self.whole) for each in (*self.zoomed, self.time))
+        left, right, now = (place(each, area, self.span) for each in (*self.lit, self.time))
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             for outside in QRectF(0, 0, left, area.height()), QRectF(right, 0, area.width(), area.height()):
@@ -71,18 +72,21 @@ class ScrubBar(QWidget):
         picture.fill(QColor(theme.FIELD))
         if self._flight:
             with QPainter(picture) as painter:
-                shade_phases(painter, area, self.whole, self._flight.spans, 120, names=True)
+                shade_phases(painter, area, self.span, self._flight.spans, 120, names=area.height() > 15)
                 for kind, (colour, height) in _MARKS.items():
-                    xs = np.unique(
-                        np.interp(self._flight.moments[kind], self.whole, (1, area.width() - 1)).round()
-                    )
+                    times = self._flight.moments[kind]
+                    times = times[(times >= self.span[0]) & (times <= self.span[1])]
+                    xs = np.unique(np.interp(times, self.span, (1, area.width() - 1)).round())
                     marks = [[(x, area.height() - height), (x, area.height())] for x in xs]
                     draw_segments(painter, np.reshape(marks, (-1, 2, 2)), pen(colour, 2))
         return picture
 
 
 class Timeline(QWidget):
-    """Holds the cursor's time. Steps and jumps go by the ticks of the flight in focus."""
+    """Holds the cursor's time. Steps and jumps go by the ticks of the flight in focus.
+
+    `bars` goes under the plots: `bar` has their times, and the thin `overview` the whole flight.
+    """
 
     moved = pyqtSignal(float)
 
@@ -90,8 +94,13 @@ class Timeline(QWidget):
         super().__init__()
         self._flight: Flight | None = None
         self._played_at = 0.0
-        self.bar = ScrubBar()
-        self.bar.scrubbed.connect(self.seek)
+        self.time, self._whole = 0.0, (0.0, 1.0)
+        self.bar, self.overview = ScrubBar(24), ScrubBar(8)
+        for each in self.bar, self.overview:
+            each.scrubbed.connect(self.seek)
+        self.bars = holder(layout := column(self.bar, self.overview), panel=True)
+        layout.setContentsMargins(INSETS[0], 0, INSETS[1], 6)
+        layout.setSpacing(3)
         self.play = button("Play", self.toggle, "Space", "primary")
         self.play.setFixedWidth(64)
         self.back = button("◀", partial(self.step, -1), "One tick back (Left)")
@@ -111,15 +120,15 @@ class Timeline(QWidget):
         self._timer.timeout.connect(self._advance)
         transport = self.play, self.back, self.forward, self.speed
         jumps = label("Jump to the next", "hint"), *self.jumps.values()
-        self.setLayout(column(self.bar, row(*transport, (self.clock, 1), *jumps)))
+        self.setLayout(row(*transport, (self.clock, 1), *jumps))
 
-    @property
-    def time(self) -> float:
-        return self.bar.time
+    def show_zoom(self, start: float, end: float) -> None:
+        self.bar.show_flight(self._flight, (start, end), (start, end))
+        self.overview.show_flight(self._flight, self._whole, (start, end))
 
     def show_flight(self, flight: Flight | None, whole: tuple[float, float]) -> None:
-        self._flight = flight
-        self.bar.show_flight(flight, whole)
+        self._flight, self._whole = flight, whole
+        self.show_zoom(*self.bar.span)
         self.setEnabled(flight is not None)
         for kind, jump in self.jumps.items():
             count = len(flight.moments[kind]) if flight else 0
@@ -128,31 +137,35 @@ class Timeline(QWidget):
         self.seek(self.time)
 
     def seek(self, time: float) -> None:
-        self.bar.time = min(max(time, self.bar.whole[0]), self.bar.whole[1])
-        self.bar.update()
+        self.time = min(max(time, self._whole[0]), self._whole[1])
+        for each in self.bar, self.overview:
+            each.time = self.time
+            each.update()
         self.clock.setText(
             f" {self.time:.2f} s    {self._flight.state_at(self.time)}" if self._flight else ""
         )
         self.moved.emit(self.time)
 
+    def visit(self, time: float) -> None:
+        self._set_playing(False)
+        self.seek(time)
+
     def step(self, ticks: int) -> None:
         if flight := self._flight:
-            self._set_playing(False)
             index = min(max(flight.index_at(self.time) + ticks, 0), len(flight.times) - 1)
-            self.seek(float(flight.times[index]))
+            self.visit(float(flight.times[index]))
 
     def jump(self, kind: str, backwards: bool = False) -> None:
         """Past the last one, it starts again at the other end."""
         if flight := self._flight:
             for start in self.time, np.inf if backwards else -np.inf:
                 if (moment := flight.next_moment(kind, start, backwards)) is not None:
-                    self._set_playing(False)
-                    self.seek(moment)
+                    self.visit(moment)
                     return
 
     def toggle(self) -> None:
-        if self.time >= self.bar.whole[1]:
-            self.seek(self.bar.whole[0])
+        if self.time >= self._whole[1]:
+            self.seek(self._whole[0])
         self._set_playing(not self._timer.isActive())
 
     def _jump_clicked(self, kind: str) -> None:
@@ -166,5 +179,5 @@ class Timeline(QWidget):
     def _advance(self) -> None:
         before, self._played_at = self._played_at, time.monotonic()
         self.seek(self.time + (self._played_at - before) * SPEEDS[self.speed.currentIndex()])
-        if self.time >= self.bar.whole[1] or not (self.isVisible() and self.isEnabled()):
+        if self.time >= self._whole[1] or not (self.isVisible() and self.isEnabled()):
             self._set_playing(False)

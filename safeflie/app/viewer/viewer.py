@@ -7,12 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QSize, Qt, QTimer
-from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QComboBox, QFileDialog, QListWidget, QSplitter, QTabWidget, QWidget
+from PyQt6.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PyQt6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QListWidget,
+    QListWidgetItem,
+    QSplitter,
+    QTabWidget,
+    QWidget,
+)
 
 from safeflie.app.analysis import charts, palette
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
 from safeflie.app.analysis.flights import Flight, add_flights, variables_of, whole_span, with_data
+from safeflie.app.analysis.outcomes import fault_words
+from safeflie.app.analysis.reasons import NO_REASON
 from safeflie.app.analysis.report import Report
 from safeflie.app.analysis.stage import Stage, flown_stage
 from safeflie.app.viewer.exports import ExportButton
@@ -25,15 +35,18 @@ from safeflie.app.viewer.timeline import MOMENT_KEYS, Timeline
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
-from safeflie.app.widgets.scene import Scenes
+from safeflie.app.widgets.scene import Moving, Scenes
 from safeflie.app.widgets.trail import Trail, trail_of
 from safeflie.core.errors import InputError
 from safeflie.core.files.places import log_folder
 from safeflie.core.paper.layout import Layout
+from safeflie.core.records.event import Event
 from safeflie.core.records.fields import columns
+from safeflie.core.records.status import Status
 
 SMALLEST = 1100, 640
 TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
+AHEAD = 1.0  # s of the path after the cursor, from which the wall or obstacle of a correction is told
 SETTLE_MS = 120  # after a zoom, before the paths follow it
 HELP = "Wheel: zoom    Drag: pan or turn    Double click: all    T: the task"
 
@@ -50,6 +63,7 @@ class Viewer(QWidget):
 
         self.scenes, self.plots, self.timeline = Scenes(), ReviewPlots(), Timeline()
         self.signals, self.story, self.details = SignalList(), QListWidget(), Notes()
+        self.faults, self._events = Problem("fault"), list[Event]()
         self.table, self.problem, self.group = MetricsTable(), Problem(), QComboBox()
         self.export = ExportButton(self._showing, self.problem.say)
         self.export.widths[self._memory.columns].setChecked(True)
@@ -68,7 +82,9 @@ class Viewer(QWidget):
 
     @property
     def shown(self) -> list[Flight]:
-        return self.comparison.drawn
+        """A flight that is left out is still shown while it is in focus, since one clicks a crash to see it."""
+        drawn = self.comparison.drawn
+        return drawn if self.focus in (None, *drawn) else [*drawn, self.focus]  # type: ignore[list-item]
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         folder = None if self.past.folder == log_folder() else self.past.folder
@@ -92,7 +108,9 @@ class Viewer(QWidget):
         self.group.setMinimumWidth(170)
         self.hint.setMinimumWidth(1)
         self.across, self._down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
-        for part in tabs, self.scenes, self.plots:
+        timed = column((self.plots, 1), self.timeline.bars)
+        timed.setSpacing(0)
+        for part in tabs, self.scenes, holder(timed, panel=True):
             self.across.addWidget(part)
         self.across.setSizes(self._memory.panes)
         self._down.addWidget(holder(column((self.across, 1), self.timeline)))
@@ -108,19 +126,20 @@ class Viewer(QWidget):
             "Past flights…", self.list_past_flights, "Sort, tag and open the logs of a folder (Ctrl+L)"
         )
         top = row(past, opener, closer, self.export, label("  Group by"), self.group, None, self.hint)
-        self.setLayout(column(top, self.problem, (self._down, 1), margin=6))
+        self.setLayout(column(top, self.faults, self.problem, (self._down, 1), margin=6))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def _wire(self) -> None:
         timeline = self.timeline
         timeline.moved.connect(self._follow_cursor)
         self.plots.time_chosen.connect(timeline.seek)
-        self.plots.span_changed.connect(timeline.bar.show_zoom)
+        self.plots.span_changed.connect(timeline.show_zoom)
         self.plots.span_changed.connect(lambda *_: self._staging.start())
         self.signals.changed.connect(self._signals_picked)
         self.table.chosen.connect(self._count)
         self.table.renamed.connect(self._rename)
         self.table.focused.connect(self._set_focus)
+        self.table.visited.connect(timeline.visit)
         self.past.picked.connect(self.open_files)
         self.past.tagged.connect(self._retag)
         self._down.splitterMoved.connect(self._table_resized)
@@ -128,7 +147,7 @@ class Viewer(QWidget):
             lambda index: self._compare(self.comparison.flights, self.group.itemData(index))
         )
         self.story.currentRowChanged.connect(
-            lambda index: timeline.seek(self.focus.story[index].t) if self.focus and index >= 0 else None
+            lambda index: timeline.visit(self._events[index].t) if index >= 0 else None
         )
         keys: dict[str, Callable[[], object]] = {
             "Space": timeline.play.click,
@@ -174,7 +193,7 @@ class Viewer(QWidget):
 
     def _ask_for_files(self) -> None:
         folder = self.focus.log.path.parent if self.focus else log_folder()
-        kinds = "Flights (*.mcap *.csv log*);;All files (*)"
+        kinds = "Flights (*.mcap *.csv *.tsv *.bag *.db3 log*);;All files (*)"
         if names := QFileDialog.getOpenFileNames(self, "Open flights", str(folder), kinds)[0]:
             self.open_files([Path(name) for name in names])
 
@@ -241,13 +260,13 @@ class Viewer(QWidget):
 
     def _show(self) -> None:
         comparison = self.comparison
-        if self.focus not in self.shown:
+        if self.focus not in comparison.drawn:
             self.focus = next((series.flights[0] for series in comparison.series), None)
         self.table.show_comparison(comparison, self.focus)
         self.left_out.setText("  ".join(comparison.left_out)[:600])
         self.left_out.setVisible(bool(comparison.left_out))
-        notices = [*self._problems, *comparison.notices]
-        self.problem.say("\n".join(notices[:3] + [f"and {len(notices) - 3} more"] * (len(notices) > 3)))
+        self.faults.say(_first_few(comparison.faults))
+        self.problem.say(_first_few([*self._problems, *comparison.notices]))
         self._plot()
         self._set_focus(self.focus)
 
@@ -256,14 +275,19 @@ class Viewer(QWidget):
         self.plots.set_focus(self.focus)
 
     def _set_focus(self, flight: Flight | None) -> None:
-        self.focus = flight
-        self.plots.set_focus(flight)
+        shown, self.focus = self.shown, flight
+        self.plots.set_focus(flight) if self.shown == shown else self._plot()
         self.story.blockSignals(True)
         self.story.clear()
-        self.story.addItems(
-            f"{event.t:.2f} s  {event.kind}: {(event.kind in ('fault', 'notice') and event.text) or event.name}"
-            for event in (flight.story if flight else ())
-        )
+        self._events = sorted(flight.story if flight else (), key=lambda event: event.kind != "fault")
+        for event in self._events:
+            words = (
+                fault_words(event)
+                if event.kind == "fault"
+                else (event.kind == "notice" and event.text) or event.name
+            )
+            item = QListWidgetItem(f"{event.t:.2f} s  {event.kind}: {words}", self.story)
+            item.setForeground(QColor(theme.ALARM if event.kind == "fault" else theme.TEXT))
         self.story.blockSignals(False)
         facts = {"file": flight.log.path, **flight.log.metadata, **settings_of(flight)} if flight else {}
         self.details.set_lines(
@@ -297,13 +321,22 @@ class Viewer(QWidget):
             else:
                 trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
         if focus := self.focus:
-            self.scenes.show_motion(trails, target=columns(focus.records[[focus.index_at(time)]], "ref_"))
+            now = focus.index_at(time)
+            reason, record = NO_REASON, focus.records[now]
+            if focus.reasons and record["status"] == Status.CORRECTED.value:
+                reason = focus.reasons.at(record, focus.positions[now : focus.index_at(time + AHEAD) + 1])
+            target = columns(focus.records[now : now + 1], "ref_")
+            self.scenes.show_motion(Moving(trails, target=target, reason=reason))
         else:
-            self.scenes.show_motion(trails)
+            self.scenes.show_motion(Moving(trails))
 
     def _showing(self, columns: int) -> Report:
         layout = replace(self.comparison.layout, columns=columns)
         return Report(replace(self.comparison, layout=layout), self.signals.chosen, self.plots.span)
+
+
+def _first_few(lines: Sequence[str]) -> str:
+    return "\n".join([*lines[:3], *[f"and {len(lines) - 3} more"] * (len(lines) > 3)])
 
 
 def _dropped(event: QDropEvent) -> list[Path]:

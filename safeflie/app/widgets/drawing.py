@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from PyQt6 import sip
-from PyQt6.QtCore import QLineF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPen
+from PyQt6.QtCore import QLineF, QPointF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from safeflie.core.arrays import Array
 
@@ -16,6 +16,10 @@ FAR = 1e4  # pixels; Qt's rasteriser crawls on lines much longer
 
 def pen(colour: str | QColor, width: float = 1.0, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
     return QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
+
+
+def polygon(corners: Array) -> QPolygonF:
+    return QPolygonF([QPointF(*corner) for corner in corners.tolist()])
 
 
 def segments_of(points: Array) -> Array:

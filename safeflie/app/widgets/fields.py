@@ -20,9 +20,9 @@ from PyQt6.QtWidgets import (
 from safeflie.app.widgets.parts import holder, row
 
 
-def mark(field: QWidget, bad: bool) -> None:
-    if bool(field.property("bad")) != bad and (style := field.style()):
-        field.setProperty("bad", bad)
+def mark(field: QWidget, on: bool, look: str = "bad") -> None:
+    if bool(field.property(look)) != on and (style := field.style()):
+        field.setProperty(look, on)
         style.unpolish(field)
         style.polish(field)
 

@@ -8,7 +8,6 @@ from PyQt6.QtWidgets import QFrame, QPlainTextEdit
 
 from safeflie.app.analysis import palette
 from safeflie.app.widgets import theme
-from safeflie.core.drone.checks import Check
 
 MAX_LINES = 300
 MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", theme.ALARM)}
@@ -17,10 +16,6 @@ MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed
 def unbroken(text: str) -> str:
     """Cut to a length that can be shown, and with U+2060 to keep each unit on one line."""
     return text[:2000].replace("m/s", "m/\u2060s")
-
-
-def worst_first(checks: Iterable[Check]) -> list[Check]:
-    return sorted(checks, key=lambda check: -list(MARKS).index(check.verdict))
 
 
 class Notes(QPlainTextEdit):

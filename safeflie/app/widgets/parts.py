@@ -78,11 +78,11 @@ def holder(layout: QLayout, panel: bool = False) -> QFrame:
 class Problem(QLabel):
     """Says what went wrong without a dialog in the way. Hidden while there is nothing to say."""
 
-    def __init__(self) -> None:
+    def __init__(self, role: str = "problem") -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setProperty("role", "problem")
+        self.setProperty("role", role)
         self.setWordWrap(True)
         self.setMinimumWidth(1)
         self.hide()

@@ -1,17 +1,22 @@
 """A stack of charts over one time axis."""
 
 import html
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import pyqtgraph as pg
 from PyQt6.QtCore import QRectF, Qt
-from PyQt6.QtGui import QPainter, QPaintEvent, QPixmap, QTransform
+from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QTransform
 
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
 
-AXIS_WIDTH = 44
+AXIS_WIDTH, MARGINS = 44, (2, 3, 10, 2)
+INSETS = (
+    MARGINS[0] + AXIS_WIDTH + 1,
+    MARGINS[2] + 1,
+)  # pixels from the left and right to where time is plotted
 
 
 def thickly(painter: QPainter, draw: Callable[[], object]) -> None:
@@ -43,7 +48,7 @@ class PlotStack(pg.GraphicsLayoutWidget):
     def __init__(self) -> None:
         super().__init__()
         self.plots: list[pg.PlotItem] = []
-        self.ci.setContentsMargins(2, 3, 10, 2)
+        self.ci.setContentsMargins(*MARGINS)
         self.ci.setSpacing(1)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumWidth(240)
@@ -120,6 +125,21 @@ class PicturedStack(PlotStack):
     def draw_moving(self, painter: QPainter) -> None:
         raise NotImplementedError
 
+    def draw_values(
+        self, painter: QPainter, area: QRectF, values: Iterable[tuple[float, str]], digits: int
+    ) -> None:
+        """Each value in its colour, at the right of the heading of the plot in `area`."""
+        right = area.right()
+        for value, colour in reversed(list(values)):
+            form = f".{digits}f" if abs(value) < 1e5 else ".0e"
+            text = "–" if math.isnan(value) else format(round(float(value), digits) + 0.0, form)
+            width = max(painter.fontMetrics().horizontalAdvance(text) + 8, 40)
+            place = QRectF(right - width, area.top() - 17, width, 16)
+            painter.fillRect(place, QColor(theme.PANEL))
+            painter.setPen(QColor(colour))
+            painter.drawText(place, Qt.AlignmentFlag.AlignRight, text)
+            right -= width
+
     def paintEvent(self, event: QPaintEvent) -> None:
         ratio = self.devicePixelRatioF()
         if (picture := self._picture) is None or picture.size() != self.viewport().size() * ratio:
@@ -139,4 +159,4 @@ def _heading(chart: Chart) -> str:
         for trace in chart.traces
         if len(chart.traces) > 1
     ]
-    return "&nbsp;&nbsp;&nbsp;".join(parts)
+    return "&nbsp;&nbsp;".join(parts)

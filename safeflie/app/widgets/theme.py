@@ -3,11 +3,12 @@
 import signal
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import pyqtgraph as pg
 from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QColor, QFont, QPalette
+from PyQt6.QtGui import QColor, QFont, QFontMetrics, QPalette
 from PyQt6.QtWidgets import QApplication, QWidget
 
 from safeflie.app.analysis import palette
@@ -22,6 +23,7 @@ _TICK = Path(__file__).with_name("tick.svg").as_posix()
 _STYLE = f"""
 QFrame[panel="true"], QTabWidget::pane {{ background: {PANEL}; border: none; border-radius: 6px; }}
 QFrame[card="true"] {{ border: 1px solid {LINE}; border-radius: 6px; }}
+QFrame[picked="true"] {{ border-color: {palette.SKY}; }}
 QTabBar::tab {{ padding: 6px 11px; color: {MUTED}; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {palette.SKY}; }}
 QPushButton {{ background: {FIELD}; border: 1px solid {LINE}; border-radius: 4px; padding: 5px 9px; }}
@@ -31,14 +33,14 @@ QPushButton[primary="true"] {{ background: {palette.BLUE}; border-color: {palett
 QPushButton:disabled {{ background: {PANEL}; border-color: {FIELD}; color: #5D6775; }}
 QPushButton[large="true"] {{ font-size: 14px; font-weight: bold; padding: 9px 8px; }}
 QPushButton#stop {{
-    background: {STOP}; border: 3px solid {palette.YELLOW}; color: white; font-size: 18px; font-weight: bold;
+    background: {STOP}; border: 3px solid {palette.YELLOW}; color: white; font-size: 20px; font-weight: bold;
 }}
 QPushButton#stop:pressed {{ background: #8A0A1B; }}
 QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{ background: {PANEL}; color: {MUTED}; }}
 QLabel[role="heading"] {{ color: {MUTED}; font-size: 11px; font-weight: bold; }}
-QLabel[role="banner"] {{ background: {palette.BLUE}; border-radius: 6px; padding: 12px; font-size: 24px; }}
 QLabel[role="hint"] {{ color: {MUTED}; }}
 QLabel[role="problem"] {{ background: #4A2410; border-radius: 4px; padding: 6px; }}
+QLabel[role="fault"] {{ background: {ALARM}; color: black; font-weight: bold; border-radius: 4px; padding: 6px; }}
 *[bad="true"] {{ border: 2px solid {ALARM}; border-radius: 3px; }}
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
 QPushButton:checked {{ background: {LINE}; border-color: {palette.SKY}; }}
@@ -71,6 +73,13 @@ def font(pixels: int, bold: bool = False) -> QFont:
     chosen.setPixelSize(pixels)
     chosen.setBold(bold)
     return chosen
+
+
+@lru_cache(maxsize=64)
+def fitting(text: str, pixels: int, width: float, bold: bool = True) -> QFont:
+    """Of that size, or as much smaller as `text` needs to fit the `width`."""
+    needed = max(QFontMetrics(font(pixels, bold)).horizontalAdvance(text), 1)
+    return font(max(min(pixels, int(0.97 * pixels * width / needed)), 8), bold)
 
 
 def tint(colour: str, alpha: int) -> QColor:

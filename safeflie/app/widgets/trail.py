@@ -17,6 +17,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.geometry.rotations import rotate, tilt_of, yaw_of
 from safeflie.core.records.fields import Phase
 
+RESET = "#D5DAE1"  # the colour of the flight from one episode of a training to the next
 _pen = cache(pen)  # every frame uses the same few
 _ROTOR_RIM = 0.38 * np.exp(2j * np.pi * np.arange(9) / 8)
 
@@ -40,6 +41,8 @@ class Trail:
     colour: str = theme.TEXT  # of the drone, and of a trail without corrections
     orientation: tuple[float, ...] = (math.nan,) * 4  # x, y, z, w; without one the drone is a dot
     guessed: NDArray[np.bool_] | None = None  # (n,), true where motion capture did not see the drone
+    cut: bool = False  # the motors were cut at the last point, and where the drone fell is not known
+    resetting: NDArray[np.bool_] | None = None  # (n,), true between a training's episodes
 
     @property
     def blind(self) -> bool:
@@ -52,6 +55,8 @@ class Trail:
             return ""
         figures = self.points[-1].round(2) + 0.0  # no minus zero
         place = "  ".join(f"{axis} {value:+.2f}" for axis, value in zip("xyz", figures, strict=True))
+        if self.cut:
+            return f"MOTORS CUT at  {place} m"
         if self.blind:
             return f"GUESSED, not seen:  {place} m"
         if not math.isfinite(sum(self.orientation)):
@@ -68,7 +73,9 @@ class Trail:
             return [(ends[seen], self.colour)]
         sizes = np.fmin(np.fmax(self.corrections[1:] / palette.FULL_CORRECTION, 0), 1)
         shades = np.where(seen, np.ceil(sizes * (len(palette.RAMP) - 1)), -1)
-        strokes = [(ends[shades == shade], colour) for shade, colour in enumerate(palette.RAMP)]
+        if self.resetting is not None:
+            shades[seen & self.resetting[1:]] = len(palette.RAMP)
+        strokes = [(ends[shades == shade], colour) for shade, colour in enumerate((*palette.RAMP, RESET))]
         return [stroke for stroke in strokes if len(stroke[0])]
 
     @cached_property
@@ -77,13 +84,14 @@ class Trail:
         return np.stack(rotate(*self.orientation, *_DRONE.T), axis=0).T
 
 
-def trail_of(records: Records, points: Array, colour: str | None = None) -> Trail:
+def trail_of(records: Records, points: Array, colour: str | None = None, resets: bool = False) -> Trail:
     """Along `points`, one for each record. Without a `colour`, it is coloured by correction."""
     guessed = (records["phase"] == Phase.BLIND) | (records["clock"] - records["pose_time"] > POSE_LATE)
     orientation = tuple(float(records[f"pose_q{part}"][-1]) if len(records) else math.nan for part in "xyzw")
-    return Trail(
-        points, None if colour else records["correction"], colour or theme.TEXT, orientation, guessed
-    )
+    corrections = None if colour else records["correction"]
+    cut = bool((records["phase"][-1:] == Phase.STOPPED).any())
+    resetting = records["phase"] != Phase.TASK if resets else None
+    return Trail(points, corrections, colour or theme.TEXT, orientation, guessed, cut, resetting)
 
 
 def draw_path(painter: QPainter, trail: Trail, pixels: Array, width: float) -> None:
@@ -99,7 +107,10 @@ def draw_drone(painter: QPainter, trail: Trail, centre: Array, axes: Array | Non
     """At `centre` and with `radius`, in pixels. `axes`, (3, 2), is the view's; without, the drone is a dot."""
     if not math.isfinite(centre.sum()):
         return
-    if trail.blind:
+    if trail.cut:
+        cross = 0.6 * radius * np.array([[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]])
+        draw_segments(painter, centre + cross, _pen(theme.ALARM, 4))
+    elif trail.blind:
         ring = QRectF(centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius)
         painter.setPen(pen(theme.ALARM, 1.5, Qt.PenStyle.DashLine))
         painter.setBrush(theme.tint(theme.WINDOW, 200))

@@ -13,8 +13,9 @@ def log(tmp_path_factory):
 
 
 @pytest.fixture
-def open_window(qtbot):
+def open_window(qtbot, monkeypatch):
     """Opens a window on a config, and at the end lands whatever it still flies."""
+    monkeypatch.setattr("safeflie.app.operator.action_bar.HOLD_MS", 50)
     windows = []
 
     def open_(*settings, config=None, log=None, file=None):
@@ -48,6 +49,23 @@ def watching(open_window, log):
         return window, playback
 
     return watch
+
+
+@pytest.fixture
+def launched(monkeypatch, log):
+    """The playbacks that stand in for each flight that the window begins."""
+    playbacks = []
+
+    def launch(config, path, make_mission, consent):
+        playbacks.append(playback := Playback(log))
+        playback.config, playback.consent = config, consent
+        return playback
+
+    monkeypatch.setattr("safeflie.app.operator.connection.FlightProcess", launch)
+    monkeypatch.setattr(
+        "safeflie.app.operator.session.STALE", float("inf")
+    )  # ticks come when a test serves them
+    return playbacks
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_the_stop_key_cuts_the_motors_from_inside_a_dialog(qtbot, open_window):
     result = until_over(qtbot, window)
 
     assert (result["outcome"], window.exit_status, dialog.textValue()) == ("stopped", 1, "")
-    assert window.tiles[0].indicator == ("STOPPED", "bad")
+    assert window.tiles[0].indicator[:2] == ("STOPPED", "bad")
     last = read_log(window.session.log).records[-1]
     assert (last["phase"], last["thrust_command"]) == (Phase.STOPPED, 0)
     qtbot.keyClick(dialog.findChild(QLineEdit), Qt.Key.Key_Space)
@@ -124,7 +124,9 @@ def test_what_blocks_a_flight_is_on_the_checklist(qtbot, open_window):
     window = open_window("arena.max=[0.95, -0.44, 0.95]")
     click(qtbot, window.bar.connection)
     until_over(qtbot, window)
-    assert window.flight.findings.toPlainText().startswith("✕ set-up  the arena is too small for the tube")
+    assert window.flight.checklist.lines.toPlainText().startswith(
+        "✕ set-up  the arena is too small for the tube"
+    )
     assert not window.bar.arm.isEnabled() and window.exit_status == 2
 
 
@@ -137,7 +139,7 @@ def test_a_flight_through_cflib_waits_for_the_go_and_lands_when_the_window_close
         click(qtbot, window.flight.fly)
         qtbot.waitUntil(window.bar.arm.isEnabled, timeout=PATIENCE)
         qtbot.wait(1000)
-        assert window.session.phase == Phase.IDLE and "battery" in window.flight.findings.toPlainText()
+        assert window.session.phase == Phase.IDLE and "battery" in window.flight.checklist.lines.toPlainText()
         arm(qtbot, window)
         click(qtbot, window.bar.requests[Signal.TAKE_OFF])
         until_phase(qtbot, window, Phase.TASK)
@@ -161,9 +163,7 @@ def test_a_frozen_window_lands_a_real_drone(qtbot, open_window, tmp_path):
         froze = time.monotonic()
         time.sleep(4)
         result = until_over(qtbot, window)
-        assert (
-            window.tiles[0].indicator == ("ABORTED", "caution") and "no emergency stop" in result["faults"][0]
-        )
+        assert window.banner.alert.title == "INTERRUPTED" and "no emergency stop" in result["faults"][0]
         qtbot.waitUntil(lambda: window.tiles[4].indicator.text.endswith(" V"), timeout=PATIENCE)
         rig.process.terminate()
         qtbot.waitUntil(lambda: window.bar.connection.text() == "Connect", timeout=PATIENCE)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from PyQt6.QtCore import QPoint, Qt
 
 from safeflie.app.operator.corners import Corners
 from safeflie.app.operator.ground_link import GroundLink
@@ -11,7 +12,7 @@ from safeflie.app.operator.obstacle_card import KINDS
 from safeflie.core.drone.backend import Pose
 from tests.app.operator.test_setup_panel import choose
 
-LEVEL = 0.0, 0.0, 0.0, 1.0
+LEFT, LEVEL = Qt.MouseButton.LeftButton, (0.0, 0.0, 0.0, 1.0)
 
 
 def type_in(qtbot, box, text):
@@ -45,7 +46,9 @@ def test_a_bad_field_is_marked_in_place_and_keeps_the_drone_down(qtbot, open_win
     type_in(qtbot, window.lab.uri.lineEdit(), "radio://0/200/2M")
     assert window.lab.uri.property("bad") and "CHANNEL" in window.lab.problem.text()
     window.flight.fly.click()
-    assert window.session is None and window.flight.findings.toPlainText().count("(Lab tab)") == 2
+    window.refresh()
+    assert window.session is None and window.banner.alert.title == "NOT FLYING"
+    assert window.flight.checklist.verdict.text() == "✕ Not ready: Lab → Address, arena"
 
     type_in(qtbot, arena.high.boxes[1], "0.5")
     type_in(qtbot, window.lab.uri.lineEdit(), "")
@@ -81,7 +84,35 @@ def test_obstacles_are_added_edited_and_removed(qtbot, open_window):
         card.remove.click()
     first, _, last = window.setup.config.obstacles
     assert (first.z, last.body, last.centre) == ((0, 1.2), "hoop", None) and not space.problems
-    assert [kind for _, kind in window.view.scenes.stage.obstacles] == ["cylinder", "box"]
+    assert [piece.kind for piece in window.view.scenes.stage.obstacles] == ["cylinder", "box"]
+
+
+def test_obstacles_are_picked_dragged_and_deleted_in_the_scene_with_undo(qtbot, open_window):
+    ball = "{type: sphere, centre: [-0.5, -0.2, 0.7], radius: 0.1}"
+    post = "{type: cylinder, centre: [0.4, -0.3], radius: 0.1}"
+    window = open_window(f"obstacles=[{ball}, {post}]")
+    window.tabs.setCurrentWidget(window.lab)
+    window.refresh()
+    window.grab()
+    space, top, first = window.lab.space, window.view.scenes.views[1], window.setup.config.obstacles
+
+    def at(x, y):
+        return QPoint(*top.project(np.array([x, y, 0])).round().astype(int).tolist())
+
+    qtbot.mouseClick(top, LEFT, pos=at(0.4, -0.3))
+    assert [bool(card.property("picked")) for card in space.cards] == [False, True]
+    assert window.setup.config.obstacles == first
+    qtbot.mousePress(top, LEFT, pos=at(-0.5, -0.2))
+    for x in -0.4, -0.2:
+        qtbot.mouseMove(top, at(x, -0.4))
+    qtbot.mouseRelease(top, LEFT, pos=at(-0.2, -0.4))
+    dragged = window.setup.config.obstacles
+    assert dragged[0].centre == pytest.approx((-0.2, -0.4, 0.7), abs=0.011) and dragged[1] == first[1]
+    qtbot.keyClick(window.view.scenes, Qt.Key.Key_Delete)
+    assert window.setup.config.obstacles == first[1:] and window.view.scenes.stage.obstacles[0].number == 1
+    for step, wanted in (space.undo, dragged), (space.undo, first), (space.redo, dragged):
+        step.click()
+        assert window.setup.config.obstacles == wanted and len(space.cards) == 2
 
 
 def test_neither_the_starting_place_nor_walking_marks_a_corner():
@@ -99,7 +130,7 @@ def test_the_room_is_measured_by_carrying_the_drone(open_window, monkeypatch):
     window.lab.space.room.carry.click()
     while len(poses) > 1:
         window.refresh()
-        instructions.add(window.banner.text())
+        instructions.add(window.banner.alert.title)
         poses.pop(0)
     room = window.setup.config.room
     assert (*room.min, *room.max) == pytest.approx((-2, -1.5, 0, 2, 1.5, 2), abs=0.011)

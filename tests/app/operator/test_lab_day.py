@@ -54,8 +54,12 @@ def lab_day(qtbot, window, mocap_port):
         fill(qtbot, box.low, low)
         fill(qtbot, box.high, high)
     click(qtbot, panel.check)
-    until(lambda: "hand test" in panel.findings.toPlainText() and panel.check.isEnabled())
-    assert "✕" not in panel.findings.toPlainText() and "✓ battery" in panel.findings.toPlainText()
+    until(lambda: "hand test" in panel.checklist.lines.toPlainText() and panel.check.isEnabled())
+    assert (
+        "✕" not in panel.checklist.lines.toPlainText() and "✓ battery" in panel.checklist.lines.toPlainText()
+    )
+
+    assert "Ready to fly" in panel.checklist.verdict.text()
 
     calibration = window.calibration
     window.tabs.setCurrentWidget(calibration)
@@ -72,7 +76,9 @@ def lab_day(qtbot, window, mocap_port):
     click(qtbot, window.flight.fly)
     launch()
     until(lambda: window.tiles[4].indicator.text.endswith(" V") and window.tiles[2].indicator.level == "good")
-    assert window.tiles[0].indicator == ("LANDED", "good") and window.bar.connection.text() == "Disconnect"
+    assert (
+        window.tiles[0].indicator[:2] == ("LANDED", "good") and window.bar.connection.text() == "Disconnect"
+    )
     assert window.files.file.path is None
     return sessions
 
@@ -147,7 +153,6 @@ def test_on_stand_ins(qtbot, open_window, log, monkeypatch):
     monkeypatch.setattr(ground_link, "Standby", type("Standby", (Standing,), {}))
     monkeypatch.setattr(doctor, "offline_checks", lambda config: [])
     monkeypatch.setattr("safeflie.app.operator.connection.FlightProcess", lambda *_: Obedient(log))
-    monkeypatch.setattr("safeflie.app.operator.action_bar.HOLD_MS", 1)
     monkeypatch.setattr(calibration_panel, "worth_fitting", lambda log: True)
     monkeypatch.setattr(Child, "run", identify)
     window = open_window(config=Config())

@@ -19,6 +19,7 @@ from PyQt6.QtWidgets import (
 )
 
 from safeflie.app.analysis import charts, palette
+from safeflie.app.operator import action_bar
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.indicators import indicators
 from safeflie.app.operator.session import ARMED_FOR, HISTORY
@@ -78,7 +79,7 @@ def test_arming_is_deliberate_and_lapses(qtbot, watching):
     frame(window, playback, phase=Phase.IDLE)
     qtbot.mouseClick(window.bar.arm, LEFT)
     qtbot.keyClick(window, Qt.Key.Key_T)
-    qtbot.wait(1000)
+    qtbot.wait(3 * action_bar.HOLD_MS)
     assert not playback.session.armed and not playback.sent
 
     qtbot.keyPress(window, Qt.Key.Key_A)
@@ -97,7 +98,7 @@ def test_a_failed_check_blocks_arming_and_heads_the_list(watching):
     playback.say(Preflight([Check("radio", "ok", "2 ms"), Check("battery", "failed", "3.5 V; charge it")]))
     frame(window, playback, phase=Phase.IDLE)
     assert "arm" not in enabled(window)
-    assert "✕ battery  3.5 V; charge it" in window.flight.findings.toPlainText().split("✓")[0]
+    assert "✕ battery  3.5 V; charge it" in window.flight.checklist.lines.toPlainText().split("✓")[0]
 
 
 def test_a_mission_can_be_landed_but_not_steered(watching):
@@ -149,7 +150,7 @@ def test_an_obstacle_is_drawn_where_motion_capture_has_placed_it(watching, log):
     placed = playback.session.config.with_obstacles_placed({"ball": ((1, 2, 0.5), 0)}).obstacles
     playback.say(Ready(log.model, np.zeros(3), 30, placed))
     frame(window, playback, phase=Phase.IDLE)
-    [(outline, _)] = window.view.scenes.stage.obstacles
+    [outline] = window.view.scenes.stage.obstacles
     assert outline.edges.mean((0, 1)) == pytest.approx([1, 2, 0.5])
     assert window.setup.config.tracked_bodies == ("ball",)
 
@@ -158,9 +159,9 @@ def test_a_blind_descent_is_drawn_down_to_the_floor_and_no_further(watching):
     window, playback = watching()
     frame(window, playback, 5, phase=Phase.BLIND, z=-1.2)
     scenes = window.view.scenes
-    assert scenes.stage.whole[2, 0] == 0 and scenes.views[0]._trails[0].caption.endswith("z +0.00 m")
+    assert scenes.stage.extent[2, 0] == 0 and scenes.views[0].moving.trails[0].caption.endswith("z +0.00 m")
     frame(window, playback, phase=Phase.LANDED, z=-1.2)
-    assert scenes.stage.whole[2, 0] == 0
+    assert scenes.stage.extent[2, 0] == 0
 
 
 def test_stale_data_looks_stale(watching):
@@ -205,7 +206,7 @@ def test_tiles(log, fields, tile, shown):
     connection.session = playback.session
     playback.serve(5, **fields)
     playback.session.poll()
-    assert indicators(connection)[tile] == shown
+    assert indicators(connection)[tile][:2] == shown
 
 
 def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watching):
@@ -220,7 +221,7 @@ def test_the_plots_hold_the_last_seconds_whatever_the_controller_proposes(watchi
 def test_a_curve_is_drawn_where_its_axes_say(watching):
     window, playback = watching()
     frame(window, playback, 250, correction=7.0)  # past the least range, and for half of the history
-    plots, index = window.view.plots, charts.LIVE.index(charts.CORRECTION)
+    plots, index = window.view.plots, charts.LIVE.index(charts.CHANGE)
     image, box = plots.grab().toImage(), plots.plots[index].getViewBox()
 
     def inked(time):
@@ -251,42 +252,11 @@ def test_the_heartbeat_is_fed_only_while_the_stop_can_be_reached(qtbot, watching
     assert playback.beaten_at == 1
 
 
-@pytest.mark.parametrize(("purpose", "word"), [("calibration", "CALIBRATING"), ("training", "TRAINING")])
-def test_the_phase_tile_names_the_work(watching, purpose, word):
-    window, playback = watching(purpose)
-    frame(window, playback, phase=Phase.HOLD)
-    assert window.tiles[0].indicator == (word, "good")
-
-
 def land(window, playback, log, **summary):
     playback.serve(phase=Phase.DESCENT)
     playback.serve(phase=Phase.LANDED)
     playback.say(Result(log.summary | summary))
     window.refresh()
-
-
-def test_a_landing_after_a_fault_does_not_look_neutral(watching, log):
-    window, playback = watching()
-    playback.say(Event(3.0, "fault", "low_battery", "3.1 V"))
-    frame(window, playback, phase=Phase.DESCENT)
-    assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
-    land(window, playback, log, outcome="aborted", faults=["low_battery: 3.1 V"])
-    assert window.tiles[0].indicator == ("FAULT LANDING", "bad")
-    assert window.summary.lines.toPlainText().split()[:3] == ["✕", "Outcome", "aborted"]
-
-
-@pytest.fixture
-def launched(monkeypatch, log):
-    """The playbacks that stand in for each flight that the window begins."""
-    playbacks = []
-
-    def launch(config, path, make_mission, consent):
-        playbacks.append(playback := Playback(log))
-        playback.config, playback.consent = config, consent
-        return playback
-
-    monkeypatch.setattr("safeflie.app.operator.connection.FlightProcess", launch)
-    return playbacks
 
 
 def test_after_landing_it_stays_connected_and_the_summary_stays_until_take_off(
@@ -295,7 +265,7 @@ def test_after_landing_it_stays_connected_and_the_summary_stays_until_take_off(
     window = open_window()
     window.bar.connection.click()
     land(window, launched[0], log)
-    assert window.tiles[0].indicator == ("LANDED", "good") and enabled(window) == {"connection", "arm"}
+    assert window.tiles[0].indicator[:2] == ("LANDED", "good") and enabled(window) == {"connection", "arm"}
     choose(window.setup.task, "circle")
     qtbot.keyPress(window, Qt.Key.Key_A)
     qtbot.waitUntil(lambda: len(launched) == 2, timeout=60_000)

@@ -39,8 +39,9 @@ def test_a_mistyped_heading_is_marked_and_keeps_the_drone_down(qtbot, open_windo
     window = open_window()
     qtbot.keyClicks(window.setup.heading.lineEdit(), "90")
     window.flight.fly.click()
+    window.refresh()
     assert window.setup.heading.property("bad") and window.session is None
-    assert "radians" in window.news.toPlainText()
+    assert "radians" in window.banner.alert.cause
 
 
 def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, tmp_path):
@@ -61,12 +62,20 @@ def test_files_for_the_controller_and_the_task(open_window, picks, monkeypatch, 
     assert setup.task.currentText() == setup.config.task.type == "figure-eight"
 
 
+def test_no_two_policies_have_one_name(open_window):
+    setup = open_window().setup
+    for folder in "/a/first", "/a/second", "/b/second":
+        setup.set({"controller": f"{folder}/policy.safetensors"})
+    names = [setup.controller.itemText(index) for index in range(setup.controller.count())]
+    assert len(set(names)) == len(names) and setup.controller.currentText() == "b/second/policy.safetensors"
+
+
 def test_the_checklist_follows_the_edits(open_window):
     window = open_window()
     choose(window.setup.backend, "cflib")
     assert (
-        "✕ room" in window.flight.findings.toPlainText()
-        and "radio.uri" in window.flight.findings.toPlainText()
+        "✕ room" in window.flight.checklist.lines.toPlainText()
+        and "Lab → Address" in window.flight.checklist.lines.toPlainText()
     )
     edit(
         window,
@@ -77,10 +86,12 @@ def test_the_checklist_follows_the_edits(open_window):
         mocap__host="localhost",
         mocap__body="cf1",
     )
-    assert "✕ model" in window.flight.findings.toPlainText()
+    assert "✕ model" in window.flight.checklist.lines.toPlainText()
     choose(window.setup.controller, "lqr")
     choose(window.setup.task, "hover")
-    assert "✕" not in window.flight.findings.toPlainText() and window.setup.config.mocap.type == "vicon"
+    assert (
+        "✕" not in window.flight.checklist.lines.toPlainText() and window.setup.config.mocap.type == "vicon"
+    )
     edit(window, room__min="", room__max="")
     assert window.setup.config.room is None
 

@@ -7,15 +7,17 @@ from safeflie.flight.supervisor import Signal
 from tests.app.operator.test_operator import LEFT, REAL, frame
 
 
-def test_a_click_that_an_open_dropdown_is_sent_stops_the_drone(qtbot, watching):
+@pytest.mark.parametrize("signal", [Signal.STOP, Signal.LAND])
+def test_a_click_that_an_open_dropdown_is_sent_reaches_its_button(qtbot, watching, signal):
     window, playback = watching()
+    button = window.bar.requests.get(signal, window.stop)
     frame(window, playback, phase=Phase.HOLD)
     window.setup.controller.showPopup()
     popup = QApplication.activePopupWidget()
-    over_stop = popup.mapFromGlobal(window.stop.mapToGlobal(window.stop.rect().center()))
+    over_stop = popup.mapFromGlobal(button.mapToGlobal(button.rect().center()))
     qtbot.mousePress(popup, LEFT, pos=over_stop)
     qtbot.mouseRelease(popup, LEFT, pos=over_stop)
-    assert playback.sent == [Signal.STOP] and not popup.isVisible()
+    assert playback.sent == [signal] and not popup.isVisible()
 
 
 @pytest.mark.parametrize("modal", [False, True])
@@ -30,6 +32,16 @@ def test_no_dialog_stays_open_in_flight(watching, modal):
     assert not dialog.isVisible()
     frame(window, playback, phase=Phase.LANDED)
     assert dialog.isVisible() != modal
+
+
+def test_the_viewer_does_not_come_back_over_a_flight_s_ending(watching):
+    window, playback = watching()
+    window.open_viewer()
+    [viewer] = window.viewers
+    frame(window, playback, phase=Phase.SPOOL)
+    assert viewer.isHidden()
+    frame(window, playback, phase=Phase.LANDED)
+    assert viewer.isVisible() and viewer.isMinimized()
 
 
 @pytest.mark.parametrize(("settings", "held"), [(REAL, True), ({}, False), (REAL | {"dry_run": True}, False)])

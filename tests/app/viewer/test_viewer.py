@@ -81,8 +81,8 @@ def test_zoom_and_cursor_are_linked(qtbot, viewer, logs):
 
     qtbot.mouseClick(plots.viewport(), LEFT, pos=middle)
     assert viewer.timeline.time == pytest.approx((start + end) / 2, abs=0.03)
-    bar = viewer.timeline.bar
-    qtbot.mouseClick(bar, LEFT, pos=QPoint(bar.width() - 1, 9))
+    bar = viewer.timeline.overview
+    qtbot.mouseClick(bar, LEFT, pos=QPoint(bar.width() - 1, 4))
     assert viewer.timeline.time == pytest.approx(whole[1], abs=0.03)
     assert plots.span == pytest.approx((whole[1] - (end - start), whole[1]))  # the plots follow the cursor
     qtbot.keyClick(viewer, Qt.Key.Key_Home)
@@ -105,6 +105,36 @@ def test_step_play_and_jump(qtbot, viewer, logs):
     qtbot.waitUntil(lambda: timeline.time > jumped + 0.1)
     qtbot.keyClick(viewer, Qt.Key.Key_V, Qt.KeyboardModifier.ShiftModifier)
     assert timeline.play.text() == "Play" and timeline.time in flight.moments["violation"]
+
+
+def test_a_click_on_a_figure_goes_to_its_moment(qtbot, viewer, logs):
+    drop(viewer, *(log.path for log in logs))
+    table, (_, ten, wild) = viewer.table, viewer.comparison.flights
+
+    def record_behind(flight, heading):
+        column = next(n for n, each in enumerate(viewer.comparison.headings) if each.startswith(heading))
+        cell = table.visualRect(table.indexFromItem(table.item_of(flight), column))
+        qtbot.mouseClick(table.viewport(), LEFT, pos=cell.center())
+        assert viewer.focus is flight
+        return flight.records[flight.index_at(viewer.timeline.time)]
+
+    assert record_behind(ten, "Max correction")["correction"] == logs[1].summary["correction_max"]
+    assert viewer.scenes.views[0].moving.reason.words
+    assert record_behind(ten, "Clearance")["clearance"] == logs[1].summary["min_clearance"]
+    fault = next(event for event in logs[2].events if event.kind == "fault")
+    assert record_behind(wild, "Outcome")["t"] == pytest.approx(fault.t)
+    assert fault.name.replace("_", " ") in table.item_of(wild).text(1) and fault.text in viewer.faults.text()
+    assert fault.text in viewer.story.item(0).text()
+
+
+def test_the_timeline_lines_up_with_the_plots(qtbot, viewer, logs):
+    drop(viewer, logs[0].path)
+    viewer.plots.zoom(0.5, 2)
+    viewer.grab()
+    bar, area = viewer.timeline.bar, viewer.plots.areas[0]
+    left = viewer.plots.viewport().mapFromGlobal(bar.mapToGlobal(QPoint())).x()
+    assert (left, left + bar.width()) == pytest.approx((area.left(), area.right()), abs=1.5)
+    assert bar.span == viewer.plots.span == (0.5, 2)
 
 
 def test_any_signal_is_found_and_plotted(qtbot, viewer, logs):
@@ -167,7 +197,7 @@ def test_a_log_of_positions_alone_shows_no_angles(viewer, tmp_path):
     (tmp_path / "poses.csv").write_text(f"t,x,y,z\n{rows}")
     drop(viewer, tmp_path / "poses.csv")
     viewer.timeline.seek(2)
-    assert viewer.scenes.views[0]._trails[0].caption == "x +0.20  y +0.20  z +1.00 m"
+    assert viewer.scenes.views[0].moving.trails[0].caption == "x +0.20  y +0.20  z +1.00 m"
     assert np.isnan(viewer.focus.signal("measured_yaw")).all()
     assert [chart.title for chart in viewer.plots.charts] == [
         "Position x",

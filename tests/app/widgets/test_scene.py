@@ -9,7 +9,7 @@ from safeflie.app.analysis import palette
 from safeflie.app.analysis.stage import lab_stage, planned_stage
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import round_range
-from safeflie.app.widgets.scene import Scenes
+from safeflie.app.widgets.scene import Moving, Scenes
 from safeflie.app.widgets.trail import Trail, trail_of
 from safeflie.core.config import Config, override
 from safeflie.core.records.fields import RECORD, Phase
@@ -34,7 +34,7 @@ def test_no_view_is_mirrored(scenes):
 
 def test_the_trail_is_coloured_by_correction(scenes):
     points = np.array([[-0.6, -0.1, 0.8], [0, -0.1, 0.8], [0.6, -0.1, 0.8], [np.nan] * 3])
-    scenes.show_motion([Trail(points, np.array([0, 0, 9, np.nan]))])
+    scenes.show_motion(Moving([Trail(points, np.array([0, 0, 9, np.nan]))]))
     top = scenes.views[1]
     image = top.grab().toImage()
     for x, colour in (-0.3, palette.RAMP[0]), (0.3, palette.RAMP[-1]):
@@ -73,7 +73,7 @@ def test_the_drone_is_drawn_and_described_as_it_is_turned():
 def test_a_guessed_position_looks_guessed(scenes, field, value):
     records, points = np.zeros(20, RECORD), np.linspace((-0.6, -0.1, 0.8), (0.6, -0.1, 0.8), 20)
     records[field][10:] = value
-    scenes.show_motion([trail := trail_of(records, points)])
+    scenes.show_motion(Moving([trail := trail_of(records, points)]))
     assert trail.caption.startswith("GUESSED") and not trail_of(records[:10], points[:10]).blind
     top = scenes.views[1]
     assert colour_at(top, points[4:6].mean(0)) == QColor(palette.RAMP[0])

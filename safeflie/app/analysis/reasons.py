@@ -1,0 +1,111 @@
+"""Why the filter changed a proposal: in words, and as the wall or obstacle to point at.
+
+A record says only which kinds of limit bound. Which wall or obstacle it was is worked out here, for the eye: of
+those that the correction pushes away from, the one that the path ahead comes nearest.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.core.records.cause import Cause
+
+CLIPPING = "clipping"
+AS_NEAR = 0.01  # m; in a corner, both walls bind
+SAMPLES = 12  # of the path ahead
+_WALLS = np.array([f"wall {side}{axis}" for axis in "xyz" for side in "−+"])
+_INWARD = np.array([sign * np.eye(3)[axis] for axis in range(3) for sign in (1, -1)])
+# In the order in which they are named, if several bind.
+_LIMITS = {
+    Cause.BRAKING: "a gap in the poses",
+    Cause.CAUTION: "caution",
+    Cause.USER_FILTER: "your filter",
+    Cause.OBSTACLE: "an obstacle",
+    Cause.WALL: "a wall",
+    Cause.SPEED: "speed limit",
+    Cause.HORIZON: "time to stop",
+    Cause.SLEW: "slew limit",
+    Cause.SMOOTHING: "smoothing",
+    Cause.ACCELERATION: "acceleration limit",
+}
+
+
+class Reason(NamedTuple):
+    words: str = ""
+    walls: tuple[Array, ...] = ()  # each (4, 3), its corners in order
+    obstacles: tuple[int, ...] = ()  # their numbers, from 1
+
+    @property
+    def places(self) -> bool:
+        return bool(self.walls or self.obstacles)
+
+
+NO_REASON = Reason()
+
+
+class Reasons:
+    """For flights in one config's space."""
+
+    def __init__(self, config: Config) -> None:
+        self._space = config.free_space(placed_only=True)
+        self._arena = self._room = config.arena.region.bounds
+        with suppress(InputError):
+            self._room = config.resolved_room().region.bounds
+        placed = [(number, each) for number, each in enumerate(config.obstacles, 1) if each.body is None]
+        self._names = {number: f"{each.name or each.type} {number}" for number, each in placed}
+        pieces = [len(each.solids) for each in self._space.obstacles]
+        self._owners = np.repeat([number for number, _ in placed], pieces)
+
+    def warm_up(self) -> None:
+        """The first distance to an obstacle loads or compiles a kernel, which must not hold up a window in flight."""
+        self._space.distances(np.zeros(3))
+
+    def at(self, record: np.void, ahead: Array) -> Reason:
+        """`ahead` is (n, 3): the filter's plan from that tick, or else the path that was flown after it."""
+        causes = int(record["cause"]) if 0 < record["cause"] < 1 << 32 else 0
+        if causes & Cause.ACCELERATION and record["correction"] < 1e-6:
+            return Reason(CLIPPING)
+        position, proposed, certified = (
+            np.array([record[prefix + axis] for axis in "xyz"])
+            for prefix in ("", "proposed_a", "certified_a")
+        )
+        path = np.vstack([position, ahead[:: -(-len(ahead) // SAMPLES) or 1]])
+        push, found = certified - proposed, []
+        if np.isfinite(path).all():
+            if causes & Cause.OBSTACLE and len(self._owners):
+                found.append(self._obstacle(path, push))
+            if causes & Cause.WALL:
+                found.append(self._wall(path, push, record["in_arena"] == 1))
+        if not found:
+            return Reason(next((words for cause, words in _LIMITS.items() if cause & causes), "a limit"))
+        return Reason(", ".join(each.words for each in found), found[-1].walls, found[0].obstacles)
+
+    def _obstacle(self, path: Array, push: Array) -> Reason:
+        gaps, normals = map(np.array, zip(*map(self._space.distances, path), strict=True))
+        pushed = (normals @ push > 0).any(axis=0)
+        numbers = tuple(dict.fromkeys(self._owners[_nearest(gaps.min(axis=0), pushed)].tolist()))
+        return Reason(", ".join(self._names[number] for number in numbers), obstacles=numbers)
+
+    def _wall(self, path: Array, push: Array, in_arena: bool) -> Reason:
+        box = self._arena
+        if not in_arena:  # on the way up or down, the arena's sides hold only a drone that is between them
+            between = ((box[:2, 0] < path[0, :2]) & (path[0, :2] < box[:2, 1])).all()
+            box = np.vstack([box[:2], [self._room[2, 0], box[2, 1]]]) if between else self._room
+        gaps = np.column_stack([path.min(axis=0) - box[:, 0], box[:, 1] - path.max(axis=0)]).ravel()
+        sides = _nearest(gaps, _INWARD @ push > 0.05 * np.abs(push).max())
+        return Reason(", ".join(_WALLS[sides]), tuple(_face(box, *divmod(side, 2)) for side in sides))
+
+
+def _nearest(gaps: Array, pushed: np.ndarray) -> list[int]:
+    """The places of the one or two least gaps, among those `pushed` from if there are any."""
+    gaps = np.where(pushed, gaps, np.inf) if pushed.any() else gaps
+    return sorted(int(place) for place in np.argsort(gaps)[:2] if gaps[place] <= gaps.min() + AS_NEAR)
+
+
+def _face(box: Array, axis: int, end: int) -> Array:
+    ends = np.insert([[0, 0], [0, 1], [1, 1], [1, 0]], axis, end, axis=1)
+    return box[np.arange(3), ends]

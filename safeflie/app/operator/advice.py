@@ -1,0 +1,82 @@
+"""The banner: what went wrong, and what the operator should do next. No Qt."""
+
+from typing import NamedTuple
+
+from safeflie.app.analysis.outcomes import fault_title
+from safeflie.app.operator.connection import Connection
+from safeflie.app.operator.indicators import Level, troubles
+from safeflie.app.operator.session import Session
+from safeflie.app.operator.wording import in_window_words
+from safeflie.core.records.fields import Phase
+
+_INSPECT = "Check the propellers and the markers before you fly again."
+_RADIO = (
+    "Move the radio's antenna into sight of the drone, or choose a quieter channel, and press Lab → Check."
+)
+# By the name of the fault's event. Each is for when the drone is down.
+NEXT_STEPS = {
+    "controller_failed": "Mend your controller, task or filter, and try it in simulation first.",
+    "overrun": "Close other programs, or lower M or the rate.",
+    "interrupted": "Nothing needs mending. Fly again when you are ready.",
+    "not_armed": "No thrust was sent. Press Lab → Check, and mend what it finds.",
+    "no_lift": "Check the propellers and the battery, and that Lab → Body names this drone and no other.",
+    "not_settled": "Shut out draughts, and check the propellers. If it happens again, calibrate the drone again.",
+    "wrong_frame": "Define the rigid body again with the nose along +x, and run Lab → Hand test.",
+    "wrong_orientation": "Check that no marker is loose or hidden, and that they form no symmetric pattern.",
+    "model_error": "Check the propellers, the markers and the load. If they are sound, calibrate the drone again.",
+    "trim_limit": "Fit a fresh battery, and shut out draughts. If the weight has changed, calibrate the drone again.",
+    "noisy_poses": "Clean the markers, mask reflections, and calibrate the cameras.",
+    "no_plan": "Open the flight in the viewer to see where the plan was lost. Leave more space there, or fly slower.",
+    "violation": "Do not fly on this model again. Open the flight in the viewer, and calibrate the drone again.",
+    "contact": f"Measure the room and the obstacles again in the Lab tab. {_INSPECT}",
+    "timed_out": "If it could not land, clear the floor below the arena. Otherwise, just fly again.",
+    "near_wall": "Switch the filter on, or keep the task further from the room's walls and the obstacles.",
+    "low_battery": "Fit a charged battery.",
+    "radio_lost": _RADIO,
+    "pose_lost": "Carry the drone through that place with the Lab tab open, to find where the cameras lose it.",
+    "loop_silent": "Close other programs, and keep this computer from sleeping.",
+    "radio_gone": f"{_INSPECT} {_RADIO}",
+    "firmware_stop": _INSPECT,
+    "guardian_lost": f"Switch the drone off. {_INSPECT}",
+    "left_room": "Check the room's corners in the Lab tab, and run Lab → Hand test.",
+    "tumble": _INSPECT,
+    "emergency_stop": _INSPECT,
+}
+_OTHERWISE = "Open the flight in the viewer."
+
+
+class Alert(NamedTuple):
+    title: str = ""
+    cause: str = ""
+    advice: str = ""
+    level: Level = "bad"
+
+
+def alert(connection: Connection) -> Alert:
+    """Of the present flight, or of the last until something else is begun. Without a title, there is none."""
+    session = connection.live or connection.ended
+    if connection.refusal:
+        return Alert("NOT FLYING", in_window_words(connection.refusal), "No motor has turned.")
+    if session is None or not (session.faults or session.error):
+        return Alert()
+    if not session.faults:
+        return Alert("THE FLIGHT FAILED", in_window_words(str(session.error)), _next_step(session, ""))
+    first, *later = troubles(session) or session.faults  # the first is the cause of the others
+    then = f"; then {', '.join(fault_title(event.name) for event in later)}" if later else ""
+    cause = "" if first.text == fault_title(first.name) else in_window_words(first.text)
+    return Alert(
+        fault_title(first.name).upper(),
+        (cause + then).removeprefix("; "),
+        _next_step(session, first.name),
+        "bad" if troubles(session) else "caution",
+    )
+
+
+def _next_step(session: Session, fault: str) -> str:
+    if session.flying:
+        how = {Phase.BLIND: "It is sinking blind", Phase.RELIEVED: "The guardian is landing it"}
+        assert session.phase is not None
+        return f"Keep clear. {how.get(session.phase, 'It is landing by itself')}; Space cuts the motors."
+    locked = session.real and session.phase == Phase.STOPPED
+    restart = "Switch the locked drone off and on. " * locked
+    return f"Next: {restart}{NEXT_STEPS.get(fault, _OTHERWISE)}"
