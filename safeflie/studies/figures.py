@@ -109,7 +109,7 @@ def _paths(groups: Groups, album: Album) -> None:
 
 def _wall(groups: Groups, album: Album) -> None:
     leaning = {name: one for name, results in groups.items() for one in reversed(results) if one.run.part}
-    names = [name for name in ("one-step", "M10", "smoothed-M10") if name in leaning] or list(leaning)[:3]
+    names = [name for name in ("one-step", "M10", "safeflie-M10") if name in leaning] or list(leaning)[:3]
     with album.figure("wall", 3.0, rows=2, sharex=True) as (position, command):
         for index, name in enumerate(names):
             traces, chatter = leaning[name].traces(), leaning[name].metrics["wall_chatter"]

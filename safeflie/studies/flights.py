@@ -19,6 +19,7 @@ from safeflie.flight.supervisor import Fault, fault_named
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.reader import read_log
 from safeflie.studies.study import (
+    CAUTIOUS,
     CutShortError,
     Metrics,
     Run,
@@ -27,7 +28,7 @@ from safeflie.studies.study import (
     interleave,
     save_traces,
 )
-from safeflie.studies.variants import FILTER_VARIANTS, laid_over, seeded
+from safeflie.studies.variants import DRONE_FILTERS, laid_over, seeded
 
 Fly = Callable[[Config, Path], dict[str, Any]]  # flies a config into a log, and returns the flight's summary
 
@@ -42,8 +43,6 @@ PLANAR_TASK = {
 }
 # The papers' task asks for more than its tilt limit gives, so every filter saturates. This one leaves them a choice.
 SLOW_PLANAR_TASK = PLANAR_TASK | {"task.period": 10, "task.duration": 20}
-SMOOTHED = {"filter.objective": "multi-step", "filter.lookahead": 10, "filter.smoothing": 1.0}
-CHATTER_VARIANTS = {**FILTER_VARIANTS, "smoothed-M10": SMOOTHED}
 BEYOND_WALL = 0.25  # m, where the reference waits in a flight at the wall
 WALL_TIME = 8.0  # s; chatter is measured over the second half
 
@@ -53,7 +52,7 @@ def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, An
     summary = fly(config, folder / "flight.mcap")
     # Without the filter, being stopped at a wall is the result. After any other early end it is flown again.
     at_wall = not config.filter.certifies and Fault.NEAR_WALL in map(fault_named, summary["faults"])
-    if summary["outcome"] != "completed" and not at_wall:
+    if summary["outcome"] not in ("completed", CAUTIOUS) and not at_wall:
         known = {key: summary[key] for key in ("outcome", "violations")}
         why = "; ".join(summary["faults"])
         raise CutShortError(
@@ -108,7 +107,7 @@ def chatter_study(
     name: str, config: Config, changes: Mapping[str, Any], repeats: int, only: Sequence[str], fly: Fly
 ) -> Study:
     """Each variant flies the task, and in `chatter` then leans on a wall. They share one model and slew limit."""
-    variants = choose(CHATTER_VARIANTS, only)
+    variants = choose(DRONE_FILTERS, only)
     configs = {key: laid_over(config, variant, changes) for key, variant in variants.items()}
     study = flight_study(name, configs, repeats, fly)
     if name != "chatter":

@@ -1,22 +1,27 @@
-"""A user's own study: every combination of some config keys' values, from a YAML file."""
+"""A user's own study, from a YAML file: named variants, combinations of config keys' values, and filters."""
 
 import itertools
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from safeflie.core.config import Config
+from safeflie.core.config import Config, to_plain
 from safeflie.core.config.loading import config_from, dotted
 from safeflie.core.config.schema import Section, validate
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import read_yaml
-from safeflie.studies.study import MAX_RUNS, Study
+from safeflie.studies.flights import Fly, flight_study
+from safeflie.studies.learning import learning_study
+from safeflie.studies.study import MAX_RUNS, Study, behind, choose
+from safeflie.studies.variants import DRONE_FILTERS
+
+Changes = dict[str, Any]  # by dotted config keys
 
 
 class Grid(Section):
@@ -25,66 +30,107 @@ class Grid(Section):
     """What each run does."""
     config: Path | None = None
     """The config to start from."""
-    set: dict[str, Any] = Field(default_factory=dict)
-    """Config keys that are the same in every run."""
-    grid: dict[str, Any] = Field(min_length=1)
+    set: Changes = Field(default_factory=dict)
+    """Config keys that are the same in every run, unless a variant or a filter has its own."""
+    variants: dict[str, Changes] = Field(default_factory=dict)
+    """Names, each with its config keys."""
+    grid: dict[str, Any] = Field(default_factory=dict)
     """Config keys, each with the list of its values."""
+    behind: dict[str, Changes] = Field(default_factory=dict)
+    """The filters to fly each policy behind: names with their `filter` keys, or a list of `study chatter`'s."""
     repeats: int = Field(3, ge=1, le=MAX_RUNS)
     """Seeds for each combination."""
 
+    @field_validator("variants", "behind", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        if isinstance(given, list) and all(isinstance(name, str) for name in given):
+            return {name: own for typed in given for name, own in choose(DRONE_FILTERS, [typed]).items()}
+        if isinstance(given, dict):
+            return {
+                str(name): dotted(own) if isinstance(own, dict) else own or {} for name, own in given.items()
+            }
+        return given
 
-def read_grid(path: Path) -> Grid:
-    grid = validate(Grid, read_yaml(path), str(path))
-    axes = dotted(grid.grid)
+
+class _Cell(NamedTuple):
+    changes: Changes
+    swept: dict[str, Any]  # its columns in the tables
+
+
+def grid_study(
+    path: Path, config_file: Path | None, changes: Changes, repeats: int | None, only: Sequence[str], fly: Fly
+) -> Study:
+    """`changes` are the user's own, from the command line."""
+    grid, folder = validate(Grid, read_yaml(path), str(path)), path.resolve().parent
+    _check(path, grid, changes)
+    config_file = config_file or (grid.config and folder / os.path.expanduser(grid.config))
+
+    def config(name: str, own: Changes) -> Config:
+        from_grid = {key: value for key, value in (dotted(grid.set) | own).items() if key not in changes}
+        try:
+            return config_from(config_file, from_grid | changes, dict.fromkeys(from_grid, folder))
+        except InputError as error:
+            raise InputError(f"{path}, {name}: {error}") from None
+
+    cells, title, repeats = choose(_cells(grid), only), f"grid ({grid.run})", repeats or grid.repeats
+    configs = {name: config(name, cell.changes) for name, cell in cells.items()}
+    if grid.run == "fly":
+        study = flight_study(title, configs, repeats, fly)
+    else:
+        filters = {}
+        for name, own in grid.behind.items():  # as the config has them, so that files are found from anywhere
+            plain = dotted(to_plain(config(name, next(iter(cells.values())).changes | own)))
+            filters[name] = {key: plain.get(key, value) for key, value in own.items()}
+        study = learning_study(title, configs, repeats, fly, filters)
+    return replace(study, runs=[replace(run, swept=cells[run.variant].swept) for run in study.runs])
+
+
+def _check(path: Path, grid: Grid, changes: Mapping[str, Any]) -> None:
+    axes, named = dotted(grid.grid), {key for own in grid.variants.values() for key in own}
+    of_filters = {key for own in grid.behind.values() for key in own}
+    if not (axes or grid.variants or grid.behind):
+        raise InputError(f"{path}: nothing varies; give `grid`, `variants` or `behind`")
     for key, values in axes.items():
         if not isinstance(values, list) or not values:
             raise InputError(f"{path}: grid: {key} needs a list of values, as in [1, 5, 10]")
         if len({json.dumps(value, default=str) for value in values}) < len(values):
             raise InputError(f"{path}: grid: {key} lists a value twice")
-        if key in dotted(grid.set):
-            raise InputError(f"{path}: {key} is under both `set` and `grid`")
-        if key in ("backend", "dry_run"):
-            raise InputError(f"{path}: grid: {key} must be the same in all of a study; put it under `set`")
-    if (count := math.prod(map(len, axes.values())) * grid.repeats) > MAX_RUNS:
+    overruled = of_filters if grid.run == "fly" else set()  # in training, the others are the learner's filter
+    for keys, problem in (
+        (axes.keys() & dotted(grid.set), "is under both `set` and `grid`"),
+        (axes.keys() & named, "is under both `variants` and `grid`"),
+        (overruled & {*axes, *named}, "varies, but `behind` sets it too"),
+        (
+            {key for key in of_filters if not key.startswith("filter.")},
+            "is under `behind`, which takes only `filter` keys",
+        ),
+        ({*axes, *named} & {"backend", "dry_run"}, "must be the same in all of a study; put it under `set`"),
+        ({*axes, *named, *overruled} & changes.keys(), "varies, so it cannot be set as well"),
+    ):
+        if keys:
+            raise InputError(f"{path}: {min(keys)} {problem}")
+    count = math.prod(len(each) or 1 for each in (*axes.values(), grid.variants, grid.behind)) * grid.repeats
+    if count > MAX_RUNS:
         raise InputError(f"{path}: {count:,} runs are over the limit of {MAX_RUNS:,}")
-    return grid
 
 
-def _combinations(grid: Grid) -> dict[str, dict[str, Any]]:
-    """Each variant's name, and its value of each key."""
-    axes = dotted(grid.grid)
-    chosen = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    return {" ".join(f"{key}={_text(value)}" for key, value in one.items()): one for one in chosen}
+def _cells(grid: Grid) -> dict[str, _Cell]:
+    """Each variant with each combination of values and, unless it is trained first, with each filter."""
+    axes, cells = dotted(grid.grid), {}
+    for (variant, own), *values in itertools.product((grid.variants or {"": {}}).items(), *axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
+        swept = {key: value if type(value) in (int, float) else _text(value) for key, value in chosen.items()}
+        name = " ".join([variant, *(f"{key}={value}" for key, value in swept.items())]).strip() or "policy"
+        cells[name] = _Cell(own | chosen, ({"variant": variant} if variant else {}) | swept)
+    if grid.run == "train" or not grid.behind:
+        return cells
+    return {
+        behind(name, one): _Cell(cell.changes | own, cell.swept | {"behind": one})
+        for name, cell in cells.items()
+        for one, own in grid.behind.items()
+    }
 
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
-
-
-def with_swept_keys(study: Study, grid: Grid) -> Study:
-    """Each run knows its values, so that the tables have a column for each key."""
-    cells = {
-        name: {key: value if type(value) in (int, float) else _text(value) for key, value in chosen.items()}
-        for name, chosen in _combinations(grid).items()
-    }
-    return replace(study, runs=[replace(run, swept=cells[run.variant]) for run in study.runs])
-
-
-def grid_configs(
-    path: Path, grid: Grid, config_file: Path | None, changes: Mapping[str, Any]
-) -> dict[str, Config]:
-    """Each combination's config. `changes` are the user's own, from the command line."""
-    axes, folder = dotted(grid.grid), path.resolve().parent
-    if clash := next((key for key in changes if key in axes), None):
-        raise InputError(f"{path} varies {clash}, so it cannot be set as well")
-    config_file = config_file or (grid.config and folder / os.path.expanduser(grid.config))
-    configs = {}
-    for name, chosen in _combinations(grid).items():
-        from_grid = {key: value for key, value in (dotted(grid.set) | chosen).items() if key not in changes}
-        try:
-            configs[name] = config_from(
-                config_file, {**from_grid, **changes}, dict.fromkeys(from_grid, folder)
-            )
-        except InputError as error:
-            raise InputError(f"{path}, {name}: {error}") from None
-    return configs

@@ -14,7 +14,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
 from safeflie.studies.flights import Fly, check_on_ground, flown
-from safeflie.studies.study import Metrics, Study, choose, interleave, save_traces
+from safeflie.studies.study import Metrics, Study, behind, choose, interleave, save_traces
 from safeflie.studies.variants import SAFE, STANDARD, laid_over, seeded
 
 # As in the paper: its reward, starts all over the arena, and no picking among checkpoints.
@@ -82,15 +82,33 @@ def penalties_study(
     return learning_study(name, configs, repeats, fly)
 
 
-def learning_study(name: str, configs: Mapping[str, Config], repeats: int, fly: Fly) -> Study:
+def learning_study(
+    name: str,
+    configs: Mapping[str, Config],
+    repeats: int,
+    fly: Fly,
+    filters: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Study:
+    """Each policy flies behind the filter of its config, or once with each of the changes in `filters`."""
     if not all(config.on_simulator for config in configs.values()):
         raise InputError(
             f"`study {name}` trains in simulation. To fly its policies on a drone, use `study policies`"
         )
-    prepare = partial(
-        check_on_ground, {key: override(one, {"controller": "pid"}) for key, one in configs.items()}
-    )
-    return Study(name, partial(learn, fly), interleave(configs, repeats, seeded), prepare)
+
+    def settings(config: Config, repeat: int) -> dict[str, Any]:
+        flights = [
+            (key, seeded(override(config, {"filter.enabled": True, **changes}), repeat))
+            for key, changes in (filters or {}).items()
+        ]
+        return seeded(config, repeat) | {"behind": flights}
+
+    checked = {
+        behind(key, one) if one else key: override(config, {**changes, "controller": "pid"})
+        for key, config in configs.items()
+        for one, changes in {"": {}, **(filters or {})}.items()
+    }
+    runs = interleave(configs, repeats, settings)
+    return Study(name, partial(learn, fly), runs, partial(check_on_ground, checked))
 
 
 def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
@@ -101,20 +119,30 @@ def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
     trained = train(
         config, folder / "training", whole_trials=True
     )  # so that the curve's return is the table's
-    policy = {"controller": str(folder / "training" / "policy.safetensors"), "filter.enabled": True}
-    metrics, traces = flown(fly, override(config, policy), folder)
     steps, returns, rmse, violations = np.array(
         [[row[key] for row in trained["curve"]] for key in ("steps", "return", "rmse", "violations")], float
     )
-    save_traces(folder, steps=steps, returns=returns, violations=violations, **traces)
     converged = steps_to_converge(steps, rmse <= CONVERGED)
-    return metrics | {
+    of_training = {
         "steps": trained["steps"],
         "steps_to_converge": converged,
         "converged": int(converged is not None),
         "training_violations": trained["violations"],
         "training_seconds": time.process_time() - began,
     }
+
+    def trial(config: Config, place: Path) -> Metrics:
+        place.mkdir(exist_ok=True)
+        policy = {"controller": str(folder / "training" / "policy.safetensors")}
+        metrics, traces = flown(fly, override(config, policy), place)
+        save_traces(place, steps=steps, returns=returns, violations=violations, **traces)
+        return metrics | of_training
+
+    flights = {
+        name: trial(Config(**own["config"]), folder / f"behind-{number}")
+        for number, (name, own) in enumerate(settings["behind"])
+    }
+    return {"behind": flights} if flights else trial(override(config, {"filter.enabled": True}), folder)
 
 
 def steps_to_converge(steps: Array, good: ArrayLike) -> int | None:

@@ -6,13 +6,15 @@
 Nothing is deleted: the folder of a run that failed or was cut short is renamed before the next attempt.
 """
 
+import csv
 import fcntl
 import hashlib
+import io
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,31 @@ from safeflie.core.config.migrations import migrate
 from safeflie.core.config.root import CONNECTION
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import free_name, read_text, replace_atomically
-from safeflie.studies.study import Metrics, Result, Run, Study
+from safeflie.core.files.tables import MAX_BYTES, spreadsheet_text
+from safeflie.studies.study import Metrics, Result, Run
 
 VERSION = 1
+MARKER = "study.json"
 _MAX_BYTES = 1 << 22
 # How the drone is reached and how its logs are labelled may change between sittings.
 _INCIDENTAL = (*CONNECTION, "log")
+
+
+class OtherSettingsError(InputError):
+    """The folder holds this run, but it was made with other settings."""
+
+    def __init__(self, out: Path, variant: str, keys: list[str], release: str) -> None:
+        self.keys, self.release = keys, release
+        self.found = f"{out} holds runs of '{variant}' made with a different {', '.join(keys[:4])}"
+        super().__init__(f"{self.found}; choose another --out, or repeat the first command to resume")
+
+
+def name_in(out: Path) -> str:
+    """Of the study that the folder holds."""
+    stored = _read(marker := out / MARKER)
+    if stored.get("version") != VERSION:
+        raise InputError(f"{marker}: format {stored.get('version')} is not the one read here, {VERSION}")
+    return str(stored.get("name"))
 
 
 @contextmanager
@@ -43,15 +64,9 @@ def open_folder(out: Path, name: str) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another study is running in {out}") from None
-        marker = out / "study.json"
-        if marker.exists():
-            stored = _read(marker)
-            if stored.get("version") != VERSION:
-                raise InputError(
-                    f"{marker}: format {stored.get('version')} is not the one read here, {VERSION}"
-                )
-            if stored.get("name") != name:
-                raise InputError(f"{out} holds the study '{stored.get('name')}'; choose another --out")
+        if (marker := out / MARKER).exists():
+            if (held := name_in(out)) != name:
+                raise InputError(f"{out} holds the study '{held}'; choose another --out")
         elif any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise InputError(f"{out} is not empty and holds no study; choose another --out")
         else:
@@ -79,18 +94,15 @@ def finished(out: Path, run: Run) -> Result | None:
         raise InputError(f"{folder / 'result.json'} is damaged; remove it to repeat the run")
     old, new = _comparable(stored["settings"]), _comparable(run.settings)
     # A key that only one has was added by a later release, with a default that changes nothing.
-    if changed := next((key for key in new if key in old and old[key] != new[key]), None):
-        raise InputError(
-            f"{out} holds runs of '{run.variant}' made with a different {changed}; "
-            "choose another --out, or repeat the first command to resume"
-        )
+    if changed := [key for key in new if key in old and old[key] != new[key]]:
+        raise OtherSettingsError(out, run.variant, changed, str(stored.get("safeflie")))
     return Result(run, folder, stored["metrics"])
 
 
-def earlier_results(out: Path, study: Study) -> list[Result]:
-    """The finished runs in the folder that are not among the study's, as when it was run with other --variants."""
-    asked, results = {folder_of(out, run) for run in study.runs}, []
-    for file in sorted(out.glob("runs/*/*/result.json"), key=lambda file: file.stat().st_mtime_ns):
+def earlier_results(out: Path, runs: Sequence[Run]) -> list[Result]:
+    """The finished runs in the folder that are not among these, as when it was run with other --variants."""
+    asked, results = {folder_of(out, run) for run in runs}, []
+    for file in sorted(out.glob("runs/*/*/result.json")):
         if file.parent in asked or "-attempt-" in file.parent.name or (stored := _read(file)).get("error"):
             continue
         try:
@@ -99,7 +111,22 @@ def earlier_results(out: Path, study: Study) -> list[Result]:
             results.append(Result(run, file.parent, dict(stored["metrics"])))
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{file} is damaged; remove it to repeat the run") from None
-    return results
+    order = _tabled(out)  # a copy of the folder keeps neither its files' order nor their times
+    return sorted(
+        results,
+        key=lambda one: (
+            order.get(spreadsheet_text(one.by_filter()[0].run.variant), len(order)),
+            one.run.repeat,
+        ),
+    )
+
+
+def _tabled(out: Path) -> dict[str, int]:
+    """Each variant's place in the table that was last written."""
+    with suppress(InputError, csv.Error):
+        rows = csv.reader(io.StringIO(read_text(out / "table.csv", MAX_BYTES)))
+        return {row[0]: place for place, row in enumerate(filter(None, rows))}
+    return {}
 
 
 def attempts(out: Path, run: Run) -> list[Path]:
@@ -107,10 +134,13 @@ def attempts(out: Path, run: Run) -> list[Path]:
     return [*folder.parent.glob(f"{folder.name}-attempt-*"), *([folder] if folder.exists() else [])]
 
 
-def cut_short(out: Path, run: Run) -> list[Metrics]:
-    """What is known of each attempt at this run that flew and did not complete."""
-    stored = [_read(file) for folder in attempts(out, run) if (file := folder / "result.json").exists()]
-    return [one["metrics"] for one in stored if one.get("error") and one.get("metrics")]
+def cut_short(out: Path) -> dict[str, list[Metrics]]:
+    """For each variant, what is known of every attempt that flew and did not complete."""
+    lost: dict[str, list[Metrics]] = {}
+    for stored in map(_read, out.glob("runs/*/*/result.json")):
+        if stored.get("error") and stored.get("metrics"):
+            lost.setdefault(str(stored.get("variant")), []).append(stored["metrics"])
+    return lost
 
 
 def begin(out: Path, run: Run) -> Path:
@@ -131,8 +161,9 @@ def record(result: Result) -> None:
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
     plain = json.loads(json.dumps(settings))
     config, files = plain.pop("config", {}), plain.pop("file", {})
+    flights = {"behind": [(name, _comparable(own)) for name, own in plain.pop("behind", ())]}
     config, plain = config and migrate(config), migrate(plain, plain)
-    flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files
+    flat = dotted(plain) | {"room": config.pop("room", None)} | dotted(config) | files | flights
     return {key: value for key, value in flat.items() if key.partition(".")[0] not in _INCIDENTAL}
 
 

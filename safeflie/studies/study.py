@@ -1,7 +1,7 @@
 """What a study is: a list of runs, and their results."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, RunError, nearest
 
 MAX_RUNS = 10_000
+CAUTIOUS = "cautious"  # the outcome of a flight that caution shaped, more than its variant did
 
 Metrics = dict[str, Any]
 Job = Callable[
@@ -47,9 +48,25 @@ class Result:
     error: str | None = None
     bad_input: bool = False  # whether the error lies in what the user gave
 
+    def by_filter(self) -> list["Result"]:
+        """A policy that flew behind several filters has a result for each, with a folder within its own."""
+        run, flights = self.run, self.metrics.get("behind", {})
+        return [
+            Result(
+                replace(run, variant=behind(run.variant, name), swept=run.swept | {"behind": name}),
+                self.folder / f"behind-{number}",
+                metrics,
+            )
+            for number, (name, metrics) in enumerate(flights.items())
+        ] or [self]
+
     def traces(self) -> dict[str, Array]:
         with np.load(self.folder / "traces.npz", allow_pickle=False) as stored:
             return dict(stored)
+
+
+def behind(variant: str, safety_filter: str) -> str:
+    return f"{variant} behind {safety_filter}"
 
 
 def save_traces(folder: Path, **traces: Any) -> None:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import replace_atomically
 from safeflie.core.files.tables import spreadsheet_text
-from safeflie.core.paper.latex import tabular
+from safeflie.core.paper.latex import Cell, tabular
 from safeflie.core.paper.layout import Layout
-from safeflie.studies.study import Groups, Metrics, Result
+from safeflie.studies.study import CAUTIOUS, Groups, Metrics, Result, behind
 
 _VIOLATIONS = ("violations", "wall_violations")
 _WHERE_MEASURED = ("wall_chatter", "wall_input_rate", "steps_per_second")
+_OF_TRAINING = ("steps_to_converge", "converged", "training_violations", "training_seconds")
 TITLES = {
     "input_rate_norm": "rate of change",
     "correction_norm": "magnitude of corrections",
@@ -30,9 +32,17 @@ TITLES = {
 }
 
 
-def usual_metrics(name: str, rows: Sequence[dict[str, Any]]) -> list[str]:
-    """What the tables and the chart of a study show, unless the user chooses."""
-    measured = {metric for row in rows for metric in row["counts"]}
+def shown_metrics(name: str, rows: Sequence[dict[str, Any]], chosen: Sequence[str] = ()) -> list[str]:
+    """What the tables and the chart of a study show."""
+    measured = list(dict.fromkeys(metric for row in rows for metric in row["counts"]))
+    for metric in chosen if rows else ():
+        if metric not in measured:
+            raise InputError(
+                f"--metrics: no run has '{metric}' (did you mean '{nearest(metric, measured)}'?); "
+                f"there are {', '.join(measured)}"
+            )
+    if chosen:
+        return list(dict.fromkeys(chosen))
     if "training_violations" in measured:
         usual = ["return", "rmse", "steps_to_converge", "training_violations", "input_rate_norm"]
     elif name.startswith(("cartpole", "chatter")):
@@ -50,20 +60,28 @@ def group(results: Iterable[Result]) -> Groups:
 
 
 def values_of(results: Iterable[Result], metric: str) -> Array:
-    values = np.array([result.metrics.get(metric) for result in results], float)
+    """Those that count: a cautious flight says nothing of its variant."""
+    counted = [one for one in results if one.metrics.get("outcome") != CAUTIOUS or metric in _OF_TRAINING]
+    values = np.array([result.metrics.get(metric) for result in counted], float)
     return values[np.isfinite(values)]
 
 
 def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> list[dict[str, Any]]:
     """Each variant's medians, with their ranges under `spread`, and under `counts` how many runs have each.
 
-    Flights that were `cut_short` are in no median, but they are the likeliest to have crossed a limit.
+    Flights that were `cut_short` or cautious are in no median, but they are the likeliest to have crossed a limit.
     """
     rows = []
     for name, results in groups.items():
         found = {metric: values_of(results, metric) for metric in _numeric(results)}
-        outcomes = sorted({str(result.metrics.get("outcome")) for result in results})
-        lost = cut_short.get(name, ())
+        ended = [str(result.metrics.get("outcome")) for result in results]
+        outcomes = sorted(set(ended) - {CAUTIOUS})
+        if cautious := ended.count(CAUTIOUS):
+            outcomes.append(f"{cautious} cautious and left out")
+        trained = name.removesuffix(
+            behind("", results[0].run.swept.get("behind", ""))
+        )  # whichever flight it was
+        lost = cut_short.get(name) or cut_short.get(trained, ())
         lost_violations = sum(metrics["violations"] for metrics in lost)
         if lost:
             outcomes.append(f"{len(lost)} cut short with {lost_violations} violations")
@@ -77,8 +95,9 @@ def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> lis
                     for metric, values in found.items()
                 },
                 "violations_total": lost_violations  # a median could hide one
-                + int(sum(values_of(results, key).sum() for key in _VIOLATIONS)),
+                + sum(result.metrics.get(key) or 0 for result in results for key in _VIOLATIONS),
                 "cut_short": len(lost),
+                "cautious": cautious,
                 "outcome": ", ".join(outcomes),
                 "counts": {metric: len(values) for metric, values in found.items()},
                 "spread": {
@@ -91,20 +110,26 @@ def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> lis
     return rows
 
 
+def _figure(row: dict[str, Any], metric: str) -> list[str]:
+    """The median, then its range, then how many runs have it if not all do."""
+    if row.get(metric) is None:
+        return ["–"]
+    middle, low, high = (_rounded(value) for value in (row[metric], *row["spread"][metric]))
+    spread = [f"({low}{' to ' if low[0] == '-' else '–'}{high})"] * (low != high)
+    count = row["counts"][metric]
+    return [middle, *spread] + [f"in {count}"] * (count < row["runs"])
+
+
 def readable(rows: Sequence[dict[str, Any]], shown: Sequence[str]) -> list[tuple[str, ...]]:
     """A header, then each variant's medians with their ranges."""
-
-    def cell(row: dict[str, Any], metric: str) -> str:
-        if row.get(metric) is None:
-            return "-"
-        middle, low, high = (_rounded(value) for value in (row[metric], *row["spread"][metric]))
-        text = middle if low == high else f"{middle} ({low} to {high})"
-        lacking = row["runs"] - row["counts"][metric]
-        return f"{text}; none in {lacking}" if lacking > 0 else text
-
     header = ("variant", "runs", *(TITLES.get(metric, metric) for metric in shown), "outcome")
     body = [
-        (row["name"], str(row["runs"]), *(cell(row, metric) for metric in shown), row["outcome"])
+        (
+            row["name"],
+            str(row["runs"]),
+            *(" ".join(_figure(row, key)) for key in shown),
+            row["outcome"],
+        )
         for row in rows
     ]
     return [header, *body]
@@ -132,18 +157,22 @@ def write_tables(rows: Sequence[dict[str, Any]], results: Sequence[Result], out:
 
 
 def write_latex(rows: Sequence[dict[str, Any]], shown: Sequence[str], layout: Layout, out: Path) -> None:
-    """table.tex has the printed table's medians. Their ranges would not fit a page."""
-    table = [["variant", "runs", "cut short", "violations in all", *(TITLES.get(key, key) for key in shown)]]
+    """table.tex has the printed table, with each range below its median so that it fits a page."""
+    counts = {
+        "runs": "runs",
+        "cut_short": "cut short",
+        "cautious": "cautious",
+        "violations_total": "violations in all",
+    }
+    counts = {key: title for key, title in counts.items() if any(row[key] for row in rows)}
+    table: list[list[Cell]] = [["variant", *counts.values(), *(TITLES.get(key, key) for key in shown)]]
     for row in rows:
-        medians = [
-            "–"
-            if row.get(key) is None
-            else _rounded(row[key]) + f" ({row['counts'][key]})" * (row["counts"][key] < row["runs"])
-            for key in shown
-        ]
-        counts = (str(row[key]) for key in ("runs", "cut_short", "violations_total"))
-        table.append([layout.label(row["name"]), *counts, *medians])
-    note = "Medians over the runs; in brackets, how many runs have the figure if not all do."
+        figures = [_figure(row, key) for key in shown]
+        table.append([layout.label(row["name"]), *(str(row[key]) for key in counts), *figures])
+    note = (
+        'Medians over the runs, with the least and the greatest; "in N" if only N runs have the figure. '
+        "Flights that were cut short or cautious are in no median."
+    )
     with replace_atomically(out / "table.tex") as file:
         file.write(tabular(table, layout.columns, [note]).encode(errors="replace"))
 

@@ -19,6 +19,18 @@ FILTER_VARIANTS: dict[str, dict[str, Any]] = {
     **{f"regularised-M{m}": {"filter.objective": "regularised", "filter.lookahead": m} for m in (2, 5, 10)},
     **{f"M{m}": {"filter.objective": "multi-step", "filter.lookahead": m} for m in (2, 5, 10)},
 }
+# The nonlinear filter's defaults are the papers' cost. The drone's are not: it has its own decay, and prices changes
+# of input while a correction is coming.
+_PAPERS_COST = {"filter.decay": 0.85, "filter.weights": None}
+DRONE_FILTERS: dict[str, dict[str, Any]] = {
+    **{
+        name: variant | _PAPERS_COST | {"filter.smoothing": float(name.startswith("regularised"))}
+        for name, variant in FILTER_VARIANTS.items()
+    },
+    "none": FILTER_VARIANTS["none"],
+    "safeflie-M10": FILTER_VARIANTS["M10"],
+    "smoothed-M10": FILTER_VARIANTS["M10"] | {"filter.smoothing": 1.0},
+}
 
 STANDARD: dict[str, Any] = {
     "train.filter_actions": False,

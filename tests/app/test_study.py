@@ -10,6 +10,7 @@ import pytest
 
 from safeflie.app.cli import studies
 from safeflie.app.session.flying import fly
+from safeflie.logs.reader import read_log
 from safeflie.studies import runner
 from tests.hardware.rig import virtual_drone, wait_for
 
@@ -199,3 +200,17 @@ def test_a_flight_that_is_flown_again_still_counts_its_violations(tmp_path, monk
     request = studies.Request("policies", None, {"task.duration": 1}, 1, policies=["pid"])
     (row,) = studies.conduct(request, tmp_path)["results"]
     assert (row["runs"], row["cut_short"], row["violations_total"]) == (1, 1, 37) and "37" in row["outcome"]
+
+
+def test_a_grid_trains_each_policy_once_and_flies_it_behind_each_filter(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "on_cores", lambda *given, workers: runner.in_turn(*given, lambda _: True))
+    (tmp_path / "grid.yaml").write_text(
+        "run: train\nset: {train.steps: 2000, train.evaluations: 1, task.duration: 1}\n"
+        "variants: {safe: {}}\nbehind: [one-step, M10]\nrepeats: 1"
+    )
+    rows = studies.study(tmp_path / "grid.yaml", tmp_path / "out")["results"]
+    assert [row["name"] for row in rows] == ["safe behind one-step", "safe behind M10"]
+    assert len(list(tmp_path.rglob("policy.safetensors"))) == 1
+    assert [read_log(log).config.filter.lookahead for log in sorted(tmp_path.rglob("flight.mcap"))] == [1, 10]
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    assert studies.study(tmp_path / "grid.yaml", moved)["results"] == rows

@@ -5,7 +5,9 @@ import pytest
 
 from safeflie.app.cli.studies import Request, plan
 from safeflie.core.config.consent import Consent
+from safeflie.core.config.flight import FilterConfig
 from safeflie.core.errors import InputError
+from safeflie.filters.objective import Objective
 from safeflie.studies.cartpole import read_starts
 
 HARDWARE = {"backend": "cflib", "room.min": [-2, -2, 0], "room.max": [2, 2, 2]}
@@ -64,8 +66,14 @@ def test_a_grid_is_every_combination_interleaved_with_files_relative_to_it(tmp_p
         ("grid: {backend: [sim, cflib]}", "must be the same"),
         ("gird: {seed: [1]}", "did you mean 'grid'"),
         (f"grid: {{pid.kp: {list(range(200))}, pid.kd: {list(range(200))}}}", "over the limit"),
+        ("repeats: 2", "nothing varies"),
+        ("behind: [M11]", "unknown variant 'm11'"),
+        ("behind: {a: {seed: 1}}", "only `filter` keys"),
+        ("behind: [M5]\ngrid: {filter.lookahead: [1]}", "`behind` sets it too"),
+        ("variants: {a: {seed: 1}}\ngrid: {seed: [1]}", "both `variants` and `grid`"),
+        ("variants: {a: {pid.kq: 1}}", "a: .*did you mean"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_a_bad_grid_is_refused_before_any_run(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
@@ -96,6 +104,35 @@ def test_a_real_drone_flies_unfiltered_only_with_consent():
     for consent in False, True:
         study = plan(Request("chatter", changes=HARDWARE, consent=Consent(unfiltered=consent)))
         assert any(run.variant == "none" for run in study.runs) == consent
+
+
+def test_named_variants_meet_every_value_and_every_filter(tmp_path):
+    text = "set: {controller: pid}\nvariants: {plain: , Stiff: {pid: {kp: 20}}}\ngrid: {pid.kd: [3]}\n"
+    text += "behind: {short: {filter.lookahead: 2}, open: {filter.enabled: false}}\nrepeats: 1"
+    runs = plan(Request(str(written(tmp_path / "grid.yaml", text)))).runs
+    config = runs[2].settings["config"]
+    assert (len(runs), runs[2].variant) == (4, "Stiff pid.kd=3 behind short")
+    assert runs[2].swept == {"variant": "Stiff", "pid.kd": 3, "behind": "short"}
+    assert (config["pid"]["kp"], config["pid"]["kd"], config["filter"]["lookahead"]) == (20, 3, 2)
+
+
+@pytest.mark.parametrize("name", ["chatter", "cartpole"])
+def test_variants_named_for_the_papers_have_the_papers_cost(name):
+    filters = {
+        run.variant: run.settings.get("config", run.settings)["filter"] for run in plan(Request(name)).runs
+    }
+    weights = 0.85 ** np.arange(10)
+    for variant, tracking, smoothing in (
+        ("one-step", [1], []),
+        ("M10", weights, []),
+        ("regularised-M5", [1], weights[:5]),
+    ):
+        config = FilterConfig(**filters[variant])
+        cost = Objective.from_config(
+            config, *[0.95] * (name == "chatter")
+        )  # the drone has a decay of its own
+        assert (cost.tracking, cost.smoothing) == (pytest.approx(tracking), pytest.approx(smoothing))
+        assert name == "cartpole" or config.smoothing is not None  # which turns off its own smoothing
 
 
 def test_presets_give_way_to_the_users_file(tmp_path):

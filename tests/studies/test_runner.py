@@ -8,10 +8,11 @@ import pytest
 import safeflie
 from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError
+from safeflie.core.paper.layout import Layout
 from safeflie.studies import runner, store
 from safeflie.studies.learning import steps_to_converge
 from safeflie.studies.study import Run, Study, interleave
-from safeflie.studies.summary import group, readable, summarise, write_tables
+from safeflie.studies.summary import group, readable, summarise, write_latex, write_tables
 from safeflie.studies.variants import stored
 from tests.studies.toy import job
 
@@ -90,7 +91,37 @@ def test_the_table_has_medians_and_ranges_and_shows_what_is_missing(tmp_path):
     results[0].metrics.update(value=None, violations=3)
     (row,) = rows = summarise(group(results), {})
     assert (row["value"], row["spread"]["value"], row["violations_total"]) == (4, [1, 9], 3)
-    assert readable(rows, ["value"])[1] == ("a", "4", "4 (1 to 9); none in 1", "completed")
+    assert readable(rows, ["value"])[1] == ("a", "4", "4 (1–9) in 3", "completed")
+
+
+def test_a_cautious_flight_is_in_no_median_but_its_violations_and_its_training_count(tmp_path):
+    results = conduct(toy(4, a_1="work"), tmp_path)
+    results[3].metrics.update(outcome="cautious", violations=2, training_violations=7)
+    (row,) = rows = summarise(group(results), {})
+    assert (row["value"], row["violations_total"], row["training_violations"]) == (1, 2, 7)
+    assert row["outcome"] == "completed, 1 cautious and left out"
+    write_latex(rows, ["value"], Layout(), tmp_path)
+    assert r"a\_1 & 4 & 1 & 2 & \shortstack[r]{1\\(0--4)\\in 3} \\" in (tmp_path / "table.tex").read_text()
+
+
+def test_a_folder_of_0_2_0_redraws_by_its_name_or_by_its_command(tmp_path):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2.0" / "study", tmp_path / "out")
+    before = (out / "runs/pid/0/result.json").read_bytes()
+    report = safeflie.study(out, metrics=["mean_error"], labels={"pid": "PID"})
+    assert r"PID & 1 & 0.00753 \\" in (out / "table.tex").read_text() and (out / "paths.pdf").is_file()
+    again = safeflie.study("policies", out, policies="pid", settings={"task.duration": 1}, repeats=1)
+    assert again["results"] == report["results"] and (out / "runs/pid/0/result.json").read_bytes() == before
+    with pytest.raises(InputError, match=r"different .*task\.duration"):
+        safeflie.study("policies", out, policies="pid", settings={"task.duration": 2})
+    for options, message in ({"metrics": "rms"}, "did you mean 'rmse'"), ({"repeats": 2}, "only redrawn"):
+        with pytest.raises(InputError, match=message):
+            safeflie.study(out, **options)
+
+
+def test_a_copied_folder_keeps_the_order_of_its_table(tmp_path):
+    results = conduct(toy(1, c="work", a="work", b="work"), tmp_path)
+    write_tables(summarise(group(results), {}), results, tmp_path)
+    assert [one.run.variant for one in store.earlier_results(tmp_path, [])] == ["c", "a", "b"]
 
 
 def test_convergence_must_last():

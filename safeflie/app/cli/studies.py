@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from safeflie import __version__
 from safeflie.app.cli.output import notices, progress_bar
 from safeflie.core.config import Config
 from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
@@ -19,8 +20,9 @@ from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_yaml
 from safeflie.core.paper.layout import Layout, parse_labels
 from safeflie.studies import runner, store
-from safeflie.studies.study import Job, Metrics, Result, Run, Study, choose
-from safeflie.studies.summary import group, summarise, usual_metrics, write_latex, write_tables
+from safeflie.studies.study import Job, Metrics, Result, Run, Study, behind
+from safeflie.studies.summary import group, shown_metrics, summarise, write_latex, write_tables
+from safeflie.studies.variants import DRONE_FILTERS
 
 NAMES = (
     "cartpole",
@@ -37,7 +39,7 @@ NAMES = (
 
 @dataclass(frozen=True)
 class Request:
-    name: str  # or the path of a grid
+    name: str  # or the path of a grid, or of a study's folder
     config_file: Path | None = None
     changes: dict[str, Any] = field(default_factory=dict)  # dotted config keys
     repeats: int | None = None
@@ -47,6 +49,7 @@ class Request:
     consent: Consent = field(default_factory=Consent)
     width: int = 2  # of the figures and the LaTeX table, in columns
     labels: Sequence[str] = ()  # VARIANT=TEXT
+    metrics: Sequence[str] = ()  # the columns of the tables
 
     def from_file(self) -> dict[str, Any]:
         return dotted(read_yaml(self.config_file)) if self.config_file else {}
@@ -61,7 +64,7 @@ class Request:
 
 def study(
     name: Path | str,
-    out: Path | str,
+    out: Path | str | None = None,
     *,
     config: Path | str | None = None,
     settings: Mapping[str, Any] | Iterable[str] = (),
@@ -71,8 +74,11 @@ def study(
     starts: Path | str | None = None,
     jobs: int | None = None,
     ray: str | None = None,
+    metrics: Iterable[str] = (),
+    width: int = 2,
+    labels: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Run a study or a grid's file into `out`, and return what `study --json` prints. See docs/studies.md.
+    """Run a study or a grid's file into `out`, or redraw a study's folder. Returns what `study --json` prints.
 
     `config` names a file, and `settings` are changes to it, as a mapping or as KEY=VALUE.
     """
@@ -81,45 +87,68 @@ def study(
     changes = dotted(dict(settings) if isinstance(settings, Mapping) else parse_settings(_several(settings)))
     config_file, starts_file = (None if path is None else Path(path) for path in (config, starts))
     request = Request(
-        str(name), config_file, changes, repeats, _several(variants), starts_file, _several(policies)
+        str(name),
+        config_file,
+        changes,
+        repeats,
+        _several(variants),
+        starts_file,
+        _several(policies),
+        width=width,
+        labels=[f"{key}={text}" for key, text in (labels or {}).items()],
+        metrics=_several(metrics),
     )
-    return conduct(request, Path(out), jobs, ray)
+    return conduct(request, None if out is None else Path(out), jobs, ray)
 
 
 def _several(given: Any) -> list[str]:
     return [str(one) for one in ([given] if isinstance(given, str | Path) else given)]
 
 
-def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | None = None) -> dict[str, Any]:
+def conduct(
+    request: Request, out: Path | None, jobs: int | None = None, ray: str | None = None
+) -> dict[str, Any]:
+    """With no `out`, the request names a study's folder, which is only drawn again."""
     began = time.perf_counter()
-    study = plan(request)
-    layout = Layout(
-        request.width, parse_labels(request.labels, dict.fromkeys(run.variant for run in study.runs))
-    )
-    executor: runner.Executor = _on_drone
-    hardware = any(run.settings.get("config", {}).get("backend") in HARDWARE_BACKENDS for run in study.runs)
-    if hardware and (ray or (jobs or 1) > 1):
-        raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
-    if hardware:
-        from safeflie.hardware.radios import target_of
-
-        target_of(Config(**study.runs[0].settings["config"]))
-    if ray:
-        executor = partial(runner.on_ray, address=ray)
-    elif not hardware:
-        executor = partial(runner.on_cores, workers=jobs or runner.usable_cores())
-
-    progress = progress_bar()  # on hardware each flight shows its own
-    with store.open_folder(out, study.name), nullcontext() if hardware else progress:
-        bar = progress.add_task(study.name, total=len(study.runs))
-
-        def report(result: Result) -> None:
-            progress.advance(bar)
-            if result.error:
-                notices.print(f"failed: {' '.join(result.run.key)}: {result.error}")
-
-        results = runner.run_study(study, out.absolute(), executor, report)
-        rows = _write_up(study, results, out, layout)
+    if out is None:
+        out = Path(request.name)
+        if not (out / store.MARKER).is_file():
+            raise InputError(
+                f"give --out DIR for the results; '{out}' is not the folder of a study to redraw"
+            )
+        if any(
+            (
+                request.config_file,
+                request.changes,
+                request.repeats,
+                request.only,
+                request.starts,
+                request.policies,
+            )
+        ):
+            raise InputError(
+                "a folder is only redrawn, with --metrics, --width and --label; to add runs, name the study"
+            )
+        name, asked = store.name_in(out), []
+    else:
+        study = plan(request)
+        name, asked, executor = study.name, list(study.runs), _executor(study, jobs, ray)
+    with store.open_folder(out, name):
+        results = []
+        try:
+            if asked:
+                _layout(
+                    request, [*asked, *(one.run for one in _all_results(out, asked, []))]
+                )  # before any run
+                results = _run(study, out, executor)
+        except store.OtherSettingsError as error:
+            if error.release == __version__ or {*request.from_file(), *request.changes} & {*error.keys}:
+                raise
+            notices.print(
+                f"notice: {error.found}, by {error.release}. They are redrawn; new runs need another --out"
+            )
+            asked = []
+        rows, shown = _write_up(name, request, asked, results, out)
     if results and all(result.bad_input for result in results):
         raise InputError(f"no run could start: {results[0].error}")
     failed = [
@@ -127,19 +156,47 @@ def conduct(request: Request, out: Path, jobs: int | None = None, ray: str | Non
         for one in results
         if one.error
     ]
-    not_run = len(study.runs) - len(results)
-    notices.print(f"{len(results) - len(failed)} of {len(study.runs)} runs are in {out}")
+    not_run = len(asked) - len(results)
+    notices.print(
+        f"{len(results) - len(failed)} of {len(asked)} runs are in {out}" if asked else f"redrew {out}"
+    )
     if failed or not_run:
         notices.print("the same command again does the rest")
     return {
-        "study": study.name,
+        "study": name,
         "results": rows,
         "failed": failed,
         "not_run": not_run,
-        "shown": usual_metrics(study.name, rows),
+        "shown": shown,
         "seconds": time.perf_counter() - began,
         "out": str(out),
     }
+
+
+def _executor(study: Study, jobs: int | None, ray: str | None) -> runner.Executor:
+    if study.runs[0].settings.get("config", {}).get("backend") in HARDWARE_BACKENDS:
+        from safeflie.hardware.radios import target_of
+
+        if ray or (jobs or 1) > 1:
+            raise InputError("a real drone flies one run at a time; leave out --jobs and --ray")
+        target_of(Config(**study.runs[0].settings["config"]))
+        return _on_drone
+    if ray:
+        return partial(runner.on_ray, address=ray)
+    return partial(runner.on_cores, workers=jobs or runner.usable_cores())
+
+
+def _run(study: Study, out: Path, executor: runner.Executor) -> list[Result]:
+    progress = progress_bar()
+    with nullcontext() if executor is _on_drone else progress:  # on hardware each flight shows its own
+        bar = progress.add_task(study.name, total=len(study.runs))
+
+        def report(result: Result) -> None:
+            progress.advance(bar)
+            if result.error:
+                notices.print(f"failed: {' '.join(result.run.key)}: {result.error}")
+
+        return runner.run_study(study, out.absolute(), executor, report)
 
 
 def _on_drone(job: Job, runs: Sequence[Run], out: Path) -> Iterator[Result]:
@@ -165,20 +222,37 @@ def _fly(consent: Consent, config: Config, log: Path) -> dict[str, Any]:
     return fly_headless(config, log, consent=consent) if config.on_hardware else fly(config, log)
 
 
-def _write_up(study: Study, results: list[Result], out: Path, layout: Layout) -> list[dict[str, Any]]:
+def _all_results(out: Path, asked: Sequence[Run], results: Sequence[Result]) -> list[Result]:
+    return [
+        one
+        for result in (*store.earlier_results(out.absolute(), asked), *results)
+        for one in result.by_filter()
+    ]
+
+
+def _layout(request: Request, runs: Sequence[Run]) -> Layout:
+    names = [run.variant for run in runs]
+    names += [behind(run.variant, name) for run in runs for name, _ in run.settings.get("behind", ())]
+    return Layout(request.width, parse_labels(request.labels, dict.fromkeys(names)))
+
+
+def _write_up(
+    name: str, request: Request, asked: Sequence[Run], results: Sequence[Result], out: Path
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Tables and figures of all that the folder holds. Returns each variant's row, and the metrics shown."""
     from safeflie.studies.figures import Album, draw
 
-    earlier = store.earlier_results(out.absolute(), study)
-    groups = group(results := [*earlier, *results])
-    cut_short: dict[str, list[Metrics]] = {name: [] for name in groups}
-    for run in *study.runs, *(result.run for result in earlier):
-        cut_short.get(run.variant, []).extend(store.cut_short(out, run))
-    rows = summarise(groups, cut_short)
+    groups = group(results := _all_results(out, asked, results))
+    layout = _layout(request, [*asked, *(result.run for result in results)])
+    rows = summarise(groups, store.cut_short(out))
     write_tables(rows, results, out)
+    shown = shown_metrics(name, rows, request.metrics)
+    if cautious := sum(row["cautious"] for row in rows):
+        notices.print(f"notice: the medians leave out {cautious} of the flights, whose outcome is `cautious`")
     if groups:
-        write_latex(rows, shown := usual_metrics(study.name, rows), layout, out)
+        write_latex(rows, shown, layout, out)
         draw(groups, shown, Album(out, layout))
-    return rows
+    return rows, shown
 
 
 def plan(request: Request) -> Study:
@@ -228,7 +302,7 @@ def _plant_study(name: str, request: Request) -> Study:
 
 def _drone_study(name: str, request: Request) -> Study:
     from safeflie.studies import flights, learning
-    from safeflie.studies.grid import grid_configs, read_grid, with_swept_keys
+    from safeflie.studies.grid import grid_study
 
     fly, repeats, only = partial(_fly, request.consent), request.repeats or 5, request.only
     if name in (tasks := {"chatter": flights.PLANAR_TASK, "chatter-slow": flights.SLOW_PLANAR_TASK}):
@@ -237,7 +311,7 @@ def _drone_study(name: str, request: Request) -> Study:
             notices.print(
                 "notice: `none` is left out, because it flies unfiltered; --confirm-unfiltered adds it"
             )
-            only = [variant for variant in flights.CHATTER_VARIANTS if variant != "none"]
+            only = [variant for variant in DRONE_FILTERS if variant != "none"]
         return flights.chatter_study(name, config, request.changes, repeats, only, fly)
     if name == "policies":
         if "controller" in request.changes:
@@ -252,7 +326,4 @@ def _drone_study(name: str, request: Request) -> Study:
     if name in learnings:
         make, presets = learnings[name]
         return make(name, request.config(presets), request.changes, repeats, only, fly)
-    grid = read_grid(path := Path(request.name))
-    configs = choose(grid_configs(path, grid, request.config_file, request.changes), only)
-    over = learning.learning_study if grid.run == "train" else flights.flight_study
-    return with_swept_keys(over(f"grid ({grid.run})", configs, request.repeats or grid.repeats, fly), grid)
+    return grid_study(Path(request.name), request.config_file, request.changes, request.repeats, only, fly)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from textwrap import wrap
 
+Cell = str | list[str]  # one line, or several
+
 _ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -28,14 +30,12 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def tabular(rows: Sequence[Sequence[str]], columns: int = 2, notes: Sequence[str] = ()) -> str:
+def tabular(rows: Sequence[Sequence[Cell]], columns: int = 2, notes: Sequence[str] = ()) -> str:
     """The first row is the header. It is turned on its side if that makes it narrower, for one of `columns`."""
     turned = list(zip(*rows, strict=True))
     if columns == 1 and _width(turned) < _width(rows):
         rows = turned
-    header, *body = (
-        " & ".join(map(_cell if not number else escape, row)) + r" \\" for number, row in enumerate(rows)
-    )
+    header, *body = (" & ".join(map(_stacked, row)) + r" \\" for row in _in_lines(rows))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}",
@@ -51,19 +51,18 @@ def tabular(rows: Sequence[Sequence[str]], columns: int = 2, notes: Sequence[str
     )
 
 
-def _stacked(heading: str) -> list[str]:
+def _in_lines(rows: Sequence[Sequence[Cell]]) -> list[list[list[str]]]:
     """A long heading takes several lines, so that it does not widen its column."""
-    return wrap(heading, 14, break_long_words=False)
+    header, *body = ([[cell] if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return [[wrap(" ".join(heading), 14, break_long_words=False) for heading in header], *body]
 
 
-def _cell(heading: str) -> str:
-    lines = list(map(escape, _stacked(heading)))
-    return r"\shortstack[r]{" + r"\\".join(lines) + "}" if len(lines) > 1 else escape(heading)
+def _stacked(lines: list[str]) -> str:
+    text = r"\\".join(map(escape, lines))
+    return rf"\shortstack[r]{{{text}}}" if len(lines) > 1 else text
 
 
-def _width(rows: Sequence[Sequence[str]]) -> int:
+def _width(rows: Sequence[Sequence[Cell]]) -> int:
     """In letters. The space between two columns is as wide as two."""
-    return sum(
-        2 + max(map(len, [*_stacked(heading), *cells]), default=0)
-        for heading, *cells in zip(*rows, strict=True)
-    )
+    columns = zip(*_in_lines(rows), strict=True)
+    return sum(2 + max((len(line) for cell in cells for line in cell), default=0) for cells in columns)

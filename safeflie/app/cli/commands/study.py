@@ -25,12 +25,12 @@ def command(
         typer.Argument(
             metavar="NAME",
             help="cartpole, chatter, chatter-slow, policies, training, penalties, training-posts, penalties-posts, "
-            "quadrotor, or GRID.yaml.",
+            "quadrotor, or GRID.yaml. Or a study's folder, to redraw it.",
         ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="For the results. A study found there is resumed.")
-    ],
+        Path | None, typer.Option(metavar="DIR", help="For the results. A study found there is resumed.")
+    ] = None,
     config_file: Annotated[
         Path | None, typer.Option("--config", metavar="CONFIG.yaml", help="Settings; see docs/config.md.")
     ] = None,
@@ -58,6 +58,10 @@ def command(
     unfiltered: ConfirmUnfiltered = False,
     seed: Seed = None,
     settings: Settings = None,
+    metrics: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="The tables' columns, named as in runs.csv.", show_default=False),
+    ] = "",
     width: Width = 2,
     labels: Labels = None,
     json: Json = False,
@@ -85,6 +89,7 @@ def command(
         Consent(arm, unfiltered),
         width,
         labels or [],
+        metrics.lower().replace(",", " ").split(),
     )
     with stdout_reserved():
         report = conduct(request, out, jobs, ray)
