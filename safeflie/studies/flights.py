@@ -13,13 +13,13 @@ from safeflie.core.config import Config, override
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.metrics import input_rate_norm
+from safeflie.core.records.outcome import Outcome
 from safeflie.core.records.summary import positions_of
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import Fault, fault_named
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.reader import read_log
 from safeflie.studies.study import (
-    CAUTIOUS,
     CutShortError,
     Metrics,
     Run,
@@ -52,7 +52,7 @@ def flown(fly: Fly, config: Config, folder: Path) -> tuple[Metrics, dict[str, An
     summary = fly(config, folder / "flight.mcap")
     # Without the filter, being stopped at a wall is the result. After any other early end it is flown again.
     at_wall = not config.filter.certifies and Fault.NEAR_WALL in map(fault_named, summary["faults"])
-    if summary["outcome"] not in ("completed", CAUTIOUS) and not at_wall:
+    if summary["outcome"] not in (Outcome.COMPLETED, Outcome.CAUTIOUS) and not at_wall:
         known = {key: summary[key] for key in ("outcome", "violations")}
         why = "; ".join(summary["faults"])
         raise CutShortError(

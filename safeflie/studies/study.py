@@ -11,7 +11,6 @@ from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError, RunError, nearest
 
 MAX_RUNS = 10_000
-CAUTIOUS = "cautious"  # the outcome of a flight that caution shaped, more than its variant did
 
 Metrics = dict[str, Any]
 Job = Callable[

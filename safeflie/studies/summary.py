@@ -14,7 +14,8 @@ from safeflie.core.files.documents import replace_atomically
 from safeflie.core.files.tables import spreadsheet_text
 from safeflie.core.paper.latex import Cell, tabular
 from safeflie.core.paper.layout import Layout
-from safeflie.studies.study import CAUTIOUS, Groups, Metrics, Result, behind
+from safeflie.core.records.outcome import Outcome
+from safeflie.studies.study import Groups, Metrics, Result, behind
 
 _VIOLATIONS = ("violations", "wall_violations")
 _WHERE_MEASURED = ("wall_chatter", "wall_input_rate", "steps_per_second")
@@ -61,7 +62,9 @@ def group(results: Iterable[Result]) -> Groups:
 
 def values_of(results: Iterable[Result], metric: str) -> Array:
     """Those that count: a cautious flight says nothing of its variant."""
-    counted = [one for one in results if one.metrics.get("outcome") != CAUTIOUS or metric in _OF_TRAINING]
+    counted = [
+        one for one in results if one.metrics.get("outcome") != Outcome.CAUTIOUS or metric in _OF_TRAINING
+    ]
     values = np.array([result.metrics.get(metric) for result in counted], float)
     return values[np.isfinite(values)]
 
@@ -75,8 +78,8 @@ def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> lis
     for name, results in groups.items():
         found = {metric: values_of(results, metric) for metric in _numeric(results)}
         ended = [str(result.metrics.get("outcome")) for result in results]
-        outcomes = sorted(set(ended) - {CAUTIOUS})
-        if cautious := ended.count(CAUTIOUS):
+        outcomes = sorted(set(ended) - {Outcome.CAUTIOUS})
+        if cautious := ended.count(Outcome.CAUTIOUS):
             outcomes.append(f"{cautious} cautious and left out")
         trained = name.removesuffix(
             behind("", results[0].run.swept.get("behind", ""))

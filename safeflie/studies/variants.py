@@ -1,17 +1,13 @@
 """Variants as changes to a config, and those that the papers compare."""
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from safeflie.core.config import Config
-from safeflie.core.config.loading import dotted, override, to_plain
+from safeflie.core.config.loading import override, to_plain
+from safeflie.core.config.named_files import named_files
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import check_size
-
-MAX_FILE_BYTES = 1 << 29
 
 FILTER_VARIANTS: dict[str, dict[str, Any]] = {
     "none": {"filter.enabled": False},
@@ -42,14 +38,11 @@ SAFE: dict[str, Any] = {"train.filter_actions": True, "train.safe_reset": True}
 
 def stored(config: Config) -> dict[str, Any]:
     """A run's settings. Files are known by their content, so that resuming notices an edit but not a move."""
-    plain, digests = to_plain(config), {}
-    for key, value in dotted(plain).items():
-        path, _, name = str(value).partition(".py:")
-        path += ".py" if name else ""
-        if os.path.isabs(path) and os.path.isfile(path) and not key.startswith("log."):
-            check_size(Path(path), MAX_FILE_BYTES)
-            digests[key] = hashlib.sha256(Path(path).read_bytes() + name.encode()).hexdigest()
-    return {"config": plain, "file": digests}
+    digests = {
+        key: hashlib.sha256(file.read_bytes() + name.encode()).hexdigest()
+        for key, (file, name) in named_files(config).items()
+    }
+    return {"config": to_plain(config), "file": digests}
 
 
 def seeded(config: Config, repeat: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import yaml
 from pydantic import BaseModel
 
 from safeflie.core.config.migrations import in_todays_keys, migrate
+from safeflie.core.config.named_files import original_or_copy
 from safeflie.core.config.root import BUILT_IN_CONTROLLERS, Config
 from safeflie.core.config.schema import validate
 from safeflie.core.errors import InputError
@@ -102,6 +103,11 @@ def override(config: Config, values: Mapping[str, Any]) -> Config:
     return _anchor(validate(Config, data, "settings"), Path.cwd(), {})
 
 
+def found_from(config: Config, folder: Path) -> Config:
+    """With the copies in a run's `folder` in place of any files that are gone."""
+    return _anchor(config, folder.resolve(), {})
+
+
 def to_plain(settings: BaseModel, only_changes: bool = False) -> dict[str, Any]:
     """Settings as plain data that JSON and YAML can hold."""
     plain: dict[str, Any] = json.loads(settings.model_dump_json(exclude_defaults=only_changes))
@@ -158,7 +164,8 @@ def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix:
         elif str(value).lower() in _NOT_FILES.get(key, ()):
             changes[name] = type(value)(str(value).lower())
         elif isinstance(value, Path) or key == "controller" or (".py:" in str(value) and prefix != "log."):
-            changes[name] = type(value)(others.get(key, folder) / os.path.expanduser(value))
+            path = others.get(key, folder) / os.path.expanduser(value)
+            changes[name] = type(value)(path if key in others else original_or_copy(path, folder, key))
         if isinstance(text := changes.get(name, value), str | Path) and re.search(
             "[\ud800-\udfff]", str(text)
         ):
