@@ -4,8 +4,11 @@ Filtered actions, the correction penalty and the safe reset are those of Pizarro
 Schoellig, "Safety Filtering While Training" (RA-L 2025). The violation penalty is the baseline they compare with.
 """
 
+import shlex
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -16,9 +19,14 @@ from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
 
 MAX_START_TRIES = 10_000
-NEEDS_TORCH = "training needs torch and tensorboard: pip install torch tensorboard"
 
 Start = TypeVar("Start")
+
+
+def check_installed() -> None:
+    if not (find_spec("torch") and find_spec("tensorboard")):
+        command = f"{shlex.quote(sys.executable)} -m pip install torch tensorboard"
+        raise InputError(f"training needs torch, which flying does not. Add it with: {command}")
 
 
 class Outcome(NamedTuple):

@@ -1,12 +1,12 @@
-"""The simulated drones of a run, in two halves, so that a second core can fly one.
+"""The simulated drones of a run, in groups that threads fly side by side. The kernels release the GIL.
 
-Each half has its own random numbers, so a seed gives the same run whether or not there is a second process.
+The groups, and each one's random numbers, follow from the number of drones alone. So a seed gives the same run on
+any number of threads.
 """
 
-import gc
+import math
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,79 +14,38 @@ from safeflie.controllers.network import Layer
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.errors import RunError
-from safeflie.runtime.worker import start_worker
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, Rollout, SafeEnvironment, Tally
 
 
-class _Half:
-    def __init__(self, config: Config, model: DroneModel, count: int, seed: Sequence[int]) -> None:
-        rng = np.random.default_rng(seed)
-        self.drones = Drones(config, model, count, rng, networked=True)
-        self.environment = SafeEnvironment(self.drones, Modifications.from_config(config.train), rng)
-
-    def fly(self, layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
-        self.drones.look_ahead_with(layers)
-        return self.environment.roll_out(layers, noise), self.environment.take_tally()
-
-
-_elsewhere: list[_Half] = []  # in the second process, its half
-
-
-def _prepare_elsewhere(config: Config, model: DroneModel, count: int, seed: Sequence[int]) -> None:
-    _elsewhere.append(_Half(config, model, count, seed))
-    gc.freeze()  # loky collects every second, while the first process waits
-
-
-def _fly_elsewhere(layers: Sequence[Layer], noise: Array) -> tuple[Rollout, Tally]:
-    return _elsewhere[0].fly(layers, noise)
-
-
 class Fleet:
-    """An `Experience`. Close it to end its process."""
+    """An `Experience`."""
 
     def __init__(
-        self, config: Config, model: DroneModel, count: int, seed: Sequence[int], parallel: bool
+        self, config: Config, model: DroneModel, count: int, seed: Sequence[int], threads: int
     ) -> None:
-        second = config, model, count // 2, [*seed, 1]
-        self._worker = None
-        if parallel and count > 1:
-            with suppress(RunError):  # one process gives the same run
-                self._worker = start_worker()
-        self._second = _Half(*second) if self._worker is None and count > 1 else None
-        if self._worker is not None:
-            self._prepared = self._worker.submit(_prepare_elsewhere, *second)
-        try:
-            self._first = _Half(config, model, count - count // 2, [*seed, 0])
-        except BaseException:
-            self.close()
-            raise
-        self.drones = self._first.drones
-        self.count, self.action_size, self.tally = count, self.drones.action_size, Tally()
+        # A step of a group costs some Python whatever its size, so a larger fleet has both more and larger ones.
+        self._shares = np.array_split(np.arange(count), math.isqrt(count // 2) or 1)
+        self._groups = []
+        for number, share in enumerate(self._shares):
+            rng = np.random.default_rng([*seed, number])
+            drones = Drones(config, model, len(share), rng, networked=True)
+            self._groups.append(
+                (drones, SafeEnvironment(drones, Modifications.from_config(config.train), rng))
+            )
+        self.drones, self._threads = drones, threads
+        self.count, self.action_size = count, drones.action_size
 
     def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
-        mine, theirs = np.split(noise, [self.drones.count], axis=1)
-        try:
-            flying = self._worker and self._worker.submit(_fly_elsewhere, layers, theirs)
-            parts = [self._first.fly(layers, mine)]
-            if flying is not None:
-                self._prepared.result()
-                parts.append(flying.result())
-        except BrokenExecutor:
-            raise RunError(
-                "the second process has ended; --resume goes on from the last checkpoint"
-            ) from None
-        if self._second is not None:
-            parts.append(self._second.fly(layers, theirs))
-        rollouts, tallies = zip(*parts, strict=True)
-        self.tally = sum(tallies, self.tally)
-        return Rollout(*(np.concatenate(field, axis=1) for field in zip(*rollouts, strict=True)))
+        def fly(group: tuple[Drones, SafeEnvironment], share: Array) -> Rollout:
+            group[0].look_ahead_with(layers)
+            return group[1].roll_out(layers, noise[:, share])
+
+        with ThreadPoolExecutor(
+            self._threads
+        ) as pool:  # one thread is the caller's, as a user's code expects
+            parts = list((pool.map if self._threads > 1 else map)(fly, self._groups, self._shares))
+        return Rollout(*(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
 
     def take_tally(self) -> Tally:
-        tally, self.tally = self.tally, Tally()
-        return tally
-
-    def close(self) -> None:
-        if self._worker is not None:
-            self._worker.shutdown(kill_workers=True)  # it holds nothing worth waiting for
+        return sum((environment.take_tally() for _, environment in self._groups), Tally())

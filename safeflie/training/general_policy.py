@@ -20,7 +20,7 @@ from safeflie.identification.simulator.model import model_for
 from safeflie.tasks.references import Piecewise, Sinusoid, Stops
 from safeflie.training.episodes import Sum
 from safeflie.training.gradients import HORIZON, axes_of, courses, fly_model, random_errors
-from safeflie.training.networks import Adam, Perceptron, Tensor, torch
+from safeflie.training.networks import Adam, Perceptron, Tensor, descend, torch
 
 HIDDEN, UPDATES, LEARNING_RATE = (40, 40), 4000, 8e-3
 MODELS, COURSES, BATCH = 400, 3000, 96
@@ -137,7 +137,7 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
     network, mixing = Perceptron([general.INPUTS, *HIDDEN, 1], 0.01, rng), tensor(_MIXING.T)
     network.weights[0].data[::2, general.ROOMS] = 0  # half of it begins blind to the walls
     network.weights[0].data[:, len(features.NAMES) :] *= 0.3
-    optimiser, rooms = Adam(network.parameters(), LEARNING_RATE), mixing[general.ROOMS].sum(dim=0)
+    optimiser, rooms = Adam(network.parameters(), fused=True), mixing[general.ROOMS].sum(dim=0)
     asked: list[tuple[Tensor, Tensor]] = []  # each step's features, and the correction to the LQR
     for update in range(updates):
         if (leg := update % LEGS) == 0:
@@ -166,8 +166,8 @@ def make_general_policy(updates: int = UPDATES, seed: int = 0, pool: float = 1.0
         )
         given, corrections = map(torch.stack, zip(*asked, strict=True))
         cost = cost + DASHING * (_astray(given, margins[flying]) * corrections.square()).mean(dim=0)
-        optimiser.rate = LEARNING_RATE * min(update / 50 + 0.02, 1.02 - update / updates)
-        optimiser.descend(100 * cost.mean(), 1.0)
+        rate = LEARNING_RATE * min(update / 50 + 0.02, 1.02 - update / updates)
+        descend(optimiser, 100 * cost.mean(), rate, 1.0)
 
     layers = network.own_layers()
     weights, biases = layers[0]

@@ -15,7 +15,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.training.gradients import HORIZON, axes_of, fly_model, sensitivity
-from safeflie.training.networks import Actor, Adam, Learner, Tensor, nn, torch
+from safeflie.training.networks import Actor, Adam, Learner, Tensor, descend, nn, torch
 from safeflie.training.scaling import Scaling
 
 MEMORY = 50_000  # steps
@@ -31,11 +31,9 @@ class ModelLearner(Learner):
         super().__init__()
         self.settings = settings = config.train.gradient
         self._rng, self._delay, bounds = rng, config.mocap.latency, config.free_space().bounds
-        self.actor, self.updates = (
-            Actor(widths, settings.noise, rng),
-            nn.Buffer(torch.zeros((), dtype=torch.int64)),
-        )
-        self.optimisers = [Adam(self.actor.mean.parameters(), settings.learning_rate)]
+        self.actor = Actor(widths, settings.noise, rng)
+        self.updates = nn.Buffer(torch.zeros((), dtype=torch.int64))
+        self.optimisers = [Adam(self.actor.mean.parameters(), fused=True)]
         self._given = self._axes = axes_of([scaling.model], [scaling.margins])
         self._size = size = self._given.disturbance.shape[-1]
         self._sensitivity, self._walls = sensitivity(size).numpy(), bounds * [-1, 1]
@@ -77,8 +75,8 @@ class ModelLearner(Learner):
         start, course = given[0, ..., :-1], course.contiguous()
         cost = fly_model(self._accelerations, self._axes, start, course, errors, self._delay).cost
         gentler = 0.25 if self.actor.mean.base else 1.0
-        self.optimisers[0].rate = gentler * self.settings.learning_rate * max(1 - progress, 0.03)
-        self.optimisers[0].descend(100 * cost.square().sum(dim=1).sqrt().mean(), MAX_GRADIENT)
+        rate = gentler * self.settings.learning_rate * max(1 - progress, 0.03)
+        descend(self.optimisers[0], 100 * cost.norm(dim=1).mean(), rate, MAX_GRADIENT)
         self.updates.add_(1)
 
     def arrays(self) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""The torch networks that PPO and SAC share, and their state as plain arrays."""
+"""The torch networks that the learners share, and their state as plain arrays."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,16 +10,25 @@ from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import layers_from, tensors_of
 from safeflie.controllers.sums import summed
 from safeflie.core.arrays import Array
-from safeflie.core.errors import InputError, RunError
-from safeflie.training.environment import NEEDS_TORCH
+from safeflie.core.errors import RunError
+from safeflie.training.environment import check_installed
 
-try:
-    import torch
-    from torch import Tensor, nn
+check_installed()
 
-    from safeflie.training.adam import Adam
-except ImportError:
-    raise InputError(NEEDS_TORCH) from None
+import torch  # noqa: E402
+from torch import Tensor, nn  # noqa: E402
+from torch.optim import Adam  # noqa: E402
+
+
+def descend(optimiser: Adam, loss: Tensor, rate: float, longest: float | None = None) -> None:
+    """One step. A gradient whose norm is over `longest` is scaled down to it."""
+    (group,) = optimiser.param_groups
+    group["lr"] = rate
+    optimiser.zero_grad()
+    loss.backward(inputs=group["params"])
+    if longest is not None:
+        nn.utils.clip_grad_norm_(group["params"], longest, foreach=True)
+    optimiser.step()
 
 
 class Perceptron(nn.Module):
@@ -37,8 +46,10 @@ class Perceptron(nn.Module):
         self.base: list[tuple[Tensor, Tensor]] = []  # of a fixed network that this one is added to
 
     def forward(self, values: Tensor) -> Tensor:
-        own = _through(self.pairs, values)
-        return own + _through(self.base, values) if self.base else own
+        return self.own(values) + _through(self.base, values) if self.base else self.own(values)
+
+    def own(self, values: Tensor) -> Tensor:
+        return _through(self.pairs, values)
 
     def build_on(self, layers: Sequence[Layer]) -> None:
         """Learn a correction to this network. It begins at nothing."""
@@ -46,10 +57,6 @@ class Perceptron(nn.Module):
             (torch.tensor(w, dtype=torch.float32), torch.tensor(b, dtype=torch.float32)) for w, b in layers
         ]
         self.weights[-1].data.zero_()
-
-    def live_layers(self) -> list[Layer]:
-        """Its own, in the parameters' memory."""
-        return [(w.detach().numpy(), b.detach().numpy()) for w, b in self.pairs]
 
     def own_layers(self) -> list[Layer]:
         return _arrays(self.pairs)
@@ -91,7 +98,7 @@ class Actor(nn.Module):
 
 
 class Learner(nn.Module):
-    """What PPO and SAC have in common: a policy, and a state to save."""
+    """A policy, its optimisers, and a state to save."""
 
     actor: Actor
     optimisers: list[Adam]
@@ -107,9 +114,8 @@ class Learner(nn.Module):
     def arrays(self) -> dict[str, Array]:
         arrays = {f"network.{name}": value.numpy().copy() for name, value in self.state_dict().items()}
         for number, optimiser in enumerate(self.optimisers):
-            arrays |= {
-                f"optimiser{number}.{key}": value.numpy().copy() for key, value in optimiser.state().items()
-            }
+            for index, state in optimiser.state_dict()["state"].items():
+                arrays |= {f"optimiser{number}.{index}.{name}": state[name].numpy().copy() for name in state}
         return arrays | {
             f"base.{name}": value for name, value in tensors_of(_arrays(self.actor.mean.base)).items()
         }
@@ -126,4 +132,6 @@ class Learner(nn.Module):
             self.actor.mean.build_on(layers_from(base, "the checkpoint", None, None))
         self.load_state_dict(under("network."))
         for number, optimiser in enumerate(self.optimisers):
-            optimiser.load_state(under(f"optimiser{number}."))
+            indices = range(len(optimiser.param_groups[0]["params"]))
+            states = {index: state for index in indices if (state := under(f"optimiser{number}.{index}."))}
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": states})

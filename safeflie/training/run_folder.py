@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,6 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, replace_atomically
 from safeflie.training import progress
 from safeflie.training.checkpoint import ON_DEVICE, Checkpoint, load_checkpoint, save_checkpoint
-from safeflie.training.environment import NEEDS_TORCH
 from safeflie.training.progress import Progress
 
 SETTINGS, CHECKPOINT, POLICY = "settings.yaml", "checkpoint.safetensors", "policy.safetensors"
@@ -35,11 +33,6 @@ _JUDGED_ON: Any = {
     ),
     "train": {"reference"},
 }
-
-
-def check_installed() -> None:
-    if not (find_spec("torch") and find_spec("tensorboard")):
-        raise InputError(NEEDS_TORCH)
 
 
 def check_folder(folder: Path, resume: bool) -> None:

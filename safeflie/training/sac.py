@@ -15,7 +15,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.config.training import SacConfig
 from safeflie.training.environment import Experience
 from safeflie.training.exploration import PersistentNoise
-from safeflie.training.networks import Actor, Adam, Learner, Tensor, nn, torch
+from safeflie.training.networks import Actor, Adam, Learner, Tensor, descend, nn, torch
 from safeflie.training.replay_buffer import ReplayBuffer
 
 ROUND = 32  # steps of each plant between bursts of updates
@@ -60,8 +60,8 @@ class Sac(Learner):
             settings.memory, widths[0], widths[-1], settings.returns, settings.discount
         )
         self.optimisers = [
-            Adam(self.critics.parameters(), settings.learning_rate),
-            Adam([*self.actor.parameters(), self.log_temperature], settings.policy_learning_rate),
+            Adam(self.critics.parameters(), fused=True),
+            Adam([*self.actor.parameters(), self.log_temperature], fused=True),
         ]
         self._followed: Any = list(self.targets.parameters()), list(self.critics.parameters())
         self._noise: PersistentNoise | None = None
@@ -99,7 +99,11 @@ class Sac(Learner):
                 dim=0
             )
             targets = torch.addcmul(rewards * (1 - settings.discount), discounts, following)
-        self.optimisers[0].descend((self.critics(seen, actions) - targets).square().mean())
+        descend(
+            self.optimisers[0],
+            (self.critics(seen, actions) - targets).square().mean(),
+            settings.learning_rate,
+        )
         with torch.no_grad():
             torch._foreach_lerp_(self._followed[0], self._followed[1], TARGET_RATE)
         self.updates.add_(1)
@@ -109,13 +113,10 @@ class Sac(Learner):
         means = actor.mean(seen)
         value = self.critics(seen, means + actor.log_std.exp() * draws[1]).amin(dim=0).mean()
         entropy = (actor.log_std - math.log(settings.noise)).sum()  # less its target
-        beyond = (
-            (means.abs() - 1).clamp(min=0).square().mean()
-        )  # past the limits, the critics have nothing to say
+        beyond = (means.abs() - 1).relu().square().mean()  # past the limits, the critics have nothing to say
         temperature = self.log_temperature.exp().detach()
         loss = beyond - value - temperature * entropy + self.log_temperature * entropy.detach()
-        self.optimisers[1].rate = settings.policy_learning_rate * max(1 - progress, 0.1)
-        self.optimisers[1].descend(loss)
+        descend(self.optimisers[1], loss, settings.policy_learning_rate * max(1 - progress, 0.1))
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | self.replay.arrays()

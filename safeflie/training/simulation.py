@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
 
 from safeflie.controllers.choice import Choice
 from safeflie.controllers.lqr import make_lqr
@@ -19,11 +19,12 @@ from safeflie.core.errors import InputError
 from safeflie.flight.demands import shortfalls
 from safeflie.flight.setup import set_up
 from safeflie.identification.simulator.model import model_for
+from safeflie.training.environment import Tally, check_installed
 from safeflie.training.episodes import Episodes
 from safeflie.training.evaluation import evaluate, simulated
 from safeflie.training.fleet import Fleet
 from safeflie.training.progress import Progress, read_progress
-from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, check_installed, open_run
+from safeflie.training.run_folder import CURVES, POLICY, RunFolder, check_folder, open_run
 from safeflie.training.verdict import against_hovering, likely_causes
 
 ROWS = 200  # of the learning curve, at most about
@@ -42,7 +43,7 @@ def train(
 ) -> dict[str, Any]:
     """Train as `config.train` says, write `out`/policy.safetensors, and return the summary.
 
-    With `parallel`, a second process flies half of the drones. The result is the same. Evaluations on the way fly
+    With `parallel`, a thread for each core flies the drones, to the same result. Evaluations on the way fly
     two laps of a task that repeats itself, or with `whole_trials` all of it.
     """
     began = time.perf_counter()
@@ -51,25 +52,23 @@ def train(
     model = model_for(config)
     count = (config.train.ppo if config.train.algorithm == "ppo" else config.train.sac).environments
     seed = config.seed, len(read_progress(out))  # a resumed run does not fly its first episodes again
-    with closing(Fleet(config, model, count, seed, parallel)) as fleet:
-        set_up(
-            simulated(config, model), model, Choice(make_lqr(model))
-        )  # refuse now what an evaluation would
-        drones = fleet.drones
-        task = drones.episodes.evaluation_task()
-        lacking = shortfalls(config, model, drones.filter, task)
-        for text in lacking:
-            on_notice(text)
-        with open_run(out, config, config.train.algorithm, drones.scaling.info(config), resume) as run:
-            if run.outdated and run.checkpoint.last.steps >= config.train.total_steps:
-                raise InputError(
-                    f"{out} has flown all its steps, so it would learn nothing of the changed settings; raise "
-                    f"train.steps past {run.checkpoint.last.steps:,.0f}, or start a new run with --from {out / POLICY}"
-                )
-            session = _Session(config, model, fleet, run, began, whole_trials)
-            run.begin()
-            summary = session.summary(session.learn(on_progress, interrupted), lacking)
-            run.draw(summary["own_reward"])
+    fleet = Fleet(config, model, count, seed, cpu_count() if parallel else 1)
+    set_up(simulated(config, model), model, Choice(make_lqr(model)))  # refuse now what an evaluation would
+    drones = fleet.drones
+    task = drones.episodes.evaluation_task()
+    lacking = shortfalls(config, model, drones.filter, task)
+    for text in lacking:
+        on_notice(text)
+    with open_run(out, config, config.train.algorithm, drones.scaling.info(config), resume) as run:
+        if run.outdated and run.checkpoint.last.steps >= config.train.total_steps:
+            raise InputError(
+                f"{out} has flown all its steps, so it would learn nothing of the changed settings; raise "
+                f"train.steps past {run.checkpoint.last.steps:,.0f}, or start a new run with --from {out / POLICY}"
+            )
+        session = _Session(config, model, fleet, run, began, whole_trials)
+        run.begin()
+        summary = session.summary(session.learn(on_progress, interrupted), lacking)
+        run.draw(summary["own_reward"])
     return summary
 
 
@@ -98,7 +97,7 @@ class _Session:
             return Ppo(widths, train.ppo, rng) if train.algorithm == "ppo" else Sac(widths, train.sac, rng)
 
         self._learner = make_learner(make, config, self._scaling, checkpoint)
-        self._first_step, self._learning_time = self._steps, 0.0
+        self._first_step, self._learning_time, self._tally = self._steps, 0.0, Tally()
 
     def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:
         train, checkpoint = self._config.train, self._checkpoint
@@ -111,7 +110,8 @@ class _Session:
             self._learner.advance(self._fleet, before / total)
             self._learning_time += time.perf_counter() - began
             layers = self._scaling.to_policy(self._learner.layers())
-            self._steps = int(checkpoint.last.steps) + self._fleet.tally.steps
+            self._tally += self._fleet.take_tally()
+            self._steps = int(checkpoint.last.steps) + self._tally.steps
 
             stopping = interrupted()
             evaluating = self._steps * train.evaluations // total > before * train.evaluations // total
@@ -161,7 +161,7 @@ class _Session:
         }
 
     def _note(self, layers: list[Layer], evaluating: bool, saving: bool) -> Progress:
-        checkpoint, tally = self._checkpoint, self._fleet.take_tally()
+        checkpoint, tally, self._tally = self._checkpoint, self._tally, Tally()
         flight = {"rmse": math.nan, "return": math.nan}
         if evaluating:
             task = self._trial()

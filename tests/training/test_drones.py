@@ -21,11 +21,11 @@ from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
 from safeflie.tasks.references import Ramped
-from safeflie.training.backprop import act
 from safeflie.training.drones import Drones
 from safeflie.training.environment import Modifications, SafeEnvironment
 from safeflie.training.episodes import Episodes, Start, random_reference
 from safeflie.training.twin import matched_to, randomised_drones
+from tests.training.toy import act
 
 GOAL = Path(__file__).parents[2] / "examples" / "goal.yaml"
 

@@ -10,12 +10,12 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.filters.choice import make_filter
 from safeflie.tasks.references import Sinusoid
-from safeflie.training.backprop import act
 from safeflie.training.general_policy import make_general_policy
 from safeflie.training.gradients import _overrun, axes_of, courses, fly_model
 from safeflie.training.model_learner import ModelLearner
 from safeflie.training.networks import torch
 from safeflie.training.scaling import Scaling
+from tests.training.toy import act
 
 REFERENCE = Sinusoid((0, -0.24, 0.74), (0.2, 0.05, 0.02), 1.5).sample(np.arange(400) * 0.02)
 

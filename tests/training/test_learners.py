@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 
 from safeflie.controllers.learning import rescale, unscale
 from safeflie.core.config.training import PpoConfig, SacConfig
-from safeflie.training.backprop import act
 from safeflie.training.environment import Modifications, SafeEnvironment
 from safeflie.training.exploration import PersistentNoise
 from safeflie.training.networks import torch
-from safeflie.training.ppo import Batch, Ppo, actor_gradient, advantages, critic_gradient
+from safeflie.training.ppo import Ppo, advantages
 from safeflie.training.replay_buffer import ReplayBuffer
 from safeflie.training.sac import Sac
 from safeflie.training.scaling import scale_features
-from tests.training.toy import Line
+from tests.training.toy import Line, act
 
 LEARNERS = {
     "ppo": lambda rng: Ppo([1, 16, 1], PpoConfig(discount=0.8, epochs=2, learning_rate=0.02), rng),
@@ -68,12 +67,6 @@ def test_a_restored_learner_goes_on_exactly_as_the_original(name):
     assert not np.array_equal(outcomes[0], saved["network.actor.mean.weights.0"])
 
 
-def test_a_second_thread_changes_no_weight(monkeypatch):
-    alone = trained("ppo", 3).arrays()
-    monkeypatch.setattr("safeflie.training.ppo.WIDE", 0)
-    np.testing.assert_equal(trained("ppo", 3).arrays(), alone)
-
-
 @given(st.integers(0, 1000))
 def test_advantages_are_the_discounted_sums_of_errors_within_an_episode(seed):
     rng = np.random.default_rng(seed)
@@ -124,24 +117,21 @@ def test_the_flying_network_is_the_learners_in_si_units():
     assert rescale(flying, limits)[0][1] == pytest.approx(mean.layers()[0][1], abs=1e-5)
 
 
-@given(st.integers(0, 2**32 - 1), st.sampled_from([[8], [8, 5], [4, 4, 4]]))
-def test_ppos_gradient_is_autograds(seed, hidden):
-    rng = np.random.default_rng(seed)
-    ppo = Ppo([6, *hidden, 2], PpoConfig(), rng)
-    for parameter in ppo.parameters():
-        parameter.data += torch.tensor(rng.normal(0, 0.2, parameter.shape))
-    batch = Batch(*(rng.normal(size=(40, *shape)).astype(np.float32) for shape in [(6,), (2,), (), (), ()]))
-    seen, actions, shift, gains, targets = map(torch.from_numpy, batch)
-    policy = torch.distributions.Normal(ppo.actor.mean(seen), ppo.actor.log_std.exp())
-    now = policy.log_prob(actions).sum(dim=1)
+def test_ppos_gradient_is_that_of_the_papers_objective():
+    rng = np.random.default_rng(0)
+    ppo = Ppo([6, 8, 2], PpoConfig(), rng)
+    seen, actions, shift, gains, targets = (
+        torch.tensor(rng.normal(size=(40, *shape)), dtype=torch.float32)
+        for shape in [(6,), (2,), (), (), (1,)]
+    )
+    now = (
+        torch.distributions.Normal(ppo.actor.mean(seen), ppo.actor.log_std.exp()).log_prob(actions).sum(dim=1)
+    )
     before = now.detach() + 0.3 * shift  # so that about half of the ratios are clipped
     ratio = (now - before).exp()
     objective = torch.minimum(ratio * gains, ratio.clamp(0.8, 1.2) * gains).mean()
-    loss = 0.5 * (ppo.critic(seen)[:, 0] - targets).square().mean() - objective
-
-    batch = batch._replace(log_probabilities=before.numpy() + np.float32(np.log(2 * np.pi)))
-    found = actor_gradient(ppo.actor.log_std.detach().numpy(), ppo.actor.mean.live_layers(), batch, 0.2)
-    found += critic_gradient(ppo.critic.live_layers(), batch)
-    expected = torch.autograd.grad(loss, list(ppo.parameters()))
-    for ours, theirs in zip(found, expected, strict=True):
-        assert ours.dtype == np.float32 and ours == pytest.approx(theirs.numpy(), rel=1e-3, abs=1e-4)
+    theirs = 0.5 * (ppo.critic(seen) - targets).square().mean() - objective
+    ours = ppo.loss(seen, actions, before + np.log(2 * np.pi), gains, targets)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, list(ppo.parameters())) for loss in (ours, theirs))
+    )

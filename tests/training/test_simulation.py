@@ -133,7 +133,7 @@ def test_a_finished_run_is_not_relabelled_for_another_task(copy):
 
 def test_divergence_leaves_the_last_checkpoint(copy, monkeypatch):
     before = (copy / "checkpoint.safetensors").read_bytes()
-    monkeypatch.setattr(Ppo, "_update", lambda ppo, *batch: ppo.actor.mean.weights[0].data.fill_(np.nan))
+    monkeypatch.setattr(Ppo, "loss", lambda ppo, seen, *rest: np.nan * ppo.actor.mean(seen).sum())
     with pytest.raises(RunError, match="diverged"):
         train(small("train.steps=1000000"), copy, resume=True)
     assert (copy / "checkpoint.safetensors").read_bytes() == before

@@ -5,6 +5,12 @@ import numpy as np
 from safeflie.training.environment import Outcome
 
 
+def act(layers, values):
+    for weights, biases in layers[:-1]:
+        values = np.tanh(values @ weights.T + biases)
+    return values @ layers[-1][0].T + layers[-1][1]
+
+
 class Line:
     observation_size = action_size = 1
     LENGTH, STRIDE, GOAL = 20, 0.2, 0.5

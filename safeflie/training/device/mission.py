@@ -31,10 +31,9 @@ from safeflie.flight.tick import Tick
 from safeflie.tasks.task import BEYOND, Task
 from safeflie.training.device.exchange import Kind, Weights
 from safeflie.training.device.link import LearnerLink
-from safeflie.training.environment import certified_start
+from safeflie.training.environment import certified_start, check_installed
 from safeflie.training.episodes import Episodes, Start, scored_from
 from safeflie.training.exploration import PersistentNoise
-from safeflie.training.run_folder import check_installed
 from safeflie.training.scaling import Scaling
 
 SEND_EVERY = 25  # ticks
