@@ -7,4 +7,5 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Records = NDArray[Any]  # a structured array; its dtype is named where it is made

@@ -11,12 +11,12 @@ from safeflie.core.config.loading import parse_settings
 from safeflie.core.drone.model import DroneModel, save_model
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, refuse_existing
-from safeflie.identification.calibration.outcome import surveyed_model, withstood
-from safeflie.identification.calibration.plan import UNFINISHED, kind_for
-from safeflie.identification.fitting.bound import SHORT_FLIGHT
-from safeflie.identification.fitting.flights import Identified, identify_flights, residuals_of
-from safeflie.identification.fitting.proof import as_attacked, prove
-from safeflie.identification.fitting.validation import bound_use, breaks
+from safeflie.identification.calibration.outcome import attack_of, surveyed_model
+from safeflie.identification.calibration.plan import NAMES, UNFINISHED, kind_for
+from safeflie.identification.fitting.checks import bound_use, breaks, residuals_of
+from safeflie.identification.fitting.flights import SHORT_FLIGHT, Identified, identify_flights
+from safeflie.identification.fitting.markers import fit_markers
+from safeflie.identification.fitting.validation import as_attacked, validate
 from safeflie.identification.limits import Envelope
 from safeflie.identification.sources import Source, Sources
 from safeflie.logs.opening import MAX_FILES
@@ -43,11 +43,11 @@ def identify_files(
     reader = Sources(columns)
     logs = reader.open(paths)
     config = _config_for(logs, config_file, settings)
-    sources = reader.read(logs, 1 / config.rate)
+    sources = reader.read(logs, dt := 1 / config.rate)
     if not sources:
         raise InputError("; ".join(reader.skipped[:5]))
     sources = _alike(sources, reader.skipped)
-    others = reader.read(reader.open(tests), 1 / config.rate)
+    others = reader.read(reader.open(tests), dt)
     notices = [notice for source in (*sources, *others) for notice in source.notices]
     result = {
         **dict.fromkeys(("model", "picture", "next")),
@@ -57,22 +57,28 @@ def identify_files(
         "notices": notices,
         "skipped": reader.skipped,
     }
-    report, flights = sources[0].report, [source.flight for source in sources]
+    report, flown = sources[0].report, sources[0].log.model
+    markers, draught = fit_markers([each for source in sources for each in source.flight.stretches], dt)
+    if flown and report and report.kind == "proof":
+        markers = flown.markers
+    sources, others = ([source.without(markers) for source in each] for each in (sources, others))
     try:
         if report and not report.conclusive:
-            raise RunError(f"the {report.kind} flight was cut short; calibrate again")
+            raise RunError(f"the {NAMES[report.kind]} flight was cut short; calibrate again")
         if report and report.kind != "proof" and report.borne is None:
             raise RunError(
                 "the drone did not bear even the gentlest stage. Check propellers, motors and markers"
             )
         if report and report.kind == "survey":
-            save_model(_described(surveyed_model(flights, config), sources), out)
+            model = surveyed_model([source.flight for source in sources], draught, config)
+            save_model(_described(model, sources), out)
             return result | {"next": "range", "model": str(out)}
         found = _identify(sources, config)
     except RunError as error:
         return result | {"reasons": [str(error)]}
 
-    model = _described(found.model, sources)
+    reader.skipped += [f"{name}: {why}" for name, why in found.left_out.items()]
+    model = _described(found.model, [each for each in sources if each.flight.name not in found.left_out])
     if np.isfinite(found.margins[:2]).all():
         save_model(model, out)
         result["model"] = str(out)
@@ -94,7 +100,8 @@ def _config_for(logs: Sequence[FlightLog], config_file: Path | None, settings: S
     if config_file is not None or not own:
         return load_config(config_file, settings)
     flown = Config(airframe=own[0].airframe, rate=own[0].rate, limits=own[0].limits)
-    return override(flown, {"filter.horizon": own[0].filter.horizon} | parse_settings(settings))
+    kept = {"filter.horizon": own[0].filter.horizon, "mocap.accuracy": own[0].mocap.accuracy}
+    return override(flown, kept | parse_settings(settings))
 
 
 def _alike(sources: list[Source], skipped: list[str]) -> list[Source]:
@@ -136,11 +143,11 @@ def _identify(sources: Sequence[Source], config: Config) -> Identified:
         return identify_flights(flights, config)
     if report.kind == "proof":
         if log.model.rate != config.rate:
-            raise InputError(f"{log.path} proves a model of {log.model.rate:g} Hz, and no other rate")
-        return prove(as_attacked(log.model, log.config), flights, withstood(log, report), log.config)
+            raise InputError(f"{log.path} validates a model of {log.model.rate:g} Hz, and no other rate")
+        return validate(as_attacked(log.model, log.config), flights, attack_of(log, report), log.config)
     assert report.borne is not None
     found = identify_flights(flights, config, Envelope(*report.borne))
-    return found if found.model.grounded else found.awaiting_proof()
+    return found if found.model.grounded else found.awaiting_validation()
 
 
 def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
@@ -157,7 +164,7 @@ def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
             "the model is from imported flights, whose delay may lack that of your radio and motion capture"
         )
     earlier = model.sources if report and report.kind == "proof" else ()
-    # Not the drones of the model that was attacked: a proof speaks only for the drone that flew it.
+    # Not the drones of the model that was attacked: a validation speaks only for the drone that flew it.
     drones = {source.drone for source in sources if source.drone}
     return model.model_copy(
         update={
@@ -166,6 +173,7 @@ def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
             "caveats": tuple(caveats),
             "drones": tuple(sorted(drones)),
             "onboard": sources[0].onboard,
+            "gains": sources[0].gains,
         }
     ).sealed()
 
@@ -188,6 +196,7 @@ def _figures(found: Identified, model: DroneModel) -> dict[str, Any]:
         "residual": found.residuals.tolist(),
         "response": [axis.response.model_dump() for axis in model.axes],
         "shaping": model.shaping and model.shaping.model_dump(),
+        "markers": model.markers.model_dump(),
         "proof": model.proof and model.proof.model_dump(),
         "delay": model.delay * model.dt,
         "hover_thrust": model.hover_thrust,
@@ -208,7 +217,7 @@ def _test(found: Identified, source: Source) -> dict[str, Any]:
         "held": bool(np.fmax.reduce(uses) <= 1),
         "breaks": [
             {
-                "t": round(each.t - source.start, 2),
+                "t": round(each.t - source.flight.start, 2),
                 "bound_use": each.bound_use,
                 "after": each.after or otherwise or None,
             }

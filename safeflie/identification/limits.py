@@ -17,6 +17,7 @@ YAW_RATE = 1.2  # rad/s
 VERTICAL_PER_TILT = 4.0  # m/s² for each radian of the tilt limit
 SINKING = 2.0  # m/s²; sinking this hard, the drone still has all of its sideways limit
 CLIMB_LEFT = 0.5  # m/s² that it has left at its sideways limit, most of which the tube needs
+GOOD_CLIMB = 1.7  # m/s²
 SLEW, SLEW_PER_ACCELERATION = 25.0, 5.0  # m/s³, or if that is more, 1/s times the sideways limit
 _GENTLER_SLEWS = 0.68, 0.48  # shares
 _GENTLER = (6.5, 25), (5.0, 25), (5.0, 17), (3.5, 25), (3.5, 17), (3.5, 12), (2.4, 12), (2.4, 8), (1.5, 5)
@@ -52,6 +53,11 @@ class Envelope(NamedTuple):
 def most_lift(hover: float, bias_limits: Sequence[float]) -> float:
     """The thrust cap as an acceleration of the heaviest drone that the bias allows for, m/s²."""
     return GRAVITY * THRUST_CAP / (hover * (1 + bias_limits[2] / GRAVITY))
+
+
+def thrust_reserve(hover: float, least: float, most: float) -> float:
+    """The share of thrust to keep for another mass or battery. A drone that is short of climb keeps less."""
+    return min(max(THRUST_CAP / hover * GRAVITY / (GRAVITY + GOOD_CLIMB) - 1, least), max(most, least))
 
 
 def widest_envelope(

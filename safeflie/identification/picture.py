@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from safeflie.core.arrays import Array
 from safeflie.core.files.documents import create
+from safeflie.identification.fitting.checks import innovations_of
 from safeflie.identification.fitting.flights import Identified
 from safeflie.identification.fitting.response import Motion
-from safeflie.identification.fitting.validation import innovations_of
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
 SHOWN = 20.0  # s of the fit, around its worst moment

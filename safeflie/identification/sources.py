@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from safeflie.core.config.root import SIMULATOR
+from safeflie.core.drone.model import Markers
 from safeflie.core.errors import InputError
 from safeflie.identification.calibration.outcome import report_of, without_broken_off
 from safeflie.identification.calibration.plan import Report
@@ -25,7 +24,6 @@ class Source:
     flight: Flight
     report: Report | None  # of a calibration flight
     digest: str
-    start: float  # s added to its times
 
     @property
     def description(self) -> str:
@@ -47,6 +45,13 @@ class Source:
     @property
     def chip(self) -> str | None:
         return (self.log.summary or {}).get("chip")
+
+    @property
+    def gains(self) -> tuple[tuple[str, float], ...]:
+        return tuple(sorted(dict((self.log.summary or {}).get("gains") or ()).items()))
+
+    def without(self, markers: Markers) -> "Source":
+        return replace(self, flight=self.flight.without(markers))
 
     @property
     def notices(self) -> list[str]:
@@ -93,10 +98,8 @@ class Sources:
         flown = None if report and report.kind == "survey" else log.model
         flight = read_flight(str(log.path), without_broken_off(log.records, report), dt, start, flown)
         check_plausible(flight, dt)
-        if log.metadata.get("tilt_measured") == "false":
-            flight = replace(flight, overshoot=np.nan)
         self._start += log.records["t"][-1] + FLIGHT_SPACING
-        return Source(log, flight, report, digest, start)
+        return Source(log, flight, report, digest)
 
     def _digest(self, log: FlightLog) -> str:
         digest = hashlib.sha256()

@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from safeflie.identification.calibration.plan import NAMES
+
 MOST_BREAKS = 5
 
 
@@ -30,12 +34,14 @@ def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
             ("Bias", _axes(result["bias"], "m/s²")),
             ("Hover thrust", f"{result['hover_thrust']:.1%} of full scale"),
         ]
+        if (rotation := result["markers"]["rotation"]) is not None:
+            angles = "roll {:.1f}°, pitch {:.1f}°, yaw {:.1f}°".format(*np.degrees(rotation))
+            rows.append(("Rigid body", f"{_axes(result['markers']['offset'], 'mm', 1000, 0)}; {angles}"))
         if shaping := result["shaping"]:
             rows.append(("Resonance", f"{shaping['frequency']:.1f} rad/s, damping {shaping['damping']:.2f}"))
         if proof := result["proof"]:
-            rows.append(
-                ("Attack", f"{proof['seconds']:.0f} s, which used {proof['bound_use']:.0%} of this bound")
-            )
+            used = f"an attack of {proof['seconds']:.0f} s used {proof['bound_use']:.0%} of this bound"
+            rows.append(("Validation", used))
         for test in result["tests"]:
             rows += [
                 ("Tested on", test["name"]),
@@ -58,11 +64,11 @@ def identify_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def _verdict(result: Mapping[str, Any]) -> str:
     if result["proved"]:
-        return "proved: can be flown"
+        return "validated: can be flown"
     if result["next"]:
-        return f"not finished: `safeflie calibrate` with this model goes on to the {result['next']} flight"
+        return f"not finished: `safeflie calibrate` with this model goes on to the {NAMES[result['next']]} flight"
     if result["flyable"]:
-        return "can be flown in simulation; on a real drone it only hovers, until `safeflie calibrate` proves a model"
+        return "can be flown in simulation; a real drone only hovers on it, until `safeflie calibrate` validates one"
     return "CANNOT BE FLOWN"
 
 

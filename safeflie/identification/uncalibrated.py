@@ -14,9 +14,10 @@ from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
 from safeflie.core.drone.envelope import restrict
 from safeflie.core.drone.model import AxisModel, Bound, DroneModel, Response, Shaping
 from safeflie.filters.tube.design import NoTubeError
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, flown_costs, with_axis
+from safeflie.identification.fitting.axes import flown_costs, with_axis
 from safeflie.identification.fitting.bound import followed_error, make_observer
 from safeflie.identification.limits import OVERSHOOT, YAW_RATE, Envelope, widest_envelope
+from safeflie.identification.recordings.stretch import SIDEWAYS, VERTICAL
 
 SOURCE = "uncalibrated: conservative defaults for the airframe"
 GENTLE, GENTLE_SPEED = Envelope(2.5, 1.5, 20.0), 1.5  # and m/s

@@ -20,7 +20,7 @@ from safeflie.identification.calibration import mission
 from safeflie.identification.calibration.mission import STAGES, Calibration
 from safeflie.identification.calibration.outcome import report_of
 from safeflie.identification.calibration.plan import Report, calibration_config
-from safeflie.identification.fitting.proof import as_attacked
+from safeflie.identification.fitting.validation import as_attacked
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import read_log

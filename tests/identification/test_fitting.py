@@ -10,9 +10,9 @@ from safeflie.core.errors import InputError
 from safeflie.estimation.estimator import Estimator
 from safeflie.filters.choice import make_filter
 from safeflie.identification.fitting.axes import flown_costs
-from safeflie.identification.fitting.bound import noise_of, replay_observer
+from safeflie.identification.fitting.bound import noise_of
+from safeflie.identification.fitting.checks import bound_use, innovations_of
 from safeflie.identification.fitting.coverage import covered, split
-from safeflie.identification.fitting.validation import bound_use, innovations_of
 from safeflie.identification.limits import Envelope, clip_to_envelope, gentler, most_lift, widest_envelope
 from safeflie.identification.recordings.glitches import remove_glitches
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
@@ -24,6 +24,7 @@ from tests.rough import Rough, flight
 DT = 0.02
 TIMES = DT * np.arange(1000)
 WAVE = np.column_stack([np.sin(2 * TIMES)] * 3)
+UNSEEN = np.full((len(TIMES), 4), np.nan)  # orientations
 
 
 @given(st.floats(0.4, 0.72), st.floats(0.2, 0.95), st.floats(0.01, 0.3))
@@ -61,13 +62,13 @@ def test_noise_is_measured_and_not_taken_for_glitches():
     seen = WAVE + np.random.default_rng(0).normal(0, 0.002, WAVE.shape)
     assert len(remove_glitches(TIMES, seen)[1]) == 0
     seen[1::3] = np.nan
-    assert noise_of([Stretch(seen, 0 * WAVE, 0 * TIMES)], 0, DT) == pytest.approx(0.002, rel=0.15)
+    assert noise_of([Stretch(seen, 0 * WAVE, 0 * TIMES, UNSEEN)], 0, DT) == pytest.approx(0.002, rel=0.15)
 
 
 def test_coverage_is_what_was_held_in_any_level_direction():
     commands = np.clip(2 * WAVE, -0.7, 2) * [0.6, 0.8, 1]
     commands[100] = 9  # one step covers nothing
-    accelerations, _, speeds = covered([Stretch(WAVE * [0.5, 0.1, 0.2], commands, 0 * TIMES)], DT)
+    accelerations, _, speeds = covered([Stretch(WAVE * [0.5, 0.1, 0.2], commands, 0 * TIMES, UNSEEN)], DT)
     assert accelerations == pytest.approx([2, 2, 0.7], abs=0.02)
     assert speeds == pytest.approx([1, 1, 0.4], abs=0.02)
 
@@ -76,7 +77,7 @@ def test_held_out_windows_are_not_fitted_on():
     def judged(windows):
         return {round(w.start / DT) + k for w in windows for k in range(round(SETTLING_TIME / DT), len(w))}
 
-    fitted, held_out = map(judged, split([Stretch(WAVE, WAVE, 0 * TIMES)], DT))
+    fitted, held_out = map(judged, split([Stretch(WAVE, WAVE, 0 * TIMES, UNSEEN)], DT))
     assert not fitted & held_out and len(held_out) > 400 and len(fitted | held_out) == 950
 
 
@@ -88,8 +89,6 @@ def test_the_replay_sees_what_the_flying_estimator_would(model):
         estimator.correct(position[None], np.array([age]))
         live.append(estimator.innovations[0, 0])
         estimator.predict(command + estimator.biases)
-    replayed = replay_observer(stretch, 0, model.dynamics()[0], model.x.observer, model.dt)[0]
-    assert replayed[-300:] == pytest.approx(live[-300:], abs=1e-5)
     assert innovations_of(model, [stretch])[0][-300:, 0] == pytest.approx(live[-300:], abs=1e-5)
 
 

@@ -94,12 +94,12 @@ class Shaping(Section):
 
 
 class Markers(Section):
-    """How the rigid body sits on the drone, beyond `mocap.offset` and `mocap.rotation`. Flights take it out of each pose."""
+    """How the rigid body sits on the drone, beyond `mocap.offset` and `mocap.rotation`. Flights undo it."""
 
     offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """From the centre of mass to the rigid body's origin: forward, left and up, m."""
     rotation: tuple[float, float, float] | None = None
-    """The roll, pitch and yaw that it shows when the drone is level and faces +x, rad. If unknown, the accelerometer tells."""
+    """The roll, pitch and yaw that it shows when the drone is level and faces +x, rad, if they are known."""
 
 
 class Proof(Section):

@@ -1,12 +1,14 @@
-"""What a calibration flight's log leads to: the model for the next flight, or the proved one."""
+"""What a calibration flight's log leads to: the model for the next flight, or the validated one."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
-from safeflie.core.arrays import Records
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.drone.envelope import NoClimbError
 from safeflie.core.drone.model import DroneModel
@@ -16,6 +18,7 @@ from safeflie.identification.calibration.plan import REPORT_FILE, Report
 from safeflie.identification.fitting.axes import with_each
 from safeflie.identification.fitting.flights import hover_and_biases, stretches_of
 from safeflie.identification.fitting.shaping import with_fitted_shaping
+from safeflie.identification.fitting.validation import Attack
 from safeflie.identification.limits import widest_envelope
 from safeflie.identification.recordings.flight import Flight
 from safeflie.identification.uncalibrated import loose_model, with_tubes
@@ -46,14 +49,19 @@ def without_broken_off(records: Records, report: Report | None) -> Records:
     return records
 
 
-def withstood(log: FlightLog, report: Report) -> bool:
+def attack_of(log: FlightLog, report: Report) -> Attack:
     attack = log.records[log.records["phase"] == Phase.HOLD]
-    return report.finished and not ((attack["violation"] == 1) | (attack["bound_use"] > 1)).any()
+    used = float(np.fmax.reduce(attack["bound_use"], initial=0.0))
+    return Attack(report.finished and not (attack["violation"] == 1).any(), used)
 
 
-def surveyed_model(flights: Sequence[Flight], config: Config) -> DroneModel:
-    """For the range flight: this drone's shaping and response, all its authority, and a bound that is still wide."""
-    parts, (hover, _, bias_limits) = stretches_of(flights), hover_and_biases(flights)
+def surveyed_model(flights: Sequence[Flight], draught: Array, config: Config) -> DroneModel:
+    """For the range flight: this drone's markers, shaping and response, all its authority, and a wide bound.
+
+    The survey's own trim also held a tilt of the markers, so the next flight's is taken from the `draught`, m/s².
+    """
+    parts = stretches_of(flights)
+    hover, _, bias_limits = hover_and_biases([replace(flight, trim=draught) for flight in flights])
     try:
         envelope = widest_envelope(config.limits.tilt, hover, bias_limits, config.filter.slew)
     except NoClimbError as error:
@@ -64,5 +72,5 @@ def surveyed_model(flights: Sequence[Flight], config: Config) -> DroneModel:
     )
     # The wide tube leaves less to brake with, so plans need longer to stop from the speed limit.
     horizon = min(math.ceil(10 * (0.7 + 1.7 * config.limits.speed / envelope.sideways)) / 10, 3.0)
-    model = model.model_copy(update={"hover_thrust": hover, "horizon": horizon, "awaits": "range"})
-    return with_tubes(model, config)
+    facts = {"hover_thrust": hover, "horizon": horizon, "markers": flights[0].markers, "awaits": "range"}
+    return with_tubes(model.model_copy(update=facts), config)

@@ -1,7 +1,7 @@
 """Which of a calibration's three flights comes next, and the config that it is flown with.
 
 The survey finds the drone's mass, lags and resonance. The range flight grows to its limits behind the shaper that those
-give. The proof attacks the filter on the model that came of that. Each flight's model says what it `awaits`.
+give. The validation attacks the filter on the model that came of that. Each flight's model says what it `awaits`.
 """
 
 import hashlib
@@ -20,6 +20,7 @@ from safeflie.identification.calibration.space import calibration_arena
 from safeflie.identification.uncalibrated import uncalibrated_model
 
 Kind = Literal["survey", "range", "proof"]
+NAMES = {"survey": "survey", "range": "range", "proof": "validation"}  # as users read what files store
 REPORT_FILE = "calibration.json"
 UNFINISHED = (
     "the model is from a calibration that is not finished; `safeflie calibrate` with it goes on from there"

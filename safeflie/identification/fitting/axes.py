@@ -1,7 +1,6 @@
 """Give a model whose response is fitted its observers, its bounds and a horizon."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from safeflie.core.drone.envelope import input_set, restrict
@@ -9,23 +8,20 @@ from safeflie.core.drone.model import Authority, DroneModel
 from safeflie.filters.tube.cost import Cost, cost_of, cost_with
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.filters.tube.limits import design_tubes
-from safeflie.identification.fitting.bound import Caution, choose_observer, measure_bound
+from safeflie.identification.fitting.bound import (
+    NOISE_SIGMAS,
+    Caution,
+    Replays,
+    choose_observer,
+    measure_bound,
+    noise_of,
+)
 from safeflie.identification.limits import Envelope, gentler
-from safeflie.identification.recordings.stretch import Stretch
+from safeflie.identification.recordings.stretch import COLUMNS, SIDEWAYS, VERTICAL, Stretch
 
 HORIZONS = 1.4, 1.6, 1.8, 2.1, 2.4  # s, tried until a plan can stop from the speed that was covered
 STOPPING_SHARE = 0.9  # of that speed is enough
 TURNING = 1.2  # times the horizon that stops along one axis: in a turn, two axes share the authority
-SIDEWAYS, VERTICAL = 0, 2  # x stands for y too: they are the same drone at another heading
-
-
-def for_axis(stretches: Sequence[Stretch], axis: int) -> list[Stretch]:
-    """Sideways, each stretch a second time with y in the place of x."""
-    turned = (
-        replace(each, positions=each.positions[:, [1, 0, 2]], accelerations=each.accelerations[:, [1, 0, 2]])
-        for each in stretches
-    )
-    return [*stretches, *turned] if axis == SIDEWAYS else list(stretches)
 
 
 def with_axis(model: DroneModel, axis: int, **parts: Any) -> DroneModel:
@@ -43,27 +39,29 @@ def with_each(model: DroneModel, part: str, values: Iterable[Any]) -> DroneModel
 
 
 def bound_axes(
-    model: DroneModel, stretches: Sequence[Stretch], axes: Sequence[int], caution: Caution
+    model: DroneModel, stretches: Sequence[Stretch], cautions: Mapping[int, Caution], accuracy: float
 ) -> tuple[DroneModel, list[Cost], dict[int, str]]:
     """Choose the observers and measure the bounds, from the model's horizon up.
 
-    Returns the model, what each axis's bound costs, and why any of `axes` has none.
+    Returns the model, what each axis's bound costs, and why any of the axes in `cautions` has none.
     """
-    failures = dict.fromkeys(axes, "")
+    for axis in COLUMNS:
+        noise = round(min(NOISE_SIGMAS * noise_of(stretches, axis, model.dt), 0.1), 5)
+        model = with_axis(model, axis, bound=model.axes[axis].bound.model_copy(update={"noise": noise}))
+    failures = dict.fromkeys(cautions, "")
     for horizon in model.horizon, *(longer for longer in HORIZONS if longer > model.horizon):
         model = model.model_copy(update={"horizon": horizon})
         for axis in list(failures):
             try:
-                flown = for_axis(stretches, axis)
-                observer = choose_observer(flown, model, axis, caution)
-                bound = measure_bound(flown, model, axis, observer, caution)
+                replays = Replays(stretches, model, axis, accuracy, cautions[axis])
+                observer = choose_observer(replays)
             except NoTubeError as error:
-                failures[axis] = f"{'vertically' if axis == VERTICAL else 'sideways'}, {error}"
+                failures[axis] = str(error)
                 continue
-            model = with_axis(model, axis, observer=observer, bound=bound)
+            model = with_axis(model, axis, observer=observer, bound=measure_bound(replays, observer))
             del failures[axis]
         level, upright = (
-            cost_of(model, axis, horizon) if axis in axes and axis not in failures else Cost()
+            cost_of(model, axis, horizon) if axis in cautions and axis not in failures else Cost()
             for axis in (SIDEWAYS, VERTICAL)
         )
         too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed

@@ -30,7 +30,7 @@ def covered(stretches: Sequence[Stretch], dt: float) -> tuple[Array, Array, Arra
     """
     commands = np.concatenate([stretch.accelerations for stretch in stretches])
     slews = np.concatenate([np.diff(stretch.accelerations, axis=0) / dt for stretch in stretches])
-    paths = [np.stack([stretch.on_time(axis, dt) for axis in range(3)], axis=1) for stretch in stretches]
+    paths = [stretch.path(dt) for stretch in stretches]
     speeds = np.concatenate(
         [uniform_filter1d(np.diff(path, axis=0) / dt, round(0.12 / dt), 0) for path in paths]
     )

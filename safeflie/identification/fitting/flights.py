@@ -2,27 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.envelope import NoClimbError
-from safeflie.core.drone.model import Authority, AxisModel, Bound, Coverage, DroneModel, Response
+from safeflie.core.drone.model import Authority, AxisModel, Coverage, DroneModel, Response
 from safeflie.core.errors import RunError
 from safeflie.filters.tube.cost import Cost
 from safeflie.filters.tube.design import NoTubeError
-from safeflie.identification.fitting.axes import SIDEWAYS, VERTICAL, bound_axes, for_axis, within_tubes
-from safeflie.identification.fitting.bound import Caution, make_observer, noise_of
+from safeflie.identification.fitting.axes import bound_axes, within_tubes
+from safeflie.identification.fitting.bound import LEAST_BOUND, UNBOUNDED, Caution, make_observer, noise_of
+from safeflie.identification.fitting.checks import explained, fit_errors, residuals_of
 from safeflie.identification.fitting.coverage import covered, split
-from safeflie.identification.fitting.response import fit_responses
-from safeflie.identification.fitting.validation import fit_quality
-from safeflie.identification.limits import OVERSHOOT, Envelope, widest_envelope
+from safeflie.identification.fitting.hardships import with_hardships
+from safeflie.identification.fitting.response import Motion, fit_responses
+from safeflie.identification.limits import OVERSHOOT, Envelope, thrust_reserve, widest_envelope
 from safeflie.identification.recordings.flight import Flight
-from safeflie.identification.recordings.stretch import Stretch
+from safeflie.identification.recordings.stretch import COLUMNS, SIDEWAYS, VERTICAL, Stretch
 
 LEAST_SECONDS = 6.0
 LEAST_COMMAND = 0.5  # m/s² that the flights must reach along an axis
@@ -31,10 +32,21 @@ LEAST_SPEED = 0.1  # m/s left to fly with
 NOISY = 0.002  # m
 DERATING = 0.7  # a few minutes of flight show less of a drone's worst than hours of simulation
 DRIFT = 0.0145  # s; motors wear, and a radio or a network gets busier
-# Of hover thrust, for another battery and its sag. A drone that is short of climb keeps the lesser.
-THRUST_RESERVE, GOOD_CLIMB = (0.05, 0.1), 1.3  # and m/s²
+MOST_DRIFT = 0.2  # share of the acceleration limit; with more, a heavy drone would have no tube
+# Short flights have not met their worst, so there are floors on the bound and on the errors that the observer
+# follows. They are set so that either of two real flights bounds the other, and fall with the square of the time.
+SHORT_FLIGHT = 20.0  # s, up to which they apply in full
+SHORT_BOUND = 0.031  # m
+SHORT_ERRORS = 0.24  # share of the acceleration limit
+# Ordinary flights hardly climb. They are given this speed along z, m/s, for an observer that also follows what an
+# error of so much drag, 1/s, would add at that speed.
+USUAL_CLIMB, DRAG_DOUBT = 1.0, 0.15
+LASTING = 0.15  # s over which an error is smoothed to find the flights that leave no tube
+AT_FAULT = 0.8  # of the worst flight's error
+THRUST_RESERVE = 0.05, 0.1  # of hover thrust, at least and at most, for another battery and its sag
 TRIM_RESERVE = 0.3  # m/s², for a draught or another trim
 UNSHAPED_OVERSHOOT, UNKNOWN_OVERSHOOT = 1.1, 1.2
+_NAMES = {SIDEWAYS: "sideways", VERTICAL: "vertically"}
 _FLY_MORE = "Fly `safeflie calibrate`, or add livelier flights"
 
 
@@ -46,12 +58,13 @@ class Identified:
     parts: list[Stretch]
     held_out: list[Stretch]
     accuracy: float  # m, of the positions
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the flight's name
 
     @property
     def margins(self) -> Array:
         return np.array([cost.margin for cost in self.costs]) + self.accuracy
 
-    def awaiting_proof(self) -> "Identified":
+    def awaiting_validation(self) -> "Identified":
         return replace(self, model=self.model.model_copy(update={"awaits": "proof"}))
 
 
@@ -66,44 +79,82 @@ def stretches_of(flights: Sequence[Flight]) -> list[Stretch]:
 
 
 def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope | None = None) -> Identified:
-    """The flights share one shaping. `borne` is the most that a calibration found the drone to bear."""
+    """The flights share one shaping. `borne` is the most that a calibration found the drone to bear.
+
+    Flights whose errors leave no tube are left out, the worst first, if the others then have one.
+    """
+    left_out: dict[str, str] = {}
+    of_all, lacking = _identify(flights, config, borne)
+    found = of_all
+    while lacking:
+        faults = {flight.name: _worst_error(found.model, flight, lacking) for flight in flights}
+        worst = max(size for size, _ in faults.values())
+        left_out |= {name: why for name, (size, why) in faults.items() if size >= AT_FAULT * worst}
+        flights = [flight for flight in flights if flight.name not in left_out]
+        if sum(flight.seconds for flight in flights) < LEAST_SECONDS:
+            return of_all
+        found, lacking = _identify(flights, config, borne)
+    gained = len(found.model.grounded) < len(of_all.model.grounded)
+    return replace(found, left_out=left_out) if gained else of_all
+
+
+def _identify(
+    flights: Sequence[Flight], config: Config, borne: Envelope | None
+) -> tuple[Identified, list[int]]:
+    """And the axes along which no tube exists."""
     dt, parts = 1 / config.rate, stretches_of(flights)
     fitted, held_out = split(parts, dt)
-    responses, delay = fit_responses(fitted, dt)
-    model = _unbounded_model(flights, parts, responses, delay, borne, config)
+    model = _unbounded_model(flights, parts, *fit_responses(fitted, dt, flights[0].shaping), borne, config)
     assert model.covered is not None
 
     reasons = {VERTICAL: model.grounded[0]} if model.grounded else {}
-    for axis, name in (SIDEWAYS, "sideways"), (VERTICAL, "vertically"):
-        _, explained = fit_quality(for_axis(held_out, axis), axis, responses[axis], delay, dt)
-        if why := _unfit(
-            model.covered.acceleration[axis], explained, noise_of(for_axis(parts, axis), axis, dt)
-        ):
+    for axis, name in _NAMES.items():
+        reached, noise = model.covered.acceleration[axis], noise_of(parts, axis, dt)
+        if why := _unfit(reached, explained(model, held_out, axis), noise):
             reasons.setdefault(axis, f"{name}, {why}")
-    sought = [axis for axis in (SIDEWAYS, VERTICAL) if axis not in reasons]
-    model, costs, failures = bound_axes(model, parts, sought, Caution(DERATING, model.covered.seconds, DRIFT))
-    grounded = [
-        *reasons.values(),
-        *(f"{why}. {_remedy(model.axes[axis].authority)}" for axis, why in failures.items()),
+    cautions = {axis: _caution(model, axis) for axis in COLUMNS if axis not in reasons}
+    model, costs, failures = bound_axes(model, with_hardships(parts, dt), cautions, config.mocap.accuracy)
+    grounded, lacking = list(reasons.values()), list(failures)
+    grounded += [
+        f"{_NAMES[axis]}, {why}. {_remedy(model.axes[axis].authority)}" for axis, why in failures.items()
     ]
     if not grounded:
         try:
             model, costs = within_tubes(model, config.limits.tilt)
         except NoTubeError as error:
-            grounded.append(f"{error}. {_remedy(model.z.authority)}")
+            grounded, lacking = [f"{error}. {_remedy(model.z.authority)}"], list(COLUMNS)
     if any(cost.speed < LEAST_SPEED for cost in costs):
         grounded.append(
             f"the flights are too tame: the errors use up the speed that they reached. {_FLY_MORE}"
         )
     model = model.model_copy(update={"grounded": tuple(grounded)})
-    return Identified(model, costs, residuals_of(model, held_out), parts, held_out, config.mocap.accuracy)
+    residuals = residuals_of(model, held_out)
+    return Identified(model, costs, residuals, parts, held_out, config.mocap.accuracy), lacking
 
 
-def residuals_of(model: DroneModel, stretches: Sequence[Stretch]) -> Array:
-    fits = (
-        fit_quality(stretches, axis, model.axes[axis].response, model.delay, model.dt) for axis in range(3)
+def _caution(model: DroneModel, axis: int) -> Caution:
+    assert model.covered is not None
+    authority, shortness = model.axes[axis].authority, min(SHORT_FLIGHT / model.covered.seconds, 1.0) ** 2
+    # A lag that is off errs by as much of the slew.
+    drifting = min(DRIFT * authority.slew, MOST_DRIFT * authority.acceleration)
+    return Caution(
+        DERATING,
+        spare=DRAG_DOUBT * max(model.speeds[axis] - model.covered.speed[axis], 0),
+        least_error=max(SHORT_ERRORS * shortness * authority.acceleration, drifting),
+        least_bound=max(SHORT_BOUND * shortness, LEAST_BOUND),
     )
-    return np.array([residual for residual, _ in fits])
+
+
+def _worst_error(model: DroneModel, flight: Flight, axes: Sequence[int]) -> tuple[float, str]:
+    """A flight's largest lasting error along these axes, m/s², and the same in words."""
+    found = []
+    for axis in axes:
+        for column in range(3)[COLUMNS[axis]]:
+            motion = Motion(flight.stretches, column, model.dt, LASTING)
+            errors = np.abs(fit_errors(model, motion))
+            found.append((errors.max(), motion.times[errors.argmax()] - flight.start, "xyz"[column]))
+    size, time, name = max(found)
+    return size, f"its error of {size:.2f} m/s² along {name}, at {time:.1f} s, leaves no tube"
 
 
 def hover_and_biases(flights: Sequence[Flight]) -> tuple[float, Array, list[float]]:
@@ -111,7 +162,7 @@ def hover_and_biases(flights: Sequence[Flight]) -> tuple[float, Array, list[floa
     hovers = [flight.hover for flight in flights]
     hover = (min(hovers) + max(hovers)) / 2
     trim, spread = np.abs([flight.trim for flight in flights]).max(), max(hovers) / hover - 1
-    reserve = np.clip(THRUST_CAP / max(hovers) * GRAVITY / (GRAVITY + GOOD_CLIMB) - 1, *THRUST_RESERVE)
+    reserve = thrust_reserve(max(hovers), *THRUST_RESERVE)
     biases = np.array([trim, trim, GRAVITY * spread])
     limits = np.minimum(biases + [TRIM_RESERVE, TRIM_RESERVE, GRAVITY * reserve], 5).round(3)  # noqa: RUF005
     return round(float(np.clip(hover, 0.11, 1.2)), 5), biases.round(3), limits.tolist()
@@ -152,7 +203,7 @@ def _unbounded_model(
         name: AxisModel(
             response=response,
             observer=make_observer(5.0, 0.1, 25, bias_limit, dt),
-            bound=Bound(innovation=0.5, noise=0.1, speed=5),
+            bound=UNBOUNDED,
             authority=authority,
         )
         for name, response, bias_limit, authority in zip(
@@ -166,10 +217,11 @@ def _unbounded_model(
         hover_thrust=hover,
         overshoot=overshoot_of(flights),
         speed=min(speeds[0], 20),
-        vertical_speed=min(speeds[2], 20),
+        vertical_speed=min(speeds[2] if borne else max(speeds[2], min(speeds[0], USUAL_CLIMB)), 20),
         sideways=sideways,
         yaw_rate=min(math.floor(100 * max(flight.yaw_rate for flight in flights) + 1e-6) / 100, 10),
         shaping=flights[0].shaping,
+        markers=flights[0].markers,
         horizon=config.filter.horizon,
         covered=Coverage(
             seconds=round(dt * sum(map(len, parts)), 1),

@@ -1,80 +1,71 @@
-"""Hold a model against stretches of flight: how well it fits, and how much of its bound they use."""
+"""What an attack on the filter says of its model. One that withstood it flies as it is; any other is attacked again."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import numpy as np
+from safeflie.core.config import Config
+from safeflie.core.drone.model import DroneModel, Proof
+from safeflie.filters.tube.design import NoTubeError
+from safeflie.identification.fitting.axes import bound_axes, lowered, with_axis, within_tubes
+from safeflie.identification.fitting.bound import Caution, followed_error
+from safeflie.identification.fitting.checks import residuals_of
+from safeflie.identification.fitting.flights import DERATING, Identified, overshoot_of
+from safeflie.identification.fitting.hardships import with_hardships
+from safeflie.identification.limits import Envelope, widest_envelope
+from safeflie.identification.recordings.flight import Flight
+from safeflie.identification.recordings.stretch import COLUMNS, VERTICAL, Stretch
 
-from safeflie.core.arrays import Array
-from safeflie.core.drone.model import DroneModel, Response
-from safeflie.estimation.estimator import Estimator
-from safeflie.identification.fitting.response import Motion
-from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
-
-LEAD = 0.8  # s before a break in which its cause is sought
-SPEED_SPAN = 4  # steps over which a speed is measured
-CLEARLY_OVER = 1.1  # a drone's own mass makes its commands a little larger or smaller than they were meant
+MOST_BOUND_USE = 0.9  # past which a flight turns cautious
+_ADVICE = "Check propellers, motors and markers, lighten the drone or lower limits.tilt, and calibrate again"
 
 
-class Break(NamedTuple):
-    t: float  # s
+class Attack(NamedTuple):
+    borne: bool  # it ran to its end inside every limit
     bound_use: float
-    after: str  # what the filter would not have allowed just before it, or nothing
 
 
-def fit_quality(
-    stretches: Sequence[Stretch], axis: int, response: Response, delay: int, dt: float
-) -> tuple[float, float]:
-    """The RMS error of the modelled acceleration, m/s², and the share of the measured variance that it explains."""
-    motion = Motion(stretches, axis, dt)
-    squared = np.mean((motion.predicted(response, delay) - motion.acceleration) ** 2)
-    return float(np.sqrt(squared)), float(1 - squared / (motion.acceleration.var() + 1e-12))
+def as_attacked(model: DroneModel, config: Config) -> DroneModel:
+    """Cut to the limits of the flight that attacked it, since nothing beyond them was put to the test."""
+    tilt, speed, slew = config.limits.tilt, config.limits.speed, config.filter.slew or math.inf
+    widest = widest_envelope(
+        tilt, model.hover_thrust, [axis.observer.bias_limit for axis in model.axes], slew
+    )
+    own = Envelope.of(model)
+    if (flown := Envelope(*map(min, own, widest))) != own:
+        model = lowered(model, flown)
+    upright = model.z.authority.model_copy(update={"slew": min(model.z.authority.slew, slew)})
+    return with_axis(model, VERTICAL, authority=upright).model_copy(update={"speed": min(model.speed, speed)})
 
 
-def innovations_of(model: DroneModel, stretches: Sequence[Stretch]) -> list[Array]:
-    """What a flight's estimator would have seen along each stretch, (steps, 3) m."""
-    estimator, settling = Estimator(model), round(SETTLING_TIME / model.dt)
-    whole = np.ascontiguousarray
-    return [
-        estimator.replay(whole(each.positions), whole(each.ages), whole(each.accelerations), settling)[0]
-        for each in stretches
-    ]
-
-
-def bound_use(model: DroneModel, stretches: Sequence[Stretch]) -> Array:
-    """The largest innovation over its bound, on each axis. The promise needs at most 1."""
-    largest = np.fmax.reduce(np.abs(np.concatenate(innovations_of(model, stretches))), initial=0.0)
-    return largest / _bounds(model)
-
-
-def breaks(model: DroneModel, stretches: Sequence[Stretch]) -> Iterator[Break]:
-    """Each time that the bound broke after holding for a while."""
-    lead = round(LEAD / model.dt)
-    for stretch, innovations in zip(stretches, innovations_of(model, stretches), strict=True):
-        uses = np.nan_to_num(np.abs(innovations) / _bounds(model)).max(axis=1)
-        beyond = np.flatnonzero(uses > 1)
-        for steps in filter(len, np.split(beyond, 1 + np.flatnonzero(np.diff(beyond) > lead))):
-            before = stretch.cut(max(steps[0] - lead, 0), steps[0] + 1, model.dt)
-            yield Break(stretch.start + steps[0] * model.dt, float(uses[steps].max()), _excess(model, before))
-
-
-def _bounds(model: DroneModel) -> Array:
-    return np.array([axis.bound.innovation for axis in model.axes])
-
-
-def _excess(model: DroneModel, stretch: Stretch) -> str:
-    """What in it the filter would not have allowed, or nothing."""
-    commands, dt = stretch.accelerations, model.dt
-    travel = [np.diff(stretch.on_time(axis, dt)[::SPEED_SPAN]) / (SPEED_SPAN * dt) for axis in range(3)]
-    shares = {
-        "an acceleration": max(
-            (np.abs(commands) / model.accelerations).max(),
-            np.hypot(*commands.T[:2]).max() / (model.sideways or np.inf),
-        ),
-        "a slew": (
-            np.abs(np.diff(commands, axis=0)) / dt / [axis.authority.slew for axis in model.axes]
-        ).max(),
-        "a speed": (np.abs(travel).max(axis=1) / model.speeds).max(),
+def validate(model: DroneModel, flights: Sequence[Flight], attack: Attack, config: Config) -> Identified:
+    """`model` was flown with `config` in the first of the flights."""
+    parts = [stretch for flight in flights for stretch in flight.stretches]
+    facts: dict[str, Any] = {
+        "awaits": None,
+        "grounded": (f"the filter did not withstand the attack. {_ADVICE}",),
     }
-    kind = max(shares, key=lambda name: shares[name])
-    return f"{kind} of {shares[kind]:.0%} of its limit" if shares[kind] > CLEARLY_OVER else ""
+    if attack.borne and attack.bound_use <= MOST_BOUND_USE:
+        proof = Proof(seconds=round(flights[0].seconds, 1), bound_use=round(attack.bound_use, 3))
+        facts = {"awaits": None, "proof": proof}
+    elif model.awaits == "proof":
+        with suppress(NoTubeError):
+            wider = model.model_copy(update={"overshoot": max(model.overshoot, overshoot_of(flights))})
+            wider = _widened(wider, parts, config.mocap.accuracy)
+            model = within_tubes(wider, config.limits.tilt, skip=not attack.borne)[0]
+            facts = {"awaits": "last-proof"}
+    model, costs = within_tubes(model, config.limits.tilt)
+    return Identified(
+        model.model_copy(update=facts), costs, residuals_of(model, parts), parts, parts, config.mocap.accuracy
+    )
+
+
+def _widened(model: DroneModel, stretches: Sequence[Stretch], accuracy: float) -> DroneModel:
+    """With observers and bounds for these flights, and no less than before. Where no tube exists, as before."""
+    cautions = {
+        axis: Caution(DERATING, 0, followed_error(given.observer, model.dt), given.bound.innovation)
+        for axis, given in enumerate(model.axes)
+        if axis in COLUMNS
+    }
+    return bound_axes(model, with_hardships(stretches, model.dt), cautions, accuracy)[0]

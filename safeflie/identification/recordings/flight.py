@@ -1,7 +1,7 @@
 """From a flight's records to stretches at the loop's rate, with its hover thrust and steady bias taken out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -9,15 +9,15 @@ from scipy.ndimage import median_filter
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.command import to_acceleration
-from safeflie.core.drone.model import DroneModel, Shaping
+from safeflie.core.drone.model import DroneModel, Markers, Shaping
 from safeflie.core.errors import InputError
-from safeflie.core.geometry.rotations import tilt_of, yaw_of
+from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import kernel
 from safeflie.core.records.fields import Phase, columns
 from safeflie.identification.recordings.glitches import remove_glitches
 from safeflie.identification.recordings.stretch import Stretch
 
-MAX_GAP = 0.12  # s without a pose or a command; a longer one ends a stretch
+MAX_GAP, MAX_OCCLUSION = 0.12, 0.5  # s without a command, and without a pose; a longer one ends a stretch
 LEAST_STRETCH = 3.0  # s
 ATTITUDE_GLITCH = 0.04  # s for which a wrong tilt is ignored; a wrong heading, twice that
 TYPICAL_DRAG = 0.4  # 1/s, for the small share of drag in a flight's mean acceleration
@@ -31,11 +31,24 @@ class Flight:
     headings: Sequence[Array]  # rad, at each step of each stretch
     hover: float  # fraction of full thrust
     trim: Array  # (2,) m/s² that had to be commanded along x and y to stay in place
-    overshoot: float  # the largest tilt reached over the largest commanded; NaN if it was not measured
+    steepest: float  # rad, the largest tilt that was commanded
     glitches: Array  # m, the size of each
     seconds: float  # in the stretches
     shaping: Shaping | None  # that the stretches' accelerations had yet to pass
     yaw_rate: float  # rad/s, the fastest that was commanded
+    start: float  # s added to its times
+    markers: Markers = field(default_factory=Markers)  # that have been taken out of its poses
+
+    @property
+    def overshoot(self) -> float:
+        """The largest tilt reached over the largest commanded; NaN if it was not measured."""
+        rows = 2 * round(ATTITUDE_GLITCH * sum(map(len, self.stretches)) / self.seconds) + 1
+        sines = (np.hypot(*stretch.orientations.T[:2]) for stretch in self.stretches)
+        steepest = np.max([median_filter(each, rows).max() for each in sines])
+        return float(2 * np.arcsin(np.minimum(steepest, 1)) / max(self.steepest, 0.1))
+
+    def without(self, markers: Markers) -> "Flight":
+        return replace(self, stretches=[each.without(markers) for each in self.stretches], markers=markers)
 
 
 def read_flight(
@@ -54,19 +67,22 @@ def read_flight(
     arrivals = records["t"] - (records["clock"] - records["pose_time"])
     seen = np.flatnonzero(np.isfinite(arrivals + poses.sum(axis=1)))
     seen = seen[np.diff(np.maximum.accumulate(arrivals[seen]), prepend=-np.inf) > 1e-6]
-    runs = np.split(seen, 1 + np.flatnonzero(np.diff(arrivals[seen]) > MAX_GAP))
+    spells = np.cumsum(np.diff(records["t"], prepend=0) > MAX_GAP)
+    ends = (np.diff(arrivals[seen]) > MAX_OCCLUSION) | (np.diff(spells[seen]) > 0)
+    runs = np.split(seen, 1 + np.flatnonzero(ends))
     runs = [run for run in runs if len(run) > 20 and np.ptp(arrivals[run]) >= LEAST_STRETCH]
     if not runs:
         raise InputError(f"{name}: the drone is never in the air, and seen, for {LEAST_STRETCH:g} s on end")
 
-    yaws, tilts = _attitude(records)
+    quaternions = _orientations(records)
+    yaws = _headings(records)
     shaping = None if flown is None else flown.shaping
     pushes = _before_shaping(records, flown.hover_thrust) if flown and shaping else _in_world(commands, yaws)
     stretches, headings, glitches = [], [], []
     for run in runs:
         positions, sizes = remove_glitches(arrivals[run], poses[run])
         rows = slice(run[0], run[-1] + 1)
-        stretch = _resample(records["t"][rows], pushes[rows], arrivals[run], positions, dt)
+        stretch = _resample(records[rows], pushes[rows], arrivals[run], positions, quaternions[run], dt)
         headings.append(
             np.interp(stretch.start + dt * np.arange(len(stretch)), records["t"][rows], yaws[rows])
         )
@@ -85,8 +101,7 @@ def read_flight(
     stretches = [
         replace(stretch, accelerations=stretch.accelerations / hover - offset) for stretch in stretches
     ]
-    commanded = np.arctan2(np.hypot(pushes[:, 0], pushes[:, 1]), pushes[:, 2]).max()
-    overshoot = tilts.max() / max(commanded, 0.1) if len(tilts) else np.nan
+    steepest = np.arctan2(np.hypot(pushes[:, 0], pushes[:, 1]), pushes[:, 2]).max()
     turning = float(np.fmax.reduce(np.abs(records["yaw_rate_command"]), initial=0.0))
     return Flight(
         name,
@@ -94,11 +109,12 @@ def read_flight(
         headings,
         hover,
         offset[:2],
-        overshoot,
+        steepest,
         np.concatenate(glitches),
         seconds,
         shaping,
         turning,
+        start,
     )
 
 
@@ -109,46 +125,50 @@ def _before_shaping(records: Records, hover: float) -> Array:
     return hover * (1 - biases[:, 2:] / GRAVITY) * pushes
 
 
-def _resample(times: Array, pushes: Array, arrivals: Array, positions: Array, dt: float) -> Stretch:
+def _orientations(records: Records) -> Array:
+    """A row without one has the last before it, or else the first. All NaN if none tells of a tilt."""
+    quaternions = np.stack([records[f"pose_q{part}"] for part in "xyzw"], axis=1)
+    seen = np.isfinite(quaternions.sum(axis=1))
+    if not quaternions[seen, :2].any():
+        return np.full_like(quaternions, np.nan)
+    return quaternions[np.maximum.accumulate(np.where(seen, np.arange(len(seen)), seen.argmax()))]
+
+
+def _resample(
+    records: Records, pushes: Array, arrivals: Array, positions: Array, orientations: Array, dt: float
+) -> Stretch:
     """What a loop at this rate would have seen: the newest pose, and the mean command over the step after it."""
+    times = records["t"]
     grid = times[0] + dt * np.arange(int((times[-1] - times[0]) / dt + 1e-6) + 1)
     impulses = np.vstack([np.zeros(3), np.cumsum(pushes[:-1] * np.diff(times)[:, None], axis=0)])
     means = np.stack([np.diff(np.interp(grid, times, impulse)) for impulse in impulses.T], axis=1) / dt
     newest = np.maximum(np.searchsorted(arrivals, grid[:-1] + 1e-5, "right") - 1, 0)
     fresh = np.diff(newest, prepend=-1) > 0
-    return Stretch(
-        np.where(fresh[:, None], positions[newest], np.nan), means, grid[:-1] - arrivals[newest], grid[0]
-    )
+    seen, ages = np.where(fresh[:, None], positions[newest], np.nan), grid[:-1] - arrivals[newest]
+    gyro = np.column_stack([np.interp(grid[:-1], times, records[f"gyro_{axis}"]) for axis in "xy"])
+    felt = np.nan_to_num(gyro) if np.isfinite(gyro).any() else None
+    return Stretch(seen, means, ages, orientations[newest], grid[0], felt)
 
 
 def _net_effort(stretch: Stretch, dt: float) -> Array:
     """The velocity that the commands had to supply over a stretch: what the drone gained, and what drag took."""
-    paths, span = np.array([stretch.on_time(axis, dt) for axis in range(3)]), round(0.2 / dt)
+    paths, span = stretch.path(dt).T, round(0.2 / dt)
     gained = (paths[:, -1] - paths[:, -1 - span] - paths[:, span] + paths[:, 0]) / (span * dt)
     effort: Array = gained + TYPICAL_DRAG * (paths[:, -1] - paths[:, 0])
     return effort
 
 
-def _attitude(records: Records) -> tuple[Array, Array]:
-    """The measured heading and tilt at each row, without glitches. With no orientation, zero and nothing."""
-    quaternions = np.stack([records[f"pose_q{part}"] for part in "xyzw"], axis=1)
-    seen = np.isfinite(quaternions.sum(axis=1))
+def _headings(records: Records) -> Array:
+    """As measured at each row, without glitches. With no orientation, zero."""
+    quaternions = np.stack([records[f"pose_q{part}"] for part in "xyzw"])
+    seen = np.isfinite(quaternions.sum(axis=0))
     if not seen.any():
-        return np.zeros(len(records)), np.empty(0)
-    yaws, tilts = _angles(quaternions[seen])
-    rows = 2 * round(ATTITUDE_GLITCH / max(float(np.median(np.diff(records["t"]))), 1e-4)) + 1
-    sine, cosine = (median_filter(part, 2 * rows + 1, mode="mirror") for part in (np.sin(yaws), np.cos(yaws)))
-    headings = np.interp(records["t"], records["t"][seen], np.unwrap(np.arctan2(sine, cosine)))
-    return headings, median_filter(tilts, rows)
-
-
-@kernel
-def _angles(quaternions: Array) -> tuple[Array, Array]:
-    yaws, tilts = np.empty(len(quaternions)), np.empty(len(quaternions))
-    for row in range(len(quaternions)):
-        x, y, z, w = quaternions[row, 0], quaternions[row, 1], quaternions[row, 2], quaternions[row, 3]
-        yaws[row], tilts[row] = yaw_of(x, y, z, w), tilt_of(x, y, z, w)
-    return yaws, tilts
+        return np.zeros(len(records))
+    rows = 4 * round(ATTITUDE_GLITCH / max(float(np.median(np.diff(records["t"]))), 1e-4)) + 3
+    x, y, z, w = quaternions[:, seen]
+    nose = rotate(x, y, z, w, 1, 0, 0)[:2]
+    cosine, sine = (median_filter(part, rows, mode="mirror") for part in nose)
+    return np.interp(records["t"], records["t"][seen], np.unwrap(np.arctan2(sine, cosine)))
 
 
 @kernel

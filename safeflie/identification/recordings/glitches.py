@@ -23,7 +23,7 @@ def remove_glitches(times: Array, positions: Array) -> tuple[Array, Array]:
     noise = (
         1.4826 * np.median(np.abs(np.diff(moves / steps, 2, axis=0)), axis=0) * np.median(steps) / np.sqrt(10)
     )
-    limit = LEAST_GLITCH + SIGMAS * noise + SHARPEST_TURN * steps * np.median(steps)
+    limit = LEAST_GLITCH + SIGMAS * noise + SHARPEST_TURN * steps * np.maximum(steps, np.median(steps))
     found = np.abs(excess) > limit
     # A glitch that only just counts must lose its way back too, or it would leave a step.
     beside = np.zeros_like(found)

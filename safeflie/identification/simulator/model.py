@@ -16,6 +16,9 @@ from safeflie.identification.uncalibrated import uncalibrated_model
 
 SHIPPED = Path(__file__).with_name("models")
 USUAL_SLEW, NO_SLEW_LIMIT = 40.0, 100.0  # m/s³
+# The `sim` keys that the filter is not told of, and those that matter only on the floor.
+_HIDDEN = {"mass_error", "markers_mass", "wind", "draught", "fade", "accelerometer_offset"}
+_HIDDEN |= {"start", "start_yaw", "floor_slope"}
 
 
 def model_for(config: Config) -> DroneModel:
@@ -26,10 +29,8 @@ def model_for(config: Config) -> DroneModel:
 
 
 def fingerprint(config: Config) -> str:
-    """Names all that the identification depends on. Wind, mass error and fading are hidden from the filter."""
-    hidden = {"mass_error", "markers_mass", "wind", "draught", "fade"}
-    on_the_floor = {"start", "start_yaw", "floor_slope", "accelerometer_offset"}
-    lab = config.sim.model_dump(exclude=hidden | on_the_floor, exclude_none=True)
+    """Names all that the identification depends on."""
+    lab = config.sim.model_dump(exclude=_HIDDEN, exclude_none=True)
     facts = [
         config.airframe,
         config.rate,
@@ -37,6 +38,7 @@ def fingerprint(config: Config) -> str:
         to_plain(config.limits),
         config.filter.slew,
         config.filter.horizon,
+        config.mocap.accuracy,
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -68,12 +70,13 @@ def _lifted(model: DroneModel, slew: float) -> DroneModel:
 def _identified(config: Config) -> DroneModel:
     name = f"{fingerprint(config)}.yaml"
     cached = cache_folder() / "models" / __version__ / name
-    for path in SHIPPED / name, cached:
+    for path in *SHIPPED.glob(f"*.{name}"), cached:
         with suppress(InputError):
             return load_model(path)
     from safeflie.identification.simulator.identify import identify_simulator
 
-    model = identify_simulator(config)
+    usual = type(config.sim)(**config.sim.model_dump(exclude=_HIDDEN))
+    model = identify_simulator(config.model_copy(update={"sim": usual}))
     with suppress(OSError):
         cache_model(model, cached)
     return model
