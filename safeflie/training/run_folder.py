@@ -16,7 +16,9 @@ import yaml
 from safeflie.controllers.network import Layer
 from safeflie.controllers.policy import Policy, PolicyInfo
 from safeflie.core.config import Config, to_plain
+from safeflie.core.config.loading import found_from
 from safeflie.core.config.migrations import migrate
+from safeflie.core.config.named_files import COPIES, keep_copies
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.documents import free_name, replace_atomically
@@ -47,7 +49,7 @@ def check_folder(folder: Path, resume: bool) -> None:
     if saved:
         return
     # A run that was killed before its first checkpoint has no policy yet, and starts again.
-    for name in (POLICY,) if is_run else (POLICY, SETTINGS, CURVES, TENSORBOARD, progress.FILE):
+    for name in (POLICY,) if is_run else (POLICY, SETTINGS, CURVES, TENSORBOARD, COPIES, progress.FILE):
         if os.path.lexists(folder / name):
             raise InputError(
                 f"{folder / name} already exists, with no checkpoint to go on from; choose another folder"
@@ -73,10 +75,10 @@ def locked(folder: Path, wait: float = LOCK_WAIT) -> Iterator[None]:
         yield
 
 
-def _as_judged(stored: dict[str, Any]) -> dict[str, Any] | None:
-    """With the keys that were added since it was stored."""
+def _as_judged(stored: dict[str, Any], folder: Path) -> dict[str, Any] | None:
+    """With the keys that were added since it was stored, and its files where they are now."""
     with suppress(ValueError):
-        return Config.model_validate(stored).model_dump(mode="json", include=_JUDGED_ON)
+        return found_from(Config.model_validate(stored), folder).model_dump(mode="json", include=_JUDGED_ON)
     return None
 
 
@@ -90,7 +92,7 @@ class RunFolder:
         judged_on = config.model_dump(mode="json", include=_JUDGED_ON)
         # Whether the policy so far was chosen for another flight, so that its RMSE says nothing about this one.
         before = migrate(checkpoint.facts.get("judged_on", {}), _JUDGED_ON)
-        self.outdated = bool(checkpoint.kept) and _as_judged(before) != judged_on
+        self.outdated = bool(checkpoint.kept) and _as_judged(before, folder) != judged_on
         checkpoint.facts["judged_on"] = judged_on
         if self.outdated:
             checkpoint.facts.pop("rmse", None)
@@ -102,6 +104,7 @@ class RunFolder:
         rows = self.checkpoint.rows
         self._write(progress.FILE, "".join([progress.HEADER, *map(progress.to_line, rows)]).encode())
         self._write(SETTINGS, yaml.safe_dump(to_plain(self._config), sort_keys=False).encode())
+        keep_copies(self._config, self.folder)
         for old in (self.folder / TENSORBOARD).glob("events.out.tfevents.*"):
             old.unlink()
         self._board = Writer(str(self.folder / TENSORBOARD))

@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from safeflie.controllers.policy import PolicyInfo
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
+from safeflie.tasks.task import task_for
 from safeflie.training.checkpoint import ON_DEVICE
 from safeflie.training.progress import Progress
 from safeflie.training.run_folder import open_run
@@ -39,3 +42,25 @@ def test_which_policy_is_kept(tmp_path, keep, kept):
         for rmse in 0.2, 0.1, 0.3:
             run.offer([(np.array([[rmse]]), np.zeros(1))], rmse)
         assert run.checkpoint.kept[0][0] == kept
+
+
+def test_a_run_goes_on_wherever_it_is_moved_to_and_without_the_files_that_it_was_made_from(tmp_path):
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "task.py").write_text("import numpy\nfrom heights import Z\ndef go(t): return 0, 0, Z")
+    (mine / "heights.py").write_text("Z = 0.8")
+    (mine / "private.py").write_text("")
+    with opened(folder := tmp_path / "run", f"task.type={mine}/task.py:go") as run:
+        run.begin()
+        run.offer([(np.zeros((3, 33)), np.zeros(3))], 0.1)
+        run.save()
+    assert {file.name for file in folder.rglob("*.py")} == {"task.py", "heights.py"}
+    assert load_config(folder / "settings.yaml", stored=True).task.type == f"{mine}/task.py:go"
+    shutil.rmtree(mine)
+    for name in "theirs", "a third's":
+        folder = folder.rename(tmp_path / name)
+        config = load_config(folder / "settings.yaml", stored=True)
+        assert task_for(config).start == pytest.approx([0, 0, 0.8])
+        with open_run(folder, config, ON_DEVICE, INFO, resume=True) as run:
+            assert not run.outdated
+            run.begin()
+            run.save()
