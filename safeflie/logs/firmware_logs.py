@@ -33,11 +33,9 @@ def _tilt(group: str, role: str = "") -> dict[str, Column]:
 _ESTIMATES = "stateEstimate", "stabilizer"
 # Of each list, the first source that was logged, and is not zero throughout, is taken.
 _POSITIONS = [
-    *(
-        _each("xyz", prefix)
-        for prefix in ("locSrv.", "ext_pos.", "stateEstimate.", "kalman.state", "lighthouse.")
-    ),
+    *(_each("xyz", prefix) for prefix in ("locSrv.", "stateEstimate.", "kalman.state", "lighthouse.")),
     _each("xyz", "stateEstimateZ.", unit="mm"),
+    _each("xyz", "ext_pos."),  # in a swarm it also holds the other drones' positions
 ]
 _ORIENTATIONS = [
     *(_each(("qx", "qy", "qz", "qw"), prefix) for prefix in ("locSrv.", "stateEstimate.")),
