@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
@@ -123,7 +124,7 @@ class _Grid:
         return int(next((node for node in near if self._space.is_clear(point, self._nodes[node])), near[0]))
 
 
-def _taut(space: Region, points: Array, free: Array) -> Array:
+def _taut(space: Region, points: Array, free: NDArray[np.bool_]) -> Array:
     from scipy.optimize import minimize
 
     nudges = 1e-4 * np.eye(3)

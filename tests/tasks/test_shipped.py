@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import safeflie
+from safeflie.app.session.summary_text import summary_rows
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.tasks.gates import Marshal, gates_of
@@ -100,3 +101,4 @@ def test_the_track_of_lsy_drone_racing_is_flown_through_every_gate():
     assert (summary["outcome"], summary["violations"], summary["notices"]) == ("completed", 0, [])
     assert summary["gates_passed"] == summary["gates"] == 4
     assert 0 < summary["task_steps"] / 50 - summary["lap_time"] < 1
+    assert dict(summary_rows(summary))["Gates passed"] == f"4 of 4, in {summary['lap_time']:.2f} s"

@@ -40,6 +40,13 @@ def summary_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
                 f"norm {result['correction_norm']:.2f}, largest {result['correction_max']:.2f} m/s²",
             ),
         ]
+    if "gates" in result:
+        lap = f", in {result['lap_time']:.2f} s" if math.isfinite(result["lap_time"]) else ""
+        rows.append(("Gates passed", f"{result['gates_passed']} of {result['gates']}{lap}"))
+    if "arrived" in result:
+        rows.append(
+            ("Goal", f"reached in {result['arrival_time']:.2f} s" if result["arrived"] else "not reached")
+        )
     if "task_return" in result:
         rows.append(("Task's own return", f"{result['task_return']:.4g}"))
     if causes := result.get("causes"):

@@ -198,7 +198,7 @@ def _is_cut(path: Path, tail: list[str], shape: Shape, unended: bool) -> bool:
 
 
 def _is_data(row: list[str]) -> bool:
-    if row and row[0].startswith(("#", "```")):
+    if row and row[0].startswith(("#", "```", "sep=")):
         return len(row) > 1 and _SHEET_ERROR.fullmatch(row[0].strip()) is not None
     return any(map(str.strip, row))
 
