@@ -13,7 +13,7 @@ from safeflie.app.operator.connection import Work
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.wording import in_window_words
-from safeflie.app.widgets.facts import Facts
+from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, label, row
 from safeflie.app.widgets.picture import Picture
 from safeflie.core.config import override
@@ -57,7 +57,7 @@ class CalibrationPanel(QWidget):
         self.load = button("From logs…", self._ask_for_logs, "Identify the drone from flights already flown")
         self.use = button("Use this model", self._use, "", "primary")
         self.picture = Picture()  # the window gives it the large area
-        self.progress, self.status, self.findings = QProgressBar(), label("", wrap=True), Facts()
+        self.progress, self.status, self.findings = QProgressBar(), label("", wrap=True), Notes(columns=True)
         self.progress.setFixedHeight(14)
         self.progress.setValue(0)
         top = label(_INTRODUCTION, "hint", wrap=True), self.start, row(self.pause, self.afresh, self.load)
@@ -93,9 +93,9 @@ class CalibrationPanel(QWidget):
     def refresh(self) -> None:
         if self._session is not None:
             self._follow(self._session)
-        elif self._going_on and not self._child.running and self._host.free:
+        elif self._going_on and not self._child.running and self._host.connection.free:
             self._fly_next()
-        free = self._host.unclaimed and not self.running
+        free = self._host.connection.unclaimed and not self.running
         self.start.setText(f"Go on with the {self._kind} flight" if self.draft else "Fly the calibration")
         self.start.setEnabled(free)
         self.load.setEnabled(free)

@@ -103,6 +103,7 @@ class FileBar(QWidget):
             self.told.emit("failed", str(error))
             return
         self.file, self.fresh_model = ConfigFile(config, path), None
+        self._setup.mistyped.clear()
         self._setup.show_config(config)
         self.opened.emit()
 

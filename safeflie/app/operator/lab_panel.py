@@ -2,33 +2,22 @@
 
 import math
 from functools import partial
-from typing import get_args
 
 import numpy as np
-from PyQt6.QtWidgets import QLineEdit, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from safeflie.app.operator.checklist import Checklist
 from safeflie.app.operator.corners import Corners
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.operator.setup_panel import SetupPanel
 from safeflie.app.operator.space_panel import BoxFields, SpacePanel
-from safeflie.app.operator.wording import in_window_words
 from safeflie.app.session.sound import sound
-from safeflie.app.widgets.fields import Choices, form, mark, scrolling
+from safeflie.app.widgets.fields import form, scrolling
 from safeflie.app.widgets.parts import Problem, button, column, label, row
-from safeflie.core.config import Config, override, to_plain
-from safeflie.core.config.hardware import Crazyswarm2Config, MocapConfig
-from safeflie.core.config.loading import dotted
+from safeflie.core.config import Config
 from safeflie.core.config.root import BUILT_IN_BACKENDS
 from safeflie.core.drone.airframes import AIRFRAMES
-from safeflie.core.drone.checks import Check
-from safeflie.core.errors import InputError
 from safeflie.core.geometry.rotations import yaw_of
-
-
-def _allowed(section: type[MocapConfig | Crazyswarm2Config], name: str) -> tuple[str, ...]:
-    """The choices of a setting that may also be unset."""
-    return get_args(get_args(section.model_fields[name].annotation)[0])
 
 
 class LabPanel(QWidget):
@@ -37,15 +26,12 @@ class LabPanel(QWidget):
     def __init__(self, setup: SetupPanel, ground: GroundLink) -> None:
         super().__init__()
         self._setup, self._ground = setup, ground
-        self._refused: dict[str, str] = {}  # by key, why what is typed is not in the config
         self._carrying: tuple[BoxFields, Corners] | None = None
         self._found: list[str] | None = None
-        self._taking = False
         self.space = SpacePanel(setup, lambda: ground.pose.position)
         self.space.carrying_asked.connect(self._carry)
-        self.fields: dict[str, Choices | QLineEdit] = {}
-        self.uri = self._choice("radio.uri", (), "radio://0/80/2M/E7E7E7E7E7")
-        self.body = self._choice("mocap.body", (), "its rigid body")
+        self.uri = setup.choices("radio.uri", (), "radio://0/80/2M/E7E7E7E7E7")
+        self.body = setup.choices("mocap.body", (), "its rigid body")
         self.scan = button(
             "Scan", self._scan, "Search every channel, at the address typed or else the usual one"
         )
@@ -57,26 +43,23 @@ class LabPanel(QWidget):
             "Hand test", partial(self._examine, True), "Check the axes by moving the drone"
         )
         self.cancel = button("Cancel", ground.close)
-        port = self._line("mocap.port", "port")
+        port = setup.line("mocap.port", "port")
         port.setFixedWidth(58)
-        up = self._choice("mocap.up", ("z", "y"))
+        up = setup.choices("mocap.up")
         up.setFixedWidth(42)
         self._radio_rows = [
             ("Address", row((self.uri, 1), self.scan)),
-            ("Cameras", row((self._choice("mocap.type", _allowed(MocapConfig, "type")), 1), label("up"), up)),
-            ("Server", row((self._line("mocap.host", "host name or address"), 1), port)),
+            ("Cameras", row((setup.choices("mocap.type"), 1), label("up"), up)),
+            ("Server", row((setup.line("mocap.host", "host name or address"), 1), port)),
             ("Body", row((self.body, 1), self.find_bodies)),
         ]
         self._ros_rows = [
-            (
-                "Launched with",
-                row(self._choice("crazyswarm2.backend", _allowed(Crazyswarm2Config, "backend"))),
-            ),
-            ("Name", row(self._line("crazyswarm2.name", "as in crazyflies.yaml"))),
+            ("Launched with", row(setup.choices("crazyswarm2.backend"))),
+            ("Name", row(setup.line("crazyswarm2.name", "as in crazyflies.yaml"))),
         ]
         self._form = form(
-            ("Backend", self._choice("backend", BUILT_IN_BACKENDS)),
-            ("Airframe", self._choice("airframe", tuple(AIRFRAMES))),
+            ("Backend", setup.choices("backend", BUILT_IN_BACKENDS)),
+            ("Airframe", setup.choices("airframe", tuple(AIRFRAMES))),
             *self._radio_rows,
             *self._ros_rows,
         )
@@ -88,13 +71,7 @@ class LabPanel(QWidget):
         page = column(self._form, self.problem, actions, (self.checklist.lines, 1), margin=8)
         self.setLayout(column(scrolling(page), self.checklist))
         setup.changed.connect(self._follow_config)
-        self.show_config()
-
-    @property
-    def problems(self) -> list[Check]:
-        """What is typed and is not in the config."""
-        own = [Check(in_window_words(key), "failed", why) for key, why in self._refused.items()]
-        return own + self.space.problems
+        self._follow_config()
 
     @property
     def instruction(self) -> str:
@@ -124,10 +101,6 @@ class LabPanel(QWidget):
         placed = tuple(each.placed(poses) if each.body in seen else each for each in config.obstacles)
         return config.model_copy(update={"obstacles": placed})
 
-    def show_config(self) -> None:
-        self._refused.clear()
-        self._show_values()
-
     def refresh(self, free: bool) -> None:
         """One frame. `free` says that no flight is connected."""
         ground = self._ground
@@ -150,43 +123,11 @@ class LabPanel(QWidget):
                 self._carry(None)
                 self.space.measured(box, *corners.box())
 
-    def _choice(self, key: str, names: tuple[str, ...], placeholder: str = "") -> Choices:
-        self.fields[key] = made = Choices(names, partial(self._take, key), bool(placeholder), placeholder)
-        return made
-
-    def _line(self, key: str, placeholder: str) -> QLineEdit:
-        self.fields[key] = made = QLineEdit()
-        made.setPlaceholderText(placeholder)
-        made.textEdited.connect(partial(self._take, key))
-        return made
-
-    def _take(self, key: str, text: str) -> None:
-        self._refused.pop(key, None)
-        self._taking = True
-        try:
-            self._setup.show_config(override(self._setup.config, {key: text.strip() or None}))
-        except InputError as error:
-            self._refused[key] = str(error).removeprefix(f"settings: {key}: ")
-        self._taking = False
-        self._show_values(but=key)
-        self.space.edited.emit()
-
     def _follow_config(self) -> None:
-        if not self._taking:
-            self._show_values()
-
-    def _show_values(self, but: str = "") -> None:
-        config = self._setup.config
-        values = dotted(to_plain(config))
-        for key, field in self.fields.items():
-            mark(field, key in self._refused)
-            if key != but and key not in self._refused:
-                text = "" if values[key] is None else str(values[key])
-                field.show_value(text) if isinstance(field, Choices) else field.setText(text)
         for rows, shown in (self._radio_rows, False), (self._ros_rows, True):
             for _, layout in rows:
-                self._form.setRowVisible(layout, shown == (config.backend == "crazyswarm2"))
-        self.problem.say(in_window_words("\n".join(f"{key}: {why}" for key, why in self._refused.items())))
+                self._form.setRowVisible(layout, shown == (self._setup.config.backend == "crazyswarm2"))
+        self.problem.say("\n".join(f"{name}: {why}" for name, _, why in self._setup.problems))
 
     def _scan(self) -> None:
         self._ground.scan(self._setup.config.radio.uri)
@@ -197,8 +138,7 @@ class LabPanel(QWidget):
         if found and not self._setup.config.on_hardware:
             self._setup.set({"backend": "cflib"})
         if found and len(found) == 1:
-            self.uri.show_value(found[0])
-            self._take("radio.uri", found[0])
+            self._setup.set({"radio.uri": found[0]})
 
     def _find(self) -> None:
         self._ground.look(self._setup.config)

@@ -51,7 +51,7 @@ class ObstacleCard(QFrame):
         self.name.textEdited.connect(lambda _: edited())
         self.here = button("At the drone", lambda: None, "Move it to where the drone is now")
         self.remove = button("✕", lambda: None, "Remove this obstacle")
-        self.body = Choices((), lambda _: edited(), editable=True, placeholder="none")
+        self.body = Choices((), lambda _: edited(), "none")
         self.body.setToolTip("A rigid body whose pose places this obstacle at each preflight")
         self.body.show_value(values.get("body"))
         self.numbers = {key: Numbers(names, edited) for key, names in KINDS[self.kind].items()}

@@ -1,18 +1,19 @@
 """Choose what flies, and how, without touching a file. It holds the config for every panel."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, get_args
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from operator import attrgetter
+from typing import Any, TypeVar, get_args
 
-from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QInputDialog, QLineEdit, QSpinBox, QWidget
+from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
+from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QInputDialog, QLineEdit, QWidget
 
 from safeflie.app.analysis.flights import short_name
 from safeflie.app.operator.wording import in_window_words
-from safeflie.app.widgets.fields import Choices, Numbers, form, mark, show_number
+from safeflie.app.widgets.fields import Choices, Numbers, form, mark
 from safeflie.app.widgets.parts import Problem, column, file_to_open, label, row, tooltip
 from safeflie.core.config import Config, override
-from safeflie.core.config.flight import BUILT_IN_FILTERS, BUILT_IN_TASKS, MAX_DURATION, FilterConfig
+from safeflie.core.config.flight import BUILT_IN_FILTERS, BUILT_IN_TASKS, MAX_DURATION
 from safeflie.core.config.root import BUILT_IN_BACKENDS, BUILT_IN_CONTROLLERS
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
@@ -20,54 +21,45 @@ from safeflie.core.errors import InputError
 FROM_FILE = "from a file…"
 _OFF = "off"
 _PYTHON = "Python files (*.py)"
+Field = TypeVar("Field", bound=QWidget)
 
 
 class SetupPanel(QWidget):
-    """While a drone is connected, `config` changes only when the flight has accepted the change."""
+    """While a drone is connected, `config` changes only when the flight has accepted the change.
+
+    Every panel gets its fields from here, so that each shows and edits one key of the same config.
+    """
 
     changed = pyqtSignal()
     wanted_in_flight = pyqtSignal(dict)
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config = config
-        self._connected = False
-        self._mistyped: dict[str, str] = {}
-        self.backend = Choices(BUILT_IN_BACKENDS, self._setter("backend"))
-        self.dry_run = QCheckBox("dry run")
-        self.dry_run.setToolTip("Compute and log every command with the motors off")
-        self.dry_run.clicked.connect(self._setter("dry_run"))
-        self.controller = Choices((*BUILT_IN_CONTROLLERS, FROM_FILE), self._choose_controller)
-        self.task = Choices((*BUILT_IN_TASKS, FROM_FILE), self._choose_task)
-        self.goal = Numbers("xyz", self._take_goal)
-        self.heading = Choices(
-            ("", "forward"), self._take_heading, editable=True, placeholder="the task's own"
+        self.config, self._connected = config, False
+        self.fields: list[tuple[str, QWidget]] = []
+        self.mistyped: dict[str, str] = {}  # by key, why what is typed is not in the config
+        self.backend = self.choices("backend", BUILT_IN_BACKENDS)
+        self.dry_run = self._tick("dry_run", "dry run", "Compute and log every command with the motors off")
+        self.controller = self._bind(
+            "controller", Choices((*BUILT_IN_CONTROLLERS, FROM_FILE), self._choose_controller)
         )
+        self.task = self._bind("task.type", Choices((*BUILT_IN_TASKS, FROM_FILE), self._choose_task))
+        self.goal: Numbers = self._bind("task.centre", Numbers("xyz", self._type_goal))
+        self.heading = self._bind("task.yaw", Choices(("", "forward"), self._type_yaw, "the task's own"))
         self.heading.setToolTip("forward, or an angle in radians from +x")
-        self.filter = Choices((_OFF, *BUILT_IN_FILTERS, FROM_FILE), self._choose_filter)
-        self.backstop = QCheckBox("backstop")
-        self.backstop.setToolTip("The tube filter checks the answers of yours")
-        self.backstop.clicked.connect(self._setter("filter.backstop"))
-        objectives = get_args(FilterConfig.model_fields["objective"].annotation)
-        self.objective = Choices(objectives, self._setter("filter.objective"))
-
-        self.duration = QDoubleSpinBox()
-        self.duration.setRange(0, MAX_DURATION)
-        self.duration.setDecimals(1)
-        self.duration.setSuffix(" s")
+        self.filter = self._bind(
+            "filter.type", Choices((_OFF, *BUILT_IN_FILTERS, FROM_FILE), self._choose_filter)
+        )
+        self.backstop = self._tick(
+            "filter.backstop", "backstop", "The tube filter checks the answers of yours"
+        )
+        self.objective = self.choices("filter.objective")
+        self.duration = self.number("task.duration", 0.0, MAX_DURATION, " s")
         self.duration.setSpecialValueText("default")
-        self.duration.valueChanged.connect(lambda seconds: self.set({"task.duration": seconds or None}))
-        self.lookahead = QSpinBox()
-        self.lookahead.setRange(1, 50)
+        self.duration.setToolTip("How long the task lasts")
+        self.lookahead = self.number("filter.lookahead", 1, 50)
         self.lookahead.setToolTip("The look-ahead: the number of steps in the objective")
-        self.lookahead.valueChanged.connect(self._setter("filter.lookahead"))
-        for box in self.duration, self.lookahead:
-            box.setKeyboardTracking(False)
-        self.tag = QLineEdit()
-        self.tag.setPlaceholderText("to group flights by")
-        self.tag.setMaxLength(200)
-        self.tag.textEdited.connect(self._setter("log.tag"))
-
+        self.tag = self.line("log.tag", "to group flights by")
         self._form = form(
             ("Backend", row((self.backend, 1), self.dry_run)),
             ("Controller", self.controller),
@@ -78,7 +70,6 @@ class SetupPanel(QWidget):
             ("Objective", row((self.objective, 1), label("M"), self.lookahead)),
             ("Tag", self.tag),
         )
-        self.duration.setToolTip("How long the task lasts")
         self.problem = Problem()
         self.setLayout(column(self._form, self.problem))
         self.show_config(config)
@@ -86,7 +77,29 @@ class SetupPanel(QWidget):
     @property
     def problems(self) -> list[Check]:
         """What is typed and is not in the config."""
-        return [Check(name, "failed", why) for name, why in self._mistyped.items()]
+        return [Check(in_window_words(key), "failed", why) for key, why in self.mistyped.items()]
+
+    def choices(self, key: str, names: Iterable[str] = (), placeholder: str = "") -> Choices:
+        """By default, all that the key allows. With a `placeholder`, others can be typed."""
+        take = partial(self._type, key) if placeholder else self._setter(key)
+        return self._bind(key, Choices(names or _allowed(key), take, placeholder))
+
+    def line(self, key: str, placeholder: str) -> QLineEdit:
+        made = QLineEdit()
+        made.setPlaceholderText(placeholder)
+        made.textEdited.connect(partial(self._type, key))
+        return self._bind(key, made)
+
+    def number(self, key: str, least: float, most: float, unit: str = "") -> QDoubleSpinBox:
+        """Whole numbers, if `least` is an int. Zero stands for unset."""
+        made, kind = QDoubleSpinBox(), type(least)
+        made.setDecimals(kind is float)
+        made.setRange(least, most)
+        made.setSuffix(unit)
+        made.setGroupSeparatorShown(True)
+        made.setKeyboardTracking(False)
+        made.valueChanged.connect(lambda value: self.set({key: kind(value) or None}))
+        return self._bind(key, made)
 
     def set(self, changes: dict[str, Any]) -> None:
         try:
@@ -102,31 +115,15 @@ class SetupPanel(QWidget):
             self.show_config(config)
 
     def show_config(self, config: Config) -> None:
+        """What is mistyped stays, unless its group of settings has changed."""
         before, self.config = self.config, config
-        for choices, value in (
-            (self.backend, config.backend),
-            (self.controller, config.controller),
-            (self.task, config.task.type),
-            (self.filter, config.filter.type if config.filter.enabled else _OFF),
-            (self.objective, config.filter.objective),
-        ):
-            if choices.findData(value) < 0:
-                place = choices.count() - (choices.findData(FROM_FILE) >= 0)
-                taken = [choices.itemText(index) for index in range(choices.count())]
-                choices.insertItem(place, short_name(value, taken), value)
-                choices.setItemData(place, tooltip(value), Qt.ItemDataRole.ToolTipRole)
-            choices.show_value(value)
-        show_number(self.duration, config.task.duration or 0)
-        show_number(self.lookahead, config.filter.lookahead)
-        self.backstop.setChecked(config.filter.backstop)
+        for key in list(self.mistyped):
+            if getattr(before, group := key.partition(".")[0]) != getattr(config, group):
+                del self.mistyped[key]
+        self._show_fields()
         self.backstop.setVisible(config.filter.enabled and config.filter.is_users)
-        self.dry_run.setChecked(config.dry_run)
         self.dry_run.setVisible(config.on_hardware or config.dry_run)
         self._form.setRowVisible(self.goal, config.task.type == "goal")
-        if config.task != before.task or not self._mistyped:
-            self._show_typed(config)
-        if self.tag.text() != config.log.tag:
-            self.tag.setText(config.log.tag)
         if config != before:
             self.changed.emit()
 
@@ -136,45 +133,48 @@ class SetupPanel(QWidget):
             if not connected:
                 self.controller.addItem(FROM_FILE, FROM_FILE)
         self._connected = connected
-        fixed = self.backend, self.dry_run, self.task, self.goal, self.heading, self.duration, self.filter
-        for each in *fixed, self.backstop, self.tag:
-            each.setEnabled(not connected)
-        for changeable in self.controller, self.objective, self.lookahead:
-            changeable.setEnabled(hovering or not connected)
+        for _, field in self.fields:
+            if self.isAncestorOf(field):
+                changeable = field in (self.controller, self.objective, self.lookahead)
+                field.setEnabled(not connected or (hovering and changeable))
+
+    def _bind(self, key: str, field: Field) -> Field:
+        self.fields.append((key, field))
+        _show(field, _value(self.config, key))
+        return field
+
+    def _tick(self, key: str, text: str, tip: str) -> QCheckBox:
+        made = QCheckBox(text)
+        made.setToolTip(tip)
+        made.clicked.connect(self._setter(key))
+        return self._bind(key, made)
 
     def _setter(self, key: str) -> Callable[[Any], None]:
         return lambda value: self.set({key: value})
 
-    def _show_typed(self, config: Config) -> None:
-        self.heading.show_value("" if config.task.yaw is None else str(config.task.yaw))
-        self.goal.show_values(config.task.centre)
-        for name in list(self._mistyped):
-            self._blame(name, "")
+    def _show_fields(self, but: str = "") -> None:
+        for key, field in self.fields:
+            mark(field, key in self.mistyped)
+            if key != but and key not in self.mistyped:
+                _show(field, _value(self.config, key))
 
-    def _take_heading(self, text: str) -> None:
-        self._take_typed("heading", {"task.yaw": text.strip().replace(",", ".") or None})
-
-    def _take_goal(self) -> None:
-        self._take_typed("goal", {"task.centre": None if self.goal.empty else self.goal.values})
-
-    def _take_typed(self, name: str, changes: dict[str, Any]) -> None:
+    def _type(self, key: str, value: str | list[float]) -> None:
+        self.mistyped.pop(key, None)
         try:
-            config = override(self.config, changes)
+            typed = value.strip() if isinstance(value, str) else value
+            self.config = override(self.config, {key: typed or None})
         except InputError as error:
-            self._blame(
-                name, "needs three numbers" if name == "goal" else str(error).removeprefix("settings: ")
-            )
-        else:
-            self._blame(name, "")
-            self.config = config
+            why = str(error).removeprefix(f"settings: {key}: ")
+            self.mistyped[key] = why if isinstance(value, str) else "needs three numbers"
+        self._show_fields(but=key)
         self.changed.emit()
 
-    def _blame(self, name: str, why: str) -> None:
-        self._mistyped.pop(name, None)
-        if why:
-            self._mistyped[name] = why
-        mark(self.heading, "heading" in self._mistyped)
-        self.goal.mark(["goal" in self._mistyped and not abs(value) <= 100 for value in self.goal.values])
+    def _type_yaw(self, text: str) -> None:
+        self._type("task.yaw", text.replace(",", "."))
+
+    def _type_goal(self) -> None:
+        self._type("task.centre", [] if self.goal.empty else self.goal.values)
+        self.goal.mark([not (self.goal.empty or abs(value) <= 100) for value in self.goal.values])
 
     def _choose_controller(self, name: str) -> None:
         ask = partial(self._ask_for_file, "Controller", "Policies and Python files (*.safetensors *.py)")
@@ -203,3 +203,37 @@ class SetupPanel(QWidget):
             return str(path) if path else None
         name, given = QInputDialog.getText(self, title, "Name of the function or class")
         return f"{path}:{name.strip()}" if given else None
+
+
+def _allowed(key: str) -> list[str]:
+    *groups, name = key.split(".")
+    kind = type(reduce(getattr, groups, Config())).model_fields[name].annotation
+    return [each for part in (kind, *get_args(kind)) for each in get_args(part) if isinstance(each, str)]
+
+
+def _value(config: Config, key: str) -> Any:
+    if key == "filter.type" and not config.filter.enabled:
+        return _OFF
+    return config.train.total_steps if key == "train.steps" else attrgetter(key)(config)
+
+
+def _show(field: QWidget, value: Any) -> None:
+    """Without reporting it as an edit."""
+    text = "" if value is None else str(value)
+    with QSignalBlocker(field):
+        match field:
+            case Choices():
+                if text and not field.isEditable() and field.findData(text) < 0:  # a file of the user's
+                    place = field.count() - (field.findData(FROM_FILE) >= 0)
+                    field.insertItem(place, short_name(text, [*map(field.itemText, range(place))]), text)
+                    field.setItemData(place, tooltip(text), Qt.ItemDataRole.ToolTipRole)
+                field.show_value(text)
+            case QLineEdit() if field.text() != text:
+                field.setText(text)
+            case QDoubleSpinBox():
+                field.setValue(value or 0)
+            case QCheckBox():
+                field.setChecked(value)
+            case Numbers():
+                field.show_values(value)
+                field.mark(False)

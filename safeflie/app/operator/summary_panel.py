@@ -10,7 +10,7 @@ from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.wording import in_window_words
 from safeflie.app.session.summary_text import summary_rows
-from safeflie.app.widgets.facts import Facts
+from safeflie.app.widgets.notes import Notes
 from safeflie.app.widgets.parts import button, column, label, row
 
 _VERDICTS = {"good": "ok", "caution": "warning", "bad": "failed"}
@@ -20,7 +20,7 @@ class SummaryPanel(QFrame):
     def __init__(self, open_viewer: Callable[[], object]) -> None:
         super().__init__()
         self.logs: list[Path] = []
-        self.heading, self.lines = label("", "heading"), Facts()
+        self.heading, self.lines = label("", "heading"), Notes(columns=True)
         self.view = button("Open in the viewer", open_viewer, "", "primary")
         self.setProperty("panel", True)
         top = row((self.heading, 1), self.view, button("✕", self.logs.clear, "Close the summary"))

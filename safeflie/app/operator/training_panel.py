@@ -1,11 +1,10 @@
 """Train a policy in simulation or on the drone, watch it learn, and fly the result."""
 
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 from PyQt6.QtCore import QTimer
-from PyQt6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QProgressBar, QSpinBox, QWidget
+from PyQt6.QtWidgets import QComboBox, QFileDialog, QProgressBar, QWidget
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart, Trace
@@ -15,13 +14,12 @@ from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.training_run import TrainingRun
 from safeflie.app.operator.wording import in_window_words
 from safeflie.app.widgets.drawing import round_range
-from safeflie.app.widgets.fields import Choices, form, scrolling, show_number
+from safeflie.app.widgets.fields import form, scrolling
 from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
 from safeflie.app.widgets.plots import PlotStack
 from safeflie.core.arrays import Records
 from safeflie.core.config import load_config, override
 from safeflie.core.config.root import CONNECTION
-from safeflie.core.config.training import TrainConfig
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.logs.writer import new_log_path
@@ -55,7 +53,7 @@ class TrainingPanel(QWidget):
         self.run: TrainingRun | None = None
         self.rows: Records = np.empty(0, ROW)
         self._host, self._swapping, self._watching = host, False, False
-        self.place = QComboBox()
+        setup, self.place = host.setup, QComboBox()
         self.place.addItems(["in simulation", "on the drone"])
         self.start = button("Start", self._start, "Begin a new run", "primary")
         self.load = button("Open…", self._ask_for_run, "Go on with an earlier run")
@@ -67,19 +65,10 @@ class TrainingPanel(QWidget):
         self.progress.setFixedHeight(14)
         self.problem = Problem()
         self.plots = PlotStack()  # the window gives it the large area
-        algorithms = get_args(TrainConfig.model_fields["algorithm"].annotation)
-        self.algorithm = Choices(algorithms, lambda name: host.setup.set({"train.algorithm": name}))
-        self.steps, self.minutes = QSpinBox(), QDoubleSpinBox()
-        self.steps.setRange(1, 2 * 10**9)
+        self.algorithm = setup.choices("train.algorithm")
+        self.steps = setup.number("train.steps", 1, 2e9)
         self.steps.setSingleStep(50_000)
-        self.steps.setGroupSeparatorShown(True)
-        self.steps.valueChanged.connect(lambda steps: host.setup.set({"train.steps": steps}))
-        self.minutes.setRange(0.1, 1440)
-        self.minutes.setDecimals(1)
-        self.minutes.setSuffix(" min")
-        self.minutes.valueChanged.connect(lambda minutes: host.setup.set({"train.device.minutes": minutes}))
-        for box in self.steps, self.minutes:
-            box.setKeyboardTracking(False)
+        self.minutes = setup.number("train.device.minutes", 0.1, 1440, " min")
         self._form = form(
             ("Train", self.place),
             ("Algorithm", self.algorithm),
@@ -87,7 +76,6 @@ class TrainingPanel(QWidget):
             ("In the air", self.minutes),
         )
         self.place.currentIndexChanged.connect(self._show_settings)
-        host.setup.changed.connect(self._show_settings)
         controls = self._form, row((self.start, 1), self.load), row(self.pause, self.swap, self.resume)
         page = column(*controls, self.progress, self.status, self.problem, None, self.fly, margin=8)
         self.setLayout(column(scrolling(page)))
@@ -126,7 +114,7 @@ class TrainingPanel(QWidget):
             self.run.end()
 
     def refresh(self) -> None:
-        run, free, running = self.run, self._host.unclaimed, self.running
+        run, free, running = self.run, self._host.connection.unclaimed, self.running
         for each in self.place, self.algorithm, self.steps, self.minutes, self.start, self.load:
             each.setEnabled(free and not running)
         self.pause.setEnabled(bool(run and running and not run.pausing))
@@ -151,16 +139,8 @@ class TrainingPanel(QWidget):
         return run.outcome == "completed" and not run.on_device and self.steps.value() > flown
 
     def _show_settings(self) -> None:
-        train, on_device = self._host.setup.config.train, self.place.currentIndex() == 1
-        self.algorithm.show_value(train.algorithm)
-        show_number(self.steps, min(train.total_steps, self.steps.maximum()))
-        show_number(self.minutes, train.device.minutes)
-        for field, shown in (
-            (self.algorithm, not on_device),
-            (self.steps, not on_device),
-            (self.minutes, on_device),
-        ):
-            self._form.setRowVisible(field, shown)
+        for field in self.algorithm, self.steps, self.minutes:
+            self._form.setRowVisible(field, (field is self.minutes) == (self.place.currentIndex() == 1))
 
     def _words(self, run: TrainingRun) -> str:
         if not run.running:
@@ -168,7 +148,7 @@ class TrainingPanel(QWidget):
             state = _WORDS.get(outcome) or f"{outcome.capitalize()}: {run.error[:400]}."
         elif run.pausing:
             state = "Landing and saving…" if run.on_device else "Saving…"
-        elif (live := self._host.live) and live.can_arm:
+        elif (live := self._host.connection.live) and live.can_arm:
             state = "Arm and take off to begin."
         elif live and live.purpose == "training" and live.resets:
             now = "Episode" if live.phase == Phase.TASK else "Resetting for episode"
@@ -225,7 +205,7 @@ class TrainingPanel(QWidget):
     def _resume(self) -> None:
         if self.run:
             if self._raised(self.run):
-                self.run.config = override(self.run.config, {"train.steps": self.steps.value()})
+                self.run.config = override(self.run.config, {"train.steps": int(self.steps.value())})
             self._swapping = False
             self.run.start()
             self.refresh()

@@ -20,6 +20,7 @@ from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.file_bar import FileBar
 from safeflie.app.operator.flight_tab import FlightTab
 from safeflie.app.operator.header import Banner, Header
+from safeflie.app.operator.host import Host
 from safeflie.app.operator.indicators import indicators, motors
 from safeflie.app.operator.lab_panel import LabPanel
 from safeflie.app.operator.live_view import LiveView
@@ -71,7 +72,8 @@ class OperatorWindow(QWidget):
         self.setup, self.view, self.summary = SetupPanel(config), LiveView(), SummaryPanel(self.open_viewer)
         self.flight = FlightTab(self.setup, self.fly_task)
         self.lab = LabPanel(self.setup, self.connection.ground)
-        self.training, self.calibration = TrainingPanel(self), CalibrationPanel(self)
+        host = Host(self.setup, self.connection, self.begin, self.fly_task)
+        self.training, self.calibration = TrainingPanel(host), CalibrationPanel(host)
         self.files = FileBar(self.setup, file)
         self._lay_out()
 
@@ -85,7 +87,7 @@ class OperatorWindow(QWidget):
         self.tabs.currentChanged.connect(lambda _: self._preview())
         self.setup.wanted_in_flight.connect(self._change_in_flight)
         self.files.told.connect(partial(self.news.add, ""))
-        for show_again in self.lab.show_config, self.lab.space.show_config, self._preview:
+        for show_again in self.lab.space.show_config, self._preview:
             self.files.opened.connect(show_again)
         self.files.told.connect(lambda *_: self.setWindowTitle(self.files.title))
         self.calibration.made.connect(self.files.offer_model)
@@ -122,14 +124,6 @@ class OperatorWindow(QWidget):
         return self.connection.live
 
     @property
-    def free(self) -> bool:
-        return self.connection.free
-
-    @property
-    def unclaimed(self) -> bool:
-        return self.connection.unclaimed
-
-    @property
     def exit_status(self) -> int:
         return 2 if self._refused else 0 if self.session is None else self.session.exit_status
 
@@ -153,9 +147,9 @@ class OperatorWindow(QWidget):
         """Connect. A real drone then waits to be armed, unless `consent` says that it is."""
         consent = consent or Consent()
         self._note_work()
-        if not (self.unclaimed if purpose in ("manual", "task") else self.free):
+        if not (self.connection.unclaimed if purpose in ("manual", "task") else self.connection.free):
             return None
-        if mistyped := self.setup.problems + self.lab.problems:
+        if mistyped := self.setup.problems + self.lab.space.problems:
             self.connection.refusal = f"{mistyped[0].name}: {mistyped[0].detail}"
             return None
         try:
@@ -182,7 +176,7 @@ class OperatorWindow(QWidget):
             self.tabs.setCurrentWidget(self.flight)
         self.connection.dismiss()
         self.view.show_session(session)
-        self.news.clear()
+        self.news.set_lines(())
         self._set_connected(True)
         self._list_checks(session)
         self._show_state()
@@ -334,7 +328,7 @@ class OperatorWindow(QWidget):
     def _list_checks(self, session: Session | None = None) -> None:
         """A flight's own, or else those of the settings."""
         if session is None:
-            checks = [*self.setup.problems, *self.lab.problems, *config_checks(self.setup.config)]
+            checks = [*self.setup.problems, *self.lab.space.problems, *config_checks(self.setup.config)]
             self.flight.checklist.show_checks(checks, "Ready to connect")
         else:
             whole = session.over or (session.checks if session.config.on_hardware else session.ready)

@@ -20,6 +20,7 @@ CONTROLS = {
     "controller": "Fly → Controller",
     "dry_run": "Fly → dry run",
     "task.type": "Fly → Task",
+    "task.centre": "Fly → Goal",
     "task.yaw": "Fly → Heading",
     "filter.enabled": "Fly → Filter",
     "filter.type": "Fly → Filter",

@@ -8,12 +8,10 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QWheelEvent
 from PyQt6.QtWidgets import (
     QComboBox,
-    QDoubleSpinBox,
     QFormLayout,
     QLayout,
     QLineEdit,
     QScrollArea,
-    QSpinBox,
     QWidget,
 )
 
@@ -25,13 +23,6 @@ def mark(field: QWidget, on: bool, look: str = "bad") -> None:
         field.setProperty(look, on)
         style.unpolish(field)
         style.polish(field)
-
-
-def show_number(box: QSpinBox | QDoubleSpinBox, number: float) -> None:
-    """Without reporting it as an edit."""
-    box.blockSignals(True)
-    box.setValue(number)  # type: ignore[arg-type]
-    box.blockSignals(False)
 
 
 def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
@@ -54,18 +45,12 @@ def scrolling(layout: QLayout) -> QScrollArea:
 
 
 class Choices(QComboBox):
-    """`choose` gets the value that the user picks or, if it is `editable`, types."""
+    """`choose` gets the value that the user picks. With a `placeholder`, others can be typed."""
 
-    def __init__(
-        self,
-        names: Iterable[str],
-        choose: Callable[[str], object],
-        editable: bool = False,
-        placeholder: str = "",
-    ) -> None:
+    def __init__(self, names: Iterable[str], choose: Callable[[str], object], placeholder: str = "") -> None:
         super().__init__()
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setEditable(editable)
+        self.setEditable(bool(placeholder))
         self.offer(names)
         self.activated.connect(lambda index: choose(self.itemData(index)))
         if typed := self.lineEdit():

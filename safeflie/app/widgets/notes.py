@@ -1,14 +1,16 @@
 """A scrolling list of short lines that wrap, each with a mark."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from html import escape
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QColor, QTextCharFormat, QTextCursor
-from PyQt6.QtWidgets import QFrame, QPlainTextEdit
+from PyQt6.QtGui import QTextCursor
+from PyQt6.QtWidgets import QFrame, QTextEdit
 
 from safeflie.app.analysis import palette
 from safeflie.app.widgets import theme
 
+Line = Sequence[str]
 MAX_LINES = 300
 MARKS = {"ok": ("✓ ", palette.SKY), "warning": ("! ", palette.YELLOW), "failed": ("✕ ", theme.ALARM)}
 
@@ -18,36 +20,40 @@ def unbroken(text: str) -> str:
     return text[:2000].replace("m/s", "m/\u2060s")
 
 
-class Notes(QPlainTextEdit):
-    def __init__(self, placeholder: str = "") -> None:
+class Notes(QTextEdit):
+    """Each line is a name, a Check's verdict or nothing, and a text. They may stand in two `columns`."""
+
+    def __init__(self, placeholder: str = "", columns: bool = False) -> None:
         super().__init__()
+        self._lines: list[Line] | None = []
+        self._columns = columns
+        if not columns and (document := self.document()):
+            document.setMaximumBlockCount(MAX_LINES)
         self.setReadOnly(True)
-        self.setUndoRedoEnabled(False)
-        self.setMaximumBlockCount(MAX_LINES)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setPlaceholderText(placeholder)
-        self.setStyleSheet(f"QPlainTextEdit {{ background: {theme.PANEL}; }}")
+        self.setStyleSheet(f"QTextEdit {{ background: {theme.PANEL}; }}")
         self.setMinimumHeight(44)
-        self._lines: list[tuple[str, str, str]] = []
 
-    def add(self, name: str, verdict: str, text: str) -> None:
-        """`verdict` is a Check's, or empty for a plain line."""
-        mark, colour = MARKS.get(verdict, ("", theme.MUTED))
-        cursor = self.textCursor()
-        cursor.movePosition(QTextCursor.MoveOperation.End)
-        if cursor.position():
-            cursor.insertBlock()
-        for part, ink in (f"{mark}{name}  " if name else mark, colour), (unbroken(text), theme.TEXT):
-            look = QTextCharFormat()
-            look.setForeground(QColor(ink))
-            cursor.insertText(part, look)
-        self.setTextCursor(cursor)
+    def add(self, *line: str) -> None:
+        self._lines = None
+        self.append(self._row(*line))
+        self.moveCursor(QTextCursor.MoveOperation.End)
 
-    def set_lines(self, lines: Iterable[tuple[str, str, str]]) -> None:
+    def set_lines(self, lines: Iterable[Line]) -> None:
         if (wanted := list(lines)) != self._lines:
-            self._lines = wanted
-            self.clear()
-            for line in wanted:
-                self.add(*line)
-            self.moveCursor(QTextCursor.MoveOperation.Start)
+            self._lines, rows = wanted, "".join(self._row(*line) for line in wanted)
+            self.setHtml(
+                f"<table width='100%' cellpadding='1'>{rows}</table>" if self._columns and rows else rows
+            )
+
+    def _row(self, name: str, verdict: str, text: str) -> str:
+        mark, colour = MARKS.get(verdict, ("", theme.MUTED))
+        title, value = f"<span style='color:{colour}'>{mark}{escape(name)}</span>", escape(unbroken(text))
+        if not self._columns:
+            return f"<div style='white-space: pre-wrap'>{title}{'  ' * bool(name)}{value}</div>"
+        if name and text:
+            return f"<tr><td width='36%'>{title}</td><td width='64%'>{value}</td></tr>"
+        return f"<tr><td colspan='2'><b>{title}</b>{value}</td></tr>"

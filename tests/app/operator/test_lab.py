@@ -52,14 +52,14 @@ def test_a_bad_field_is_marked_in_place_and_keeps_the_drone_down(qtbot, open_win
 
     type_in(qtbot, arena.high.boxes[1], "0.5")
     type_in(qtbot, window.lab.uri.lineEdit(), "")
-    assert not window.lab.problems and not any(marked(arena.low, arena.high))
+    assert not window.setup.problems and not any(marked(arena.low, arena.high))
     assert window.view.scenes.stage.arena[1, 1] == window.setup.config.arena.max[1] == 0.5
 
 
 def test_only_the_side_that_lacks_room_to_brake_is_marked(qtbot, open_window):
     window = open_window()
     space = window.lab.space
-    choose(window.lab.fields["backend"], "cflib")
+    choose(dict(window.setup.fields)["backend"], "cflib")
     assert all(marked(space.room.low, space.room.high))
     fill(qtbot, space.room.low, (-2, -2, 0))
     fill(qtbot, space.room.high, (1.2, 2, 2))

@@ -328,4 +328,8 @@ def test_memory_stays_flat(watching, frames):
 
     playback.serve(600)
     before, after = run(30), run(frames)
-    assert after - before < 15e6 and len(playback.session.recent) <= 502 and window.news.blockCount() <= 300
+    assert (
+        after - before < 15e6
+        and len(playback.session.recent) <= 502
+        and window.news.document().blockCount() <= 300
+    )

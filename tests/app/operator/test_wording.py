@@ -28,7 +28,7 @@ def test_each_control_that_is_named_is_on_its_tab(open_window):
             for page in pages.get(tab, ())
             for each in page.findChildren((QAbstractButton, QLabel))
         ]
-        words += window.training.place.itemText(1), window.lab.fields["mocap.port"].placeholderText()
+        words += window.training.place.itemText(1), dict(window.setup.fields)["mocap.port"].placeholderText()
         assert tab == "All settings" or any(each.startswith(control.split(", ")[-1]) for each in words), (
             control
         )
