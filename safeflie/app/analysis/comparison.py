@@ -57,7 +57,9 @@ METRICS = (
     Metric("min_clearance", "Clearance", "cm", 100, in_papers=False),
     Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False),
 )
-OCCASIONAL = (  # each is shown if some flight has it: its task had a reward, or a user's filter flew
+OCCASIONAL = (  # each is shown if some flight has it
+    Metric("arrival_time", "Arrival", "s", digits=2),
+    Metric("lap_time", "Lap", "s", digits=2),
     Metric("task_return", "Task's own return"),
     Metric("user_correction_norm", "Your filter", "m/s²", digits=2),
     Metric("backstop_correction_norm", "Backstop", "m/s²", digits=2),
@@ -84,7 +86,7 @@ class Group:
         return int(np.nansum([flight.metrics["violations"] for flight in self.left_out]))
 
     def values(self, metric: Metric) -> list[float]:
-        return [value for flight in self.flights if not math.isnan(value := flight.metrics[metric.key])]
+        return [value for flight in self.flights if not math.isnan(value := flight.figure(metric.key))]
 
     def mean(self, metric: Metric) -> float:
         return float(np.mean(values)) if (values := self.values(metric)) else math.nan
@@ -172,7 +174,7 @@ class Comparison:
         return METRICS + tuple(
             metric
             for metric in OCCASIONAL
-            if any(not math.isnan(flight.metrics[metric.key]) for flight in self.flights)
+            if any(not math.isnan(flight.figure(metric.key)) for flight in self.flights)
         )
 
     @property
@@ -265,7 +267,7 @@ class Comparison:
                 colour = self.colours[group.members[0]] if self.group_by else palette.GREY
                 rows.append(Row(cells, colour, None, group.name if self.group_by else None))
             for flight in group.members:
-                figures = (metric.text(flight.metrics[metric.key]) for metric in self.metrics)
+                figures = (metric.text(flight.figure(metric.key)) for metric in self.metrics)
                 series = None if self.group_by else flight.name
                 name = self.layout.label(series) if series else flight.name
                 counts = flight in group.flights

@@ -11,7 +11,7 @@ import numpy as np
 
 from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.app.analysis.outcomes import FIT, fault_title, fault_words, outcome_of
-from safeflie.app.analysis.reasons import Reasons
+from safeflie.app.analysis.reasons import NO_REASON, Reason, Reasons
 from safeflie.app.analysis.signals import signal_of
 from safeflie.app.analysis.tags import read_tag
 from safeflie.core.arrays import Array, Records
@@ -19,19 +19,19 @@ from safeflie.core.config import Config, override
 from safeflie.core.config.migrations import migrate
 from safeflie.core.errors import InputError
 from safeflie.core.records.assumption import Assumption
-from safeflie.core.records.cause import Cause
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.metrics import correction_metrics
 from safeflie.core.records.status import Status
-from safeflie.core.records.summary import Summary
 from safeflie.logs.opening import flight_files, open_logs
 from safeflie.logs.reader import FlightLog
+from safeflie.tasks.results import summary_for
 
 MAX_FLIGHTS = 500
 POLICY = "policy.safetensors"
 MOMENTS = ("correction", "fallback", "fault", "violation")
 LARGE_CORRECTION = 0.5  # m/s²
+AHEAD = 1.0  # s of the path after a correction, from which its wall or obstacle is told
 CHATTER = 0.15  # s; corrections that begin closer together are one
 _BLOCK = 8192  # rows summed up at a time, so that a long log is never copied whole
 _ANGLES = {"measured_roll": "tilt", "measured_pitch": "tilt", "measured_yaw": "heading"}
@@ -127,22 +127,29 @@ class Flight:
 
     def state_at(self, time: float) -> str:
         """The phase, what the filter did and why, and any assumption that was false, in words."""
-        record = self.records[self.index_at(time)]
-        words = [
-            each
-            for kind, name in ((Phase, "phase"), (Status, "status"))
-            for each in kind
-            if each == float(record[name])  # numpy would search the enum for its protocols
+        record, why = self.records[self.index_at(time)], self.reason_at(time).words
+        # As floats, or numpy would search each enum for its protocols.
+        phase, status, broken = (float(record[name]) for name in ("phase", "status", "broken"))
+        words = [each.name for each in Phase if each == phase] + [
+            each.name for each in Status if each == status
         ]
-        parts = [", ".join(each.name.lower() for each in words)]
-        for kind, name, lead in (Cause, "cause", " for "), (Assumption, "broken", "; not met: "):
-            bits = int(record[name]) if 0 < record[name] < 1 << 32 else 0
-            if named := [str(each.name).lower().replace("_", " ") for each in kind if each & bits]:
-                parts.append(lead + ", ".join(named))
+        unmet = [str(each.name) for each in Assumption if 0 < broken < 1 << 32 and each & int(broken)]
+        parts = (
+            ", ".join(words).lower(),
+            why and f" for {why}",
+            "; not met: " * bool(unmet),
+            ", ".join(unmet).lower(),
+        )
         return "".join(parts) + "; cautious" * bool(record["caution"] == 1)
 
+    def reason_at(self, time: float) -> Reason:
+        now = self.index_at(time)
+        if not (self._reasons and self.records["status"][now] == Status.CORRECTED.value):
+            return NO_REASON
+        return self._reasons.at(self.records[now], self.positions[now : self.index_at(time + AHEAD) + 1])
+
     @cached_property
-    def reasons(self) -> Reasons | None:
+    def _reasons(self) -> Reasons | None:
         return Reasons(self.config) if self.config else None
 
     @cached_property
@@ -182,7 +189,7 @@ class Flight:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """As `fly --json` gives them. A figure that the flight has no data for is NaN."""
-        summary = Summary(self.dt or math.nan)
+        summary = summary_for(self.log.config, self.dt or math.nan)
         for start in range(0, len(self.records), _BLOCK):
             summary.add(self.records[start : start + _BLOCK])
         metrics = summary.result()
@@ -195,6 +202,10 @@ class Flight:
             metrics[f"{name}_norm"] = correction_metrics(sizes)["correction_norm"] if known else math.nan
         seconds = metrics["task_steps"] * self.dt or math.nan
         return {"task_return": math.nan, **metrics, "outcome": self.outcome, "task_seconds": seconds}
+
+    def figure(self, key: str) -> float:
+        """NaN for one that only other kinds of task have."""
+        return self.metrics.get(key, math.nan)
 
     @cached_property
     def outcome(self) -> str:
@@ -251,13 +262,13 @@ class Flight:
         """Whether the figure of that name came about at one moment. For "outcome", that is the first fault."""
         if key in _FIRSTS:
             return bool(self.faults if key == "outcome" else self.metrics[key] > 0)
-        return key in (*_PEAKS, *_TIMES) and math.isfinite(self.metrics[key])
+        return key in (*_PEAKS, *_TIMES) and math.isfinite(self.figure(key))
 
     def moment_of(self, key: str) -> float:
         if key in _FIRSTS:
             return float(self.moments[_FIRSTS[key]][0])
         if key in _TIMES:
-            return float(self.metrics[key])
+            return float(self.times[self.records["task_t"] == 0][-1] + self.metrics[key])  # of the last task
         (name, sign), records = _PEAKS[key], self.records
         counted = {"clearance": records["in_arena"] == 1, "bound_use": self._guaranteed}
         values = np.where(counted.get(name, records["phase"] == Phase.TASK), sign * self.signal(name), np.nan)
@@ -282,12 +293,15 @@ class Flight:
 
     @property
     def ending(self) -> str:
-        """The outcome, with the fault that led to it, or whether a goal was reached."""
+        """The outcome, with the fault that led to it, or whether the goal was reached and the gates passed."""
+        metrics = self.metrics if self.task_span else {}
         if self.faults:
             return f"{self.outcome}: {fault_title(self.faults[0].name)}"
-        if (arrived := self.metrics.get("arrived")) is None or not self.task_span:
-            return self.outcome
-        return f"{self.outcome}, {'arrived' if arrived else 'did not arrive'}"
+        if "arrived" in metrics:
+            return f"{self.outcome}, {'arrived' if metrics['arrived'] else 'did not arrive'}"
+        if "gates" in metrics:
+            return f"{self.outcome}, {metrics['gates_passed']} of {metrics['gates']} gates"
+        return self.outcome
 
     @cached_property
     def story(self) -> list[Event]:

@@ -26,7 +26,7 @@ def table_rows(comparison: Comparison) -> Rows:
                 flight.name,
                 group.name,
                 f"{flight.outcome} ({flight.fault})" if flight.fault else flight.outcome,
-                *(flight.metrics[m.key] * m.scale for m in metrics),
+                *(flight.figure(m.key) * m.scale for m in metrics),
             ]
     for group in comparison.groups:
         for name, figure in ("mean", group.mean), ("std", group.spread):
@@ -62,8 +62,8 @@ def latex_table(comparison: Comparison) -> str:
     metrics = [metric for metric in comparison.metrics if metric.in_papers]
     rows = [["", "n", "Left out (violations)", *(metric.heading for metric in metrics)]]
     for series in () if comparison.group_by else comparison.series:
-        figures = series.flights[0].metrics
-        rows.append([series.label, "1", "", *(metric.text(figures[metric.key]) for metric in metrics)])
+        figure = series.flights[0].figure
+        rows.append([series.label, "1", "", *(metric.text(figure(metric.key)) for metric in metrics)])
     for group in comparison.groups if comparison.group_by or len(comparison.flights) > 1 else ():
         count, lost = len(group.flights), len(group.left_out)
         left_out = f"{lost} ({group.violations_left_out})" if lost else "0"

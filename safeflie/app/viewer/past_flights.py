@@ -84,7 +84,7 @@ class PastFlights(QDialog):
             opener,
         )
         self.setLayout(column(top, self.problem, (self.list, 1), bottom, margin=8))
-        self.resize(1300, 520)
+        self.resize(1360, 520)
 
     def list_folder(self, folder: Path) -> None:
         self.folder = folder
@@ -157,7 +157,13 @@ def _cells(path: Path) -> list[tuple[str, str | float]]:
     else:
         started = flight.log.metadata.get("started", "")[:19].replace("T", " ")
         names = (short_name(name) for name in (config.controller, config.task.type, config.backend))
-        words = [started, flight.tag, flight.outcome, flight.fault, *names]
+        words = [
+            started,
+            flight.tag,
+            flight.outcome if flight.faults else flight.ending,
+            flight.fault,
+            *names,
+        ]
         figures = [float(flight.metrics[metric.key]) for metric in _FIGURES]
     numbers = [
         (m.text(value), math.inf if math.isnan(value) else value)

@@ -22,7 +22,6 @@ from safeflie.app.analysis import charts, palette
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
 from safeflie.app.analysis.flights import Flight, add_flights, variables_of, whole_span, with_data
 from safeflie.app.analysis.outcomes import fault_words
-from safeflie.app.analysis.reasons import NO_REASON
 from safeflie.app.analysis.report import Report
 from safeflie.app.analysis.stage import Stage, flown_stage
 from safeflie.app.viewer.exports import ExportButton
@@ -42,11 +41,9 @@ from safeflie.core.files.places import log_folder
 from safeflie.core.paper.layout import Layout
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import columns
-from safeflie.core.records.status import Status
 
 SMALLEST = 1100, 640
 TRAIL, SHARED_TRAIL = 5.0, 0.6  # s behind the cursor, for one flight and for several
-AHEAD = 1.0  # s of the path after the cursor, from which the wall or obstacle of a correction is told
 SETTLE_MS = 120  # after a zoom, before the paths follow it
 HELP = "Wheel: zoom    Drag: pan or turn    Double click: all    T: the task"
 
@@ -322,11 +319,8 @@ class Viewer(QWidget):
                 trails.append(trail_of(flight.records[recent], flight.positions[recent], colour))
         if focus := self.focus:
             now = focus.index_at(time)
-            reason, record = NO_REASON, focus.records[now]
-            if focus.reasons and record["status"] == Status.CORRECTED.value:
-                reason = focus.reasons.at(record, focus.positions[now : focus.index_at(time + AHEAD) + 1])
             target = columns(focus.records[now : now + 1], "ref_")
-            self.scenes.show_motion(Moving(trails, target=target, reason=reason))
+            self.scenes.show_motion(Moving(trails, target=target, reason=focus.reason_at(time)))
         else:
             self.scenes.show_motion(Moving(trails))
 

@@ -127,6 +127,20 @@ def test_a_click_on_a_figure_goes_to_its_moment(qtbot, viewer, logs):
     assert fault.text in viewer.story.item(0).text()
 
 
+def test_a_goal_task_says_whether_it_arrived(viewer, logs, tmp_path):
+    far, near = (short_log(tmp_path / f"{n}.mcap", task__type="goal", task__duration=n) for n in (0.3, 8))
+    drop(viewer, far.path, near.path, logs[0].path)
+    arrival = viewer.comparison.headings.index("Arrival [s]")
+    assert [(item.text(1), item.text(arrival)) for item, row in viewer.table.lines if row.flight] == [
+        ("completed, did not arrive", "–"),
+        ("completed, arrived", f"{near.summary['arrival_time']:.2f}"),
+        ("completed", "–"),
+    ]
+    assert viewer.comparison.flights[1].moment_of("arrival_time") == pytest.approx(
+        near.summary["arrival_time"]
+    )
+
+
 def test_the_timeline_lines_up_with_the_plots(qtbot, viewer, logs):
     drop(viewer, logs[0].path)
     viewer.plots.zoom(0.5, 2)
