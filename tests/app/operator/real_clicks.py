@@ -1,4 +1,4 @@
-"""Run by test_real_clicks on its own display: opens one thing after another, and has xdotool press the stop."""
+"""Run by test_real_input on its own display: opens one thing after another, and has xdotool press the stop."""
 
 import subprocess
 import sys
@@ -99,6 +99,11 @@ try:
             while popup := QApplication.activePopupWidget():
                 popup.close()
             run(0.5)  # or the next click would be a double one
+
+    dropdown()
+    click(window.bar.requests[Signal.LAND])
+    assert run(10, lambda: Signal.LAND in playback.sent), "Land's click was lost to a dropdown"
+    print("landed by the first click despite a dropdown")
 
     playback.serve(5, Phase.STOPPED)
     run(0.5)
