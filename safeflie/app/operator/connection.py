@@ -57,6 +57,14 @@ class Connection:
         return bool(self.live or self.standing_by or self.ground.telemetry)
 
     @property
+    def virtual(self) -> bool:
+        """Whether the drone that is held has said that it is the virtual one."""
+        checks = self.ground.checks if self.ground.examined else []
+        if self.session and (self.live or self.standing_by):
+            checks = self.session.checks
+        return any(check.name == "virtual" for check in checks)
+
+    @property
     def switched_off(self) -> bool:
         """The drone has gone silent between flights, as for a new battery. Holding on would only keep the radio."""
         telemetry = self.ground.telemetry

@@ -62,7 +62,8 @@ _ENDINGS = {
 def motors(connection: Connection, config: Config) -> Indicator:
     """Off is said only where that is known. `config` is the one that the next flight would have."""
     session = connection.live or connection.ended
-    drone = _drone(session.config if session and (session is connection.live or session.error) else config)
+    flown = session.config if session and (session is connection.live or session.error) else config
+    drone = _drone(flown, connection.virtual)
     if session is None or session.phase is None:
         return Indicator(_OFF, "safe", drone, "connecting" if session else _at_rest(connection))
     if session.config.dry_run:
@@ -87,10 +88,10 @@ def _at_rest(connection: Connection) -> str:
     return "on the ground" if connection.held else "not connected"
 
 
-def _drone(config: Config) -> str:
+def _drone(config: Config, virtual: bool) -> str:
     if not config.on_hardware:
-        return "SIMULATED DRONE"
-    return "VIRTUAL DRONE" if config.drone == SIMULATOR else f"REAL DRONE  {config.drone}".strip()
+        return f"SIMULATED DRONE  {config.sim.lab} lab"
+    return "VIRTUAL DRONE" if virtual or config.drone == SIMULATOR else f"REAL DRONE  {config.drone}".strip()
 
 
 def indicators(connection: Connection, reason: str = "") -> tuple[Indicator, ...]:

@@ -39,6 +39,8 @@ class SetupPanel(QWidget):
         self.fields: list[tuple[str, QWidget]] = []
         self.mistyped: dict[str, str] = {}  # by key, why what is typed is not in the config
         self.backend = self.choices("backend", BUILT_IN_BACKENDS)
+        self.lab = self.choices("sim.lab")
+        self.lab.setToolTip("How far the simulated cameras, floor and drone are from perfect")
         self.dry_run = self._tick("dry_run", "dry run", "Compute and log every command with the motors off")
         self.controller = self._bind(
             "controller", Choices((*BUILT_IN_CONTROLLERS, FROM_FILE), self._choose_controller)
@@ -62,6 +64,7 @@ class SetupPanel(QWidget):
         self.tag = self.line("log.tag", "to group flights by")
         self._form = form(
             ("Backend", row((self.backend, 1), self.dry_run)),
+            ("Lab", self.lab),
             ("Controller", self.controller),
             ("Task", row((self.task, 1), self.duration)),
             ("Goal [m]", self.goal),
@@ -123,6 +126,7 @@ class SetupPanel(QWidget):
         self._show_fields()
         self.backstop.setVisible(config.filter.enabled and config.filter.is_users)
         self.dry_run.setVisible(config.on_hardware or config.dry_run)
+        self._form.setRowVisible(self.lab, not config.on_hardware)
         self._form.setRowVisible(self.goal, config.task.type == "goal")
         if config != before:
             self.changed.emit()

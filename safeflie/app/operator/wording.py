@@ -17,6 +17,7 @@ CONTROLS = {
     "--backend": "Fly → Backend",
     "--dry-run": "Fly → dry run",
     "backend": "Fly → Backend",
+    "sim.lab": "Fly → Lab",
     "controller": "Fly → Controller",
     "dry_run": "Fly → dry run",
     "task.type": "Fly → Task",

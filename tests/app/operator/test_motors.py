@@ -10,7 +10,8 @@ from safeflie.app.operator import action_bar, calibration_panel
 from safeflie.app.operator.advice import NEXT_STEPS
 from safeflie.app.operator.child import Child
 from safeflie.app.operator.ground_link import GroundLink
-from safeflie.app.session.messages import Failure, Result
+from safeflie.app.session.messages import Failure, Preflight, Result
+from safeflie.core.drone.checks import Check
 from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
@@ -124,6 +125,9 @@ def test_the_kind_of_drone_is_marked(watching, settings, mark):
     window, playback = watching(**settings)
     frame(window, playback)
     assert motors(window).title.startswith(f"{mark} DRONE")
+    playback.say(Preflight([Check("virtual", "ok", "")]))  # whatever its address
+    frame(window, playback)
+    assert not motors(window).title.startswith("REAL")
 
 
 def test_while_a_calibration_computes_nothing_can_be_armed(qtbot, open_window, launched, log, monkeypatch):

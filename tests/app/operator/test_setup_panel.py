@@ -23,6 +23,7 @@ def edit(window, **values):
 def test_choices_reach_the_config(qtbot, open_window):
     setup = open_window().setup
     choose(setup.controller, "lqr")
+    choose(setup.lab, "rough")
     choose(setup.task, "circle")
     choose(setup.filter, "off")
     setup.duration.setValue(12)
@@ -31,7 +32,7 @@ def test_choices_reach_the_config(qtbot, open_window):
     qtbot.keyClicks(setup.heading.lineEdit(), "-1,5")
     settings = "task={type: circle, duration: 12, yaw: -1.5}", "filter={enabled: false, lookahead: 5}"
     assert setup.config == load_config(
-        None, [*settings, "controller=lqr", "log.tag=run 7", "operator.sound=no"]
+        None, [*settings, "sim.lab=rough", "controller=lqr", "log.tag=run 7", "operator.sound=no"]
     )
 
 
