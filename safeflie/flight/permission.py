@@ -20,7 +20,9 @@ def check_proof(config: Config, model: DroneModel) -> None:
 
 
 def require_proof(config: Config, model: DroneModel) -> None:
-    if config.drone == SIMULATOR or config.dry_run or (model.proof and config.drone in model.drones):
+    # The virtual drone's own model was identified from the simulator itself, and not from recorded flights.
+    proved = model.proof or (config.drone == SIMULATOR and model.covered is None)
+    if not config.on_hardware or config.dry_run or (proved and config.drone in model.drones):
         return
     if config.model is None:
         lack = "it has no `model`"
@@ -28,7 +30,8 @@ def require_proof(config: Config, model: DroneModel) -> None:
         lack = f"its model is of {', '.join(model.drones)}"
     else:
         lack = "no flight has proved its model on it" + "".join(f" ({caveat})" for caveat in model.caveats)
+    name = "the virtual drone, like a real one," if config.drone == SIMULATOR else config.drone
     raise InputError(
-        f"{config.drone} may fly only the baseline's hover (`controller: lqr`, `task.type: hover`), because {lack}. "
+        f"{name} may fly only the baseline's hover (`controller: lqr`, `task.type: hover`), because {lack}. "
         "Run `safeflie calibrate`, which measures the drone and then proves the model by attacking it"
     )

@@ -10,9 +10,9 @@ from typing import Any
 
 from safeflie.core.config import Config
 from safeflie.core.drone.checks import Check
-from safeflie.core.drone.firmware import Onboard
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
+from safeflie.hardware.firmware import Identity
 from safeflie.hardware.mailbox import Mailbox
 from safeflie.hardware.messages import Ask, Attach, Flight, Status
 from safeflie.hardware.port import Port
@@ -28,8 +28,7 @@ class HardwareBackend(Port):
     def __init__(
         self, config: Config, module: str, flight: Flight | None = None, model: DroneModel | None = None
     ) -> None:
-        self.onboard: Onboard | None = None  # what keeps the drone's own attitude true, once checked
-        self.chip: str | None = None  # the unique number of its processor, likewise
+        self.identity = Identity()  # once checked
         self.landing: dict[str, Any] = {}  # the guardian's report, once closed
         self._path = socket_path(config)
         self._stopped = self._crash_told = False
@@ -67,11 +66,13 @@ class HardwareBackend(Port):
         return answer
 
     def checks(self) -> list[Check]:
-        checks, self.onboard, self.chip = self._ask(Ask.EXAMINE)
+        checks, self.identity = self._ask(Ask.EXAMINE)
         return list(checks)
 
-    def tell_crash(self, tell: Callable[[str], None]) -> None:
-        """Once, if the motion capture process has crashed."""
+    def tell_troubles(self, tell: Callable[[str], None], land: Callable[[str], None]) -> None:
+        """`tell` hears once of a crash of motion capture, and `land` of a failing sender or a dead guardian."""
+        if trouble := self.mailbox.trouble.get():
+            land(trouble)
         if not self._crash_told and (crash := self.mailbox.mocap_crash.get()):
             self._crash_told = True
             tell(crash)

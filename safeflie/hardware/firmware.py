@@ -1,11 +1,14 @@
 """What must hold of the firmware and its parameters, however the drone is reached."""
 
+import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES, Airframe
 from safeflie.core.drone.checks import Check, advise, require
-from safeflie.core.drone.firmware import RELEASES, Onboard
+from safeflie.core.drone.firmware import RELEASES, VIRTUAL_CHIP, Onboard
+from safeflie.core.drone.model import DroneModel
 
 Parameters = Mapping[str, float]
 
@@ -17,6 +20,7 @@ FLIGHT_MODE = {
     "flightmode.stabModeRoll": 1,
     "flightmode.stabModePitch": 1,
     "flightmode.stabModeYaw": 0,
+    "flightmode.yawMode": 2,  # plus mode would turn every command by 45°
     "flightmode.althold": 0,
     "flightmode.poshold": 0,
     "flightmode.posSet": 0,
@@ -28,8 +32,26 @@ SOUND_POSES = "2025.09.1"  # before it, a forwarded quaternion crashes a drone t
 COMPENSATED_BRUSHLESS = "2025.12"  # before it, thrust is a third to two thirds steeper, by the battery
 PRESENT_MAP = "2025.12.1"  # before it, a brushed drone hovers on 12 % more of the command
 BUILD_MASS = "ctrlLee.mass"  # the one readable trace of which propellers the firmware was built for
-UPGRADE_KIT_MASS = 0.0325  # kg
+STOCK_MASS, UPGRADE_KIT_MASS = 0.029, 0.0325  # kg, unless the build sets its own
+MODIFIED = "firmware.modified"
 CHIP = ("cpu.id2", "cpu.id1", "cpu.id0")  # the processor's unique number, 32 bits each
+# What a model remembers: the gains, and all that can be read of the build, which fixes the thrust map.
+TUNING = (*AIRFRAMES["cf21-plus"].stock_gains, BUILD_MASS, MODIFIED, "firmware.revision0")
+
+_AIDING = {
+    "poses": "the onboard filter is sent full poses",
+    "drag": "the onboard filter is sent positions, and knows the drag",
+    "positions": "the onboard filter has positions alone",
+}
+
+
+class Identity(NamedTuple):
+    """What a model holds for. A flight's summary has these fields."""
+
+    onboard: Onboard = "positions"  # what will keep the drone's own attitude true
+    chip: str | None = None  # the unique number of its processor, as the firmware prints it
+    gains: tuple[tuple[str, float], ...] = ()  # those of TUNING that it has
+    virtual: bool = False
 
 
 class _Deck(NamedTuple):
@@ -57,15 +79,49 @@ def drag_parameters(airframe: Airframe) -> dict[str, float]:
     return dict.fromkeys(DRAG_PARAMETERS, round(airframe.drag[0] / airframe.mass, 3))
 
 
-def aiding_of(poses: bool, drag: bool) -> Onboard:
-    return "poses" if poses else "drag" if drag else "positions"
+def identity_of(parameters: Parameters, poses: bool, drag: bool) -> Identity:
+    chip = None
+    if parameters.keys() >= {*CHIP}:
+        chip = "0x" + "".join(f"{int(parameters[name]):08X}" for name in CHIP)
+    gains = tuple((name, float(f"{parameters[name]:.7g}")) for name in TUNING if name in parameters)
+    return Identity("poses" if poses else "drag" if drag else "positions", chip, gains, chip == VIRTUAL_CHIP)
 
 
-def chip_of(parameters: Parameters) -> str | None:
-    """As the firmware prints it on starting."""
-    if not parameters.keys() >= {*CHIP}:
-        return None
-    return "0x" + "".join(f"{int(parameters[name]):08X}" for name in CHIP)
+def drone_and_model_checks(drone: Identity, model: DroneModel | None, config: Config) -> list[Check]:
+    """Whether this is the drone that the model was made with, and as it then was."""
+    # The drone's own attitude errs by less with better aiding, and the model's bound is as much tighter.
+    best_first, measured = get_args(Onboard), model and model.onboard
+    holds = not measured or best_first.index(drone.onboard) <= best_first.index(measured)
+    advice = f"the model was measured with {measured}, so its bound would not hold. Restore that, or calibrate again"
+    checks = [require("onboard", holds, _AIDING[drone.onboard], advice), _gains_check(drone, model, config)]
+    # Drones leave the factory with one address. At another than the model's, the drone may only hover anyway.
+    if model and model.proof and (proved := model.proof.chip) and config.drone in model.drones:
+        advice = (
+            f"the model was proved on another drone, with {proved}. Fly that, or run `safeflie calibrate`"
+        )
+        found = f"its processor is {drone.chip or 'unknown'}"
+        checks.append(require("identity", drone.chip == proved, found, advice))
+    if drone.virtual:
+        checks.append(Check("virtual", "ok", "this is the virtual drone, and nothing real will fly"))
+    return checks
+
+
+def _gains_check(drone: Identity, model: DroneModel | None, config: Config) -> Check:
+    remembered = dict(model.gains if model else ())
+    expected, whose = (
+        (remembered, "the model's") if remembered else (AIRFRAMES[config.airframe].stock_gains, "stock")
+    )
+    changed = [
+        f"{name} is {value:g}, not {expected[name]:g}"
+        for name, value in drone.gains
+        if not math.isclose(value, expected.get(name, value), rel_tol=1e-6)
+    ]
+    more = f" and {len(changed) - 3} more differ" * (len(changed) > 3)
+    found = "; ".join(changed[:3]) + more or f"{whose} attitude gains"
+    if remembered:
+        advice = "the model was made with those. Restore them, or calibrate again without `model`"
+        return require("gains", not changed, found, advice)
+    return advise("gains", not changed, found, "restore the stock gains, or calibrate with these")
 
 
 def thrust_map_check(release: str, parameters: Parameters, airframe: str) -> Check:
@@ -73,16 +129,24 @@ def thrust_map_check(release: str, parameters: Parameters, airframe: str) -> Che
     if release not in RELEASES:
         advice = f"{update}. If this build keeps a known release's thrust map, name that in radio.release"
         return require("firmware", False, f"the thrust map of {found} is unknown", advice)
+    kit, mass = airframe == "cf21-thrust-upgrade", round(parameters.get(BUILD_MASS, STOCK_MASS), 5)
+    unseen = "its sources were modified" if parameters.get(MODIFIED) else ""
     if AIRFRAMES[airframe].brushless:
-        sound = since(release, COMPENSATED_BRUSHLESS)
-        return require("firmware", sound, found, f"its brushless thrust changes with the battery; {update}")
-    kit = airframe == "cf21-thrust-upgrade"
-    if kit != (abs(parameters.get(BUILD_MASS, 0) - UPGRADE_KIT_MASS) < 1e-5):
+        if not since(release, COMPENSATED_BRUSHLESS):
+            return require(
+                "firmware", False, found, f"its brushless thrust changes with the battery; {update}"
+            )
+    elif mass == (STOCK_MASS if kit else UPGRADE_KIT_MASS):
         advice = "build it with CONFIG_CRAZYFLIE_THRUST_UPGRADE_KIT" if kit else "flash the stock release"
         found += f", built {'without' if kit else 'for'} the thrust upgrade kit"
         return require("firmware", False, found, f"its thrust map does not suit a {airframe}; {advice}")
-    advice = f"hovering takes 12 % more of its thrust range; {update}"
-    return (require if kit else advise)("firmware", since(release, PRESENT_MAP), found, advice)
+    elif not since(release, PRESENT_MAP):
+        advice = f"hovering takes 12 % more of its thrust range; {update}"
+        return (require if kit else advise)("firmware", False, found, advice)
+    elif mass not in (STOCK_MASS, UPGRADE_KIT_MASS):
+        unseen = "it was built with a mass of its own"
+    advice = f"{unseen}, so its thrust map cannot be told. Make sure that it is a {airframe}'s, and calibrate"
+    return advise("firmware", not unseen, found, advice)
 
 
 def deck_check(parameters: Parameters) -> Check:

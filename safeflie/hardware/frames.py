@@ -6,7 +6,7 @@ from safeflie.core.config.hardware import MocapConfig
 from safeflie.core.drone.backend import Pose, Quaternion, Triple
 from safeflie.core.geometry.quaternions import from_angles, product
 from safeflie.core.geometry.rotations import rotate
-from safeflie.hardware.mailbox import Frame, Mailbox
+from safeflie.hardware.mailbox import Frame, Mailbox, Orientation
 from safeflie.hardware.sources import Bodies, Sighting
 from safeflie.runtime.frame_clock import FrameClock
 
@@ -47,7 +47,8 @@ class Poster:
     def __init__(self, settings: MocapConfig, mailbox: Mailbox) -> None:
         self._body, self._mailbox = settings.body, mailbox
         self._mounting, self._clock = Mounting(settings), FrameClock()
-        self._oriented = False  # once it has been, a frame without an orientation is a bad one
+        self._orientation: Orientation = "absent"  # once it is seen, a frame without one is a bad one
+        self._first: Quaternion | None = None
         self._recent: Bodies = {}
         self._listed = -math.inf
 
@@ -61,12 +62,17 @@ class Poster:
 
     def _post_drone(self, seen: Sighting, arrival: float) -> None:
         stamp, onboard = self._clock.stamp(arrival), None
-        self._oriented |= math.isfinite(sum(seen.orientation))
-        if not self._oriented:  # a single marker
+        if self._orientation != "seen" and math.isfinite(sum(seen.orientation)):
+            # Some servers give a single marker a constant one. A measured one has noise, so the next frame tells.
+            if self._first is None:
+                self._first = seen.orientation
+                return
+            self._orientation = "fixed" if seen.orientation == self._first else "seen"
+        if self._orientation != "seen":
             own = self._mailbox.report.get().attitude
             onboard = from_angles(own.roll, own.pitch, own.yaw)
         if pose := self._mounting.drone_pose(*seen, onboard):
-            self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._oriented))
+            self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._orientation))
             self._mailbox.pose_bell.ring()
 
     def _list_bodies(self, now: float) -> None:

@@ -1,4 +1,4 @@
-"""The link process: it owns the radio and the mocap process, and lands the drone if the control loop does not.
+"""The link process: it owns the radio, the emergency stop, and the processes of motion capture and the guardian.
 
 One runs for each drone, and one control loop at a time attaches to it. The firmware's watchdog cannot be
 switched off, so the process stays on between flights to feed it.
@@ -15,10 +15,12 @@ from pathlib import Path
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import LinkState
 from safeflie.core.errors import InputError, RunError
-from safeflie.hardware.drone import FAREWELL, Drone, Guardian
-from safeflie.hardware.messages import Ask, Attach, Flight, Status
+from safeflie.hardware.drone import FAREWELL, Drone
+from safeflie.hardware.guardian import GuardianProcess
+from safeflie.hardware.messages import Ask, Attach, Status
 from safeflie.hardware.radios import Radio, driver_of
 from safeflie.hardware.rendezvous import Line
+from safeflie.hardware.stop import BURST
 from safeflie.runtime.scheduling import Urgency, set_urgency
 
 WATCH_PERIOD = 0.01  # s
@@ -30,17 +32,13 @@ def open_radio(config: Config) -> Radio:
 
 
 class LinkServer:
-    """`guardian_maker` does all slow preparation."""
-
     def __init__(
-        self,
-        listener: socket.socket,
-        guardian_maker: Callable[[Config, Flight], Callable[[], Guardian]],
-        connect: Callable[[Config], Radio] = open_radio,
+        self, listener: socket.socket, guardian_module: str, connect: Callable[[Config], Radio]
     ) -> None:
         self.drone: Drone | None = None
         self.ending = False  # land if need be, and end
-        self._listener, self._guardian_maker, self._connect = listener, guardian_maker, connect
+        self._listener, self._guardian_module, self._connect = listener, guardian_module, connect
+        self._guardian: GuardianProcess | None = None
         self._attached = threading.Lock()
         self._idle_since = time.monotonic()
 
@@ -48,6 +46,19 @@ class LinkServer:
         """Returns when the drone needs the link no more. The caller should then end the process."""
         threading.Thread(target=self._accept, daemon=True).start()
         threading.Thread(target=self._publish, daemon=True).start()
+        try:
+            self._watch_to_the_end()
+        except BaseException:
+            if self.drone and self.drone.sender.engaged:  # nobody is left to watch over it
+                self.drone.stop.ask()
+                time.sleep(BURST)
+            raise
+        finally:
+            if self._guardian:
+                self._guardian.close()
+            Path(self._listener.getsockname()).unlink(missing_ok=True)
+
+    def _watch_to_the_end(self) -> None:
         while not (self.ending or self._finished()):
             time.sleep(WATCH_PERIOD)
             if self.drone:
@@ -59,7 +70,6 @@ class LinkServer:
             closer = threading.Thread(target=drone.radio.close, daemon=True)  # cflib may be deadlocked
             closer.start()
             closer.join(1.5)
-        Path(self._listener.getsockname()).unlink(missing_ok=True)
 
     def _finished(self) -> bool:
         """Once true, nothing can attach any more."""
@@ -80,8 +90,11 @@ class LinkServer:
 
     def _accept(self) -> None:
         while True:
-            line = Line(self._listener.accept()[0])
-            threading.Thread(target=self._serve, args=[line], daemon=True).start()
+            try:
+                line = Line(self._listener.accept()[0])
+                threading.Thread(target=self._serve, args=[line], daemon=True).start()
+            except (OSError, RuntimeError):  # out of files or threads; the next caller may bring a stop
+                time.sleep(WATCH_PERIOD)
 
     def _serve(self, line: Line) -> None:
         with closing(line), suppress(OSError):
@@ -89,7 +102,7 @@ class LinkServer:
             if isinstance(request, Attach):
                 self._serve_flight(line, request)
             elif drone and request is Ask.STOP:
-                drone.sender.stop()
+                drone.stop.ask()
             elif drone:
                 line.say(status_of(drone))
 
@@ -124,15 +137,19 @@ class LinkServer:
 
     def _attach(self, request: Attach) -> Drone:
         config, flight, model = request
-        if (drone := self.drone) and (drone.sender.stopped or drone.silent):
+        if (drone := self.drone) and (drone.stop.asked or drone.silent):
             self.ending = True
             threading.Event().wait()  # the process ends, and the client starts a new one
         set_urgency(None)  # starting up takes seconds of a core
-        make_guardian = self._guardian_maker(config, flight) if flight else None
+        if flight and (self._guardian is None or self._guardian.trouble):
+            self._guardian = GuardianProcess(self._guardian_module)
         if drone is None:
             drone = self.drone = Drone(config, self._connect(config))
-            threading.Thread(target=drone.sender.run, daemon=True).start()
-        drone.begin(config, flight.model if flight else model, make_guardian)
+            for work in drone.sender.run, drone.stop.run:
+                threading.Thread(target=work, daemon=True).start()
+        if guardian := self._guardian if flight else None:
+            guardian.prepare(request, drone.mailbox)
+        drone.begin(config, flight.model if flight else model, guardian)
         set_urgency(Urgency.LINK)
         return drone
 
@@ -153,7 +170,7 @@ def _land_orphan(drone: Drone, screens: Sequence[int]) -> None:
     drone.relieve("the control process died, and the guardian took over")
     if drone.landing:
         text = "".join(f"guardian: {fault}\n" for fault in drone.landing["faults"])
-        text += f"guardian: the drone is down; log: {drone.landing['guardian_log']}\n"
+        text += f"guardian: the drone is down; log: {drone.landing['guardian_log'] or 'none'}\n"
         for screen in screens:
             with suppress(OSError):
                 os.write(screen, text.encode())

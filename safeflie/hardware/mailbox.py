@@ -1,14 +1,18 @@
-"""What the motion capture, link and control processes tell each other. Only the newest of each is kept."""
+"""What the processes of a real flight tell each other. Only the newest of each is kept."""
 
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, nan
-from typing import NamedTuple
+from math import inf, isfinite, nan, radians
+from typing import Literal, NamedTuple
 
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, NOWHERE, Command, LinkState, Pose, Triple
 from safeflie.core.drone.hand_over import HandOver
 from safeflie.runtime.channel import Bell, Channel, Latest
+
+# What the cameras give. For one that is absent or never changes, a pose has the drone's own.
+Orientation = Literal["seen", "absent", "fixed"]
 
 
 class Frame(NamedTuple):
@@ -16,7 +20,7 @@ class Frame(NamedTuple):
 
     pose: Pose = NO_POSE
     arrival: float = nan  # when it came; the pose's own time is on the cameras' grid
-    oriented: bool = True  # whether the cameras saw the orientation. If not, it is the drone's own
+    orientation: Orientation = "seen"
 
 
 class Setpoint(NamedTuple):
@@ -46,10 +50,21 @@ class Report:
     battery: float = nan  # V
     state: float = nan  # supervisor.info
     latency: float = nan  # s, round trip
-    lift: float = nan  # g
     heard: float = -inf  # when
     attitude: Attitude = Attitude()  # noqa: RUF009
-    up: Triple = NOWHERE  # in the body frame, as the drone feels it at rest
+    imu: tuple[float, ...] = (nan,) * 6  # the accelerometer in g, and the gyro in rad/s
+    felt: tuple[float, ...] = ()  # when its last readings came
+    up: Triple = NOWHERE  # the accelerometer, smoothed; unlike the attitude, it owes the cameras nothing
+
+    def feel(self, readings: Sequence[float]) -> None:
+        """Those of `firmware.IMU`, in its order and units."""
+        self.heard = time.monotonic()
+        self.imu, self.felt = (*readings[:3], *map(radians, readings[3:])), (*self.felt[-24:], self.heard)
+        x, y, z = (
+            old + 0.1 * (new - old) if isfinite(old) else new
+            for old, new in zip(self.up, readings, strict=False)
+        )
+        self.up = x, y, z
 
 
 class Mailbox:
@@ -71,6 +86,7 @@ class Mailbox:
         self.report = channel.latest(Report())
         self.link_state = channel.latest(LinkState.NORMAL)
         self.mocap_crash = channel.latest("")
+        self.trouble = channel.latest("")  # why the flight should land, if it should
         self.receipt = channel.latest(Receipt())
 
     def close(self) -> None:

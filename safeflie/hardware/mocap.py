@@ -22,7 +22,7 @@ from safeflie.hardware.sources import CONNECT_TIMEOUT, source_named
 from safeflie.runtime.scheduling import Urgency, set_urgency
 
 STARTING = 60.0  # s for the process to load
-SAMPLE = 0.5  # s of poses that preflight judges
+SAMPLE = 1.0  # s of poses that preflight judges; a marker may be hidden for half as long
 IN_VIEW = 1.0  # s for which a body counts as seen
 CLOSING = 0.3  # s that the process is given to end tidily
 

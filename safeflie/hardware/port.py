@@ -21,15 +21,10 @@ class Port:
     def read(self, time: float) -> Reading:
         mailbox = self.mailbox
         frame, report, receipt = mailbox.frame.get(), mailbox.report.get(), mailbox.receipt.get()
-        telemetry = Telemetry(
-            battery=report.battery,
-            firmware_state=report.state,
-            link_latency=report.latency,
-            link_age=max(time - report.heard, 0),
-            link_state=mailbox.link_state.get(),
-            handover=receipt.taken - self._arrival if receipt.time == self._time else math.nan,
-            lift=report.lift,
-        )
+        handover = receipt.taken - self._arrival if receipt.time == self._time else math.nan
+        link = report.latency, max(time - report.heard, 0), mailbox.link_state.get(), handover
+        x, y, z, *rates = report.imu
+        telemetry = Telemetry(report.battery, report.state, *link, z, x, y, *rates)
         self._time, self._arrival = time, frame.arrival
         return Reading(frame.pose, telemetry)
 

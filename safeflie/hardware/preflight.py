@@ -2,32 +2,28 @@
 
 import math
 import time
-from typing import get_args
 
 import numpy as np
 
+from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
-from safeflie.core.drone.backend import Pose, Triple
+from safeflie.core.drone.backend import Triple
 from safeflie.core.drone.checks import Check, advise, require
-from safeflie.core.drone.firmware import FirmwareState, Onboard, firmware_state
+from safeflie.core.drone.firmware import FirmwareState, firmware_state
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.geometry.rotations import roll_pitch_of, rotate, tilt_of
+from safeflie.core.geometry.berth import pad_under
+from safeflie.core.geometry.quaternions import from_angles
+from safeflie.core.geometry.rotations import rotate
 from safeflie.hardware.mailbox import Frame, Report
 from safeflie.hardware.radios import Target
 
-LONGEST_GAP = 0.1  # s; a flight survives no longer one
 STILL = 0.02  # m
-LEVEL = 0.17  # rad
-ASKEW, TOO_ASKEW = math.radians(2), math.radians(5)  # it flies tilted by as much, since it is sent poses
+SLOPE = math.radians(5)  # of the floor
+ASKEW, MOVED = math.radians(6), math.radians(3)  # a rigid body, from level or from where calibration found it
+SLOWEST_IMU = 25.0  # Hz
 SLOW_LINK, UNUSABLE_LINK = 0.01, 0.1  # s, round trip
 SILENT = 0.5  # s without a word from the drone
-
-_AIDING = {
-    "poses": "the onboard filter is sent full poses",
-    "drag": "the onboard filter is sent positions, and knows the drag",
-    "positions": "the onboard filter has positions alone",
-}
 
 
 def mocap_checks(frames: list[Frame], trouble: str, config: Config) -> list[Check]:
@@ -39,11 +35,9 @@ def mocap_checks(frames: list[Frame], trouble: str, config: Config) -> list[Chec
     positions = np.array([frame.pose.position for frame in frames])
     x, y, z = where = np.median(positions, axis=0)
     moved = float(np.percentile(np.linalg.norm(positions - where, axis=1), 95))
-    tilt = tilt_of(*frames[-1].pose.orientation)
+    tilt = _angle(_seen_up(frames), (0, 0, 1))
     checks = [
-        advise("motion capture", gap <= LONGEST_GAP, stream, "in flight such a gap forces a blind landing")
-        if rate >= 0.9 * config.rate
-        else require("motion capture", False, stream, f"the loop needs {config.rate:g} Hz"),
+        require("motion capture", rate >= 0.9 * config.rate, stream, f"the loop needs {config.rate:g} Hz"),
         require(
             "standing still",
             moved < STILL,
@@ -52,18 +46,30 @@ def mocap_checks(frames: list[Frame], trouble: str, config: Config) -> list[Chec
         ),
         require(
             "level",
-            tilt < LEVEL,
+            tilt < SLOPE + ASKEW,
             f"tilted by {math.degrees(tilt):.0f}°",
             "stand it on the floor; if it is level, set mocap.up or mocap.rotation",
         ),
     ]
     # A drone that faces +x looks level whichever axis is up. Then only its height gives the mistake away.
-    if config.room and abs(y) < 0.05 and abs(z - config.room.min[2]) > 0.1:
+    raised = config.room and abs(z - config.room.min[2]) > 0.1
+    if raised and abs(y) < 0.05 and not pad_under(config.room_space(placed_only=True), where):
         advice = f"if it is on the floor, mocap.up is not {config.mocap.up}; if not, move it 10 cm along y"
         checks.append(require("up", False, f"it stands at y = {y:.2f} m and z = {z:.2f} m", advice))
-    if not frames[-1].oriented:
+    if frames[-1].orientation != "seen":
         checks.append(advise("heading", False, "the cameras see none", "switch the drone on facing +x"))
     return checks
+
+
+def _seen_up(frames: list[Frame]) -> Array:
+    """In the body's axes. The median leaves out the noise and a hidden marker."""
+    orientations = (frame.pose.orientation for frame in frames)
+    up: Array = np.median([rotate(x, y, z, -w, 0.0, 0.0, 1.0) for x, y, z, w in orientations], axis=0)
+    return up
+
+
+def _angle(one: Array | Triple, other: Array | Triple) -> float:
+    return math.atan2(math.hypot(*np.cross(one, other)), np.dot(one, other))
 
 
 def drone_checks(report: Report, config: Config, target: Target, ours: bool) -> list[Check]:
@@ -93,6 +99,7 @@ def drone_checks(report: Report, config: Config, target: Target, ours: bool) -> 
         problems[FirmwareState.FLYING] = "already flying, under another program"
     found = [text for flag, text in problems.items() if flag in state]
     checks.append(Check("drone", "failed", "; ".join(found)) if found else Check("drone", "ok", "ready"))
+    checks.append(_imu_check(report))
 
     # The airframes differ by a fifth in hover thrust, and only brushed ones arm themselves.
     brushless = FirmwareState.ARMS_ITSELF not in state
@@ -103,35 +110,49 @@ def drone_checks(report: Report, config: Config, target: Target, ours: bool) -> 
     ]
 
 
-def attitude_check(pose: Pose, felt: Triple, config: Config) -> Check:
-    """Which way is up, by the cameras and by the drone itself."""
-    x, y, z, w = pose.orientation
-    seen = rotate(x, y, z, -w, 0, 0, 1)
-    apart = math.atan2(math.hypot(*np.cross(seen, felt)), np.dot(seen, felt))
-    roll, pitch = roll_pitch_of(x, y, z, w)
+def _imu_check(report: Report) -> Check:
+    """It is the one witness that the cameras see this drone, and see it rightly."""
+    felt, strength = report.felt, math.hypot(*report.up)
+    rate = (len(felt) - 1) / (time.monotonic() - felt[0]) if len(felt) > 1 else 0.0
+    if rate < 0.9 * SLOWEST_IMU:
+        advice = f"the flight's checks need it at {SLOWEST_IMU:g} Hz or more"
+        return require("accelerometer", False, f"it reports at {rate:.0f} Hz", advice)
+    found = f"{strength:.2f} g, at {rate:.0f} Hz"
+    return require("accelerometer", abs(strength - 1) < 0.15, found, "it should feel 1 g; put the drone down")
+
+
+def attitude_checks(
+    frames: list[Frame], felt: Triple, config: Config, model: DroneModel | None
+) -> list[Check]:
+    """Which way is up, by the drone itself and by the cameras."""
+    if not math.isfinite(sum(felt)):
+        return []
+    slope, seen = _angle(felt, (0, 0, 1)), _seen_up(frames)
+    roll, pitch = (math.atan2(seen[1], seen[2]) - math.atan2(felt[1], felt[2]), felt[0] - seen[0])
     advice = (
         f"define the rigid body with the drone level, or add [{roll:.3f}, {pitch:.3f}, 0] to mocap.rotation"
     )
-    if apart > LEVEL and math.hypot(x, z) < 0.05:  # a heading, taken for a turn about y
+    if mounting := model and model.markers.rotation:
+        seen = np.array(rotate(*from_angles(*mounting), *seen))
+        advice = (
+            "the rigid body has changed since the calibration. Restore it, or calibrate again without `model`"
+        )
+    apart, (x, _, z, _) = _angle(seen, felt), frames[-1].pose.orientation
+    if apart > SLOPE + ASKEW and math.hypot(x, z) < 0.05:  # a heading, taken for a turn about y
         advice = f"mocap.up is not {config.mocap.up}, by the look of it. If it is, {advice}"
     found = f"the drone's own and motion capture's are {math.degrees(apart):.1f}° apart"
-    return (advise if apart < TOO_ASKEW else require)("attitude", apart < ASKEW, found, advice)
+    return [
+        require(
+            "floor", slope < SLOPE, f"it stands {math.degrees(slope):.1f}° off level", "find a flatter spot"
+        ),
+        require("attitude", apart < (MOVED if mounting else ASKEW), found, advice),
+    ]
 
 
-def aiding_check(onboard: Onboard, model: DroneModel | None) -> Check:
-    """The drone's own attitude errs by less with better aiding, and the model's bound is as much tighter."""
-    best_first, measured = get_args(Onboard), model and model.onboard
-    holds = not measured or best_first.index(onboard) <= best_first.index(measured)
-    advice = f"the model was measured with {measured}, so its bound would not hold. Restore that, or calibrate again"
-    return require("onboard", holds, _AIDING[onboard], advice)
-
-
-def identity_checks(chip: str | None, model: DroneModel | None, config: Config) -> list[Check]:
-    """Drones leave the factory with one address. At another than the model's, the drone may only hover anyway."""
-    if not (model and model.proof and model.proof.chip and config.drone in model.drones):
-        return []
-    advice = f"the model was proved on another drone, with {model.proof.chip}. Fly that, or run `safeflie calibrate`"
-    return [require("identity", chip == model.proof.chip, f"its processor is {chip or 'unknown'}", advice)]
+def delay_of(frames: list[Frame], report: Report, config: Config) -> float:
+    """What may pass before a failsafe brakes, s."""
+    period = float(np.median(np.diff([frame.pose.time for frame in frames])))
+    return config.guardian_delay + period + config.mocap.latency + float(np.nan_to_num(report.latency)) / 2
 
 
 def reaction_check(delay: float, config: Config, model: DroneModel | None) -> Check:

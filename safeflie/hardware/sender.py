@@ -1,26 +1,25 @@
-"""The one thread that talks to the drone. It queues nothing: each turn it sends what matters most now."""
+"""The thread that talks to the drone. It queues nothing: each turn it sends what matters most now."""
 
 import math
 import time
+import traceback
 from collections.abc import Callable
 from enum import Enum, auto
 
 from safeflie.core.drone.backend import MOTORS_OFF, Pose
 from safeflie.hardware.mailbox import Mailbox, Receipt, Setpoint
-from safeflie.hardware.radios import Radio
+from safeflie.hardware.radios import BUSY_POLL, Radio
+from safeflie.hardware.stop import Stop
 
 KEEP_ALIVE = 0.1  # s between pings, watchdog feeds and zero setpoints
-STOP_REPEAT = 0.01  # s
-STOP_BURST = 1.0  # s; after that the stop is repeated with the keep-alives
+IDLE_POLL = 0.01  # s
 POSE_PERIOD = 0.02  # s, on the ground
 STALE = 0.1  # s; an older command is dropped
 UNATTENDED = 0.5  # s without a new command in flight, after which the watchdog is left to stop the motors
 SLOW_PACKET = 0.04  # s; a packet that takes longer is a stall
-BUSY_POLL = 0.0003  # s
 
 
 class _Chore(Enum):
-    STOP = auto()
     ZERO_THRUST = auto()
     GROUND_POSE = auto()
     PING = auto()
@@ -30,45 +29,41 @@ class _Chore(Enum):
 class Sender:
     """Sends no setpoint until it is `engaged`, and no thrust but from the `source` that is then set."""
 
-    def __init__(self, radio: Radio, mailbox: Mailbox) -> None:
+    def __init__(self, radio: Radio, mailbox: Mailbox, stop: Stop) -> None:
         self.source: Callable[[], Setpoint] | None = None
-        self.ground_pose: Pose | None = None  # streamed while the motors are off
+        self.ground_pose: Pose | None = None  # streamed until the tick forwards one
         self.arming: bool | None = None  # a request that is yet to be sent
         self.engaged = False  # zero thrust is streamed and the watchdog fed, from now on
         self.closed = False
-        self.stopped_at = math.inf
+        self.trouble = ""  # the first exception of a send
         self.powered_at = -math.inf  # when thrust was last sent
-        self._radio = radio
-        self._mailbox = mailbox
+        self._radio, self._mailbox, self._stop = radio, mailbox, stop
         self._sent_time = self._pose_sent = -math.inf
         self._thrust = 0.0
         self._pose: Pose | None = None  # the tick's, yet to be forwarded
         self._due = dict.fromkeys(_Chore, 0.0)
 
-    @property
-    def stopped(self) -> bool:
-        return self.stopped_at < math.inf
-
-    def stop(self) -> None:
-        self.stopped_at = min(self.stopped_at, time.monotonic())
-        self._mailbox.command_bell.ring()
-
     def run(self) -> None:
         while not self.closed:
             if not self.send_one():
-                self._mailbox.command_bell.wait(STOP_REPEAT if self._radio.free() else BUSY_POLL)
+                self._mailbox.command_bell.wait(IDLE_POLL if self._radio.free() else BUSY_POLL)
 
     def send_one(self) -> bool:
-        """One packet, chosen afresh, since the last may have blocked for any time. False if none is due."""
-        radio, now = self._radio, time.monotonic()
-        if self.stopped:
+        """One packet, chosen afresh, since the last may have blocked for any time. False if none went."""
+        try:
+            return self._send_most_urgent(time.monotonic())
+        except Exception as error:  # the next packet may go, and the landing needs it to
+            if not self.trouble:
+                self.trouble = f"a packet could not be sent ({type(error).__name__}: {error})"[:500]
+                traceback.print_exc()
+            return False
+
+    def _send_most_urgent(self, now: float) -> bool:
+        if self._stop.asked:
             self.source = None
-            if self._is_due(
-                _Chore.STOP, now, STOP_REPEAT if now - self.stopped_at < STOP_BURST else KEEP_ALIVE
-            ):
-                radio.send_stop()
-                return True
-        if not radio.free():
+            if self._stop.sent_at < self._stop.asked_at:  # it goes first
+                return False
+        if not self._radio.free():
             return False
         # On a slow link a new setpoint is always waiting, and the drone would lock for want of the watchdog.
         if self._send_watchdog(now, overdue=KEEP_ALIVE) or self._send_gated_pose(now, overdue=KEEP_ALIVE):
@@ -87,13 +82,15 @@ class Sender:
         self._radio.send_setpoint(setpoint.command)
         self._mailbox.receipt.put(Receipt(setpoint.time, time.monotonic()))
         self._thrust, self._due[_Chore.ZERO_THRUST] = setpoint.command.thrust, now + KEEP_ALIVE
-        if self._thrust > 0:
-            self.powered_at, self.ground_pose = now, None
         self._pose = setpoint.pose if math.isfinite(sum(setpoint.pose.position)) else None
+        if self._thrust > 0:
+            self.powered_at = now
+        if self._thrust > 0 or self._pose:
+            self.ground_pose = None
 
     def _send_watchdog(self, now: float, overdue: float = 0.0) -> bool:
         attended = self._thrust == 0 or now - self.powered_at < UNATTENDED
-        if not (self.engaged and attended) or self.stopped or now < self._due[_Chore.WATCHDOG] + overdue:
+        if not (self.engaged and attended) or self._stop.asked or now < self._due[_Chore.WATCHDOG] + overdue:
             return False
         self._due[_Chore.WATCHDOG] = now + KEEP_ALIVE
         self._radio.feed_watchdog()
@@ -112,7 +109,7 @@ class Sender:
         radio = self._radio
         if self._send_watchdog(now) or self._send_gated_pose(now):
             return True
-        idle = (self.engaged or self.stopped) and self._thrust == 0
+        idle = (self.engaged or self._stop.asked) and self._thrust == 0
         if idle and self._is_due(_Chore.ZERO_THRUST, now, KEEP_ALIVE):
             radio.send_setpoint(MOTORS_OFF)  # the first unlocks thrust; after a flight, silence locks it
         elif self.arming is not None:

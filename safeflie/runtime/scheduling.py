@@ -8,9 +8,10 @@ from pathlib import Path
 
 
 class Urgency(IntEnum):
-    """Real-time priorities. The link outranks the loop, whose controller may spin."""
+    """Real-time priorities. The link outranks the guardian, and both the loop, whose controller may spin."""
 
     LOOP = 10
+    GUARDIAN = 15
     LINK = 20
 
 

@@ -1,6 +1,7 @@
-"""The pybullet drone as a Backend."""
+"""The simulated drone as a Backend."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,16 +9,21 @@ from safeflie.core.arrays import Records
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Command, Pose, Reading, Telemetry, Triple, Truth
+from safeflie.core.drone.firmware import WATCHDOG
+from safeflie.core.geometry.berth import BERTH
 from safeflie.core.geometry.rotations import tilt_of, yaw_of
 from safeflie.core.kernels import in_place
 from safeflie.runtime.frame_clock import FrameClock
 from safeflie.sim.cameras import Cameras
 from safeflie.sim.drone import SUBSTEP, make_drones
 from safeflie.sim.forwarding import forward
-from safeflie.sim.radio import send_setpoints
-from safeflie.sim.world import World
+from safeflie.sim.radio import gets_through, send_setpoints
 
-START_BERTH = 0.25  # m
+if TYPE_CHECKING:
+    from safeflie.sim.bare_world import BareWorld
+    from safeflie.sim.world import World
+
+START_BERTH = BERTH + 0.03  # m; the markers need not be at the centre
 
 
 def start_of(config: Config) -> Triple:
@@ -36,9 +42,15 @@ def start_of(config: Config) -> Triple:
     return float(centre[0]), float(centre[1]), float(centre[2])
 
 
-def make_world(config: Config) -> World:
+def drone_of(config: Config) -> Records:
+    return make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed, behind_tick=True)
+
+
+def make_world(config: Config) -> "World":
+    from safeflie.sim.world import World
+
     return World(
-        make_drones(AIRFRAMES[config.airframe], config.sim, seed=config.seed, behind_tick=True),
+        drone_of(config),
         start_of(config),
         config.sim.start_yaw,
         config.free_space(placed_only=True).obstacles,
@@ -49,32 +61,32 @@ def make_world(config: Config) -> World:
 class SimBackend:
     """Deterministic for a seed. Its time is whatever the loop says, so it serves lockstep and real time."""
 
-    def __init__(self, config: Config) -> None:
-        self.world = make_world(config)
+    def __init__(self, config: Config, world: "BareWorld | None" = None) -> None:
+        self.world = world or make_world(config)
         self._cameras, self._clock = Cameras(self.world.drones, config.seed), FrameClock()
         self._epoch: float | None = None
         self._pose = NO_POSE
-        self._stopped = self._stalled = False
+        self._stopped, self._reached = False, 0.0
 
     def read(self, time: float) -> Reading:
         if self._epoch is None:
             self._epoch = time
         self.world.advance(time - self._epoch)
+        now, reachable, age, imu, *truth = _look(self.world.drones)
+        if reachable:
+            self._reached = now
+        elif now - self._reached > WATCHDOG:
+            self._stopped, self.world.drones["setpoint"] = True, MOTORS_OFF
         stamp, number = math.nan, -1
-        for arrival, seen in self._cameras.arrivals(self.world.substep * SUBSTEP):
+        for arrival, seen in self._cameras.arrivals(now):
             if seen:
                 stamp, number = self._clock.stamp(arrival), self._cameras.newest
         if number >= 0 and (sighting := self._cameras.sighting(number)):
             self._pose = Pose(self._epoch + stamp, *sighting)
-        age, imu, *truth = _look(self.world.drones)
-        self._stalled = age > 0
         return Reading(self._pose, Telemetry(*[math.nan] * 3, age, math.nan, math.nan, *imu), Truth(*truth))
 
     def forward(self, pose: Pose) -> None:
-        if not self._stalled and self._cameras.newest >= 0:
-            forward(
-                self.world.drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest
-            )
+        forward(self.world.drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest)
 
     def send(self, command: Command) -> None:
         send_setpoints(self.world.drones, np.array([MOTORS_OFF if self._stopped else command], float))
@@ -93,6 +105,8 @@ def _look(drones: Records) -> tuple:
     x, y, z, w = drone.orientation[0], drone.orientation[1], drone.orientation[2], drone.orientation[3]
     imu = drone.imu_heard
     return (
+        drone.substep * SUBSTEP,
+        gets_through(drone),
         (drone.substep - drone.heard) * SUBSTEP,
         (imu[2], imu[0], imu[1], math.radians(imu[3]), math.radians(imu[4]), math.radians(imu[5])),
         (drone.position[0], drone.position[1], drone.position[2]),

@@ -105,12 +105,12 @@ def fly_until(drones: Records, commands: Array, time: float) -> None:
     for i in range(len(drones)):
         drone = drones[i]
         while drone.substep < until:
-            _integrate(drone)
+            integrate(drone)
             end_substep(drone)
 
 
 @subroutine
-def _integrate(drone: Any) -> None:
+def integrate(drone: Any) -> None:
     """Semi-implicit Euler, as in pybullet."""
     force, torque = wrench(drone)
     p, q, r = drone.rates[0], drone.rates[1], drone.rates[2]

@@ -58,6 +58,8 @@ DRONE = np.dtype(
         ("gust", "f8", 3),
         ("drift", "f8", 3),  # of the orientation
         ("stalled_until", "f8"),  # s
+        ("deaf_until", "f8"),  # the uplink is lost
+        ("mute_until", "f8"),  # the downlink is
         ("occluded_until", "f8"),
         ("hidden_until", "f8"),
         ("step", "f8", (2, 3)),  # the shift and the turn while a marker is hidden

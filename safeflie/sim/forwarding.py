@@ -7,6 +7,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.geometry.rotations import rotate, wrap, yaw_of
 from safeflie.core.kernels import in_place, subroutine
 from safeflie.sim.drone import FRAME_SLOTS, SUBSTEP, TRUE, Aiding
+from safeflie.sim.radio import gets_through
 
 HELD = 0.06  # s for which a packet goes on correcting the filter
 HEADING_GAIN = 0.12  # of a packet
@@ -44,5 +45,5 @@ def aiding_of(drone: Any) -> int:
 @in_place
 def forward(drones: Records, told: Array, frame: int) -> None:
     """To the first drone, when the cameras' newest frame has this number."""
-    if math.isfinite(told[0] + told[1] + told[2]):
+    if math.isfinite(told[0] + told[1] + told[2]) and frame >= 0 and gets_through(drones[0]):
         take_pose(drones[0], told, drones[0].frames[frame % FRAME_SLOTS])

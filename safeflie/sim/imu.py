@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from safeflie.core.arrays import Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import Triple
 from safeflie.core.geometry.rotations import rotate
@@ -27,6 +30,14 @@ def _butterworth(cutoff: float) -> tuple[float, float, float]:
 
 FILTERS = _butterworth(30.0), _butterworth(80.0)  # Hz, of the second order; sensors_bmi088_bmp3xx.c
 AT_REST = 1 / (4 * FILTERS[0][0])  # what the accelerometer's filter holds after a long while at 1 g
+
+
+def settle_imu(drones: Records) -> None:
+    """As the first drone's is after a long while at rest."""
+    x, y, z, w = drones["orientation"][0].tolist()
+    gravity = np.add(rotate(x, y, z, -w, 0.0, 0.0, 1.0), (*drones["accelerometer_offset"][0], 0))
+    drones["imu_memory"][0, :3] = AT_REST * gravity[:, None]
+    drones["imu"][0, :3] = drones["imu_heard"][0, :3] = drones["imu_line"][0, :, :3] = gravity
 
 
 @subroutine
@@ -58,7 +69,7 @@ def feel(drone: Any, acceleration: Triple) -> None:
     slot, sent = drone.substep % DELAY_SLOTS, (drone.substep - round(drone.radio_delay)) % DELAY_SLOTS
     for channel in range(6):
         drone.imu_line[slot, channel] = drone.imu[channel]
-    if not is_stalled(drone):
+    if not is_stalled(drone) and drone.substep * SUBSTEP >= drone.mute_until:
         drone.heard = drone.substep
         for channel in range(6):
             drone.imu_heard[channel] = drone.imu_line[sent, channel]

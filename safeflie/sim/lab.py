@@ -12,7 +12,7 @@ from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.chance import LAB, normal, uniform, wandered
 from safeflie.sim.drone import ARRIVAL, DUE, FRAME_SLOTS, SHOWN, SUBSTEP, TRUE
 from safeflie.sim.forwarding import take_pose
-from safeflie.sim.radio import is_stalled
+from safeflie.sim.radio import gets_through
 
 GUST_TIME, DRIFT_TIME = 1.5, 0.5  # s, time constants
 STALL, OCCLUSION, HIDDEN = (0.02, 0.06), (0.05, 0.3), (0.05, 0.5)  # s, the shortest and the longest
@@ -21,12 +21,20 @@ RELAY_PERIOD = 0.015  # s at least between the poses that a tick of 50 Hz forwar
 
 
 def occlude(drones: Records, seconds: float) -> None:
-    """From now on, as the lab itself does now and then. So do `stall` and `hide_marker`."""
+    """From now on, as the lab itself does now and then. So do the functions below."""
     drones["occluded_until"] = drones["substep"] * SUBSTEP + seconds
 
 
 def stall(drones: Records, seconds: float) -> None:
     drones["stalled_until"] = drones["substep"] * SUBSTEP + seconds
+
+
+def lose_uplink(drones: Records, seconds: float) -> None:
+    drones["deaf_until"] = drones["substep"] * SUBSTEP + seconds
+
+
+def lose_downlink(drones: Records, seconds: float) -> None:
+    drones["mute_until"] = drones["substep"] * SUBSTEP + seconds
 
 
 def hide_marker(
@@ -59,7 +67,7 @@ def end_substep(drone: Any) -> None:
         seen = not math.isnan(frame[SHOWN])
         for field in range(7 if seen else 3):
             drone.pose[field] = frame[SHOWN + field]
-        if seen and drone.relays and now - drone.position_told >= RELAY_PERIOD and not is_stalled(drone):
+        if seen and drone.relays and now - drone.position_told >= RELAY_PERIOD and gets_through(drone):
             take_pose(drone, drone.pose, frame)
 
 

@@ -1,4 +1,4 @@
-"""The simulated radio: late, uneven and lossy, and now and then stalled."""
+"""The simulated radio: late, uneven and lossy, now and then stalled, and perhaps lost in one direction."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def send_setpoints(drones: Records, commands: Array) -> None:
         if drone.radio_spread:
             late += drone.radio_spread * (2 * uniform(drone, LAB) - 1)
         delay = round(max(drone.radio_delay + min(late / SUBSTEP, MOST_JITTER), 0))
-        if uniform(drone, RADIO) < drone.loss:
+        if uniform(drone, RADIO) < drone.loss or drone.substep * SUBSTEP < drone.deaf_until:
             continue
         drone.last_arrival = max(drone.substep + delay, drone.last_arrival)  # none overtakes
         slot = drone.last_arrival % DELAY_SLOTS
@@ -33,6 +33,12 @@ def send_setpoints(drones: Records, commands: Array) -> None:
 @subroutine
 def is_stalled(drone: Any) -> bool:
     return bool(drone.substep * SUBSTEP < drone.stalled_until)
+
+
+@subroutine
+def gets_through(drone: Any) -> bool:
+    """Whether a packet to the drone would, just now."""
+    return bool(drone.substep * SUBSTEP >= max(drone.stalled_until, drone.deaf_until))
 
 
 @subroutine

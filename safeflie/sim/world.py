@@ -15,7 +15,7 @@ from safeflie.core.geometry.rotations import rotate
 from safeflie.core.kernels import in_place, typed_for
 from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
-from safeflie.sim.imu import AT_REST, feel
+from safeflie.sim.imu import feel, settle_imu
 from safeflie.sim.lab import end_substep
 from safeflie.sim.obstacles import add_obstacle
 
@@ -93,11 +93,9 @@ class World:
             typed_for(_world_wrench, drones),
             typed_for(_take_state, drones, (0.0,) * 13),
         )
-        drones["floor"], gravity = feet[2], np.array(rotate(*orientation[:3], -orientation[3], 0, 0, 1))
-        gravity[:2] += drones["accelerometer_offset"][0]
-        drones["imu_memory"][0, :3] = AT_REST * gravity[:, None]
-        drones["imu"][0, :3] = drones["imu_heard"][0, :3] = drones["imu_line"][0, :, :3] = gravity
-        drones["position"], drones["orientation"], drones["last_yaw"] = position, orientation, yaw
+        drones["position"], drones["orientation"] = position, orientation
+        drones["floor"], drones["last_yaw"] = feet[2], yaw
+        settle_imu(drones)
 
     def advance(self, time: float) -> None:
         """Fly on to `time` seconds after the world was made."""

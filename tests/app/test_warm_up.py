@@ -4,12 +4,14 @@ import subprocess
 import sys
 
 SCRIPT = """
-import gc
+import gc, sys
+import safeflie.app.cli.main, safeflie.app.session.flight_process, safeflie.app.session.guardian_process
 from numba.core.dispatcher import Dispatcher
 from safeflie.app.session.flying import fly, prepare
 from safeflie.app.session.warm_up import warm_up
-from safeflie.core.config import load_config
+from safeflie.core.config import load_config, override
 from safeflie.flight.setup import set_up
+from safeflie.sim.backend import SimBackend
 
 def loaded():
     kernels = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
@@ -20,7 +22,9 @@ config = load_config(controller="pid", obstacles=[pillar], task={"duration": 1})
 setup = prepare(config)
 unshaped = set_up(config, setup.model.model_copy(update={"shaping": None}))
 # A real drone may hover on so little thrust that the simulated one would never lift on its model.
-warm_up(config, unshaped.model.model_copy(update={"hover_thrust": 0.45}))
+warm_up(override(config, {"backend": "cflib"}), unshaped.model.model_copy(update={"hover_thrust": 0.45}))
+assert "pybullet" not in sys.modules
+SimBackend(config).read(0.0)
 before = loaded()
 assert fly(setup)["outcome"] == "completed"
 fly(unshaped)
@@ -28,6 +32,6 @@ assert loaded() == before, sorted(name for name, _ in loaded() - before)
 """
 
 
-def test_every_kernel_is_loaded_whatever_the_drones_model():
+def test_every_kernel_is_loaded_whatever_the_drones_model_and_pybullet_is_not():
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

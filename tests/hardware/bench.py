@@ -26,6 +26,7 @@ from safeflie.flight.guardian import Guardian
 from safeflie.flight.setup import set_up
 from safeflie.hardware import client, drone, link, port
 from safeflie.hardware.frames import Poster
+from safeflie.hardware.guardian import Seat
 from safeflie.hardware.messages import Ask, Attach
 from safeflie.hardware.mocap import Cameras
 from safeflie.hardware.sources import Sighting
@@ -142,7 +143,7 @@ class Bench:
     def wait(self, seconds):
         until = self.now + max(seconds, 0)
         while True:
-            while self.link and self.link.sender.send_one():
+            while self.link and (self.link.stop.send_one() or self.link.sender.send_one()):
                 pass
             self.air.settle()
             if self.link:
@@ -172,9 +173,8 @@ class Bench:
         if isinstance(request, Attach):
             config, flight, model = request
             self.link = self.link or drone.Drone(config, link.open_radio(config))
-            self.link.begin(
-                config, flight.model if flight else model, flight and partial(Guardian, config, *flight)
-            )
+            seat = flight and Seat(config, self.link.mailbox, partial(Guardian, config, *flight))
+            self.link.begin(config, flight.model if flight else model, seat)
             self.descriptors = self.link.mailbox.descriptors
         elif request is Ask.DETACH:
             self.link.end("the control loop ended in the air, and the guardian took over")
@@ -186,7 +186,7 @@ class Bench:
 
     def say(self, request):
         assert request is Ask.STOP
-        self.link.sender.stop()
+        self.link.stop.ask()
 
     def close(self):
         pass
@@ -194,12 +194,13 @@ class Bench:
     # For tests.
 
     def fly(self, log=None, changes=None, **options):
-        setup = set_up(override(self.config, changes or {}), self.model)
+        own = self.model.model_copy(update={"drones": self.model.drones or (self.config.drone,)})
+        setup = set_up(override(self.config, changes or {}), own)
         return flying.fly(setup, log, consent=Consent(armed=True), **options)
 
-    def preflight(self, changes=None):
+    def preflight(self, changes=None, model=None):
         """The checks that are not ok, by name. It stays attached."""
-        self.ask(Attach(override(self.config, changes or {}), None))
+        self.ask(Attach(override(self.config, changes or {}), None, model))
         return {check.name: check for check in self.link.examine().checks if check.verdict != "ok"}
 
     def hang(self, seconds):

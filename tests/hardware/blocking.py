@@ -5,8 +5,8 @@ import queue
 import threading
 import time
 
-from safeflie.app.session.link_process import prepare_guardian, serve
-from safeflie.hardware.link import LinkServer, open_radio
+from safeflie.app.session.link_process import serve
+from safeflie.hardware.link import open_radio
 from safeflie.hardware.radios import cflib
 
 
@@ -36,4 +36,4 @@ def _connect(config):
 
 
 if __name__ == "__main__":
-    serve(lambda listener: LinkServer(listener, prepare_guardian, _connect))
+    serve(_connect)

@@ -2,16 +2,17 @@
 
 import math
 import signal
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from safeflie.app.session import control_process
-from safeflie.app.session.flying import fly
+from safeflie.app.session.flying import fly, prepare
 from safeflie.app.session.messages import Shared
 from safeflie.core.config import override
-from safeflie.core.errors import RunError
-from safeflie.core.records.fields import Phase
+from safeflie.core.errors import InputError, RunError
+from safeflie.core.records.fields import Phase, columns
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
@@ -42,7 +43,10 @@ def assert_down_softly(bench, fastest=0.5):
 
 def test_it_flies_as_in_simulation_logs_its_aiding_and_flies_again(make_bench, tmp_path):
     bench = make_bench("sim.start_yaw=2.5", "task.duration=4")
-    result = bench.fly(tmp_path / "flight.mcap")
+    rates = []
+    result = bench.fly(
+        tmp_path / "flight.mcap", on_row=[lambda _: rates.append(bench.virtual.body["rates"].copy())]
+    )
     log = read_log(tmp_path / "flight.mcap")
     violations, rmse = judge(bench.truth(), log.records, bench.config)
     assert (result["outcome"], result["violations"], violations) == ("completed", 0, 0)
@@ -54,6 +58,12 @@ def test_it_flies_as_in_simulation_logs_its_aiding_and_flies_again(make_bench, t
     )
     for name in "battery", "firmware_state", "link_latency":
         assert np.isfinite(log.records[name]).all()
+    task = log.records[log.records["phase"] == Phase.TASK]
+    assert np.median(task["link_age"]) <= 0.01 and log.summary["virtual"]
+    assert np.median(task["lift"]) == pytest.approx(1, abs=0.05)
+    gyro = columns(log.records, "gyro_")
+    assert np.std(gyro - rates, axis=0)[:2] == pytest.approx(0, abs=0.5 * np.std(rates, axis=0)[:2].max())
+    assert np.corrcoef(gyro.T, np.transpose(rates)).diagonal(3)[:2].min() > 0.8
     assert_down_softly(bench)
     assert bench.fly(changes={"task.duration": 0.2})["outcome"] == "completed"
 
@@ -81,10 +91,37 @@ def test_the_guardian_lands_for_a_control_loop_that_dies(make_bench):
     assert_down_softly(bench)
 
 
+def test_a_guardian_that_fails_while_it_flies_stops_the_motors(make_bench):
+    bench = make_bench()
+
+    def both_fail():
+        bench.link._guardian.land = Mock(side_effect=RunError("the guardian hung"))
+        bench.hang(0.15)
+
+    result = bench.fly(on_row=once_in_task(both_fail))
+    assert result["outcome"] == "stopped" and "the guardian hung" in result["faults"][-1]
+    assert bench.virtual.supervisor.locked == "emergency stop"
+
+
+@pytest.mark.parametrize("part", ["sender", "guardian"])
+def test_a_failing_sender_or_a_dead_guardian_lands_the_flight(make_bench, part):
+    bench = make_bench("task.duration=5")
+
+    def fail():
+        if part == "sender":
+            bench.link.radio.ping = Mock(side_effect=OSError("no such sender"))
+        else:
+            bench.link._guardian.trouble = "the guardian's process has died"
+
+    (fault,) = bench.fly(on_row=once_in_task(fail))["faults"]
+    assert part in fault
+    assert_down_softly(bench)
+
+
 def test_a_real_drone_lands_two_seconds_after_its_last_working_stop(make_bench, monkeypatch):
     bench, shared, faults = make_bench("task.duration=30"), Shared(Channel()), []
     monkeypatch.setattr(control_process.Remote, "_listen", lambda _: None)
-    setup = set_up(bench.config, bench.model)
+    setup = set_up(bench.config, bench.model.model_copy(update={"drones": (bench.config.drone,)}))
     operator = control_process.Remote(setup, FlyTask(), True, shared, None, None)
 
     frozen = bench.now + 15
@@ -104,6 +141,13 @@ def test_poses_that_are_lost_or_flipped_never_reach_the_drone(make_bench):
     forwarded = np.array([np.frombuffer(data[1:], "<f4") for data in bench.packets(6, 1)])
     assert len(forwarded) > 100 and np.abs(forwarded[:, 6]).min() > math.cos(0.2)
     assert_down_softly(bench, fastest=1.0)
+
+
+def test_the_virtual_drone_refuses_an_uncalibrated_policy_as_a_real_one_does(make_bench):
+    config = make_bench("controller=policy").config
+    with pytest.raises(InputError, match=r"the virtual drone, like a real one, may fly only .* no `model`"):
+        prepare(config)
+    prepare(override(config, {"controller": "lqr", "task.type": "hover"}))
 
 
 def test_no_motor_turns_after_a_failed_preflight_or_in_a_dry_run(make_bench):

@@ -4,6 +4,7 @@ import math
 import socket
 import struct
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The supervisor subsystem")
 def armed(bench):
     bench.virtual.loses_packet = lambda: False
     bench.ask(Attach(bench.config, None))
-    bench.link.begin(bench.config, None, object)  # no guardian is called on
+    bench.link.begin(bench.config, None, Mock(trouble=""))  # no guardian is called on
     bench.ask(Ask.ARM)
     return bench
 
@@ -38,7 +39,7 @@ def thrusts(bench, start=0):
 def test_signs_and_units_survive_the_trip(make_bench):
     command(bench := armed(make_bench()), 0.1, -0.2, 0.3, 0.2)
     assert bench.virtual.output == pytest.approx((0.1, -0.2, 0.3, 0.2), abs=1e-4)
-    assert bench.link.radio.report.lift == pytest.approx(1, abs=0.1)
+    assert bench.link.radio.report.imu[2] == pytest.approx(1, abs=0.1)
 
 
 def test_thrust_is_a_capped_integer_and_nan_is_never_converted():
@@ -61,7 +62,7 @@ def test_of_a_stale_a_nan_and_a_sound_command_only_the_last_is_sent(make_bench):
 def test_arming_undoes_another_programs_modes_sets_the_heading_and_recovers_a_crash(make_bench, protocol):
     bench = make_bench(f"virtual.protocol={protocol}", "airframe=cf21-brushless", "sim.start_yaw=2")
     virtual = bench.virtual
-    virtual.parameters |= {"stabilizer.controller": 2, "flightmode.stabModeYaw": 1, "flightmode.althold": 1}
+    virtual.parameters |= {"stabilizer.controller": 2, "flightmode.stabModeYaw": 1, "flightmode.yawMode": 1}
     virtual.supervisor.crashed = True
     armed(bench)
     assert virtual.parameters.items() >= FLIGHT_MODE.items() and virtual.supervisor.can_fly
@@ -72,20 +73,20 @@ def test_arming_undoes_another_programs_modes_sets_the_heading_and_recovers_a_cr
 
 
 @pytest.mark.parametrize(
-    ("release", "oriented", "onboard", "drag"),
+    ("release", "shown", "onboard", "drag"),
     [
-        ("2026.08", True, "poses", 0.425),
-        ("2026.04", False, "drag", 0.425),
-        ("2025.09.1", True, "poses", None),
-        ("2025.12.1", False, "positions", None),
-        ("2025.09", True, "positions", None),
+        ("2026.08", None, "poses", 0.425),
+        ("2026.08", (0, 0, 0, 1), "drag", 0.425),
+        ("2026.04", (math.nan,) * 4, "drag", 0.425),
+        ("2025.09.1", None, "poses", None),
+        ("2025.12.1", (math.nan,) * 4, "positions", None),
+        ("2025.09", None, "positions", None),
     ],
 )
-def test_each_release_is_told_all_that_is_sound_on_it(make_bench, release, oriented, onboard, drag):
+def test_each_release_is_told_all_that_is_sound_on_it(make_bench, release, shown, onboard, drag):
     bench = make_bench(f"virtual.release={release}")
-    if not oriented:
-        bench.disguise = lambda seen: seen._replace(orientation=(math.nan,) * 4)
-    assert armed(bench).link.examine().onboard == onboard
+    bench.disguise = lambda seen: seen._replace(orientation=shown or seen.orientation)
+    assert armed(bench).link.examine().identity.onboard == onboard
     assert bench.virtual.parameters.get("kalman.dragB_y") == pytest.approx(drag)
     assert any(data[0] == 8 for data in bench.packets(6, 1)) == (onboard == "poses")
 
@@ -159,6 +160,47 @@ def test_a_stop_overtakes_all_else_and_is_repeated(make_bench):
     third = bench.air.sent[start + 2]  # after the two that the radio held
     assert (third.port, bytes(third.data)) == (9, b"\3") and bench.packets(9, 1, start).count(b"\3") >= 5
     assert set(thrusts(bench, start + 2)) == {0}
+
+
+@pytest.mark.parametrize("protocol", [10, 12])
+def test_the_stop_needs_neither_the_sender_nor_the_lock_that_a_failed_send_leaves_held(make_bench, protocol):
+    command(bench := armed(make_bench(f"virtual.protocol={protocol}")), 0, 0, 0, 0.1)
+    with bench.link.radio.crazyflie._send_lock:
+        bench.link.sender.send_one = bool
+        bench.say(Ask.STOP)
+        bench.wait(0.002)
+    assert bench.virtual.supervisor.locked == "emergency stop"
+
+
+def test_a_stop_that_fails_is_tried_again_and_thrust_ends_meanwhile(make_bench):
+    command(bench := armed(make_bench()), 0, 0, 0, 0.1)
+    radio = bench.link.radio
+    send_stop, radio.send_stop = radio.send_stop, Mock(side_effect=OSError)
+    bench.say(Ask.STOP)
+    bench.wait(0.02)
+    assert thrusts(bench)[-1] == 0 and not bench.virtual.supervisor.locked
+    radio.send_stop = send_stop
+    bench.wait(0.02)
+    assert bench.virtual.supervisor.locked == "emergency stop"
+
+
+def test_commands_and_the_watchdog_go_on_without_a_downlink(make_bench):
+    (bench := armed(make_bench())).inject("downlink-loss")
+    for counts in range(2000, 2030):
+        bench.wait(0.096)
+        command(bench, 0, 0, 0, counts / 65535)
+    assert bench.link.silent and not bench.virtual.supervisor.locked
+    assert bench.virtual.output.thrust == pytest.approx(2029 / 65535)
+
+
+def test_without_an_uplink_the_drone_is_heard_until_its_watchdog_bites(make_bench):
+    command(bench := armed(make_bench()), 0, 0, 0, 0.1)
+    bench.inject("uplink-loss")
+    command(bench, 0, 0, 0, 0.2)
+    bench.wait(0.8)
+    assert bench.virtual.output.thrust == pytest.approx(0.1, abs=1e-4) and not bench.link.silent
+    bench.wait(0.3)
+    assert bench.virtual.supervisor.locked == "watchdog"
 
 
 def test_the_watchdog_is_left_to_bite_when_commands_cease_in_flight(make_bench):

@@ -3,7 +3,8 @@
 import pytest
 
 from safeflie.core.config import load_config
-from safeflie.core.drone.firmware import FirmwareState
+from safeflie.core.drone.firmware import IMU, FirmwareState
+from safeflie.core.errors import InputError
 from safeflie.hardware.radios.crazyswarm2.audit import Survey, audit
 
 FRESH = {  # as 2026.08 starts
@@ -22,17 +23,19 @@ WEAK = "locSrv: {extQuatStdDev: 0.5e-1}"
 
 @pytest.fixture
 def judge(tmp_path):
-    def run(*settings, sent="", oriented=True, **seen):
+    def run(*settings, sent="", orientation="seen", tracking="vendor", imu=IMU, **seen):
         (file := tmp_path / "crazyflies.yaml").write_text(
-            "robots: {cf: {enabled: true}}\n"
-            f"all: {{firmware_params: {{stabilizer: {{estimator: 2, controller: 1}}, {sent}}}}}"
+            "robots: {cf: {enabled: true, type: cf21}}\n"
+            f"robot_types: {{cf21: {{motion_capture: {{tracking: {tracking}, dynamics: quick}}}}}}\n"
+            f"all: {{firmware_params: {{stabilizer: {{estimator: 2, controller: 1}}, {sent}}},\n"
+            f"  firmware_logging: {{custom_topics: {{safeflie_imu: {{frequency: 50, vars: {list(imu)}}}}}}}}}"
         )
         config = load_config(
             None, ["backend=crazyswarm2", f"crazyswarm2={{backend: cpp, file: {file}}}", *settings]
         )
         survey = Survey("cpp", FRESH, {"pose": 10, "status": 1}, [], FirmwareState(14))._replace(**seen)
-        checks, onboard, _ = audit(survey, config, oriented)
-        return {check.name: check.detail for check in checks if check.verdict == "failed"}, onboard
+        checks, identity = audit(survey, config, orientation)
+        return {check.name: check.detail for check in checks if check.verdict == "failed"}, identity.onboard
 
     return run
 
@@ -52,7 +55,7 @@ def judge(tmp_path):
     ],
 )
 def test_the_settings_say_what_aids_the_onboard_filter(judge, sent, oriented, onboard):
-    assert judge(sent=sent, oriented=oriented) == ({}, onboard)
+    assert judge(sent=sent, orientation="seen" if oriented else "absent") == ({}, onboard)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +71,8 @@ def test_the_settings_say_what_aids_the_onboard_filter(judge, sent, oriented, on
         ([], {"parameters": FRESH | {"flightmode.stabModeYaw": 1}}, "flight mode", "stabModeYaw: 0"),
         ([], {"parameters": OLD}, "poses", "before 2025.09.1"),
         ([], {"state": FirmwareState.CRASHED}, "crash", "off and on"),
+        ([], {"orientation": "fixed"}, "orientation", "fly away"),
+        ([], {"tracking": "librigidbodytracker"}, "tracker", "past 2 m/s; raise max_velocity to 2.5"),
         (["crazyswarm2.file=null", "crazyswarm2.name=cf"], {}, "flight mode", "controller is unknown"),
         (["mocap.rotation=[0, 0, 1.57]"], {}, "frame", "as they are"),
         (["airframe=cf21-thrust-upgrade"], {}, "firmware", "thrust map"),
@@ -80,3 +85,16 @@ def test_each_refusal_is_named(judge, settings, seen, name, words):
 
 def test_a_named_release_settles_what_the_parameters_leave_open(judge):
     assert judge("radio.release=2025.09.1", parameters=OLD) == ({}, "poses")
+
+
+def test_the_trackers_limit_is_read_from_the_file_beside_the_servers(judge, tmp_path):
+    (tmp_path / "motion_capture.yaml").write_text(
+        "/motion_capture_tracking: {ros__parameters: {dynamics_configurations: {quick: {max_velocity: [4, 4, 3]}}}}"
+    )
+    assert judge(tracking="librigidbodytracker")[0] == {}
+    assert "past 3 m/s" in judge("limits.speed=3", tracking="librigidbodytracker")[0]["tracker"]
+
+
+def test_a_file_that_does_not_log_the_imu_in_our_order_is_refused(judge):
+    with pytest.raises(InputError, match=r"add `safeflie_imu: .*vars: \[acc.x, acc.y"):
+        judge(imu=IMU[::-1])

@@ -9,7 +9,7 @@ import pytest
 from safeflie.app.session.flying import fly
 from safeflie.core.config import override
 from safeflie.core.records.fields import Phase
-from tests.hardware.rig import finish, judge, virtual_drone
+from tests.hardware.rig import as_options, finish, judge, virtual_drone
 
 pytestmark = pytest.mark.acceptance
 
@@ -25,7 +25,7 @@ def assert_flies_as_in_simulation(rig):
     print(f"RMSE {rmse:.4f} true, {result['rmse']:.4f} reported, {direct:.4f} direct")
     assert violations == result["violations"] == 0
     assert rmse == pytest.approx(direct, abs=CLOSE) and result["rmse"] == pytest.approx(direct, abs=CLOSE)
-    for name in "battery", "firmware_state", "link_latency":
+    for name in "battery", "firmware_state", "link_latency", "lift", "gyro_z":
         assert np.isfinite(records[name]).all()
     assert records["battery"][records["phase"] == Phase.TASK].max() < records["battery"][0] - 0.3
 
@@ -63,7 +63,7 @@ def test_other_drones_rates_and_the_shipped_policy(tmp_path, settings):
 
 def test_an_uncalibrated_drone_flies_on_conservative_limits(tmp_path):
     with virtual_drone(tmp_path, "sim.mass_error=0.08") as rig:
-        result = rig.fly("--set", "model=null")
+        result = rig.fly(*as_options(["model=null", "controller=lqr", "task.type=hover"]))
         assert result["outcome"] == "completed" and "not calibrated" in result["screen"]
         assert judge(rig.truth(), result["flight"].records, rig.config)[0] == 0
 

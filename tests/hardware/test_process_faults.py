@@ -77,6 +77,9 @@ class Trial:
     def control_process(self):
         return child(self.process.pid, "spawn_main")
 
+    def guardian(self):
+        return child(link_status(socket_path(self.rig.config)).pid, "guardian_process")
+
     def truth(self):
         truth = self.rig.truth()
         return truth[truth["clock"] > self.began]
@@ -101,10 +104,31 @@ class Trial:
 
 def control_process_killed(trial):
     trial.launch()
+    link = link_status(socket_path(trial.rig.config)).pid
+    for pid in trial.process.pid, trial.control_process(), link, trial.guardian():
+        assert "pybullet" not in Path(f"/proc/{pid}/maps").read_text()
     os.kill(trial.control_process(), signal.SIGKILL)
     result = trial.ends("the control process died")
     trial.lands()
     assert trial.struck - result["flight"].records["clock"][-1] < 0.5
+
+
+def guardian_killed(trial):
+    trial.launch()
+    os.kill(trial.guardian(), signal.SIGKILL)
+    trial.ends("the guardian's process has died")
+    trial.lands()
+
+
+def guardian_and_loop_hang(trial):
+    trial.launch()
+    for pid in trial.guardian(), trial.control_process():
+        os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: "locked until restarted" in trial.rig.screen, "the stop", 10)
+    truth = trial.truth()
+    assert truth["clock"][truth["thrust"] > 0][-1] - trial.struck < 1.5
+    os.kill(trial.control_process(), signal.SIGCONT)
+    assert "the guardian hung" in str(finish(trial.process)["faults"])
 
 
 def everything_killed(trial):
@@ -220,9 +244,10 @@ def short_faults(trial):
     assert judge(trial.truth(), records, trial.rig.config)[0] == 0
 
 
-NEEDS_RESTART = [space_bar, radio_lost]
+NEEDS_RESTART = [space_bar, radio_lost, guardian_and_loop_hang]
 FAULTS = [
     control_process_killed,
+    guardian_killed,
     everything_killed,
     controller_hangs,
     controller_hangs_holding_the_gil,

@@ -16,7 +16,7 @@ def test_setpoints_on_a_slow_link_starve_neither_the_watchdog_nor_the_positions(
 ):
     clock, radio = SimpleNamespace(now=100.0), Mock()
     monkeypatch.setattr(sender, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    link = sender.Sender(radio, Mock())
+    link = sender.Sender(radio, Mock(), Mock(asked=False))
     link.engaged, link.source = (
         True,
         lambda: Setpoint(int(clock.now * rate) / rate, Command(0, 0, 0, 0.6), POSE),

@@ -74,6 +74,32 @@ def test_natnet_3_0_on_a_data_port_is_read_too(motive, monkeypatch):
     assert [client.current for client in motive._clients.values()] == [False]
 
 
+def test_natnet_2_has_a_short_greeting_and_its_markers_in_the_frames(monkeypatch):
+    monkeypatch.setattr(optitrack, "_USUAL_STREAM", (virtual._free_port(), optitrack._USUAL_STREAM[1]))
+    marker_set, body = (
+        struct.pack("<i3si2s", 0, b"cf", 1, b"m"),
+        struct.pack("<i3sii3f", 1, b"cf", 7, -1, 0, 0, 0),
+    )
+    markers = struct.pack("<i3fif", 1, 0, 0, 0, 1, 0.01)
+    frame = struct.pack("<5i7f", 1, 0, 0, 1, 7, *SEEN[0], *SEEN[1]) + markers + struct.pack("<fh", 0, 1)
+    with socket.socket(type=socket.SOCK_DGRAM) as motive:
+        motive.bind(("127.0.0.1", 0))
+
+        def serve():
+            client = motive.recvfrom(99)[1]
+            motive.sendto(
+                virtual._message(1, struct.pack("<256s8B", b"Motive", 1, 10, 0, 0, 2, 10, 0, 0)), client
+            )
+            while motive.recv(99)[0] != virtual.REQUEST_MODELS:
+                pass
+            plate = struct.pack("<i", 3) + b"\xff" * 40
+            motive.sendto(virtual._message(5, struct.pack("<i", 3) + marker_set + body + plate), client)
+            motive.sendto(virtual._message(7, frame), client)
+
+        threading.Thread(target=serve, daemon=True).start()
+        assert first_bodies(optitrack, motive.getsockname()[1]) == {"cf": SEEN}
+
+
 def test_a_multicast_group_is_joined_on_the_interface_that_faces_the_server():
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         for option, value in (

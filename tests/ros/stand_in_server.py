@@ -20,7 +20,7 @@ import yaml
 from cflib.crazyflie.log import LogConfig
 from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
 from cflib.crtp.crtpstack import CRTPPacket
-from crazyflie_interfaces.msg import Status
+from crazyflie_interfaces.msg import LogDataGeneric, Status
 from crazyflie_interfaces.srv import Arm
 from geometry_msgs.msg import PoseStamped, Twist
 from motion_capture_tracking_interfaces.msg import NamedPose, NamedPoseArray
@@ -54,6 +54,14 @@ class Server:
         node.create_subscription(Twist, f"/{NAME}/cmd_vel_legacy", self.command, 10)
         node.create_service(Arm, f"/{NAME}/arm", self.arm)
         node.create_service(Empty, f"/{NAME}/emergency", self.emergency)
+        node.create_service(Empty, "/all/emergency", self.emergency)
+        for name, topic in crazyflies["all"]["firmware_logging"]["custom_topics"].items():
+            publish = node.create_publisher(LogDataGeneric, f"/{NAME}/{name}", 10).publish
+            self.log(
+                1000 / topic["frequency"],
+                topic["vars"],
+                lambda *values, publish=publish: publish(LogDataGeneric(values=list(values))),
+            )
         topics = crazyflies["all"]["firmware_logging"]["default_topics"]
         self.log(1000 / topics["status"]["frequency"], ["supervisor.info", "pm.vbat"], self.publish_status)
         angles = [f"stateEstimate.{name}" for name in ("roll", "pitch", "yaw")]

@@ -24,7 +24,9 @@ CRAZYFLIES = """
 fileversion: 3
 robots: {cf: {enabled: true, type: cf21}}
 all:
-  firmware_logging: {enabled: true, default_topics: {pose: {frequency: %s}, status: {frequency: 1}}}
+  firmware_logging:
+    default_topics: {pose: {frequency: %s}, status: {frequency: 1}}
+    custom_topics: {safeflie_imu: {frequency: %s, vars: [acc.x, acc.y, acc.z, gyro.x, gyro.y, gyro.z]}}
   firmware_params:
     stabilizer: {estimator: 2, controller: 1}
     kalman: {dragB_x: %s, dragB_y: %s}
@@ -35,7 +37,7 @@ robot_types: {cf21: {battery: {voltage_warning: 3.8, voltage_critical: 3.7}}}
 @contextmanager
 def swarm(folder, backend, *settings, server_options=("query-all",), pose_rate=10, drag=0.425):
     with virtual_drone(folder, *settings) as rig:
-        (folder / "crazyflies.yaml").write_text(CRAZYFLIES % (pose_rate, drag, drag))
+        (folder / "crazyflies.yaml").write_text(CRAZYFLIES % (pose_rate, 5 * pose_rate, drag, drag))
         script = Path(__file__).with_name("stand_in_server.py")
         command = [
             sys.executable,
@@ -83,6 +85,7 @@ def test_a_server_as_it_comes_is_refused_for_each_of_its_faults(tmp_path, backen
         for words in (
             "teleop:=False",
             "pose topic: 2.0 Hz",
+            "accelerometer: it reports at 10 Hz",
             "query_all_values",
             f"backend: {backend}",
             "ungated",

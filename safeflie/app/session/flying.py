@@ -19,6 +19,7 @@ from safeflie.core.drone.backend import Link
 from safeflie.core.drone.checks import Check, refuse_on_failure
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import refuse_existing
+from safeflie.core.geometry.berth import check_berth
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
@@ -91,8 +92,10 @@ def fly(
         record = _Record(setup, path, real_time, checks)
         stack.callback(record.close)
         if link:
-            record.event(Event(0.0, "notice", "onboard", str(link.onboard)))
-            on_row = [*on_row, lambda row: link.tell_crash(partial(setup.tick.notify, "mocap"))]
+            record.event(Event(0.0, "notice", "onboard", link.identity.onboard))
+            assert isinstance(mission, desk.Attended)
+            tell, land = partial(setup.tick.notify, "mocap"), mission.interrupt
+            on_row = [*on_row, lambda row: link.tell_troubles(tell, land)]
         stack.callback(clock.close)
         if real_time:
             stack.enter_context(urgently(Urgency.LOOP))
@@ -100,7 +103,7 @@ def fly(
         run_loop(setup.tick, backend, mission, clock, [record.row, *on_row], [record.event, *on_event], link)
         result = record.conclude(perf_counter() - began)
         if link:
-            result["onboard"], result["chip"] = link.onboard, link.chip
+            result |= link.identity._asdict()
     if link and link.landing:
         result["guardian_log"] = link.landing["guardian_log"]
         later = link.landing["faults"][1:]  # the first is the loop's
@@ -117,7 +120,9 @@ def fly_mission(config: Config, log: Path, make_mission: MakeMission) -> dict[st
 def _preflight(link: Link, tick: Tick) -> list[Check]:
     checks = link.checks()
     try:
-        tick.flight.airspace.check_start(np.array(link.read(monotonic()).pose.position))
+        position = np.array(link.read(monotonic()).pose.position)
+        check_berth(tick.config.room_space(), position)
+        tick.flight.airspace.check_start(position)
     except InputError as error:
         checks.append(Check("start", "failed", str(error)))
     return checks

@@ -56,6 +56,11 @@ class Standby:
         """The newest pose, dated on time.monotonic(), with the battery and the radio's health. Never blocks."""
         return self._link.read(time.monotonic())
 
+    @property
+    def virtual(self) -> bool:
+        """Whether it has said that it is the virtual drone. Known after `checks`."""
+        return self._link.identity.virtual
+
     def bodies(self) -> dict[str, Pose]:
         return in_view(self._link.mailbox)
 

@@ -19,14 +19,16 @@ from safeflie.flight.route import Roadmap
 from safeflie.flight.setup import set_up
 from safeflie.flight.tick import Tick
 from safeflie.identification.simulator.model import model_for
-from safeflie.sim.backend import SimBackend
+from safeflie.sim.backend import SimBackend, drone_of
+from safeflie.sim.bare_world import BareWorld
 
 
 def warm_up(config: Config, model: DroneModel) -> None:
     """The default drone flies, on its own model: on a real drone's, the simulated one might never leave the floor."""
     short = baseline_only(Config())
     tick = set_up(short, model_for(short)).tick
-    with closing(SimBackend(short)) as backend:
+    world = None if config.on_simulator else BareWorld(drone_of(short))  # only our simulator needs pybullet
+    with closing(SimBackend(short, world)) as backend:
         run_loop(tick, backend, FlyTask(), clocks.lockstep(tick.model.dt))
     tick.filter.planned_path(tick.state[None])
     _plan_a_route(tick)

@@ -96,6 +96,8 @@ class Crazyswarm2Config(Section):
     """The drone's name. By default the one enabled robot of `file`."""
     file: Path | None = None
     """The server's crazyflies.yaml, for the drone's name, firmware parameters and battery limits."""
+    tracker_file: Path | None = None
+    """Its motion_capture.yaml, for the tracker's speed limit. By default the one beside `file`."""
 
     @property
     def robot(self) -> str | None:

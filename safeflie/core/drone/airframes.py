@@ -51,6 +51,22 @@ class Airframe:
         return self.mass * GRAVITY / (4 * self.motor_force)
 
     @property
+    def stock_gains(self) -> dict[str, float]:
+        """The parameters of the firmware's attitude controller, as released. A drone can store others."""
+        loops = {
+            "pid_attitude": {"roll": (6, 3, 0), "pitch": (6, 3, 0), "yaw": (6, 1, 0.35)},
+            "pid_rate": {"roll": self.rate_gains, "pitch": self.rate_gains, "yaw": (120, 16.7, 0)},
+        }
+        gains = {
+            f"{loop}.{axis}_k{term}": gain
+            for loop, axes in loops.items()
+            for axis, terms in axes.items()
+            for term, gain in zip(("p", "i", "d", "ff"), (*terms, 0), strict=True)
+        }
+        filters = {"pid_attitude.attFiltEn": 0, "pid_attitude.attFiltCut": 15, "pid_rate.rateFiltEn": 0}
+        return gains | filters | {f"pid_rate.om{axis}FiltCut": 30 for axis in "xyz"}
+
+    @property
     def motor_lag(self) -> float:
         """In hover, s."""
         return self.rotor.lag(self.mass * GRAVITY / 4)

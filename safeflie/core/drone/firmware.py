@@ -6,6 +6,12 @@ from typing import Literal, get_args
 Release = Literal["2025.09", "2025.09.1", "2025.12", "2025.12.1", "2026.04", "2026.08"]
 RELEASES: tuple[str, ...] = get_args(Release)  # those whose thrust map we know, the oldest first
 
+WATCHDOG = 1.0  # s without a keep-alive, after which the firmware stops the motors for good
+IMU = tuple(
+    f"{sensor}.{axis}" for sensor in ("acc", "gyro") for axis in "xyz"
+)  # log variables, in g and deg/s
+VIRTUAL_CHIP = "0xFA4E0002FA4E0001FA4E0000"  # the number that the virtual drone gives for its processor
+
 # What keeps the drone's own attitude true, the best first.
 Onboard = Literal["poses", "drag", "positions"]
 

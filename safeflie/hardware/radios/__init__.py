@@ -15,9 +15,11 @@ from safeflie.core.drone.backend import Command, Pose
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.firmware import Onboard
 from safeflie.core.errors import RunError
-from safeflie.hardware.mailbox import Report
+from safeflie.hardware.firmware import Identity
+from safeflie.hardware.mailbox import Orientation, Report
 
 MAX_ANGLE = 60.0  # degrees; the firmware limits no angle
+BUSY_POLL = 0.0003  # s between looks at a radio that is not free
 
 
 class Target(NamedTuple):
@@ -31,14 +33,14 @@ class Target(NamedTuple):
 
 class Findings(NamedTuple):
     checks: list[Check]
-    onboard: Onboard  # what will keep the drone's own attitude true
-    chip: str | None  # the unique number of its processor
+    identity: Identity
 
 
 class Radio(Protocol):
-    """A connection. Sends may block, so one thread makes them all; `prepare` runs beside it, on the ground."""
+    """A connection. Sends may block, so one thread makes all but the stop; `prepare` runs beside it, on the ground."""
 
     report: Report
+    on_report: Callable[[Report], None]  # called whenever that changes, always from one thread
     has_watchdog: bool
 
     def free(self) -> bool:
@@ -49,7 +51,8 @@ class Radio(Protocol):
     def send_pose(self, pose: Pose) -> None:
         """Tell the onboard filter as much of it as is sound."""
 
-    def send_stop(self) -> None: ...
+    def send_stop(self) -> None:
+        """From a thread of its own, and past any lock that another send may have left held."""
 
     def ping(self) -> None: ...
 
@@ -58,8 +61,8 @@ class Radio(Protocol):
     def request_arming(self, arm: bool) -> None:
         """Ask once. It is asked again until the drone is armed."""
 
-    def examine(self, config: Config, oriented: bool) -> Findings:
-        """What preflight should know of this path. `oriented` says whether the cameras see an orientation."""
+    def examine(self, config: Config, orientation: Orientation) -> Findings:
+        """What preflight should know of this path."""
 
     def prepare(self, config: Config, pose: Pose, onboard: Onboard) -> None:
         """Make the firmware ready to take off from this pose, or raise a RunError."""

@@ -20,23 +20,23 @@ from cflib.crtp.radiodriver import RadioDriver, set_retries_before_disconnect
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import Command, Pose
-from safeflie.core.drone.checks import Check
-from safeflie.core.drone.firmware import RELEASES, FirmwareState, Onboard, firmware_state
+from safeflie.core.drone.checks import Check, advise
+from safeflie.core.drone.firmware import IMU, RELEASES, FirmwareState, Onboard, firmware_state
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.places import cache_folder
 from safeflie.core.geometry.rotations import yaw_of
 from safeflie.hardware import firmware
-from safeflie.hardware.mailbox import Attitude, Report
+from safeflie.hardware.mailbox import Attitude, Orientation, Report
 from safeflie.hardware.radios import Findings, Target, legacy_setpoint, wait_until
 from safeflie.hardware.radios.usb import NO_LIBUSB, usb_checks
 
 SOURCE = None
-OLDEST_PROTOCOL = 10
+OLDEST_PROTOCOL, SUPERVISOR_PROTOCOL = 10, 12
 FIRST_ANSWER = 3.0  # s; cflib itself would wait for ever
 DOWNLOAD = 60.0  # s for the tables of a drone that has not been seen before
-RETRIES = 5000  # cflib gives up for good after 100, which a stall can use up; we time the silence ourselves
-REPORT_PERIOD = 20  # ms
-SETTLED = 1e-3  # m², the span of the onboard position variance, as in cflib's reset_estimator
+NEVER = -1  # tries after which cflib gives the link up for good; we time the silence ourselves
+IMU_PERIOD, REPORT_PERIOD, VARIANCE_PERIOD = 10, 20, 100  # ms
+SETTLED = 1e-3  # m², the span of the onboard position's variance over half a second
 
 # UDP's and pyusb's words for what went wrong, and ours.
 _PLAINLY = {
@@ -44,9 +44,10 @@ _PLAINLY = {
     "No backend available": NO_LIBUSB,
     "Resource busy": "another program holds the Crazyradio",
 }
-_VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
+_VARIANCES = ("kalman.varX", "kalman.varY", "kalman.varZ")
 _ATTITUDE = ("stateEstimate.roll", "stateEstimate.pitch", "stateEstimate.yaw")
-_ACCELERATION = ("acc.x", "acc.y", "acc.z")
+_COMMAND_CHANNEL, _STOP = 1, b"\3"
+_UNHEARD = "a Crazyradio 2.0 sends nothing at 250K or on a channel over 100; use 2M and a lower one"
 _ECHO_CHANNEL, _VERSION_CHANNEL, _RELEASE_TAG = 0, 1, b"\1"
 _PING, _OURS = struct.Struct("<Bd"), 1  # cflib marks its own pings with 0
 
@@ -65,7 +66,14 @@ def target(config: Config) -> Target:
 
 
 def host_checks(config: Config) -> list[Check]:
-    return [] if (config.radio.uri or "").startswith("udp") else usb_checks()
+    if (uri := config.radio.uri or "").startswith("udp"):
+        return []
+    return usb_checks() + [advise("channel", False, uri, _UNHEARD)] * _needs_old_dongle(uri)
+
+
+def _needs_old_dongle(uri: str) -> bool:
+    parts = uri.partition("?")[0].split("/")
+    return parts[0] == "radio:" and (int(parts[3]) > 100 or parts[4] == "250K")
 
 
 def connect(config: Config) -> "CflibRadio":
@@ -77,15 +85,16 @@ class CflibRadio:
 
     def __init__(self, uri: str) -> None:
         self.report = Report()
+        self.on_report: Callable[[Report], None] = lambda report: None
         self._error = self._release = ""
         self._full_poses = False
-        self._variances: deque[list[float]] = deque(maxlen=500 // REPORT_PERIOD)
+        self._variances: deque[list[float]] = deque(maxlen=500 // VARIANCE_PERIOD)
         self._round_trips: deque[float] = deque(maxlen=5)
         self._parameters: dict[str, float] = {}  # as the drone last told them
         warnings.filterwarnings("ignore", "The supervisor subsystem requires")  # its fallback is what we want
         if not cflib.crtp.CLASSES:
             cflib.crtp.init_drivers()
-        set_retries_before_disconnect(RETRIES)
+        set_retries_before_disconnect(NEVER)
         self.crazyflie = drone = Crazyflie(rw_cache=_table_cache())
         ready = threading.Event()
         drone.fully_connected.add_callback(lambda uri: ready.set())
@@ -98,6 +107,7 @@ class CflibRadio:
         drone.open_link(uri)
 
         silent = f"no answer from {uri}; switch the drone on, and check its channel and address"
+        silent += f". Also, {_UNHEARD}" * _needs_old_dongle(uri)
         wait_until(lambda: self._error or self.report.heard > 0, FIRST_ANSWER, silent)
         wait_until(
             lambda: self._error or ready.is_set() or time.monotonic() - self.report.heard > FIRST_ANSWER,
@@ -109,25 +119,23 @@ class CflibRadio:
         drone.link_statistics.latency.stop()
         # From here only telemetry counts as hearing the drone: it drops our log block after a silent second.
         drone.packet_received.remove_callback(self._heard)
-        self._send(CRTPPort.PLATFORM, _VERSION_CHANNEL, _RELEASE_TAG)  # a protocol spans several thrust maps
-        self._log(("pm.vbat", "supervisor.info", *_VARIANCES), self._reported)
-        self._log((*_ATTITUDE, *_ACCELERATION), self._felt)
+        drone.send_packet(_packet(CRTPPort.PLATFORM, _VERSION_CHANNEL, _RELEASE_TAG))  # for its thrust map
+        self._log(IMU, IMU_PERIOD, self._felt)
+        self._log(_VARIANCES, VARIANCE_PERIOD, self._variances.append)
+        self._log(("pm.vbat", "supervisor.info", *_ATTITUDE), REPORT_PERIOD, self._reported)
         wait_until(lambda: self.report.battery >= 0, FIRST_ANSWER, f"{uri} sends no telemetry")
 
-    def _log(self, names: tuple[str, ...], take: Callable[[dict[str, float]], None]) -> None:
-        block = LogConfig(names[0], REPORT_PERIOD)
+    def _log(self, names: tuple[str, ...], period: int, take: Callable[[list[float]], None]) -> None:
+        block = LogConfig(names[0], period)
         for name in names:
             if not self.crazyflie.log.toc.get_element_by_complete_name(name):
                 raise RunError(f"the firmware does not report {name}; flash the stock {RELEASES[-1]}")
             block.add_variable(name)
-        block.data_received_cb.add_callback(lambda time, values, block: take(values))
+        block.data_received_cb.add_callback(
+            lambda time, values, block: take([values[name] for name in names])
+        )
         self.crazyflie.log.add_config(block)
         block.start()
-
-    def _send(self, port: int, channel: int, data: bytes) -> None:
-        packet = CRTPPacket(data=data)
-        packet.set_header(port, channel)
-        self.crazyflie.send_packet(packet)
 
     def _failed(self, uri: str, message: str) -> None:
         first = next(line for line in message.splitlines() if line).removeprefix(
@@ -149,21 +157,15 @@ class CflibRadio:
         if packet.data.startswith(_RELEASE_TAG):
             self._release = packet.data[1:].partition(b"\0")[0].decode(errors="replace")
 
-    def _reported(self, values: dict[str, float]) -> None:
-        self.report.battery, self.report.state = values["pm.vbat"], values["supervisor.info"]
-        self.report.heard = time.monotonic()
-        self._variances.append([values[name] for name in _VARIANCES])
+    def _reported(self, values: list[float]) -> None:
+        report, (roll, nose_up, yaw) = self.report, map(math.radians, values[2:])
+        report.battery, report.state, report.heard = values[0], values[1], time.monotonic()
+        report.attitude = Attitude(report.heard, roll, -nose_up, yaw)
+        self.on_report(report)
 
-    def _felt(self, values: dict[str, float]) -> None:
-        report = self.report
-        roll, nose_up, yaw = (math.radians(values[name]) for name in _ATTITUDE)
-        report.attitude, report.lift = Attitude(time.monotonic(), roll, -nose_up, yaw), values["acc.z"]
-        # The estimate is no witness of the cameras once it has been fed from them. The accelerometer is.
-        x, y, z = (
-            old + 0.2 * (values[name] - old) if math.isfinite(old) else values[name]
-            for name, old in zip(_ACCELERATION, report.up, strict=True)
-        )
-        report.up = x, y, z
+    def _felt(self, values: list[float]) -> None:
+        self.report.feel(values)
+        self.on_report(self.report)
 
     def free(self) -> bool:
         link = self.crazyflie.link
@@ -180,10 +182,15 @@ class CflibRadio:
             self.crazyflie.extpos.send_extpos(*pose.position)
 
     def send_stop(self) -> None:
-        self.crazyflie.supervisor.send_emergency_stop()
+        # Straight to the driver: an exception in one of cflib's sends leaves its lock held for good.
+        current = self.crazyflie.platform.get_protocol_version() >= SUPERVISOR_PROTOCOL
+        port = CRTPPort.SUPERVISOR if current else CRTPPort.LOCALIZATION
+        self.crazyflie.link.send_packet(_packet(port, _COMMAND_CHANNEL, _STOP))
 
     def ping(self) -> None:
-        self._send(CRTPPort.LINKCTRL, _ECHO_CHANNEL, _PING.pack(_OURS, time.monotonic()))
+        self.crazyflie.send_packet(
+            _packet(CRTPPort.LINKCTRL, _ECHO_CHANNEL, _PING.pack(_OURS, time.monotonic()))
+        )
 
     def feed_watchdog(self) -> None:
         self.crazyflie.supervisor.send_emergency_stop_watchdog()
@@ -194,7 +201,7 @@ class CflibRadio:
         else:
             self.crazyflie.supervisor.send_arming_request(arm)
 
-    def examine(self, config: Config, oriented: bool) -> Findings:
+    def examine(self, config: Config, orientation: Orientation) -> Findings:
         release = self._release or "unnamed"
         if release not in RELEASES and self.crazyflie.platform.get_protocol_version() >= OLDEST_PROTOCOL:
             release = config.radio.release or release
@@ -202,8 +209,8 @@ class CflibRadio:
             firmware.thrust_map_check(release, self._parameters, config.airframe),
             firmware.deck_check(self._parameters),
         ]
-        poses = oriented and firmware.since(release, firmware.SOUND_POSES)
-        return Findings(checks, firmware.aiding_of(poses, self._has_drag), firmware.chip_of(self._parameters))
+        poses = orientation == "seen" and firmware.since(release, firmware.SOUND_POSES)
+        return Findings(checks, firmware.identity_of(self._parameters, poses, self._has_drag))
 
     @property
     def _has_drag(self) -> bool:
@@ -213,7 +220,7 @@ class CflibRadio:
         self._full_poses = False  # until the filter has been told its heading, which it cannot always find
         start = {f"kalman.initial{name}": value for name, value in zip("XYZ", pose.position, strict=True)}
         start["kalman.initialYaw"] = yaw_of(*pose.orientation)
-        # Beside poses, drag keeps the attitude true while quaternions are missing.
+        # Beside poses, drag keeps the attitude true from the moment that the tick withholds orientations.
         drag = firmware.drag_parameters(AIRFRAMES[config.airframe]) if self._has_drag else {}
         self._set({**firmware.FLIGHT_MODE, **firmware.POSE_TRUST, **drag, **start})
         self._set({"kalman.resetEstimation": 1}, exact=False)  # the firmware may have cleared it already
@@ -247,6 +254,12 @@ class CflibRadio:
         # Not `close_link`, whose zero thrust would drop a drone that another program is flying.
         if link := self.crazyflie.link:
             link.close()
+
+
+def _packet(port: int, channel: int, data: bytes) -> CRTPPacket:
+    packet = CRTPPacket(data=data)
+    packet.set_header(port, channel)
+    return packet
 
 
 def _table_cache() -> str | None:

@@ -12,8 +12,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from natnet import DataDescriptions, NatNetClient, ServerInfo, Version
-from natnet.data_descriptions import RigidBodyDescription
+from natnet import NatNetClient, ServerInfo, Version
+from natnet.data_descriptions import MarkerSetDescription, RigidBodyDescription, SkeletonDescription
 from natnet.data_frame import MarkerSet, RigidBody
 from natnet.packet_buffer import PacketBuffer
 
@@ -24,7 +24,8 @@ COMMAND_PORT = 1510
 KEEP_ALIVE = 1.0  # s; Motive forgets a unicast client that is silent for a few
 _SIZED = Version(4, 1)  # from here on, each section states its length
 _STREAM = struct.Struct("<8xH?4s")  # ends the server's greeting: data port, whether multicast, and the group
-_RIGID_BODY = 1
+_USUAL_STREAM = 1511, socket.inet_aton("239.255.42.99")  # NatNet 2's greeting names none
+_DESCRIPTIONS = MarkerSetDescription, RigidBodyDescription, SkeletonDescription  # by their kinds
 
 
 def frames(settings: MocapConfig, closing: threading.Event) -> Iterator[Bodies]:
@@ -41,12 +42,12 @@ def frames(settings: MocapConfig, closing: threading.Event) -> Iterator[Bodies]:
     while not closing.is_set():
         if time.monotonic() - asked > KEEP_ALIVE:
             asked = time.monotonic()
-            if version is None:
+            if version is None or version < Version(3):  # which has no other keep-alive
                 ask(NatNetClient.NAT_CONNECT, b"Ping")
             else:
                 ask(NatNetClient.NAT_KEEPALIVE)
-                if unnamed:  # a body has been defined since we last asked
-                    ask(NatNetClient.NAT_REQUEST_MODELDEF)
+            if version and unnamed:  # a body has been defined since we last asked
+                ask(NatNetClient.NAT_REQUEST_MODELDEF)
         newest = None
         for packet in _waiting(listeners):
             kind, _ = packet.read("<HH")
@@ -82,7 +83,13 @@ def _address_towards(server: tuple[str, int]) -> str:
 
 def _data_sockets(greeting: PacketBuffer, interface: str) -> list[socket.socket]:
     """Unicast frames come to the command socket, or from some servers to the data port."""
+    if len(greeting.data) - greeting.pointer < _STREAM.size:
+        return [each for multicast in (True, False) for each in _listen(*_USUAL_STREAM, multicast, interface)]
     port, multicast, group = greeting.read(_STREAM)
+    return _listen(port, group, multicast, interface)
+
+
+def _listen(port: int, group: bytes, multicast: bool, interface: str) -> list[socket.socket]:
     listener = socket.socket(type=socket.SOCK_DGRAM)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     if multicast:
@@ -97,15 +104,17 @@ def _data_sockets(greeting: PacketBuffer, interface: str) -> list[socket.socket]
 
 
 def _descriptions(packet: PacketBuffer, version: Version) -> list[RigidBodyDescription]:
-    if version < _SIZED:
-        return list(DataDescriptions.read_from_buffer(packet, version).rigid_bodies)
     bodies = []
-    for _ in range(packet.read_uint32()):  # by their lengths, so that kinds which are yet to come do no harm
-        kind, length = packet.read("<II")
-        end = packet.pointer + length
-        if kind == _RIGID_BODY:
-            bodies.append(RigidBodyDescription.read_from_buffer(packet, version))
-        packet.pointer = end
+    for _ in range(packet.read_uint32()):
+        kind, end = packet.read_uint32(), None
+        if version >= _SIZED:  # by their lengths, kinds which are yet to come do no harm
+            end = packet.read_uint32() + packet.pointer
+        elif kind >= len(_DESCRIPTIONS):  # force plates and the like, which follow the bodies
+            break
+        if end is None or kind == 1:
+            description = _DESCRIPTIONS[kind].read_from_buffer(packet, version)
+            bodies += [description] * (kind == 1)
+        packet.pointer = end or packet.pointer
     return bodies
 
 

@@ -1,10 +1,12 @@
 """The firmware's side of CRTP: packets in, packets out."""
 
+import math
 import struct
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.virtual.drone import VARIABLES, VirtualDrone
 
 LOG_TYPES = {"B": 1, "H": 2, "I": 3, "b": 4, "h": 5, "i": 6, "f": 7, "e": 8}
@@ -38,13 +40,21 @@ class Firmware:
 
     def answer(self, packet: bytes) -> bytes | None:
         """Act on a packet and return the reply, if it has one. Malformed packets are ignored."""
+        if not self._drone.hears:
+            return None
         self._heard = self._drone.time
         with suppress(struct.error, IndexError, KeyError):
             port, channel = packet[0] >> 4, packet[0] & 3
             reply = self._dispatch(port, channel, packet[1:])
             self._drone.supervise()
-            return None if reply is None else _packet(port, channel, reply)
+            return _packet(port, channel, reply) if reply is not None and self._drone.is_heard else None
         return None
+
+    @property
+    def next_log(self) -> float:
+        """By when the next log data will be due, s."""
+        due = [max(block.due, self._drone.time) for block in self._blocks.values() if block.period]
+        return min(due, default=math.inf) + SUBSTEP
 
     def log_packets(self) -> list[bytes]:
         """The log data that is due."""
@@ -53,7 +63,7 @@ class Firmware:
             self._blocks.clear()
         packets = []
         for number, block in self._blocks.items():
-            if block.period and now >= block.due:
+            if block.period and now + 1e-9 >= block.due:
                 block.due = max(block.due + block.period, now)
                 values = self._drone.variables()
                 data = bytes([number]) + (int(now * 1000) % 2**24).to_bytes(3, "little")
@@ -63,7 +73,7 @@ class Firmware:
                             "<" + letter, values[name] if letter in "fe" else int(values[name])
                         )
                 packets.append(_packet(5, 2, data))
-        return packets
+        return packets if packets and self._drone.is_heard else []
 
     def _dispatch(self, port: int, channel: int, data: bytes) -> bytes | None:
         drone = self._drone

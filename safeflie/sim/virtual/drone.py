@@ -8,6 +8,7 @@ import numpy as np
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Quaternion, Triple
+from safeflie.core.drone.firmware import IMU
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.sim.backend import make_world
 from safeflie.sim.cameras import Cameras, Sighting
@@ -23,7 +24,7 @@ KALMAN = 2
 TRUSTED = 0.01  # the largest locSrv.extQuatStdDev at which quaternions correct the tilt
 RUINED = 1.5  # rad of lean; stands for NaN, which the physics could not carry
 UNSOUND_HEADING = math.radians(80)  # past it, quaternions upset the filter of 2025.09 and before
-IMU = [f"{sensor}.{axis}" for sensor in ("acc", "gyro") for axis in "xyz"]
+LEAST_NOISE = 1e-5  # rad; an orientation that never changes at all is taken for none
 
 VARIABLES: dict[str, str] = {
     "pm.vbat": "f",
@@ -33,7 +34,7 @@ VARIABLES: dict[str, str] = {
     "radio.rssi": "B",
     **dict.fromkeys(IMU, "f"),
     **{f"stateEstimate.{name}": "f" for name in ("x", "y", "z", "roll", "pitch", "yaw")},
-    **{f"kalman.varP{axis}": "f" for axis in "XYZ"},
+    **{f"kalman.var{axis}": "f" for axis in "XYZ"},
 }
 
 
@@ -52,6 +53,7 @@ class VirtualDrone:
         self.supervisor = Supervisor(brushless)
         self.parameters = {name: value for name, (_, value) in self.release.parameters.items()}
         self.body["takes_orientations"] = True
+        self.body["orientation_noise"] = max(self.body["orientation_noise"], LEAST_NOISE)
         self._restart_filter(heading=0.0)
         # Packets are lost before the firmware sees them, so that its own cutting of the motors never is.
         self._loss, self.body["loss"] = config.sim.loss, 0
@@ -74,6 +76,14 @@ class VirtualDrone:
     def stalled(self) -> bool:
         """Whether the radio holds its packets, by the lab's chance or the script."""
         return self.time < self.body["stalled_until"] or "radio-stall" in self.script.active(self.time)
+
+    @property
+    def hears(self) -> bool:
+        return not self.script.active(self.time) & {"radio-loss", "uplink-loss"}
+
+    @property
+    def is_heard(self) -> bool:
+        return not self.script.active(self.time) & {"radio-loss", "downlink-loss"}
 
     def advance(self, time: float) -> None:
         dt = time - self.time
@@ -146,7 +156,7 @@ class VirtualDrone:
         if orientation:
             unsound = self.release.tag < "2025.09.1" and abs(yaw_of(*orientation)) > UNSOUND_HEADING
             self._ruined |= unsound or not 0 < math.hypot(*orientation) < math.inf
-        if not self._ruined and self.cameras.newest >= 0:
+        if not self._ruined:
             told = np.array([*position, *(orientation or NO_POSE.orientation)], float)
             forward(self.world.drones, told, self.cameras.newest)
 
@@ -182,5 +192,5 @@ class VirtualDrone:
             "stateEstimate.roll": math.degrees(roll),
             "stateEstimate.pitch": -math.degrees(pitch),  # the firmware's pitch is nose-up
             "stateEstimate.yaw": math.degrees(wrap(yaw_of(*orientation) + self.body["heading_error"])),
-            **{f"kalman.varP{axis}": self._variance for axis in "XYZ"},
+            **{f"kalman.var{axis}": self._variance for axis in "XYZ"},
         }

@@ -20,6 +20,8 @@ KINDS: dict[str, tuple[float, str]] = {
     "mocap-flip": (math.inf, "the heading is off by 180°"),
     "radio-stall": (0.1, "packets are held, and then delivered"),
     "radio-loss": (math.inf, "packets are lost both ways"),
+    "uplink-loss": (math.inf, "packets to the drone are lost"),
+    "downlink-loss": (math.inf, "packets from the drone are lost"),
     "battery-low": (math.inf, "the battery is nearly empty"),
     "gust": (math.inf, "a wind of 3 m/s swings round twice a second"),
     "tumble": (0.1, "a collision spins the drone over"),

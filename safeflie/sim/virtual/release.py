@@ -1,9 +1,11 @@
 """What differs between firmware releases and builds: the protocol, the parameters and the thrust map."""
 
+import zlib
 from dataclasses import dataclass
 
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
+from safeflie.core.drone.firmware import VIRTUAL_CHIP
 
 _USUAL = {9: "2025.02", 10: "2025.12.1", 12: "2026.08"}  # the release that a protocol stands for
 _DECKS = {
@@ -19,6 +21,7 @@ MODES: Table = {
     "flightmode.stabModeRoll": ("B", 1),
     "flightmode.stabModePitch": ("B", 1),
     "flightmode.stabModeYaw": ("B", 0),
+    "flightmode.yawMode": ("B", 2),
     "flightmode.althold": ("B", 0),
     "flightmode.poshold": ("B", 0),
     "flightmode.posSet": ("B", 0),
@@ -31,7 +34,8 @@ _ALWAYS: Table = {
     "locSrv.extQuatStdDev": ("f", 0.0045),
     **{f"kalman.initial{name}": ("f", 0.0) for name in ("X", "Y", "Z", "Yaw")},
     "kalman.resetEstimation": ("B", 0),
-    **{f"cpu.id{word}": ("I", 0xFA4E0000 + word) for word in range(3)},
+    **{f"cpu.id{word}": ("I", int(VIRTUAL_CHIP, 16) >> 32 * word & 0xFFFFFFFF) for word in range(3)},
+    "firmware.modified": ("B", 0),
 }
 _ADDED: dict[str, Table] = {
     "2025.09": {"health.propTestThreshold": ("f", 0.0)},
@@ -62,6 +66,8 @@ def release_of(config: Config) -> Release:
     protocol = (9 if tag < "2025.09" else 10 if tag < "2026" else 12) if virtual.release else virtual.protocol
     kit = config.airframe == "cf21-thrust-upgrade"
     parameters = _ALWAYS | {"ctrlLee.mass": ("f", 0.0325 if kit and not virtual.stock_build else 0.029)}
+    parameters["firmware.revision0"] = "I", zlib.crc32(tag.encode())
+    parameters |= {name: ("f", gain) for name, gain in AIRFRAMES[config.airframe].stock_gains.items()}
     for deck, names in _DECKS.items():
         parameters |= {f"deck.{name}": ("B", deck in virtual.decks) for name in names}
     for first, added in _ADDED.items():

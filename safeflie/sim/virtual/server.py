@@ -75,7 +75,8 @@ class VirtualLab:
     def run(self, keep_going: Callable[[], bool]) -> None:
         self._epoch = time.monotonic() - self.drone.time
         while keep_going():
-            due = self._epoch + max(self.drone.cameras.next_arrival, self.drone.time + SUBSTEP / 20)
+            coming = min(self.drone.cameras.next_arrival, self._firmware.next_log)
+            due = self._epoch + max(coming, self.drone.time + SUBSTEP / 20)
             wait = max(due - time.monotonic(), 0)
             ready = select.select([self._radio, self._mocap.socket], [], [], wait)[0]
             self._catch_up(time.monotonic() - self._epoch)
@@ -96,7 +97,6 @@ class VirtualLab:
             self._report(faults)
 
     def _serve_radio(self) -> None:
-        faults = self.drone.script.active(self.drone.time)
         with suppress(BlockingIOError):
             while True:
                 packet, sender = self._radio.recvfrom(64, socket.MSG_DONTWAIT)
@@ -105,9 +105,7 @@ class VirtualLab:
                 else:
                     self._peer = sender
                     self._held.append(packet)
-        if "radio-loss" in faults:
-            self._held.clear()
-        elif not self.drone.stalled and self._peer:
+        if not self.drone.stalled and self._peer:
             replies = [self._firmware.answer(packet) for packet in self._held]
             self._held.clear()
             for reply in filter(None, replies + list(self._firmware.log_packets())):

@@ -3,10 +3,10 @@
 import math
 
 from safeflie.core.drone.backend import MOTORS_OFF, Command
+from safeflie.core.drone.firmware import WATCHDOG
 
 LEVEL_OUT = 0.5  # s without a setpoint
 SHUT_DOWN = 2.0  # s without a setpoint
-WATCHDOG = 1.0  # s without a keep-alive
 STILL_FLYING = 2.0  # s after the last motor output
 LANDED_DISARM = 3.0  # s
 UNUSED_DISARM = 30.0  # s

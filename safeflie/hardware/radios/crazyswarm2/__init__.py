@@ -31,4 +31,4 @@ def connect(config: Config) -> Radio:
         raise InputError(ros.detail)
     from safeflie.hardware.radios.crazyswarm2.server import Crazyswarm2Radio
 
-    return Crazyswarm2Radio(robot_of(config.crazyswarm2).name)
+    return Crazyswarm2Radio(robot_of(config.crazyswarm2))

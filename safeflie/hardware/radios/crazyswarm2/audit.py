@@ -9,11 +9,13 @@ from safeflie.core.drone.checks import Check, advise, require
 from safeflie.core.drone.firmware import FirmwareState
 from safeflie.hardware import firmware
 from safeflie.hardware.firmware import Parameters
+from safeflie.hardware.mailbox import Orientation
 from safeflie.hardware.radios import Findings
-from safeflie.hardware.radios.crazyswarm2.crazyflies_yaml import robot_of, wrong_mode
+from safeflie.hardware.radios.crazyswarm2.crazyflies_yaml import robot_of, tracker_speeds, wrong_mode
 
-SLOWEST = {"pose": 6.0, "status": 0.9}  # Hz; one lost pose must not pass for a lost radio
+SLOWEST = {"pose": 6.0, "status": 0.9}  # Hz
 USUAL = {"pose": 10, "status": 1}  # Hz, as in the sample crazyflies.yaml
+TRACKER_SPARE = 0.5  # m/s; the tracker takes its speeds from two noisy frames
 
 # The server does not pass the release's name on. Each of these parameters first came with that release.
 _MARKS = {"kalman.dragB_x": "2026.04", "deck.bcColorLedBot": "2025.12", "health.propTestThreshold": "2025.09"}
@@ -23,7 +25,7 @@ WANTED = (
     *firmware.DRAG_PARAMETERS,
     *firmware.POSITIONING_DECKS,
     *(deck.switch for deck in firmware.POSITIONING_DECKS.values() if deck.switch),
-    firmware.BUILD_MASS,
+    *firmware.TUNING,
     *firmware.CHIP,
     *_MARKS,
 )
@@ -43,9 +45,9 @@ class Survey(NamedTuple):
     state: FirmwareState
 
 
-def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
-    sent, told, mocap = robot_of(config.crazyswarm2).parameters, survey.parameters, config.mocap
-    stated = config.crazyswarm2.backend
+def audit(survey: Survey, config: Config, orientation: Orientation) -> Findings:
+    robot, oriented = robot_of(config.crazyswarm2), orientation == "seen"
+    sent, told, mocap, stated = robot.parameters, survey.parameters, config.mocap, config.crazyswarm2.backend
     checks = [
         Check("crazyswarm2", "warning", _LIMITS),
         require(
@@ -74,6 +76,21 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
     if (mocap.up, mocap.scale, any(mocap.rotation)) != ("z", 1, False):
         advice = "correct the stream itself, since the server forwards /poses to the drone as they are"
         checks.append(require("frame", False, "mocap.up, mocap.scale or mocap.rotation is set", advice))
+    if orientation == "fixed":
+        advice = (
+            "the server would forward it, and the drone fly away. Track it as a single marker or a rigid body"
+        )
+        checks.append(require("orientation", False, "it never changes", advice))
+    if robot.dynamics:
+        slowest, needed = (
+            min(tracker_speeds(config.crazyswarm2, robot.dynamics)),
+            config.limits.speed + TRACKER_SPARE,
+        )
+        advice = (
+            f"raise max_velocity to {needed:g} in motion_capture.yaml, and name that in crazyswarm2.tracker_file; "
+            "or lower limits.speed"
+        )
+        checks.append(require("tracker", slowest >= needed, f"it drops poses past {slowest:g} m/s", advice))
     if FirmwareState.CRASHED in survey.state:
         checks.append(Check("crash", "failed", "Crazyswarm2 cannot recover the drone; switch it off and on"))
 
@@ -86,7 +103,7 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
         checks.append(
             require("firmware", False, "the server tells neither the release nor the decks", advice)
         )
-        return Findings(checks, "positions", None)
+        return Findings(checks, firmware.Identity())
     checks += [firmware.thrust_map_check(release, told, config.airframe), firmware.deck_check(parameters)]
     if oriented and not firmware.since(release, firmware.SOUND_POSES):
         found = f"the server forwards quaternions, which crash firmware before {firmware.SOUND_POSES}"
@@ -103,7 +120,7 @@ def audit(survey: Survey, config: Config, oriented: bool) -> Findings:
             f"set {', '.join(f'{name}: {value}' for name, value in settings.items())} under firmware_params"
         )
         checks.append(advise("onboard filter", False, "it will read drag as tilt", advice))
-    return Findings(checks, firmware.aiding_of(poses, drag), firmware.chip_of(told))
+    return Findings(checks, firmware.identity_of(parameters, poses, drag))
 
 
 def _mode_check(sent: Parameters | None, told: Parameters, backend: str | None) -> Check:

@@ -5,15 +5,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from safeflie.core.config.hardware import Crazyswarm2Config, enabled_robots
+from safeflie.core.drone.firmware import IMU
 from safeflie.core.errors import InputError, nearest
 from safeflie.core.files.documents import read_yaml
 from safeflie.hardware.firmware import FLIGHT_MODE, Parameters
+
+IMU_TOPIC = "safeflie_imu"
+ASK_FOR_IMU = (
+    f"add `{IMU_TOPIC}: {{frequency: 50, vars: [{', '.join(IMU)}]}}` under firmware_logging.custom_topics"
+)
+SAMPLE_SPEEDS = (2.0, 2.0, 3.0)  # m/s, the max_velocity of the sample motion_capture.yaml
 
 
 class Robot(NamedTuple):
     name: str
     battery: dict[str, float]  # fields of Target
     parameters: Parameters | None  # what the server sent to the firmware on connecting; None without a file
+    alone: bool = False  # the server flies no other
+    dynamics: str | None = None  # its limits in motion_capture.yaml, if Crazyswarm2's own tracker follows it
 
 
 def robot_of(server: Crazyswarm2Config) -> Robot:
@@ -64,9 +73,28 @@ def _read(path: Path, name: str | None, type_applies: bool) -> Robot:
     tracking = _at(kind, "motion_capture")
     untracked = tracking.get("enabled") is False and not tracking.get("tracking")
     problems = [f"{name} has no motion capture, which safeflie flies by" * untracked, wrong_mode(parameters)]
+    for level in _at(data, "all"), kind, robot:
+        if _at(level, "firmware_logging", "custom_topics", IMU_TOPIC).get("vars", [*IMU]) != [*IMU]:
+            problems.append(f"{IMU_TOPIC} has other vars than safeflie reads; {ASK_FOR_IMU}")
     if any(problems):
         raise InputError(f"{path}: " + ". Also, ".join(filter(None, problems)))
-    return Robot(name, _battery(path, _at(kind, "battery")), parameters)
+    tracked = tracking.get("tracking") == "librigidbodytracker" or (
+        tracking.get("enabled") and "tracking" not in tracking
+    )
+    dynamics = str(tracking.get("dynamics", "default")) if tracked else None
+    return Robot(name, _battery(path, _at(kind, "battery")), parameters, len(enabled) == 1, dynamics)
+
+
+def tracker_speeds(server: Crazyswarm2Config, dynamics: str) -> tuple[float, ...]:
+    """Along each axis, the speed past which the tracker drops poses. Without its file, the sample's."""
+    path = server.tracker_file or Path(str(server.file)).with_name("motion_capture.yaml")
+    if not (server.tracker_file or path.exists()):
+        return SAMPLE_SPEEDS
+    keys = "/motion_capture_tracking", "ros__parameters", "dynamics_configurations", dynamics
+    speeds = _at(read_yaml(path), *keys).get("max_velocity")
+    if not (isinstance(speeds, list) and [isinstance(each, int | float) for each in speeds] == [True] * 3):
+        raise InputError(f"{path}: the dynamics '{dynamics[:60]}' need a max_velocity of three numbers")
+    return tuple(speeds)
 
 
 def _battery(path: Path, section: dict[Any, Any]) -> dict[str, float]:

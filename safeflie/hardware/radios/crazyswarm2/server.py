@@ -5,11 +5,12 @@ import statistics
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import rclpy
-from crazyflie_interfaces.msg import Status
+from crazyflie_interfaces.msg import LogDataGeneric, Status
 from crazyflie_interfaces.srv import Arm
 from geometry_msgs.msg import PoseStamped, Twist
 from rcl_interfaces.msg import ParameterType
@@ -21,11 +22,12 @@ from std_srvs.srv import Empty
 
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Command, Pose, Quaternion
-from safeflie.core.drone.firmware import Onboard, firmware_state
-from safeflie.core.geometry.rotations import roll_pitch_of, rotate, yaw_of
-from safeflie.hardware.mailbox import Attitude, Report
+from safeflie.core.drone.firmware import IMU, Onboard, firmware_state
+from safeflie.core.geometry.rotations import roll_pitch_of, yaw_of
+from safeflie.hardware.mailbox import Attitude, Orientation, Report
 from safeflie.hardware.radios import Findings, legacy_setpoint, wait_until
 from safeflie.hardware.radios.crazyswarm2.audit import SLOWEST, WANTED, Survey, audit
+from safeflie.hardware.radios.crazyswarm2.crazyflies_yaml import ASK_FOR_IMU, IMU_TOPIC, Robot
 
 DISCOVERY = 10.0  # s
 SERVER = "/crazyflie_server"
@@ -59,9 +61,10 @@ def quaternion_of(pose: Any) -> Quaternion:
 class Crazyswarm2Radio:
     has_watchdog = False
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, robot: Robot) -> None:
         self.report = Report()
-        self._name = name
+        self.on_report: Callable[[Report], None] = lambda report: None
+        self._name = name = robot.name
         self._pitch_sign = 0.0  # until `prepare`, before which no thrust is sent
         self._arrivals: dict[str, deque[float]] = {topic: deque(maxlen=9) for topic in SLOWEST}
         self._pending: dict[Any, Any] = {}
@@ -69,9 +72,12 @@ class Crazyswarm2Radio:
         self._commands = node.create_publisher(Twist, f"/{name}/cmd_vel_legacy", _COMMANDS)
         self._arm = node.create_client(Arm, f"/{name}/arm")
         self._emergency = node.create_client(Empty, f"/{name}/emergency")
+        # The cpp server queues this drone's packets without bound, the stop among them. A broadcast passes them.
+        self._stop_all = node.create_client(Empty, "/all/emergency") if robot.alone else None
         self._parameters = node.create_client(GetParameters, f"{SERVER}/get_parameters")
         node.create_subscription(Status, f"/{name}/status", self._take_status, NEWEST)
         node.create_subscription(PoseStamped, f"/{name}/pose", self._take_pose, NEWEST)
+        node.create_subscription(LogDataGeneric, f"/{name}/{IMU_TOPIC}", self._take_imu, NEWEST)
         threading.Thread(target=executor.spin, daemon=True).start()
 
         advice = "start the server with backend cpp or cflib, and check the drone's name"
@@ -84,6 +90,9 @@ class Crazyswarm2Radio:
                 f"nothing arrives on /{name}/{topic}; enable it under firmware_logging in crazyflies.yaml"
             )
             wait_until(arrivals.__len__, DISCOVERY, silent)
+        wait_until(
+            lambda: self.report.felt, DISCOVERY, f"nothing arrives on /{name}/{IMU_TOPIC}; {ASK_FOR_IMU}"
+        )
         wait_until(lambda: all(len(arrivals) > 1 for arrivals in self._arrivals.values()), 2.5)
 
     def _take_status(self, status: Any) -> None:
@@ -91,12 +100,19 @@ class Crazyswarm2Radio:
         report.battery, report.state = status.battery_voltage, status.supervisor_info
         report.latency, report.heard = status.latency_unicast / 1000, time.monotonic()
         self._arrivals["status"].append(report.heard)
+        self.on_report(report)
+
+    def _take_imu(self, message: Any) -> None:
+        if len(message.values) == len(IMU):
+            self.report.feel(list(message.values))
+            self.on_report(self.report)
 
     def _take_pose(self, message: Any) -> None:
         report, (x, y, z, w) = self.report, quaternion_of(message.pose)
-        report.heard, report.up = time.monotonic(), rotate(x, y, z, -w, 0, 0, 1)
+        report.heard = time.monotonic()
         report.attitude = Attitude(report.heard, *roll_pitch_of(x, y, z, w), yaw_of(x, y, z, w))
         self._arrivals["pose"].append(report.heard)
+        self.on_report(report)
 
     def free(self) -> bool:
         return True
@@ -119,6 +135,8 @@ class Crazyswarm2Radio:
 
     def send_stop(self) -> None:
         self._call(self._emergency, Empty.Request())
+        if (everyone := self._stop_all) and (everyone not in self._pending or self._pending[everyone].done()):
+            self._call(everyone, Empty.Request())  # each takes the server 15 ms
 
     def request_arming(self, arm: bool) -> None:
         self._call(self._arm, Arm.Request(arm=arm))
@@ -130,7 +148,7 @@ class Crazyswarm2Radio:
         self._pending[service] = service.call_async(request)
         return self._pending[service]
 
-    def examine(self, config: Config, oriented: bool) -> Findings:
+    def examine(self, config: Config, orientation: Orientation) -> Findings:
         node, name = self._node, self._name
         values = {key: self._parameter(f"{name}.params.{key}") for key in WANTED}
         # The cflib server declares all of crazyflies.yaml as its parameters, and the cpp server a robot's URI alone.
@@ -144,7 +162,7 @@ class Crazyswarm2Radio:
             rivals=sorted(each for each in rivals if not each.startswith("safeflie_link")),
             state=firmware_state(self.report.state),
         )
-        return audit(survey, config, oriented)
+        return audit(survey, config, orientation)
 
     def _parameter(self, name: str) -> float | None:
         """One at a time, since an undeclared name empties the whole reply. None if it has no value."""
