@@ -1,7 +1,6 @@
-"""The decorator for hot loops: compiled by numba and cached on disk."""
+"""The decorators for hot loops: compiled by numba and cached on disk."""
 
 import hashlib
-import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,21 +11,17 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from safeflie.core.files.places import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ROOT = Path(__file__).parents[2]
-# Modules that hold nothing which a kernel could compile in.
-_NO_KERNEL_CODE = (
-    "safeflie.core.config",
-    "safeflie.core.errors",
-    "safeflie.core.files",
-)
-
-_IMPORT = re.compile(r"^from (safeflie\.[\w.]+) import (\([^)]*|.*)", re.M)
+_PACKAGE = Path(__file__).parents[1]
+# By the layers in pyproject.toml, each of these packages imports only itself and those below.
+_SIBLINGS, _BELOW = ("filters", "controllers", "estimation", "sim"), ("tasks", "runtime", "core")
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
@@ -40,18 +35,15 @@ def kernel(function: Function, **options: Any) -> Function:
     Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning: the
     safety checks rely on a comparison with NaN being false.
     """
-    # numba notices edits to a function's own file only. A folder named after everything that the file
-    # imports keeps an upgrade from running stale machine code.
-    digest = hashlib.sha256(b"".join(_source(name) for name in sorted(_imported_by(function.__module__))))
-    settings: Any = numba.config
-    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(cache_folder() / "kernels" / digest.hexdigest()[:16])
-    try:
-        compile_ = numba.njit(nogil=True, **_OPTIONS, **options)
-        compiled: Any = compile_(function)
-        if _can_cache():
-            compiled._cache = _ForgivingCache(function)  # as cache=True would set numba's own
-    finally:
-        settings.CACHE_DIR = usual
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    if _can_cache():
+        settings: Any = numba.config
+        folder = cache_folder() / "kernels" / _digest(function.__module__.partition(".")[2].partition(".")[0])
+        usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            compiled._cache = _Cache(function)  # as cache=True would set numba's own
+        finally:
+            settings.CACHE_DIR = usual
     return compiled
 
 
@@ -67,23 +59,66 @@ def typed_for(function: Function, *arguments: Any) -> Function:
     return compiled
 
 
-class _ForgivingCache(FunctionCache):
-    """A full disk costs the next run a compilation, and this one nothing."""
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, compiled)
-
-
 def subroutine(function: Function, **options: Any) -> Function:
     """A part of a kernel, which allocates no array. It compiles faster, as Python gets it uncompiled."""
-    registered: Any = register_jitable(_nrt=False, **_OPTIONS | options)(function)
+    registered: Any = register_jitable(_nrt=False, pipeline_class=_Part, **_OPTIONS | options)(function)
     return registered
 
 
 def in_order(function: Function) -> Function:
     """A subroutine whose sums are taken as written."""
     return subroutine(function, fastmath={"contract"})
+
+
+class _Unfinished(JITCodeLibrary):
+    """Code that is only ever linked into a kernel, and is optimised and assembled there.
+
+    numba would do both for each subroutine, and again for each of its callers, which doubles the wait.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        whole, self._final_module = self._final_module, self._final_module.clone()
+        for function in self.get_defined_functions():  # numba still needs the globals
+            function.linkage = "available_externally"
+        super()._finalize_final_module()
+        self._final_module = whole
+
+
+class _Part(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+@cache  # each is said once
+def _notice(text: str) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        print(f"notice: {text}", file=sys.stderr)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (compiled := super().load_overload(signature, context)) is None:
+            _notice("compiling, which is needed once after installing and takes about 20 s")
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next run a compilation, and this one nothing
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _digest(package: str) -> str:
+    """Of all the source that the package can import. numba notices edits to a kernel's own file only."""
+    folders = (package, *_BELOW) if package in _SIBLINGS else ("core",) if package == "core" else ("",)
+    paths = sorted(path for folder in folders for path in (_PACKAGE / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(map(_source, paths))).hexdigest()[:16]
+
+
+_source = cache(Path.read_bytes)
 
 
 @cache
@@ -95,39 +130,6 @@ def _can_cache() -> bool:
         TemporaryFile(dir=folder).close()
     except OSError as error:
         advice = "so every run compiles anew; SAFEFLIE_CACHE can name another folder"
-        print(f"notice: cannot write in {folder} ({error.strerror}), {advice}", file=sys.stderr)
+        _notice(f"cannot write in {folder} ({error.strerror}), {advice}")
         return False
     return True
-
-
-@cache
-def _source(module: str) -> bytes:
-    path = _path(module) / "__init__.py" if _path(module).is_dir() else _path(module).with_suffix(".py")
-    return path.read_bytes() if path.is_file() else b""
-
-
-@cache
-def _path(module: str) -> Path:
-    return _ROOT.joinpath(*module.split("."))
-
-
-@cache
-def _imported_by(module: str) -> set[str]:
-    """The module and those of ours that it imports at its top, directly or not."""
-    found, waiting = set(), {module}
-    while waiting:
-        found |= waiting
-        waiting = {name for each in waiting for name in _imports(each)} - found
-    return found
-
-
-@cache
-def _imports(module: str) -> list[str]:
-    """A package that is imported by name counts with all of its modules."""
-    names = []
-    for origin, imported in _IMPORT.findall(_source(module).decode()):
-        names.append(origin)
-        for name in re.findall(r"\w+", imported) if _path(origin).is_dir() else ():
-            inside = (f"{origin}.{name}.{path.stem}" for path in (_path(origin) / name).glob("*.py"))
-            names += [f"{origin}.{name}", *inside]
-    return [name for name in names if not name.startswith(_NO_KERNEL_CODE)]
