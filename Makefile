@@ -38,10 +38,11 @@ lock: .venv/dev.stamp
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.10 --no-header \
 		--no-annotate -q -o requirements.lock
 
+# Flying needs no torch, which is several GB: `safeflie train` names the command that adds it.
 # As root, Qt's system libraries are installed if they are missing. Anyone else is told the command by safeflie.
 .venv/run.stamp: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements.lock -e '.[train,onnx]'
+	$(BIN)/pip install -q -c requirements.lock -e '.[onnx]'
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s $(QT_LIBRARIES) >/dev/null 2>&1; then \
 		apt-get update -qq && apt-get install -y -qq $(QT_LIBRARIES) >/dev/null || echo "could not install Qt's libraries"; fi
 	touch $@
