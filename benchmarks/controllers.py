@@ -28,7 +28,7 @@ def imported(weights, description):
         (path := out.with_suffix(".yaml")).write_text(yaml.safe_dump(description))
         description = path
     config = load_config()
-    out.write_bytes(import_policy(Path(weights), description, config, model_for(config)).policy.to_bytes())
+    out.write_bytes(import_policy(Path(weights), description, config, model_for(config)).to_bytes())
     return str(out)
 
 

@@ -158,7 +158,7 @@ def peer(folder, seeds):
             learner.lr_schedule = lambda _, rate=rate: rate
             learner.learn(total // 40, reset_num_timesteps=False)
             learner.save(weights := Path(folder, "sb3.zip"))
-            rmse = evaluate(config, model, import_policy(weights, str(described), config, model)[0])["rmse"]
+            rmse = evaluate(config, model, import_policy(weights, str(described), config, model))["rmse"]
         results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
     show_race(results)
 

@@ -38,6 +38,8 @@ _HOMES = {
     "calibrate": "app.session.api",
     "train": "app.session.api",
     "replay": "app.session.api",
+    "import_policy": "app.session.importing",
+    "load_policy": "controllers.policy",
     "study": "app.cli.studies",
     "read_log": "logs.reader",
     "report": "app.analysis.report",

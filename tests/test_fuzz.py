@@ -12,7 +12,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from safeflie.controllers.importing.torch_files import read_arrays
+from safeflie.controllers.importing.arrays import read_arrays
 from safeflie.controllers.policy import load_policy
 from safeflie.core.config import Config, load_config, to_plain
 from safeflie.core.drone.model import load_model

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from safeflie.controllers.function import Function
 from safeflie.controllers.lqr import make_lqr
 from safeflie.controllers.observation import Observation
 from safeflie.controllers.pid import Pid
-from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
+from safeflie.controllers.policy import Policy, load_policy
 from safeflie.controllers.user import UserController
 from safeflie.core.config import Config
 from safeflie.core.controller import Controller, ControllerError, Situation, preview_steps
@@ -45,19 +47,17 @@ def choose_controller(config: Config, model: DroneModel, rules: Rules | None = N
     if name == "lqr":
         return Choice(make_lqr(model))
     if is_user_code(name):
-        return _users_own(config, model)
-    path = SHIPPED_POLICY if name == "policy" else Path(name)
-    if not path.suffix and not path.exists():
+        code, source = load_user_code(name)
+        files, name = {"controller.py": source.encode()}, Path(name).name
+        if isinstance(code, Policy):
+            return _of_policy(code, name, config, model, rules, files)
+        return _users_own(code, name, config, model, files)
+    if name != "policy" and not Path(name).suffix and not Path(name).exists():
         raise InputError(
-            f"unknown controller '{path.name}': use policy, pid, lqr, a policy file, or FILE.py:NAME"
+            f"unknown controller '{Path(name).name}': use policy, pid, lqr, a policy file, or FILE.py:NAME"
         )
-    policy = load_policy(path)
-    notices = policy.check_fits(config, "the shipped policy" if name == "policy" else name)
-    if (interface := policy.info.interface) is not None:
-        trial_rules = None if interface.observation else snapshot(task_for(config).rules)
-        notices += _try_out(policy.controller(model, trial_rules), path.name, config, model)
-        rules = rules or (trial_rules and task_for(config).rules)
-    return Choice(policy.controller(model, rules), {"policy.safetensors": policy.to_bytes()}, notices)
+    shown = "the shipped policy" if name == "policy" else Path(name).name
+    return _of_policy(load_policy(name), shown, config, model, rules, {})
 
 
 def at_a_hover(config: Config, model: DroneModel, offset: ArrayLike = 0.0) -> Situation:
@@ -75,9 +75,23 @@ def try_rules(config: Config, model: DroneModel) -> None:
         rule(seen)
 
 
-def _users_own(config: Config, model: DroneModel) -> Choice:
-    function, source = load_user_code(config.controller)
-    name = Path(config.controller).name
+def _of_policy(
+    policy: Policy, name: str, config: Config, model: DroneModel, rules: Rules | None, files: dict[str, bytes]
+) -> Choice:
+    """The log holds the policy itself, unless that is code. Then it holds `files`."""
+    notices, interface = policy.check_fits(config, name), policy.info.interface
+    if interface or policy.info.rate != config.rate:  # this also loads the kernels that it needs
+        trial_rules = snapshot(task_for(config).rules) if interface and not interface.observation else None
+        notices += _try_out(policy.controller(model, trial_rules), name, config, model)
+        rules = rules or (trial_rules and task_for(config).rules)
+    if not isinstance(policy.core, Function):
+        files = {"policy.safetensors": policy.to_bytes()}
+    return Choice(policy.controller(model, rules), files, notices)
+
+
+def _users_own(
+    function: Any, name: str, config: Config, model: DroneModel, files: dict[str, bytes]
+) -> Choice:
     trial = UserController(snapshot(function), model, name)
     notices = _try_out(trial, name, config, model)
     if _steps_asked(config) > 1 and not trial.plans:
@@ -85,7 +99,7 @@ def _users_own(config: Config, model: DroneModel) -> Choice:
             trial.check_look_ahead(at_a_hover(config, model))
     # A file is run afresh, so that the trial leaves no trace even in its globals.
     controller = UserController(load_user_code(config.controller)[0], model, name)
-    return Choice(controller, {"controller.py": source.encode()}, notices)
+    return Choice(controller, files, notices)
 
 
 def _steps_asked(config: Config) -> int:
@@ -127,4 +141,6 @@ def _on_the_ground() -> Iterator[None]:
     try:
         yield
     except ControllerError as error:
-        raise InputError(f"tried on the ground, {error}") from None
+        bare = isinstance(error.__context__, TypeError) and "Observation" in str(error)
+        advice = ". A network that takes an array needs a description: see safeflie.import_policy" * bare
+        raise InputError(f"tried on the ground, {error}{advice}") from None

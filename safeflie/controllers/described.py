@@ -1,6 +1,5 @@
-"""Flies a network through the interface that describes it."""
+"""Flies a chain of layers through the interface that describes it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,24 +7,26 @@ import numpy as np
 from safeflie.controllers.interface import Interface
 from safeflie.controllers.look_ahead import NO_PLAN, Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.network import Network, Program, run
-from safeflie.controllers.observation import Observation
 from safeflie.controllers.stages import Kind, Stage, clipping
-from safeflie.controllers.wiring import Memory, Wires, Wiring, copy_of, fill_inputs, fill_proposal, push
+from safeflie.controllers.wiring import Memory, Wires, Wiring, act, copy_of, push, see
 from safeflie.core.arrays import Array, Integers, Records
-from safeflie.core.controller import YAW_RATE, ControllerError, Situation
+from safeflie.core.controller import YAW_RATE, Situation
 from safeflie.core.drone.attitude import Motion
 from safeflie.core.drone.model import DroneModel
-from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region, Space
-from safeflie.core.kernels import in_place, kernel, subroutine
+from safeflie.core.kernels import kernel, subroutine
 from safeflie.core.snapshot import snapshot
 
 
-def shaped(network: Network, interface: Interface) -> Network:
-    """With the interface's squash and clip."""
+def shaping(interface: Interface) -> list[Stage]:
+    """Its squash and clip."""
     squash = [Stage(Kind.TANH)] if interface.squash == "tanh" else []
-    return Network([*network.stages, *squash, *([clipping(*interface.clip)] if interface.clip else [])])
+    return [*squash, *([clipping(*interface.clip)] if interface.clip else [])]
+
+
+def shaped(network: Network, interface: Interface) -> Network:
+    return Network([*network.stages, *shaping(interface)])
 
 
 class DescribedController:
@@ -44,42 +45,6 @@ class DescribedController:
         wiring, view = self.wiring, view_of(situation, self.wiring.motion)
         proposals = _propose(self.network.program, self.hidden, wiring.wires, wiring.memory, view, count)
         return np.ascontiguousarray(proposals[:, : self._columns])
-
-
-class TaskController(DescribedController):
-    """A network whose inputs come from the task's own function, which is asked step by step."""
-
-    def __init__(
-        self,
-        network: Network,
-        interface: Interface,
-        model: DroneModel,
-        observe: Callable[[Observation], Array],
-    ) -> None:
-        super().__init__(network, interface, model)
-        self._observe = observe
-
-    def propose(self, situation: Situation, count: int) -> Array:
-        view = view_of(situation, self.wiring.motion)
-        course, asked = begin_course(view, count), [situation, self._observe, self.hidden]
-        self._ask(asked, view, course, 0)
-        self.hidden = asked[2]
-        if count > 1:
-            look_ahead(self._ask, [situation, snapshot(self._observe), self.hidden], view, course)
-        return course.proposals[:, : self._columns].copy()
-
-    def _ask(self, asked: list[Any], view: View, course: Course, step: int) -> None:
-        situation, observe, hidden = asked
-        try:
-            seen = observe(Observation(situation, view.motion, step, course))
-        except InputError as error:
-            raise ControllerError(str(error)) from None
-        if len(seen) != self.network.inputs:
-            raise ControllerError(
-                f"the task's observation has {len(seen)} numbers, but the policy takes {self.network.inputs}"
-            )
-        outputs, asked[2] = self.network.step(np.asarray(seen, np.float32), hidden)
-        _act(self.wiring.wires, view.motion, view.heading, course, step, outputs)
 
 
 def look_ahead_of_batch(
@@ -109,10 +74,8 @@ def look_ahead_of_batch(
 @kernel
 def _propose(program: Program, hidden: Any, wires: Wires, memory: Memory, view: View, count: int) -> Array:
     values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
-    course, zero = (
-        begin_course(view, count),
-        np.int64(0),
-    )  # typed, or `_ask` is compiled again for the literal
+    zero = np.int64(0)  # typed, or `_ask` is compiled again for the literal
+    course = begin_course(view, count)
     _ask((program, hidden, wires, memory, zero, values, spare), view, course, zero)
     later = None if hidden is None else hidden.copy()
     look_ahead(_ask, (program, later, wires, copy_of(memory), zero, values, spare), view, course)
@@ -148,18 +111,9 @@ def _of_batch(
 
 
 @subroutine
-def _ask(asked: Any, view: View, course: Course, step: int) -> None:
+def _ask(asked: Any, view: View, course: Course, step: Any) -> None:
     program, hidden, wires, memory, drone, values, spare = asked
-    state, attitude, motion = course.states[step], course.attitudes[step], view.motion
-    fill_inputs(
-        wires, motion, memory, drone, state, attitude, view.reference, view.heading, step, view.space, values
-    )
+    see(wires, memory, drone, view, course, step, values)
     run(program, hidden, values, spare)
-    _act(wires, motion, view.heading, course, step, values)
+    act(wires, view, course, step, values)
     push(memory, drone, values)
-
-
-@in_place
-def _act(wires: Wires, motion: Motion, heading: Array, course: Course, step: int, outputs: Any) -> None:
-    state, attitude = course.states[step], course.attitudes[step]
-    fill_proposal(wires, motion, outputs, state, attitude, heading, step, course.proposals[step])

@@ -4,18 +4,17 @@ The network sees its axis's features and that axis's traits, such as its lag and
 drone, arena and reference. For a given drone it folds into an ordinary perceptron on all the features.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from safeflie.controllers import features
 from safeflie.controllers.feedforward import total_lags
 from safeflie.controllers.lqr import lqr_law
-from safeflie.controllers.native import NetworkController
-from safeflie.controllers.network import Layer, Network
+from safeflie.controllers.network import Layer
 from safeflie.controllers.sums import summed
 from safeflie.core.arrays import Array
-from safeflie.core.controller import Situation
+from safeflie.core.controller import Controller, Situation
 from safeflie.core.drone.model import DroneModel
 
 LAYOUT = "safeflie-axis-1"
@@ -69,16 +68,20 @@ def perceptron_for(layers: Sequence[Layer], model: DroneModel, margins: Array) -
     return summed(corrections_for(layers, model, margins), [(lqr_law(model), np.zeros(3))])
 
 
-class GeneralController(NetworkController):
-    """Takes the margins of whichever filter it flies behind."""
+class GeneralController:
+    """Takes the margins of whichever filter it flies behind. `fly` makes the controller of a perceptron."""
 
-    def __init__(self, layers: Sequence[Layer], model: DroneModel) -> None:
-        self._layers, self._model = layers, model
+    def __init__(
+        self, layers: Sequence[Layer], model: DroneModel, fly: Callable[[list[Layer]], Controller]
+    ) -> None:
+        self._behind = lambda margins: fly(perceptron_for(layers, model, margins))
         self._margins: Array = np.zeros(3)
-        super().__init__(perceptron_for(layers, model, self._margins), model)
+        self._controller = self._behind(self._margins)
+
+    def reset(self) -> None:
+        self._controller.reset()
 
     def propose(self, situation: Situation, count: int) -> Array:
         if situation.margins is not self._margins:
-            self._margins = situation.margins
-            self.network = Network.of(perceptron_for(self._layers, self._model, self._margins))
-        return super().propose(situation, count)
+            self._margins, self._controller = situation.margins, self._behind(situation.margins)
+        return self._controller.propose(situation, count)

@@ -53,7 +53,10 @@ class Term(Section):
         if (name := name.strip().lower()) in QUANTITIES:
             return name
         if _OF_MOTORS.search(name):
-            raise ValueError("the motors' speeds and commands stay on board, so no flight can give them")
+            raise ValueError(
+                "the motors' speeds and commands stay on board, so no flight can give them. "
+                "List `zero` for each, or train on `last_output`"
+            )
         raise ValueError(
             f"did you mean '{nearest(name, QUANTITIES)}'? A flight offers {', '.join(QUANTITIES)}"
         )

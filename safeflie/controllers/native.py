@@ -48,7 +48,7 @@ def _propose(program: Program, preview: int, view: View, count: int) -> Array:
 
 
 @subroutine
-def _ask(asked: Any, view: View, course: Course, step: int) -> None:
+def _ask(asked: Any, view: View, course: Course, step: Any) -> None:
     program, preview, values, spare = asked
     fill_features(course.states[step], view.reference, step, preview, view.space.bounds, values)
     run(program, None, values, spare)

@@ -1,7 +1,7 @@
-"""The evaluator of networks, in numba. Built-in controllers, policy files and training's rollouts all run it."""
+"""The evaluator of chains of layers, in numba. Built-in controllers, policies and training all run it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,37 @@ def perceptron(layers: Sequence[Layer], activation: str = "tanh") -> list[Stage]
     return [stage for layer in layers for stage in (Stage(Kind.DENSE, layer), between)][:-1]
 
 
+class Evaluator(Protocol):
+    """A network of any kind. It keeps no state: that of its recurrent layers is handed in and out."""
+
+    inputs: int
+    outputs: int
+    at_first: Any  # the first state, or None
+
+    def step(self, inputs: Array, hidden: Any) -> tuple[Array, Any]:
+        """The outputs and the next state, from a row of inputs. Both rows are float32, and `hidden` is left alone."""
+
+
+class Series:
+    """A network between stages that treat each value alone."""
+
+    def __init__(self, before: Sequence[Stage], core: Evaluator, after: Sequence[Stage]) -> None:
+        self.inputs, self.outputs, self.at_first = core.inputs, core.outputs, core.at_first
+        self._core, self._before, self._after = (
+            core,
+            Network(before, core.inputs),
+            Network(after, core.outputs),
+        )
+
+    def step(self, inputs: Array, hidden: Any) -> tuple[Array, Any]:
+        if self._before.stages:
+            inputs = self._before.step(inputs, None)[0]
+        outputs, hidden = self._core.step(inputs, hidden)
+        if self._after.stages and len(outputs) == self.outputs:
+            outputs = self._after.step(outputs, None)[0]
+        return outputs, hidden
+
+
 class Program(NamedTuple):
     """Stages as `run` takes them."""
 
@@ -30,10 +61,10 @@ class Program(NamedTuple):
 
 
 class Network:
-    """A chain of stages. It keeps no state: that of its recurrent layers is handed in and out."""
+    """A chain of stages. One without a layer must be told its `inputs`."""
 
-    def __init__(self, stages: Sequence[Stage]) -> None:
-        self.stages, widths = list(stages), widths_of(stages, "the network")
+    def __init__(self, stages: Sequence[Stage], inputs: int | None = None) -> None:
+        self.stages, widths = list(stages), widths_of(stages, "the network", inputs)
         self.inputs, self.outputs = widths[0], widths[-1]
         steps, parts, start, memory, widest = np.zeros(len(stages), _STEP), [], 0, 0, max(widths)
         for index, (kind, tensors) in enumerate(stages):
@@ -48,7 +79,7 @@ class Network:
                 widest = max(widest, 2 * GATES[kind] * outputs)
         room = np.empty(start + _CACHE_LINE // 4, np.float32)
         weights = room[-room.ctypes.data % _CACHE_LINE // 4 :][:start]
-        weights[:] = np.concatenate(parts)
+        weights[:] = np.concatenate([[], *parts])
         self.program = Program(steps, weights, widest)
         # None spares a network without recurrent layers their compilation.
         self.at_first: Any = np.zeros(memory, np.float32) if memory else None
@@ -64,7 +95,6 @@ class Network:
         return _run_rows(self.program, hidden, rows).reshape(*np.shape(inputs)[:-1], self.outputs)
 
     def step(self, inputs: Array, hidden: Any) -> tuple[Array, Any]:
-        """The outputs and the next state, for float32 `inputs`. The first state is `at_first`."""
         rows = None if hidden is None else hidden[None].copy()
         return _run_rows(self.program, rows, inputs[None])[0], None if rows is None else rows[0]
 

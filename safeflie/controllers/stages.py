@@ -50,12 +50,14 @@ def clipping(low: Any, high: Any) -> Stage:
     return Stage(Kind.CLIP, tuple(np.clip(np.ravel(end).astype(float), -1e30, 1e30) for end in (low, high)))
 
 
-def widths_of(stages: Sequence[Stage], source: str) -> list[int]:
+def widths_of(stages: Sequence[Stage], source: str, inputs: int | None = None) -> list[int]:
     """Of the input, and after each stage. Raises an InputError unless the stages fit together and are finite."""
     first = next((stage for stage in stages if stage.is_layer), None)
-    if first is None or first.tensors[0].ndim != 2:
+    if first is not None and first.tensors[0].ndim == 2:
+        inputs = first.tensors[0].shape[1]
+    if inputs is None:
         raise InputError(f"{source}: holds no linear layer")
-    widths = [first.tensors[0].shape[1]]
+    widths = [inputs]
     for index, (kind, tensors) in enumerate(stages):
         inputs = outputs = widths[-1]
         shapes = [tensor.shape for tensor in tensors]
@@ -70,6 +72,8 @@ def widths_of(stages: Sequence[Stage], source: str) -> list[int]:
                 f"{source}: stage {index}, {kind.label}, has shapes {shapes}, but is given {inputs} inputs"
             )
         if not all((np.abs(tensor) < 1e38).all() for tensor in tensors):
-            raise InputError(f"{source}: stage {index}, {kind.label}, holds NaN or infinity")
+            raise InputError(
+                f"{source}: stage {index}, {kind.label}, holds NaN or infinity; take an earlier checkpoint"
+            )
         widths.append(outputs)
     return widths

@@ -10,6 +10,7 @@ import numpy as np
 from safeflie.controllers import features
 from safeflie.controllers.actions.kinds import KINDS, proposal_of
 from safeflie.controllers.interface import TRIMMED, UNUSED, YAW, Interface
+from safeflie.controllers.look_ahead import Course, View
 from safeflie.controllers.quantities import QUANTITIES, SLOT, Scene, Source, fill_frame
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE
@@ -240,7 +241,21 @@ def fill_proposal(
 
 
 @subroutine
-def push(memory: Memory, drone: int, outputs: Any) -> None:
+def see(wires: Wires, memory: Memory, drone: Any, view: View, course: Course, step: int, out: Any) -> None:
+    """The network's inputs at one step of a look-ahead."""
+    now = course.states[step], course.attitudes[step], view.reference, view.heading, step, view.space
+    fill_inputs(wires, view.motion, memory, drone, *now, out)
+
+
+@subroutine
+def act(wires: Wires, view: View, course: Course, step: int, outputs: Any) -> None:
+    """That step's proposal, from the network's outputs."""
+    state, attitude = course.states[step], course.attitudes[step]
+    fill_proposal(wires, view.motion, outputs, state, attitude, view.heading, step, course.proposals[step])
+
+
+@subroutine
+def push(memory: Memory, drone: Any, outputs: Any) -> None:
     """End one drone's step."""
     frames = memory.frames[drone]
     for older in range(len(frames) - 1, 0, -1):
@@ -265,19 +280,8 @@ def _observe(
 ) -> Array:
     out = np.empty((len(states), len(wires.inputs)), np.float32)
     for i in range(len(states)):
-        fill_inputs(
-            wires,
-            motion,
-            memory,
-            i,
-            states[i],
-            attitudes[i],
-            references[i],
-            headings[i],
-            steps[i],
-            space,
-            out[i],
-        )
+        now = states[i], attitudes[i], references[i], headings[i], steps[i], space
+        fill_inputs(wires, motion, memory, i, *now, out[i])
     return out
 
 

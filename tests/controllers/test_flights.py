@@ -39,7 +39,7 @@ def shaking_by(action, model):
 
 @pytest.mark.parametrize("flights", [pytest.param(250, marks=pytest.mark.acceptance), 1])
 @pytest.mark.parametrize("kind", ACTIONS)
-def test_no_kind_of_action_breaks_the_promise(model, kind, flights):
+def test_no_kind_of_action_breaks_the_guarantee(model, kind, flights):
     make_pilot = shaking_by(ACTIONS[kind], model)
     if flights == 1:
         finds = [attempt(np.random.default_rng(0).choice([-0.8, 0.8], GENES), make_pilot)]
@@ -63,11 +63,11 @@ def test_a_geometric_controller_flies_a_circle_while_its_nose_turns():
     assert task["ref_yaw"] == pytest.approx(task["task_t"])
 
 
-@pytest.mark.skipif(not LSY.exists(), reason="no public data")
+@pytest.mark.skipif(not LSY.exists(), reason="needs ../shared")
 def test_the_lsy_policy_flies_from_its_description_at_any_heading(tmp_path):
     config = load_config(airframe="cf21-brushless")
     imported = import_policy(LSY, ROOT / "examples" / "lsy_drone_racing.yaml", config, model_for(config))
-    (tmp_path / "lsy.safetensors").write_bytes(imported.policy.to_bytes())
+    (tmp_path / "lsy.safetensors").write_bytes(imported.to_bytes())
     settings = {
         "airframe": config.airframe,
         "controller": str(tmp_path / "lsy.safetensors"),
@@ -76,7 +76,7 @@ def test_the_lsy_policy_flies_from_its_description_at_any_heading(tmp_path):
     summary, _ = flight(
         **settings, **ROOMY, task__type="circle", task__size=1, task__period=6, sim__start_yaw=2.5
     )
-    assert summary["rmse"] <= 0.055 and not imported.doubts
+    assert summary["rmse"] <= 0.055 and not imported.report["notices"]
     assert flight(**settings)[0]["violations"] == 0
 
 

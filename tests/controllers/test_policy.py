@@ -50,14 +50,14 @@ def test_a_flight_that_it_was_not_trained_for_is_refused_or_told():
     assert policy.check_fits(load_config(settings=["task.duration=7"]), "it") == []
     assert "another arena" in policy.check_fits(load_config(settings=["arena.max=[1,1,2]"]), "it")[0]
     assert "another reference" in policy.check_fits(load_config(settings=["task.type=circle"]), "it")[0]
-    with pytest.raises(InputError, match=r"50 Hz.*100 Hz"):
-        policy.check_fits(load_config(settings=["rate=100"]), "it")
+    with pytest.raises(InputError, match=r"50 Hz.*25 Hz"):
+        policy.check_fits(load_config(settings=["rate=25"]), "it")
 
 
 @pytest.mark.parametrize(
     ("facts", "tensors", "cause"),
     [
-        ({"version": 3}, {}, "upgrade"),
+        ({"version": 4}, {}, "upgrade"),
         ({"observation": "other-1"}, {}, "layout 'other-1'"),
         ({"activation": "elu"}, {}, "needs an interface"),
         ({}, {"layers.0.weight": np.zeros((2, 30))}, r"\(2, 30\).*33 inputs"),

@@ -137,6 +137,6 @@ def test_the_stable_baselines_example_trains_a_policy_that_flies(model, tmp_path
     monkeypatch.setattr("sys.argv", ["stable_baselines.py", "1024"])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "stable_baselines.py"), run_name="__main__")
     config = load_config(settings=["task.duration=2"])
-    policy = import_policy(tmp_path / "sb3.zip", "gymnasium", config, model).policy
+    policy = import_policy(tmp_path / "sb3.zip", "gymnasium", config, model)
     flight = evaluate(config, model, policy)
     assert (flight["violations"], flight["task_steps"], policy.info.interface) == (0, 100, None)

@@ -39,7 +39,8 @@ def fly(
     drone waits for the operator's go at the terminal or the gamepad, unless `arm` gives it.
     """
     with _configured(config, controller=controller, task=task, filter=filter, backend=backend) as flown:
-        return flying.fly(flown, log, **{"consent": Consent(arm, confirm_unfiltered)} | options)
+        options.setdefault("consent", Consent(arm, confirm_unfiltered))
+        return flying.fly(flown, log, **options)
 
 
 def train(

@@ -19,7 +19,8 @@ BY_TYPE = {type(kind.hover): kind for kind in KINDS.values()}
 
 NO_MOTORS = (
     "motor commands cannot be flown: the radio carries attitude and thrust at 100 Hz at most, the loop that "
-    "steadies the drone must run on board, and the filter's model is of the drone with that loop closed"
+    "steadies the drone must run on board, and the filter's model is of the drone with that loop closed. "
+    "Train it to give body rates and thrust instead"
 )
 
 

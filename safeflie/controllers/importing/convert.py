@@ -1,141 +1,186 @@
-"""From a weights file and its description to a policy."""
+"""From a network and its description to a policy."""
 
+import copy
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
-from pydantic import Field, field_validator
 
 from safeflie.controllers.choice import at_a_hover
-from safeflie.controllers.importing.network import MAX_BYTES, Network
-from safeflie.controllers.importing.normaliser import Statistics, find_normaliser
-from safeflie.controllers.importing.onnx_graph import read_onnx
+from safeflie.controllers.function import Function, is_module
+from safeflie.controllers.graph import Graph
+from safeflie.controllers.importing import onnx_file
+from safeflie.controllers.importing.arrays import arrays_in, read_arrays
+from safeflie.controllers.importing.description import Described, Description, describe
+from safeflie.controllers.importing.normaliser import find_normaliser
 from safeflie.controllers.importing.stable_baselines import read_stable_baselines
 from safeflie.controllers.importing.state_dict import read_state_dict
-from safeflie.controllers.importing.torch_files import read_arrays
-from safeflie.controllers.interface import TRIMMED, Activation, Interface
+from safeflie.controllers.importing.trials import AGREEMENT, check_repeatable, distance, doubts_about
+from safeflie.controllers.importing.weights import ANY_NETWORK, MAX_BYTES, Weights
+from safeflie.controllers.interface import Interface
 from safeflie.controllers.learning import FEATURES, interface_for, unscale
 from safeflie.controllers.native import ACTIVATIONS
 from safeflie.controllers.network import Layer, perceptron
-from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo, check_widths
+from safeflie.controllers.observation import Observation
+from safeflie.controllers.policy import DESCRIBED, Policy, PolicyInfo
 from safeflie.controllers.stages import Kind, Stage, widths_of
 from safeflie.core.config import Config
-from safeflie.core.config.schema import lower_keys, validate
-from safeflie.core.controller import ControllerError
+from safeflie.core.config.schema import validate
+from safeflie.core.drone.attitude import motion_of
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import check_size, read_yaml
+from safeflie.core.files import user_code
+from safeflie.core.files.documents import check_size
 from safeflie.tasks.task import task_for
-from safeflie.tasks.user import Rules
 
-GYMNASIUM = "gymnasium"  # in place of a description: the observation and action of our environments
-OF_THE_TASK = "task"  # in place of an observation: the task's own
-NUDGE = 0.05  # m
+DOUBTFUL = 1e-3  # a distance from the original that rounding does not explain
 
 
-class Description(Interface):
-    """An interface, and what a weights file may leave open."""
+def import_policy(
+    network: Any,
+    described: Described,
+    config: Config,
+    model: DroneModel,
+    state: Any = None,
+    original: Any = None,
+) -> Policy:
+    """`network` is a file, a dict of weights, a callable with its first `state`, or FILE.py:NAME for one of those.
 
-    version: Literal[1] = 1
-    rate: float = Field(ge=25, le=100)
-    activation: Activation | None = None
-    layers: tuple[str, ...] = ()
-    normaliser: str | Statistics | None = None
-
-    @field_validator("activation", mode="before")
-    @classmethod
-    def _any_spelling(cls, value: Any) -> Any:
-        return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
-
-    @field_validator("layers", mode="before")
-    @classmethod
-    def _one_alone(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-
-class Imported(NamedTuple):
-    policy: Policy
-    doubts: list[str]  # what looks wrong with it
-    normaliser: str  # the one that was applied
-
-
-def import_policy(weights: Path, described: Path | str, config: Config, model: DroneModel) -> Imported:
-    """`config` gives the task of the environments that it met, and `model` their limits."""
+    `config` gives the task of the environments that it met, and `model` their limits. The policy's `report` has
+    its distance from `original`, or from the network itself if that can be run.
+    """
     rules = task_for(config).rules
-    description = _describe(described, config, rules, model)
-    network, source = _read(weights, description), str(weights)
-    inputs = widths_of(network.stages, source)[0]
-    normaliser = find_normaliser(weights, network, description.normaliser, Path(described).parent)
-    stages = [*(normaliser.stages(inputs) if normaliser else ()), *network.stages]
-    settings = description.model_dump(include=set(Interface.model_fields))
-    if normaliser and normaliser.mean.size < inputs:  # frames were stacked after it, and so were the zeros
-        settings["blank"] = np.resize(normaliser.mean, inputs).tolist()
-    if network.stages[-1].kind == Kind.TANH:
-        settings["squash"] = "none"  # the file has it already
-    elif description.squash == "tanh" and _shapes(network):
-        raise InputError(f"{weights} shapes its outputs itself; leave `squash` out of the description")
-    interface = validate(Interface, settings, str(described))
-    check_widths(stages, interface, source)
-
-    info: dict[str, Any] = {"rate": description.rate, "limits": tuple(model.accelerations)}
-    activation = network.activation or description.activation or "tanh"
-    if layers := _native_layers(stages, activation, interface, model):
-        info["activation"] = activation
-        policy = Policy(unscale(layers, model.accelerations), validate(PolicyInfo, info, source))
+    description, named = describe(described, config.rate, rules, model)
+    width = description.inputs
+    if rules.observe and not width:
+        width = len(rules.observe(Observation(at_a_hover(config, model), motion_of(model))))
+    sizes, (network, source) = list(named.values()) or [width], _given(network)
+    core, own, weights, notices = None, None, Weights([]), list[str]()
+    if callable(network) or (isinstance(network, Path) and network.suffix.lower() == ".onnx"):
+        if description.layers:
+            raise InputError(f"{source} knows its own layers; leave `layers` out of the description")
+        core, own, notices = _run(network, description, named, sizes, state, source)
     else:
-        info |= {
-            "observation": DESCRIBED,
-            "action": interface.action,
-            "interface": interface,
-            "activation": activation,
-        }
-        policy = Policy([], validate(PolicyInfo, info, source), stages)
-    return Imported(
-        policy, _doubts(policy, config, rules, model), normaliser.origin if normaliser else "none"
-    )
+        weights = _read(network, description, width, source)
+        width = widths_of(weights.stages, source)[0]
 
+    folder = Path() if isinstance(described, Mapping) else Path(described).parent
+    normaliser = find_normaliser(source, weights, description.normaliser, folder)
+    stages = [*(normaliser.stages(width) if normaliser else ()), *weights.stages]
+    settings = description.model_dump(include=set(Interface.model_fields))
+    if normaliser and normaliser.mean.size < width:  # frames were stacked after it, and so were the zeros
+        settings["blank"] = np.resize(normaliser.mean, width).tolist()
+    if description.squash == "tanh" and _squashes(core, weights.stages, source):
+        settings["squash"] = "none"
+    interface = validate(Interface, settings, "the description")
+    activation = weights.activation or description.activation or "tanh"
+    info = {"rate": description.rate, "limits": tuple(model.accelerations), "activation": activation}
+    ours = {"observation": DESCRIBED, "action": interface.action, "interface": interface}
+    policy = Policy([], validate(PolicyInfo, info | ours, source), stages, core)
+    policy.check_widths(source)
 
-def _describe(described: Path | str, config: Config, rules: Rules, model: DroneModel) -> Description:
-    given = {"observation": GYMNASIUM} if described == GYMNASIUM else read_yaml(Path(described))
-    given = lower_keys(given)
-    if given.get("observation") in ([], None):
-        raise InputError(f"{described}: observation is missing")
-    if (observation := str(given["observation"]).strip().lower()) in (GYMNASIUM, OF_THE_TASK):
-        if observation == OF_THE_TASK and rules.observe is None and rules.terms is None:
-            raise InputError(
-                "the task has no observation of its own; name one with --set task.type=FILE.py:NAME"
-            )
-        ours = interface_for(rules, model).model_dump() | {"rate": config.rate}
-        given = (ours if observation == GYMNASIUM else {}) | given | {"observation": ours["observation"]}
-    description = validate(Description, given, str(described))
-    if (
-        description.action not in ("acceleration", TRIMMED)
-        and description.observation
-        and "predict" not in given
-    ):
-        # It learnt on a bare drone. Behind our radio and shaper, a high gain would ring.
-        return description.model_copy(update={"predict": "dead-time"})
-    return description
-
-
-def _read(path: Path, description: Description) -> Network:
-    check_size(path, MAX_BYTES)
-    if (kind := path.suffix.lower()) not in (".onnx", ".zip"):
-        return read_state_dict(path, read_arrays(path), description.layers, description.activation)
-    if description.layers:
-        raise InputError(f"{path} names its own layers; `layers` is for a state dict")
-    network = read_onnx(path) if kind == ".onnx" else read_stable_baselines(path)
-    if description.activation and network.activation not in (None, description.activation):
-        raise InputError(
-            f"{path} uses {network.activation}, but the description says {description.activation}"
+    apart = None if own is None or core is None else distance(core, own)
+    if original is not None:
+        code, name = _given(original)
+        theirs = Function(code, sizes, state, name)
+        apart = min(distance(policy.network, theirs), distance(policy.shaped, theirs))
+    if apart is not None and not apart < DOUBTFUL:
+        notices.append(
+            f"it is {apart:.2g} from the original: check `activation`, `layers`, `squash` and `normaliser`"
         )
-    return network
+    report = _layout(policy) | {
+        "normaliser": normaliser.origin if normaliser else "none",
+        "action": interface.action,
+        "distance": apart,
+        "notices": notices + doubts_about(policy, config, rules, model),
+    }
+    if core is None and (layers := _native_layers(stages, activation, interface, model)):
+        policy = Policy(unscale(layers, model.accelerations), validate(PolicyInfo, info, source))
+    return replace(policy, report=report)
 
 
-def _shapes(network: Network) -> bool:
-    """Whether a tanh or a clip follows its last layer."""
-    last = max(index for index, stage in enumerate(network.stages) if stage.is_layer)
-    return any(stage.kind != Kind.SCALE for stage in network.stages[last + 1 :])
+def _given(network: Any) -> tuple[Any, str]:
+    """A path, a dict or a callable, and its name."""
+    source = str(getattr(network, "__name__", type(network).__name__))
+    if isinstance(network, str | Path):
+        if not user_code.is_user_code(source := str(network)):
+            check_size(Path(network), MAX_BYTES)
+            return Path(network), source
+        network = user_code.load_user_code(source)[0]
+    if inspect.isclass(network):
+        raise InputError(f"{source} is a class; make the network, load its weights, and give that")
+    if not (callable(network) or isinstance(network, Mapping)):
+        raise InputError(
+            f"{source} is no file, dict of weights or callable. Give a function of the observation, such as "
+            "`lambda x: model.predict(x, deterministic=True)[0]`"
+        )
+    if is_module(network):  # the user's own may be in training, or on a GPU
+        with suppress(RuntimeError, TypeError):
+            network = copy.deepcopy(network).cpu().float()
+        network.eval()
+    return network, source
+
+
+def _run(
+    network: Any, description: Description, named: dict[str, int], sizes: list[int], state: Any, source: str
+) -> tuple[Graph | Function, Graph | Function, list[str]]:
+    """What will fly, the original, and notices."""
+    if isinstance(network, Path):
+        graph = onnx_file.read_onnx(network, named, sum(sizes))
+        check_repeatable(graph, source)
+        terms, kinds = description.observation, {"GRU", "LSTM", "RNN"} & set(onnx_file.operators(graph))
+        if kinds and graph.at_first is None and terms and not any(term.ago or term.ahead for term in terms):
+            raise InputError(
+                f"{source}: its {kinds.pop()} starts afresh at every call; export it with its state as an input"
+            )
+        return graph, Graph(graph.data, graph.observed, source, optimised=False), []
+    function = Function(network, sizes, state, source)
+    check_repeatable(function, source)
+    if not is_module(network):
+        return function, function, []
+    try:  # as a graph it is several times as quick, and a file or a log can hold it
+        graph = onnx_file.export(function, source)
+        if not (apart := distance(graph, function)) < AGREEMENT:
+            raise InputError(f"its export differs from it by {apart:.2g}")
+    except InputError as error:
+        return function, function, [f"{source} runs in torch, which is slower, and cannot be saved: {error}"]
+    return graph, function, []
+
+
+def _read(network: Path | Mapping[str, Any], description: Description, width: int, source: str) -> Weights:
+    if isinstance(network, Mapping) or network.suffix.lower() != ".zip":
+        arrays = arrays_in(network, source) if isinstance(network, Mapping) else read_arrays(network)
+        return read_state_dict(source, arrays, description.layers, description.activation, width)
+    weights = read_stable_baselines(network)
+    if description.layers or description.activation not in (None, weights.activation):
+        raise InputError(
+            f"{source} knows its own layers, and uses {weights.activation}; leave `layers` and `activation` out of "
+            f"the description. For another network, {ANY_NETWORK}"
+        )
+    return weights
+
+
+def _squashes(core: Graph | Function | None, stages: list[Stage], source: str) -> bool:
+    """Whether the network ends in a tanh of its own."""
+    if core is not None:
+        return isinstance(core, Graph) and onnx_file.ends_in_tanh(core)
+    if not stages[-1].is_layer:
+        raise InputError(f"{source} shapes its outputs itself; leave `squash` out of the description")
+    return False
+
+
+def _layout(policy: Policy) -> dict[str, Any]:
+    if (core := policy.core) is not None:
+        kinds = dict.fromkeys(onnx_file.operators(core)) if isinstance(core, Graph) else ["callable"]
+        return {"widths": [core.inputs, core.outputs], "stages": " ".join(kinds), "activation": None}
+    inputs, *widths = widths_of(policy.stages, "the network")
+    layers = [width for stage, width in zip(policy.stages, widths, strict=True) if stage.is_layer]
+    labels = " ".join(stage.kind.label for stage in policy.stages)
+    return {"widths": [inputs, *layers], "stages": labels, "activation": policy.info.activation}
 
 
 def _native_layers(
@@ -148,27 +193,3 @@ def _native_layers(
     plain = [stage.kind for stage in stages] == [stage.kind for stage in perceptron(layers, activation)]
     ours = interface == interface_for(FEATURES, model)
     return layers if plain and ours and activation in ACTIVATIONS else []
-
-
-def _doubts(policy: Policy, config: Config, rules: Rules, model: DroneModel) -> list[str]:
-    """A wrong unit, order or sign in the description usually shows at a hover."""
-    controller = policy.controller(model, rules)
-
-    def ask(offset: Any) -> Any:
-        controller.reset()
-        try:
-            return controller.propose(at_a_hover(config, model, offset), 1)[0, :3]
-        except ControllerError as error:
-            raise InputError(str(error)) from None
-
-    doubts = []
-    if not (np.abs(hover := ask(0.0)) <= model.accelerations).all():
-        doubts.append(
-            f"at a hover it asks for {hover.round(1).tolist()} m/s², past the limits: check the action's units"
-        )
-    pulls = [ask(-nudge)[axis] - ask(nudge)[axis] for axis, nudge in enumerate(NUDGE * np.eye(3))]
-    if wrong := [axis for axis, pull in zip("xyz", pulls, strict=True) if not pull > 0]:
-        doubts.append(
-            f"it does not pull towards the reference along {', '.join(wrong)}: check the order and the signs"
-        )
-    return doubts

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
-from safeflie.controllers.importing.network import MAX_BYTES, Network
 from safeflie.controllers.importing.pickles import members, numpy_array, read_pickle
+from safeflie.controllers.importing.weights import MAX_BYTES, Weights
 from safeflie.controllers.interface import Numbers
 from safeflie.controllers.stages import Stage, clipping, scaling
 from safeflie.core.arrays import Array
@@ -56,7 +56,7 @@ class Normaliser(NamedTuple):
 
 
 def find_normaliser(
-    path: Path, network: Network, given: Statistics | str | None, folder: Path
+    path: str, network: Weights, given: Statistics | str | None, folder: Path
 ) -> Normaliser | None:
     """`given` is the description's: statistics, a VecNormalize file in `folder`, or none."""
     found = network.statistics
@@ -83,7 +83,7 @@ def find_normaliser(
     return None
 
 
-def _described(path: Path, given: Statistics, found: dict[str, Array]) -> Normaliser:
+def _described(path: str, given: Statistics, found: dict[str, Array]) -> Normaliser:
     def numbers(value: str | tuple[float, ...] | None) -> Array:
         if isinstance(value, str) and value not in found:
             raise InputError(
@@ -111,5 +111,6 @@ def _vec_normalize(path: Path) -> Normaliser | None:
         return Normaliser(mean.ravel(), spread, float(saved["clip_obs"]), f"the VecNormalize in {path.name}")
     except Exception as error:  # a broken file may break any step
         raise InputError(
-            f"{path}: not a saved VecNormalize of a Box ({type(error).__name__}: {str(error)[:100]})"
+            f"{path}: not a saved VecNormalize of a Box ({type(error).__name__}: {str(error)[:100]}); give its numbers "
+            "instead, as `normaliser: {mean: [...], variance: [...], epsilon: 1.0e-8, clip: 10}`"
         ) from None

@@ -5,7 +5,7 @@ would import or call something leaves a note of its name and arguments in place 
 """
 
 import pickletools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -94,7 +94,7 @@ def members(value: Any) -> dict[Any, Any]:
     """A mapping's items, or else an object's attributes."""
     if isinstance(value, Note):
         return value.items or (value.state if isinstance(value.state, dict) else {})
-    return value if isinstance(value, dict) else {}
+    return dict(value) if isinstance(value, Mapping) else {}
 
 
 def numpy_array(value: Any) -> Array | None:

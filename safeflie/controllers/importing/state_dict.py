@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from safeflie.controllers.importing.network import Network
+from safeflie.controllers.importing.arrays import in_natural_order
+from safeflie.controllers.importing.weights import ANY_NETWORK, Weights
 from safeflie.controllers.stages import BY_LABEL, GATES, Kind, Stage
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
@@ -17,14 +17,20 @@ _STATISTIC = re.compile(
     r"(^|[._])(mean|mu|var|variance|std|sigma)s?$|normali[sz]|obs_?(norm|rms|scale|offset|shift)"
 )
 _NOT_THE_ACTORS = re.compile(r"critic|privileged|value|reward|ret(urn)?_|teacher")
+_KERNEL = re.compile(r"(^|[./])kernel([./]value)?$")
 _RECURRENT = re.compile(r"(.*)weight_ih(_l\d+)?")
 
 
 def read_state_dict(
-    path: Path, arrays: dict[str, Array], prefixes: Sequence[str], activation: str | None
-) -> Network:
-    """The layers under `prefixes`, or if there are none, all of them. `activation` follows each inner linear one."""
+    path: str, arrays: dict[str, Array], prefixes: Sequence[str], activation: str | None, width: int = 0
+) -> Weights:
+    """The layers under `prefixes`, or if there are none, all of them. `activation` follows each inner linear one.
+
+    `width` is that of the observation.
+    """
     arrays = {name: array for name, array in arrays.items() if not _OF_TRAINING.search(name)}
+    if flax := any(_KERNEL.search(name) for name in arrays):
+        arrays = _as_torch_has_them(arrays)
     # A checkpoint also holds whatever else its author kept, which is no part of any module.
     modules = {name.rpartition(".")[0] for name in arrays if "weight" in name.rpartition(".")[2]}
     tops = {module.partition(".")[0] for module in modules}
@@ -42,13 +48,15 @@ def read_state_dict(
             raise InputError(f"{path}: has no layer under '{prefixes[groups.index([])]}'; {advice}")
         exact = [[name for name in names if name.startswith(f"{prefix.strip('.')}.")] for prefix in prefixes]
         names = [name for best, group in zip(exact, groups, strict=True) for name in best or group]
+    if flax and len(prefixes) < 2:
+        names = _in_order_of_use(names, arrays, width)
     layers, others = _layers(path, {name: arrays[name] for name in names}, advice)
     inputs = layers[0].tensors[0].shape[1]
     statistics = _statistics(arrays, inputs)
     if others := [name for name in others if name not in statistics and not name.endswith("count")]:
         raise InputError(
             f"{path}: {others[0]} is no part of a linear layer, a GRU or an LSTM, and only those can be read. If "
-            f"the policy needs it, fly it as FILE.py:NAME; if not, {advice}"
+            f"the policy needs it, {ANY_NETWORK}; if not, {advice}"
         )
     if activation is None and any(layer.kind == Kind.DENSE for layer in layers[:-1]):
         raise InputError(
@@ -59,10 +67,29 @@ def read_state_dict(
         stages.append(layer)
         if layer.kind == Kind.DENSE and layer is not layers[-1]:
             stages.append(Stage(BY_LABEL[str(activation)]))
-    return Network(
+    return Weights(
         stages,
         statistics={name: arrays[name].ravel() for name in statistics if not _NOT_THE_ACTORS.search(name)},
     )
+
+
+def _as_torch_has_them(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Flax calls weights a kernel, and keeps them by input."""
+    renamed = {}
+    for name in in_natural_order(arrays):
+        plain = name.replace("/", ".").removesuffix(".value")
+        renamed[_KERNEL.sub(r"\1weight", plain)] = arrays[name].T if _KERNEL.search(name) else arrays[name]
+    return renamed
+
+
+def _in_order_of_use(names: list[str], arrays: dict[str, Array], width: int) -> list[str]:
+    """Flax numbers layers as they are made, so in Dense(3)(tanh(Dense(16)(x))) the last one comes first."""
+    shapes = [arrays[name].shape for name in names if name.endswith("weight") and arrays[name].ndim == 2]
+
+    def fit(shapes: list[tuple[int, ...]]) -> bool:
+        return [inputs for _, inputs in shapes] == [width, *(outputs for outputs, _ in shapes[:-1])]
+
+    return names[::-1] if fit(shapes[::-1]) and not fit(shapes) else names
 
 
 def _statistics(arrays: dict[str, Array], inputs: int) -> list[str]:
@@ -76,7 +103,7 @@ def _statistics(arrays: dict[str, Array], inputs: int) -> list[str]:
     ]
 
 
-def _layers(path: Path, arrays: dict[str, Array], advice: str) -> tuple[list[Stage], list[str]]:
+def _layers(path: str, arrays: dict[str, Array], advice: str) -> tuple[list[Stage], list[str]]:
     """Also the names that belong to none."""
     layers: list[Stage] = []
     used: set[str] = set()
@@ -89,16 +116,19 @@ def _layers(path: Path, arrays: dict[str, Array], advice: str) -> tuple[list[Sta
             kind = next((kind for kind, gates in GATES.items() if gates * outputs == len(values)), None)
             if kind is None:
                 raise InputError(
-                    f"{path}: {name} is of a recurrent layer that is neither a plain GRU nor an LSTM"
+                    f"{path}: {name} is of a recurrent layer that is neither a plain GRU nor an LSTM; {ANY_NETWORK}"
                 )
         elif name.endswith("weight") and values.ndim == 2:
             kind, parts, outputs = Kind.DENSE, [name, f"{name[:-6]}bias"], len(values)
         else:
             continue
         if width not in (None, values.shape[1]):
-            raise InputError(f"{path}: {name} does not fit the layer before it; {advice}")
+            raise InputError(
+                f"{path}: {name} does not fit the layer before it. If the policy is no plain chain, "
+                f"{ANY_NETWORK}; if it is, {advice}"
+            )
         layers.append(Stage(kind, tuple(arrays.get(part, np.zeros(len(values))) for part in parts)))
         used, width = used | set(parts), outputs
     if not layers:
-        raise InputError(f"{path}: holds no linear layer")
+        raise InputError(f"{path}: holds no linear layer as torch or Flax names one; {ANY_NETWORK}")
     return layers, [name for name in arrays if name not in used]

@@ -8,8 +8,10 @@ import warnings
 from pathlib import Path
 
 import gymnasium
+import msgpack
 import numpy as np
 import pytest
+import safetensors.numpy
 import safetensors.torch
 import stable_baselines3
 import torch
@@ -20,6 +22,7 @@ from torch import nn
 
 import safeflie.training.gym  # noqa: F401 (registers the environments)
 from safeflie.controllers.features import SIZE, fill_features
+from safeflie.controllers.graph import Graph
 from safeflie.controllers.importing.convert import import_policy
 from safeflie.controllers.policy import load_policy
 from safeflie.core.config import Config
@@ -36,11 +39,7 @@ SIMPLE = {"rate": 50, "observation": ["position_error", "velocity"], "action": "
 @pytest.fixture
 def imported(model, tmp_path):
     def load(weights, description):
-        described = tmp_path / "description.yaml"
-        described.write_text(yaml.safe_dump(description))
-        policy, *_ = import_policy(
-            tmp_path / weights, description if description == "gymnasium" else described, Config(), model
-        )
+        policy = import_policy(tmp_path / weights, description, Config(), model)
         (tmp_path / "policy.safetensors").write_bytes(policy.to_bytes())
         return load_policy(tmp_path / "policy.safetensors").controller(model)
 
@@ -184,15 +183,10 @@ def test_roll_pitch_thrust_and_a_detailed_observation(proposal, tmp_path):
     assert proposal("a.pt", description) == pytest.approx(wanted, abs=1e-5)
 
 
-class Residual(nn.Linear):
-    def forward(self, x):
-        return super().forward(x) + x[:, :3]
-
-
 @pytest.mark.parametrize(
     ("file", "changes", "cause"),
     [
-        ("whole.pt", {}, "state_dict"),
+        ("whole.pt", {}, "whole pickled module.*safeflie.import_policy"),
         ("plain.pt", {"activation": None}, "activation:"),
         ("plain.pt", {"observation": ["position"]}, "6 inputs.*gives 3"),
         ("plain.pt", {"observation": ["position", "velocty"]}, "did you mean 'velocity'"),
@@ -201,10 +195,11 @@ class Residual(nn.Linear):
             {"observation": [{"name": "position", "ahead": 0.1}, "velocity"]},
             "cannot be taken ahead",
         ),
-        ("norm.pt", {}, "no part of a linear layer"),
+        ("norm.pt", {}, "no part of a linear layer.*safeflie.import_policy"),
         ("nan.pt", {}, "NaN"),
-        ("plain.onnx", {"activation": "relu"}, "uses tanh"),
-        ("residual.onnx", {}, "joins 2 branches"),
+        ("plain.onnx", {"observation": ["position"]}, r"\[1, 6\], but the description gives 3"),
+        ("plain.onnx", {"layers": "actor"}, "leave `layers` out"),
+        ("plain.pt", {"rate": 500}, "Say `rate: 100`"),
         ("plain.pt", {"action": "motor_rpm"}, "motor commands cannot be flown"),
         ("plain.pt", {"observation": ["position", "rotor_speeds"]}, "stay on board"),
         ("plain.pt", {"outputs": ["x", "y", "z", "yaw_rate"]}, "3 outputs, but 4"),
@@ -214,7 +209,7 @@ class Residual(nn.Linear):
         ("listed.pt", {}, "looks like an observation normaliser"),
         ("batch.pt", {}, "running_mean is no part"),
         ("normalised.pt", {}, "looks like an observation normaliser"),
-        *((f"junk.{kind}", {}, "not ") for kind in ("onnx", "zip", "pt", "safetensors")),
+        *((f"junk.{kind}", {}, "not ") for kind in ("onnx", "zip", "pt", "safetensors", "npz", "msgpack")),
         ("absent.pt", {}, "no such file"),
     ],
 )
@@ -227,7 +222,6 @@ def test_what_cannot_be_read_exactly_is_refused(proposal, tmp_path, file, change
         ),
         "nan.pt": lambda path: torch.save({"weight": torch.full((3, 6), torch.nan)}, path),
         "plain.onnx": lambda path: export(perceptron(), path),
-        "residual.onnx": lambda path: export(Residual(6, 3), path),
         "script.pt": lambda path: quietly(lambda: torch.jit.script(perceptron()).save(path)),
         "forgetful.onnx": lambda path: export(Recurrent(nn.GRU), path),
         "normalised.pt": lambda path: torch.save(
@@ -252,10 +246,13 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path)
     law.weight.data = torch.cat([8 * torch.eye(3), -4 * torch.eye(3)], dim=1)
     export(law, tmp_path / "pd.onnx")
     (tmp_path / "wrong.yaml").write_text(yaml.safe_dump(SIMPLE | {"action_scale": [1, -1, 1]}))
-    assert "along y" in import_policy(tmp_path / "pd.onnx", tmp_path / "wrong.yaml", Config(), model)[1][0]
+    assert (
+        "along y"
+        in import_policy(tmp_path / "pd.onnx", tmp_path / "wrong.yaml", Config(), model).report["notices"][0]
+    )
     (tmp_path / "pd.yaml").write_text(yaml.safe_dump(SIMPLE))
     imported = cli("import-policy", "pd.onnx", "--describe", "pd.yaml", "--out", "pd.safetensors", "--json")
-    assert json.loads(imported.stdout)["notices"] == []
+    assert json.loads(imported.stdout)["notices"] == [] and json.loads(imported.stdout)["distance"] < 1e-5
     flown = cli(
         "fly",
         "--controller",
@@ -271,7 +268,7 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path)
 
 def test_the_example_description_fits_a_network_of_eight_inputs(model, tmp_path):
     torch.save(perceptron(inputs=8).state_dict(), tmp_path / "actor.pt")
-    policy, *_ = import_policy(
+    policy = import_policy(
         tmp_path / "actor.pt", Path(__file__).parents[3] / "examples" / "description.yaml", Config(), model
     )
     assert (policy.info.action, policy.info.interface.inputs) == ("roll-pitch-thrust", 8)
@@ -286,11 +283,20 @@ def wandering(steps=40):
 
 @pytest.mark.parametrize("count", [1, 10])
 @pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
-def test_a_recurrent_network_keeps_step_with_its_source(imported, tmp_path, kind, count):
+def test_a_recurrent_network_keeps_step_with_its_source(imported, model, tmp_path, kind, count):
     module, state = Recurrent(kind), [torch.zeros(2, 1, 9) for _ in range(1 + (kind is nn.LSTM))]
     torch.save(module.state_dict(), tmp_path / "a.pt")
     export(module, tmp_path / "a.onnx", *state)
-    controllers = imported("a.pt", SIMPLE | {"activation": "relu"}), imported("a.onnx", SIMPLE)
+    controllers = [imported("a.pt", SIMPLE | {"activation": "relu"}), imported("a.onnx", SIMPLE)]
+
+    def whole(x, state):
+        outputs, *state = module(x, *state)
+        return outputs, state
+
+    for network, first in (whole, state), *([(module, state[0])] if kind is nn.GRU else []):
+        policy = import_policy(network, SIMPLE, Config(), model, first)
+        assert isinstance(policy.core, Graph) == (network is module)
+        controllers.append(policy.controller(model))
     for situation, seen in wandering():
         wanted, *state = module(torch.tensor(seen)[None], *state)
         for controller in controllers:
@@ -321,7 +327,7 @@ def test_a_vec_normalize_is_applied_or_asked_for(imported, tmp_path, frames):
     description = SIMPLE | {"observation": [stacked], "history": "zeros"}
     with pytest.raises(InputError, match="behind a VecNormalize"):
         imported("a.zip", description)
-    controller = imported("a.zip", description | {"normaliser": "stats.pkl"})
+    controller = imported("a.zip", description | {"normaliser": str(tmp_path / "stats.pkl")})
     normalised.training = False
     seen = env.reset()
     for situation, _ in wandering(8):
@@ -424,3 +430,51 @@ def test_a_checkpoint_of_anything_is_read_and_none_of_it_runs(proposal, tmp_path
     torch.save({"actor": weights, "trap": Trap(tmp_path / "sprung"), **others}, tmp_path / "a.pt", **options)
     assert proposal("a.pt", SIMPLE | {"activation": "tanh"}) == run(module)
     assert not (tmp_path / "sprung").exists()
+
+
+FLAX_CASE = Path(__file__).parents[4] / "shared" / "cases" / "flax.safetensors"
+
+
+@pytest.mark.parametrize("numbered", [range(12), range(11, -1, -1)])
+def test_flax_parameters_in_either_order(proposal, model, tmp_path, numbered):
+    module, description = perceptron(hidden=11), SIMPLE | {"activation": "tanh"}
+    layers = {
+        f"Dense_{number}": {
+            "bias": layer.bias.detach().numpy(),
+            "kernel": layer.weight.detach().numpy().T.copy(),
+        }
+        for number, layer in zip(numbered, module[::2], strict=True)
+    }
+    tree = {"params": dict(sorted(layers.items()))}
+    flat = {f"params/{name}/{part}": array for name in layers for part, array in layers[name].items()}
+    safetensors.numpy.save_file(flat, tmp_path / "a.safetensors")
+    np.savez(tmp_path / "a.npz", **flat)
+    (tmp_path / "a.msgpack").write_bytes(
+        msgpack.packb(
+            tree, default=lambda a: msgpack.ExtType(1, msgpack.packb((a.shape, a.dtype.name, a.tobytes())))
+        )
+    )
+    for file in "a.safetensors", "a.npz", "a.msgpack":
+        assert proposal(file, description) == run(module)
+    assert import_policy(tree, description, Config(), model)(ERRORS) == run(module)
+
+
+@pytest.mark.skipif(not FLAX_CASE.exists(), reason="needs ../shared")
+def test_the_flax_case(model):
+    arrays, wanted = safetensors.numpy.load_file(FLAX_CASE), ERRORS
+    for number in 2, 1, 0:
+        wanted = wanted @ arrays[f"params.Dense_{number}.kernel"] + arrays[f"params.Dense_{number}.bias"]
+        wanted = np.tanh(wanted) if number else wanted
+    policy = import_policy(FLAX_CASE, FLAX_CASE.with_suffix(".yaml"), Config(), model)
+    assert policy(ERRORS) == pytest.approx(wanted, abs=1e-5)
+
+
+def test_the_original_shows_a_wrong_activation(model):
+    module = perceptron(nn.ELU)
+    right, wrong = (
+        import_policy(
+            module.state_dict(), SIMPLE | {"activation": name}, Config(), model, original=module
+        ).report
+        for name in ("elu", "relu")
+    )
+    assert right["distance"] < 1e-5 and wrong["distance"] > 0.01 and "`activation`" in wrong["notices"][0]

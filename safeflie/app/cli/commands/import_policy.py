@@ -11,7 +11,10 @@ from safeflie.app.cli.options import ConfigFile, Json, Settings
 def command(
     weights: Annotated[
         Path,
-        typer.Argument(metavar="WEIGHTS", help="A torch state dict, a Stable-Baselines3 .zip, or .onnx."),
+        typer.Argument(
+            metavar="WEIGHTS",
+            help="ONNX, torch or Flax weights, a Stable-Baselines3 .zip, or a torch module's FILE.py:NAME.",
+        ),
     ],
     describe: Annotated[
         str,
@@ -20,40 +23,35 @@ def command(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="POLICY.safetensors", help="The policy file to write.")],
+    original: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:NAME", help="The network as a callable, to measure the import against."
+        ),
+    ] = None,
     config_file: ConfigFile = None,
     settings: Settings = None,
     json: Json = False,
 ) -> None:
     """Turn a network from elsewhere into a policy file that flies."""
     from safeflie.app.cli.output import notices, print_json, print_table
-    from safeflie.controllers.importing.convert import import_policy
-    from safeflie.controllers.stages import widths_of
+    from safeflie.app.session.importing import imported
+    from safeflie.controllers.importing.trials import SAMPLES
     from safeflie.core.config import load_config
-    from safeflie.core.drone.envelope import restrict
-    from safeflie.core.files.documents import create, refuse_existing
-    from safeflie.identification.simulator.model import model_for
+    from safeflie.core.files.documents import refuse_existing
 
     refuse_existing(out)
-    config = load_config(config_file, settings or ())
-    model = restrict(model_for(config), config.limits.tilt, config.filter.slew)
-    policy, doubts, normaliser = import_policy(weights, describe, config, model)
-    with create(out) as file:
-        file.write(policy.to_bytes())
-    for doubt in doubts:
-        notices.print(f"notice: {doubt}")
-    inputs, *widths = widths_of(policy.network, str(weights))
-    facts = {
-        "policy": str(out),
-        "widths": [
-            inputs,
-            *(width for stage, width in zip(policy.network, widths, strict=True) if stage.is_layer),
-        ],
-        "stages": " ".join(stage.kind.label for stage in policy.network),
-        "activation": policy.info.activation,
-        "normaliser": normaliser,
-        "action": policy.info.action,
-    }
+    policy = imported(weights, describe, load_config(config_file, settings or ()), None, original)
+    policy.save(out)
+    facts = {"policy": str(out)} | policy.report
+    for notice in facts["notices"]:
+        notices.print(f"notice: {notice}")
     if json:
-        print_json(facts | {"notices": doubts})
-    else:
-        print_table([(name, str(value)) for name, value in facts.items()])
+        print_json(facts)
+        return
+    facts["distance"] = (
+        "unknown, since weights alone cannot be run; name the network with --original FILE.py:NAME"
+        if facts["distance"] is None
+        else f"at most {facts['distance']:.1e} from the original, on {SAMPLES} sample inputs"
+    )
+    print_table([(name, str(value)) for name, value in facts.items() if value and name != "notices"])

@@ -1,38 +1,38 @@
-"""The arrays in a file from `torch.save` or safetensors, by their dotted names. It needs no torch, and runs nothing."""
+"""The arrays in a file of weights, by their dotted names. It needs neither torch nor Flax, and runs nothing."""
 
 import io
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgpack
 import numpy as np
 import safetensors.numpy
 
-from safeflie.controllers.importing.network import MAX_BYTES
 from safeflie.controllers.importing.pickles import Note, members, numpy_array, read_pickle
+from safeflie.controllers.importing.weights import ANY_NETWORK, MAX_BYTES
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
 
 MAX_NESTING, MAX_ENTRIES = 6, 100_000
 _TYPES = {"Float": "<f4", "Double": "<f8", "Half": "<f2", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
 _ITEM_SIZES = {"Bool": 1, "Byte": 1, "Char": 1, "Short": 2, "ComplexFloat": 8, "ComplexDouble": 16}
-_SAVE_THE_WEIGHTS = "save it with torch.save(module.state_dict(), FILE), or export it to ONNX"
 
 
 def read_arrays(path: Path, data: bytes | None = None) -> dict[str, Array]:
-    """`data` stands in for the file's content."""
-    if path.suffix.lower() == ".safetensors":
+    """`data` stands in for the content of a file from `torch.save`."""
+    if (kind := path.suffix.lower()) in _READERS:
         try:
-            tensors = safetensors.numpy.load_file(path)
-        except (safetensors.SafetensorError, TypeError) as error:
-            raise InputError(f"{path}: not a safetensors file ({error})") from None
-        # The format keeps no order, so layer 10 is put after layer 2 by its number.
-        names = sorted(tensors, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(6), name))
-        return {name: tensors[name].astype(float) for name in names}
+            arrays = arrays_in(_READERS[kind](path), str(path))
+        except Exception as error:  # a broken file may break any step
+            raise InputError(
+                f"{path}: not a {kind} file of arrays ({str(error)[:100]}); {ANY_NETWORK}"
+            ) from None
+        return {name: arrays[name] for name in in_natural_order(arrays)}  # these formats keep no order
     file = io.BytesIO(path.read_bytes() if data is None else data)
     try:
         top, storage = _unzip(path, file) if zipfile.is_zipfile(file) else _before_torch_1_6(file)
@@ -47,8 +47,49 @@ def read_arrays(path: Path, data: bytes | None = None) -> dict[str, Array]:
         raise
     except Exception as error:  # a broken file may break any step
         raise InputError(
-            f"{path}: not a file from torch.save ({type(error).__name__}: {str(error)[:100]})"
+            f"{path}: not a file from torch.save ({type(error).__name__}: {str(error)[:100]}); {ANY_NETWORK}"
         ) from None
+
+
+def arrays_in(tree: Mapping[Any, Any], source: str) -> dict[str, Array]:
+    """Those in a state dict or in Flax's parameters."""
+    entries = islice(_entries(source, dict(tree), "", 0), MAX_ENTRIES)
+    return {
+        name: np.array(value if isinstance(value, np.ndarray) else value.tolist(), float)
+        for name, value in entries
+        if hasattr(value, "shape")
+    }
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Layer 10 comes after layer 2."""
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(6), name))
+
+
+def _read_npz(path: Path) -> dict[str, Any]:
+    with np.load(path, allow_pickle=False) as archive:
+        if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+            raise ValueError(f"it unpacks to over the limit of {MAX_BYTES:,} bytes")
+        return dict(archive)
+
+
+def _read_msgpack(path: Path) -> Any:
+    """What flax.serialization.to_bytes wrote."""
+
+    def array(code: int, packed: bytes) -> Any:
+        if code != 1:
+            return None
+        shape, kind, numbers = msgpack.unpackb(packed)
+        return np.frombuffer(numbers, kind).reshape(shape)
+
+    return msgpack.unpackb(path.read_bytes(), ext_hook=array)
+
+
+_READERS: dict[str, Callable[[Path], Any]] = {
+    ".safetensors": safetensors.numpy.load_file,
+    ".npz": _read_npz,
+    ".msgpack": _read_msgpack,
+}
 
 
 def _unzip(path: Path, file: io.BytesIO) -> tuple[Any, Callable[[str], bytes]]:
@@ -57,7 +98,7 @@ def _unzip(path: Path, file: io.BytesIO) -> tuple[Any, Callable[[str], bytes]]:
         raise InputError(f"{path}: unpacks to over the limit of {MAX_BYTES:,} bytes")
     folder = archive.namelist()[0].partition("/")[0]
     if f"{folder}/constants.pkl" in archive.namelist():
-        raise InputError(f"{path} is TorchScript, which is code and is never run; {_SAVE_THE_WEIGHTS}")
+        raise InputError(f"{path} is TorchScript, which is code and is never run; {ANY_NETWORK}")
     return read_pickle(io.BytesIO(archive.read(f"{folder}/data.pkl"))), lambda key: archive.read(
         f"{folder}/data/{key}"
     )
@@ -84,11 +125,11 @@ def _kind(stored: Any) -> str:
     return str(stored[1].name).rpartition(".")[2].removesuffix("Storage")
 
 
-def _entries(path: Path, value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _entries(path: Path | str, value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     inside = members(value)
     if "_modules" in inside and not name:
         raise InputError(
-            f"{path} is a whole pickled module, whose forward pass is code and is never run; {_SAVE_THE_WEIGHTS}"
+            f"{path} is a whole pickled module, whose forward pass is code and is never run; {ANY_NETWORK}"
         )
     yield name, value
     if depth < MAX_NESTING and "_modules" not in inside:
