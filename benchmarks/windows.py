@@ -3,7 +3,7 @@
     python benchmarks/windows.py [live | live-2x | soak | frozen | hour | hour-2x | forty ...]
 
 The live and viewer cases draw 20 obstacles.
-Frames are fed as fast as they are drawn. Times are wall-clock, so run it on an idle machine.
+Frames are fed as fast as they are drawn. A frame's time is processor time; the others need an idle machine.
 """
 
 import os
@@ -55,11 +55,11 @@ def frames(app, count, change):
 
     times = []
     for index in range(count):
-        began = time.perf_counter()
+        began = time.thread_time()
         change(index)
         app.processEvents()  # the plots ask for their repaint from a queued call,
         app.processEvents()  # which this one carries out
-        times.append(1e3 * (time.perf_counter() - began))
+        times.append(1e3 * (time.thread_time() - began))
     median, p99 = np.percentile(times, (50, 99))
     return f"{1e3 / np.mean(times):.0f} frames/s (median {median:.1f} ms, p99 {p99:.1f} ms)"
 
