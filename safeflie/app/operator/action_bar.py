@@ -1,9 +1,11 @@
 """The buttons that fly the drone. Only those that would do something are enabled."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from time import monotonic
 
-from PyQt6.QtCore import QAbstractAnimation, QRectF, QVariantAnimation
+from PyQt6.QtCore import QRectF, QTimer
 from PyQt6.QtGui import QPainter, QPaintEvent
 from PyQt6.QtWidgets import QPushButton, QWidget
 
@@ -28,38 +30,36 @@ class HoldButton(QPushButton):
     def __init__(self, action: Callable[[], None]) -> None:
         super().__init__()
         self.setProperty("large", True)
-        self._filling = QVariantAnimation(self)
-        self._filling.setDuration(HOLD_MS)
-        self._filling.setStartValue(0.0)
-        self._filling.setEndValue(1.0)
-        self._filling.valueChanged.connect(lambda _: self.update())
-        self._filling.finished.connect(lambda: action() if self.isDown() else None)
+        self._action, self._since = action, math.inf
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._fill)
         self.pressed.connect(self.press)
-        self.released.connect(self._filling.stop)
 
-    def press(self) -> None:
-        """From the keyboard."""
-        if self.isEnabled():
-            self.setDown(True)
-            self._filling.stop()
-            self._filling.start()
+    @property
+    def _filled(self) -> float:
+        return max(1e3 * (monotonic() - self._since) / HOLD_MS, 0)
 
-    def let_go(self) -> None:
-        """From the keyboard. What has filled is kept, in case the release was only the key repeating."""
-        self.setDown(False)
-        if self._filling.state() == QAbstractAnimation.State.Running:
-            self._filling.pause()
+    def press(self, repeat: bool = False) -> None:
+        """A key's `repeat` goes on with the hold that its first press began."""
+        if not repeat:
+            self._since = monotonic() if self.isEnabled() else math.inf
+        self.setDown(self.isEnabled())
+        if not self._timer.isActive():
+            self._timer.start(theme.FRAME_MS)
 
-    def keep_holding(self) -> None:
-        if self._filling.state() == QAbstractAnimation.State.Paused and self.isEnabled():
-            self.setDown(True)
-            self._filling.resume()
+    def _fill(self) -> None:
+        self.update()
+        if not self.isDown():
+            self._timer.stop()
+        elif self._filled >= 1:
+            self._since = math.inf
+            self._action()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)
         if self.isDown():
             with QPainter(self) as painter:
-                filled = QRectF(0, 0, self.width() * self._filling.currentValue(), self.height())
+                filled = QRectF(0, 0, self.width() * self._filled, self.height())
                 painter.fillRect(filled, theme.tint(palette.YELLOW, 110))
 
 

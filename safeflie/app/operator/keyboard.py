@@ -67,7 +67,7 @@ class Keyboard(QObject):
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if not isinstance(event, QKeyEvent):
             if watched is self._window and event and event.type() == QEvent.Type.WindowDeactivate:
-                self._actions.arm.let_go()  # the releases will go to another window
+                self._actions.arm.setDown(False)  # the releases will go to another window
                 self._hold(set())
             return False
         if event.key() == _KEY.Key_Space:
@@ -88,15 +88,14 @@ class Keyboard(QObject):
         if event.isAutoRepeat():
             return True
         # X11 repeats a key as a release and a press with one time stamp. Qt marks them only if the press is already
-        # in its queue when it takes the release, and now and then it is not.
+        # in its queue when it takes the release, and often it is not.
         repeat = down and event.timestamp() > 0 and self._released == (key, event.timestamp())
         if not down:
             self._released = key, event.timestamp()
         if pushes:
             self._hold(self._held | {key} if down else self._held - {key})
         elif key == _KEY.Key_A:
-            arm = self._actions.arm
-            (arm.keep_holding if repeat else arm.press if down else arm.let_go)()
+            self._actions.arm.press(repeat) if down else self._actions.arm.setDown(False)
         elif down and not repeat:
             self._actions.requests[_SIGNALS[key]].click()
         return True

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PyQt6.QtCore import QEvent, Qt, QVariantAnimation
+from PyQt6.QtCore import QEvent, Qt, QTimer
 from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QApplication, QLabel, QPushButton
 
@@ -21,7 +21,7 @@ from tests.app.operator.test_operator import REAL, enabled, frame, land
 
 ON, OFF, UNKNOWN = "MOTORS ON", "MOTORS OFF", "MOTORS ?"
 RADIO = REAL | {"radio.uri": "radio://0/80/2M/E7E7E7E7E7"}
-A, KEY_EVENTS = Qt.Key.Key_A, (QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
+A = Qt.Key.Key_A
 
 
 def motors(window):
@@ -37,15 +37,31 @@ def glance(window):
     return motors(window).text, picture.pixelColor(tile.mapTo(window, tile.rect().center()).x(), 8).name()
 
 
-def hold_a(qtbot, window):
-    qtbot.keyPress(window, A)
-    filling = window.bar.arm.findChild(QVariantAnimation)
-    qtbot.waitUntil(lambda: filling.state() != filling.State.Running, timeout=60_000)
-    qtbot.keyRelease(window, A)
-    window.refresh()
+@pytest.fixture
+def wait(monkeypatch):
+    """Lets a share of the time that arming takes go by, on the button's own clock."""
+    now = [0.0]
+    monkeypatch.setattr(action_bar, "monotonic", lambda: now[0])
+
+    def wait_(window, share):
+        now[0] += share * action_bar.HOLD_MS / 1e3
+        window.bar.arm.findChild(QTimer).timeout.emit()
+
+    return wait_
 
 
-def test_from_offline_through_a_flight_to_the_ground(qtbot, open_window, launched, log):
+@pytest.fixture
+def hold_a(qtbot, wait):
+    def hold(window):
+        qtbot.keyPress(window, A)
+        wait(window, 1.01)
+        qtbot.keyRelease(window, A)
+        window.refresh()
+
+    return hold
+
+
+def test_from_offline_through_a_flight_to_the_ground(qtbot, hold_a, open_window, launched, log):
     window = open_window()
     window.resize(1, 1)
     off = glance(window)
@@ -54,7 +70,7 @@ def test_from_offline_through_a_flight_to_the_ground(qtbot, open_window, launche
     assert glance(window) == off and motors(window).detail == "connecting"
     frame(window, playback := launched[0], phase=Phase.IDLE)
     assert glance(window) == off and motors(window).detail == "on the ground"
-    hold_a(qtbot, window)
+    hold_a(window)
     armed = glance(window)
     assert armed[0] == OFF and motors(window).detail.startswith("ARMED for a flight by hand")
     qtbot.keyClick(window, Qt.Key.Key_T)
@@ -130,7 +146,9 @@ def test_the_kind_of_drone_is_marked(watching, settings, mark):
     assert not motors(window).title.startswith("REAL")
 
 
-def test_while_a_calibration_computes_nothing_can_be_armed(qtbot, open_window, launched, log, monkeypatch):
+def test_while_a_calibration_computes_nothing_can_be_armed(
+    qtbot, hold_a, open_window, launched, log, monkeypatch
+):
     fits = []
     monkeypatch.setattr(calibration_panel, "worth_fitting", lambda log: True)
     monkeypatch.setattr(Child, "run", lambda child, *arguments: fits.append(arguments[-1]))
@@ -140,7 +158,7 @@ def test_while_a_calibration_computes_nothing_can_be_armed(qtbot, open_window, l
     window.tabs.setCurrentWidget(panel := window.calibration)
     panel.start.click()
     frame(window, launched[0], phase=Phase.IDLE)
-    hold_a(qtbot, window)
+    hold_a(window)
     assert motors(window).detail.startswith("ARMED for the calibration")
     qtbot.keyClick(window, Qt.Key.Key_T)
     frame(window, launched[0], phase=Phase.HOLD)
@@ -149,7 +167,7 @@ def test_while_a_calibration_computes_nothing_can_be_armed(qtbot, open_window, l
     land(window, launched[0], log)
     for page in panel, window.flight:  # before the panel has heard of the landing, and after
         window.tabs.setCurrentWidget(page)
-        hold_a(qtbot, window)
+        hold_a(window)
         window.flight.fly.click()
         assert len(launched) == 1 and not enabled(window) and "hold A" not in window.hint.text()
         assert (glance(window)[0], window.tiles[0].indicator.text) == (OFF, "COMPUTING MODEL")
@@ -195,27 +213,24 @@ class Stamped(QKeyEvent):
         self.timestamp = lambda: stamp
 
 
-def test_unmarked_key_repeat_neither_breaks_a_hold_nor_repeats_a_request(watching):
+def test_unmarked_key_repeat_neither_breaks_a_hold_nor_repeats_a_request(watching, wait):
     window, playback = watching()
     frame(window, playback, phase=Phase.IDLE)
-    filling, (press, release) = window.bar.arm.findChild(QVariantAnimation), KEY_EVENTS
+    press, release = QEvent.Type.KeyPress, QEvent.Type.KeyRelease
 
     def send(key, *events):
         for kind, stamp in events:
             QApplication.sendEvent(window, Stamped(kind, key, stamp))
 
-    def wait_a_fifth():
-        filling.setCurrentTime(filling.currentTime() + action_bar.HOLD_MS // 5)
-
     for stamp in range(1, 20, 2):  # taps, however quick, do not add up to a hold
         send(A, (press, stamp))
-        wait_a_fifth()
+        wait(window, 0.21)
         send(A, (release, stamp + 1))
     send(A, (press, 100))
     for stamp in range(101, 106):
         assert not playback.session.armed
         send(A, (release, stamp), (press, stamp))
-        wait_a_fifth()
+        wait(window, 0.21)
     assert playback.session.armed
     frame(window, playback, phase=Phase.TASK)
     send(Qt.Key.Key_H, (press, 200), (release, 201), (press, 201))
