@@ -90,8 +90,7 @@ class Drone:
     def arm(self) -> None:
         if self._guardian is None or self.config.dry_run or self.state != LinkState.NORMAL:
             raise RunError("not arming: no guardian stands by")
-        checks, identity = self.examine()
-        refuse_on_failure(checks)
+        refuse_on_failure(self.examine().checks)
         self._guardian.stand_by()
         gc.collect()
         # The tick's pose has the markers' mounting taken out, and no orientation that it doubts.
@@ -99,9 +98,7 @@ class Drone:
         told = told if math.dist(told.position, seen.position) < 0.1 else seen
         sender.ground_pose, sender.engaged = told, True
         try:
-            self.radio.prepare(
-                self.config, seen if math.isnan(told.orientation[3]) else told, identity.onboard
-            )
+            self.radio.prepare(self.config, seen if math.isnan(told.orientation[3]) else told)
             self._arm_motors()
             if math.dist(self.mailbox.frame.get().pose.position, seen.position) > preflight.STILL:
                 raise RunError("not arming: the drone was moved")

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES, Airframe
 from safeflie.core.drone.checks import Check, advise, require
-from safeflie.core.drone.firmware import RELEASES, VIRTUAL_CHIP, Onboard
+from safeflie.core.drone.firmware import RELEASES, STRONG_TRUST, VIRTUAL_CHIP, WEAK_TRUST, Onboard
 from safeflie.core.drone.model import DroneModel
 
 Parameters = Mapping[str, float]
@@ -25,7 +25,7 @@ FLIGHT_MODE = {
     "flightmode.poshold": 0,
     "flightmode.posSet": 0,
 }
-POSE_TRUST = {"locSrv.extPosStdDev": 0.001, "locSrv.extQuatStdDev": 0.0045}
+ORIENTATION_TRUST = "locSrv.extQuatStdDev"
 DRAG_PARAMETERS = ("kalman.dragB_x", "kalman.dragB_y")
 
 SOUND_POSES = "2025.09.1"  # before it, a forwarded quaternion crashes a drone that is turned past 90°
@@ -39,8 +39,8 @@ CHIP = ("cpu.id2", "cpu.id1", "cpu.id0")  # the processor's unique number, 32 bi
 TUNING = (*AIRFRAMES["cf21-plus"].stock_gains, BUILD_MASS, MODIFIED, "firmware.revision0")
 
 _AIDING = {
-    "poses": "the onboard filter is sent full poses",
-    "drag": "the onboard filter is sent positions, and knows the drag",
+    "drag": "the onboard filter levels itself by positions and the drag",
+    "poses": "the onboard filter levels itself by the cameras' orientations",
     "positions": "the onboard filter has positions alone",
 }
 
@@ -74,9 +74,13 @@ def since(release: str, first: str) -> bool:
     return release in RELEASES[RELEASES.index(first) :]
 
 
-def drag_parameters(airframe: Airframe) -> dict[str, float]:
-    """The firmware's comment says N s/m, but its filter uses them as 1/s."""
-    return dict.fromkeys(DRAG_PARAMETERS, round(airframe.drag[0] / airframe.mass, 3))
+def aiding_parameters(airframe: Airframe, has_drag: bool) -> dict[str, float]:
+    """The best that a firmware allows. One that knows the drag need not follow each error of an orientation."""
+    drag = round(
+        airframe.drag[0] / airframe.mass, 3
+    )  # the firmware's comment says N s/m, but its filter uses 1/s
+    trust = {ORIENTATION_TRUST: WEAK_TRUST if has_drag else STRONG_TRUST}
+    return trust | dict.fromkeys(DRAG_PARAMETERS * has_drag, drag)
 
 
 def identity_of(parameters: Parameters, poses: bool, drag: bool) -> Identity:

@@ -40,7 +40,8 @@ class Source:
     def onboard(self) -> str | None:
         """What kept the drone's own attitude true, where the log says."""
         simulated = self.log.model is not None and self.log.config.on_simulator
-        return self.log.config.sim.onboard if simulated else (self.log.summary or {}).get("onboard")
+        told = (self.log.summary or {}).get("onboard")
+        return str(self.log.config.sim.setting("onboard")) if simulated else told
 
     @property
     def chip(self) -> str | None:

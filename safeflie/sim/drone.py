@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Records
 from safeflie.core.config.sim import CAMERA_DELAY, SimConfig
 from safeflie.core.drone.airframes import Airframe
+from safeflie.core.drone.firmware import STRONG_TRUST, WEAK_TRUST
 from safeflie.sim.draws import chances, draw
 
 SUBSTEP = 0.002  # s; the firmware's attitude loop runs at 500 Hz
@@ -73,7 +74,8 @@ DRONE = np.dtype(
         ("run_time", "f8"),  # s that the motors have run
         # The onboard estimator: what it is told, how wrong that is, and how wrong it has become.
         ("relays", "u1"),  # frames are forwarded as they come, for want of a tick
-        ("takes_orientations", "u1"),
+        ("takes_orientations", "u1"),  # for its tilt
+        ("heading_trust", "f8"),  # in them for its heading, from 0 to 1
         ("position_told", "f8"),  # s, when one last was
         ("orientation_told", "f8"),
         ("knows_drag", "u1"),
@@ -135,7 +137,9 @@ def make_drones(
     drones["loss"] = sim.loss
     for generator, entropy in enumerate((seed, (seed, 1))):
         drones["random"][:, generator] = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
-    drones["takes_orientations"], drones["knows_drag"] = sim.onboard == "poses", sim.onboard != "positions"
+    onboard = sim.setting("onboard")
+    drones["takes_orientations"], drones["knows_drag"] = onboard == "poses", onboard != "positions"
+    drones["heading_trust"] = {"poses": 1, "drag": STRONG_TRUST / WEAK_TRUST, "positions": 0}[onboard]
     drones["position_told"] = drones["orientation_told"] = -np.inf
     if not behind_tick:
         drones["relays"] = True

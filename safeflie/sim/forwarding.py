@@ -22,8 +22,9 @@ def take_pose(drone: Any, told: Array, frame: Array) -> None:
     drone.position_told = drone.substep * SUBSTEP
     for axis in range(2):
         drone.told_offset[axis] = told[axis] - frame[TRUE + axis]
-    if drone.takes_orientations and told[3] == told[3]:
-        drone.orientation_told = drone.position_told
+    if drone.heading_trust and told[3] == told[3]:
+        if drone.takes_orientations:
+            drone.orientation_told = drone.position_told
         x, y, z, w = frame[TRUE + 3], frame[TRUE + 4], frame[TRUE + 5], frame[TRUE + 6]
         up, true = (
             rotate(told[3], told[4], told[5], told[6], 0.0, 0.0, 1.0),
@@ -31,7 +32,7 @@ def take_pose(drone: Any, told: Array, frame: Array) -> None:
         )
         drone.told_lean[0], drone.told_lean[1] = up[0] - true[0], up[1] - true[1]
         turned = yaw_of(told[3], told[4], told[5], told[6]) - yaw_of(x, y, z, w)
-        drone.heading_error += HEADING_GAIN * wrap(turned - drone.heading_error)
+        drone.heading_error += HEADING_GAIN * drone.heading_trust * wrap(turned - drone.heading_error)
 
 
 @subroutine

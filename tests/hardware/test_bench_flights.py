@@ -50,11 +50,13 @@ def test_it_flies_as_in_simulation_logs_its_aiding_and_flies_again(make_bench, t
     log = read_log(tmp_path / "flight.mcap")
     violations, rmse = judge(bench.truth(), log.records, bench.config)
     assert (result["outcome"], result["violations"], violations) == ("completed", 0, 0)
-    assert rmse == pytest.approx(fly(override(bench.config, {"backend": "sim"}))["rmse"], abs=0.01)
+    assert rmse == pytest.approx(
+        fly(override(bench.config, {"backend": "sim", "sim.onboard": "drag"}))["rmse"], abs=0.01
+    )
     assert (
         [event.text for event in log.events if event.name == "onboard"]
         == [log.summary["onboard"]]
-        == ["poses"]
+        == ["drag"]
     )
     for name in "battery", "firmware_state", "link_latency":
         assert np.isfinite(log.records[name]).all()

@@ -73,22 +73,23 @@ def test_arming_undoes_another_programs_modes_sets_the_heading_and_recovers_a_cr
 
 
 @pytest.mark.parametrize(
-    ("release", "shown", "onboard", "drag"),
+    ("release", "shown", "onboard", "quaternions"),
     [
-        ("2026.08", None, "poses", 0.425),
-        ("2026.08", (0, 0, 0, 1), "drag", 0.425),
-        ("2026.04", (math.nan,) * 4, "drag", 0.425),
-        ("2025.09.1", None, "poses", None),
+        ("2026.08", None, "drag", 0.05),
+        ("2026.08", (0, 0, 0, 1), "drag", None),
+        ("2026.04", (math.nan,) * 4, "drag", None),
+        ("2025.09.1", None, "poses", 0.0045),
         ("2025.12.1", (math.nan,) * 4, "positions", None),
         ("2025.09", None, "positions", None),
     ],
 )
-def test_each_release_is_told_all_that_is_sound_on_it(make_bench, release, shown, onboard, drag):
+def test_each_release_is_told_all_that_is_sound_on_it(make_bench, release, shown, onboard, quaternions):
     bench = make_bench(f"virtual.release={release}")
     bench.disguise = lambda seen: seen._replace(orientation=shown or seen.orientation)
     assert armed(bench).link.examine().identity.onboard == onboard
-    assert bench.virtual.parameters.get("kalman.dragB_y") == pytest.approx(drag)
-    assert any(data[0] == 8 for data in bench.packets(6, 1)) == (onboard == "poses")
+    told, sent = bench.virtual.parameters, any(data[0] == 8 for data in bench.packets(6, 1))
+    assert told.get("kalman.dragB_y") == pytest.approx(0.425 if onboard == "drag" else None)
+    assert (told["locSrv.extQuatStdDev"] if sent else None) == pytest.approx(quaternions)
 
 
 def test_a_quaternion_that_is_none_is_left_out_and_a_gated_pose_is_not_sent(make_bench):
@@ -134,7 +135,7 @@ def test_an_unconfirmed_parameter_refuses(make_bench):
     bench.preflight()
     bench.air.stalled = True
     with pytest.raises(RunError, match="did not confirm stabilizer"):
-        bench.link.radio.prepare(bench.config, bench.link.mailbox.frame.get().pose, "poses")
+        bench.link.radio.prepare(bench.config, bench.link.mailbox.frame.get().pose)
 
 
 def test_after_a_stall_only_what_cflib_held_is_stale(make_bench):

@@ -29,6 +29,7 @@ all:
     custom_topics: {safeflie_imu: {frequency: %s, vars: [acc.x, acc.y, acc.z, gyro.x, gyro.y, gyro.z]}}
   firmware_params:
     stabilizer: {estimator: 2, controller: 1}
+    locSrv: {extQuatStdDev: 0.05}
     kalman: {dragB_x: %s, dragB_y: %s}
 robot_types: {cf21: {battery: {voltage_warning: 3.8, voltage_critical: 3.7}}}
 """

@@ -20,7 +20,7 @@ def test_attitude_and_onboard_error_match(shared_flights, onboard, flight):
     rows = np.genfromtxt(shared_flights / "firmware" / f"{onboard}_{flight}.csv", delimiter=",", names=True)
     aloft = np.flatnonzero(rows["pose_z"] > 0.3)
     rows = rows[aloft[0] : aloft[-1]]
-    lab = SimConfig(latency=0.01, jitter=0, loss=0, fade=0, onboard=onboard)
+    lab = SimConfig(lab="ideal", latency=0.01, jitter=0, loss=0, fade=0, onboard=onboard)
     sim = BatchSim(make_drones(AIRFRAMES["cf21-plus"], lab), np.random.default_rng(0))
     sim.place([0], np.zeros((1, 3)), np.zeros((1, 3)))
     orientations, errors = [], []

@@ -29,6 +29,7 @@ class OneOf(NamedTuple):
 
 # Of a vector, a lab gives the length, and each drone draws its direction. `heading` is the yaw of `body_rotation`.
 _GOOD: dict[str, Any] = {
+    "onboard": "drag",
     "latency": CAMERA_DELAY + 0.0055,
     "jitter": 0.0,
     "radio_spread": 0.0015,
@@ -56,7 +57,13 @@ _GOOD: dict[str, Any] = {
 }
 LABS: dict[str, dict[str, Any]] = {
     "ideal": dict.fromkeys(_GOOD, 0.0)
-    | {"latency": 2 * CAMERA_DELAY, "jitter": 0.001, "mocap_rate": 100.0, "mocap_noise": 0.0003},
+    | {
+        "onboard": "poses",
+        "latency": 2 * CAMERA_DELAY,
+        "jitter": 0.001,
+        "mocap_rate": 100.0,
+        "mocap_noise": 0.0003,
+    },
     "good": _GOOD,
     "rough": _GOOD
     | {
@@ -98,8 +105,8 @@ class SimConfig(Section):
     """Stalls of the radio a minute, each of 20 to 60 ms."""
     loss: float = Field(0.01, ge=0, le=0.5)
     """The share of commands that never arrive."""
-    onboard: Onboard = "poses"
-    """What keeps the drone's own attitude true: full poses, positions and its drag parameters, or positions alone."""
+    onboard: Onboard | None = None
+    """What keeps the drone's own attitude true: positions and its drag parameters, full poses, or positions alone."""
     fade: float = Field(0.005, ge=0, le=1)
     """The share of thrust that the battery loses each minute, for seven minutes."""
     mocap_rate: float | None = Field(None, ge=25, le=500)

@@ -13,7 +13,9 @@ IMU = tuple(
 VIRTUAL_CHIP = "0xFA4E0002FA4E0001FA4E0000"  # the number that the virtual drone gives for its processor
 
 # What keeps the drone's own attitude true, the best first.
-Onboard = Literal["poses", "drag", "positions"]
+Onboard = Literal["drag", "poses", "positions"]
+# The locSrv.extQuatStdDev at which forwarded orientations level the drone, and at which they keep only its heading.
+STRONG_TRUST, WEAK_TRUST = 0.0045, 0.05
 
 
 class FirmwareState(IntFlag):

@@ -13,7 +13,6 @@ from safeflie.core.config import Config
 from safeflie.core.drone.airframes import FULL_SCALE, THRUST_CAP
 from safeflie.core.drone.backend import Command, Pose
 from safeflie.core.drone.checks import Check
-from safeflie.core.drone.firmware import Onboard
 from safeflie.core.errors import RunError
 from safeflie.hardware.firmware import Identity
 from safeflie.hardware.mailbox import Orientation, Report
@@ -64,8 +63,8 @@ class Radio(Protocol):
     def examine(self, config: Config, orientation: Orientation) -> Findings:
         """What preflight should know of this path."""
 
-    def prepare(self, config: Config, pose: Pose, onboard: Onboard) -> None:
-        """Make the firmware ready to take off from this pose, or raise a RunError."""
+    def prepare(self, config: Config, pose: Pose) -> None:
+        """After `examine`: make the firmware ready to take off from this pose, or raise a RunError."""
 
     def close(self) -> None: ...
 

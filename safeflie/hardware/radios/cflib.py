@@ -21,7 +21,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import Command, Pose
 from safeflie.core.drone.checks import Check, advise
-from safeflie.core.drone.firmware import IMU, RELEASES, FirmwareState, Onboard, firmware_state
+from safeflie.core.drone.firmware import IMU, RELEASES, FirmwareState, firmware_state
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.files.places import cache_folder
 from safeflie.core.geometry.rotations import yaw_of
@@ -87,7 +87,7 @@ class CflibRadio:
         self.report = Report()
         self.on_report: Callable[[Report], None] = lambda report: None
         self._error = self._release = ""
-        self._full_poses = False
+        self._oriented = self._full_poses = False  # orientations are sound to send, and are being sent
         self._variances: deque[list[float]] = deque(maxlen=500 // VARIANCE_PERIOD)
         self._round_trips: deque[float] = deque(maxlen=5)
         self._parameters: dict[str, float] = {}  # as the drone last told them
@@ -209,24 +209,24 @@ class CflibRadio:
             firmware.thrust_map_check(release, self._parameters, config.airframe),
             firmware.deck_check(self._parameters),
         ]
-        poses = orientation == "seen" and firmware.since(release, firmware.SOUND_POSES)
+        self._oriented = orientation == "seen" and firmware.since(release, firmware.SOUND_POSES)
+        poses = self._oriented and not self._has_drag
         return Findings(checks, firmware.identity_of(self._parameters, poses, self._has_drag))
 
     @property
     def _has_drag(self) -> bool:
         return all(name in self._parameters for name in firmware.DRAG_PARAMETERS)
 
-    def prepare(self, config: Config, pose: Pose, onboard: Onboard) -> None:
+    def prepare(self, config: Config, pose: Pose) -> None:
         self._full_poses = False  # until the filter has been told its heading, which it cannot always find
         start = {f"kalman.initial{name}": value for name, value in zip("XYZ", pose.position, strict=True)}
         start["kalman.initialYaw"] = yaw_of(*pose.orientation)
-        # Beside poses, drag keeps the attitude true from the moment that the tick withholds orientations.
-        drag = firmware.drag_parameters(AIRFRAMES[config.airframe]) if self._has_drag else {}
-        self._set({**firmware.FLIGHT_MODE, **firmware.POSE_TRUST, **drag, **start})
+        aiding = firmware.aiding_parameters(AIRFRAMES[config.airframe], self._has_drag)
+        self._set({**firmware.FLIGHT_MODE, "locSrv.extPosStdDev": 0.001, **aiding, **start})
         self._set({"kalman.resetEstimation": 1}, exact=False)  # the firmware may have cleared it already
         time.sleep(0.1)
         self._set({"kalman.resetEstimation": 0})
-        self._full_poses = onboard == "poses"
+        self._full_poses = self._oriented
         self._variances.clear()
         wait_until(self._settled, 10, "the onboard estimator does not settle; keep the drone still")
 

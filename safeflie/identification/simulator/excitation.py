@@ -47,7 +47,7 @@ def excite(config: Config, model: DroneModel, count: int, seed: int) -> tuple[li
     )  # their mean is in the bias
     drones["wind"] = biases * [1, 1, 0] * (drones["mass"] / airframe.drag[0])[:, None]
     # Without poses the drone takes the wind for a tilt, and so leans into it by itself.
-    biases[:, :2] *= config.sim.onboard == "poses"
+    biases[:, :2] *= config.sim.setting("onboard") == "poses"
     heading = rng.uniform(-np.pi, np.pi, count)
     drones["orientation"][:, 2], drones["orientation"][:, 3] = np.sin(heading / 2), np.cos(heading / 2)
     sim, shaper = BatchSim(drones, rng), Shaper(model, config.limits.tilt, count)

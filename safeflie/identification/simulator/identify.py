@@ -69,7 +69,7 @@ def _identify_at(config: Config, draft: DroneModel) -> tuple[float, DroneModel]:
     facts = {
         "overshoot": round(min(max(1.02 * overshoot, draft.overshoot), 3), 3),
         "horizon": config.filter.horizon,
-        "onboard": config.sim.onboard,
+        "onboard": config.sim.setting("onboard"),
         "sources": (
             f"{len(stretches)} simulated flights of {FLIGHT_TIME:g} s, of which {FITTED} were fitted on",
         ),

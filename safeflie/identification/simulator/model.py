@@ -30,7 +30,9 @@ def model_for(config: Config) -> DroneModel:
 
 def fingerprint(config: Config) -> str:
     """Names all that the identification depends on."""
-    lab = config.sim.model_dump(exclude=_HIDDEN, exclude_none=True)
+    lab = config.sim.model_dump(exclude=_HIDDEN, exclude_none=True) | {
+        "onboard": config.sim.setting("onboard")
+    }
     facts = [
         config.airframe,
         config.rate,

@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Quaternion, Triple
-from safeflie.core.drone.firmware import IMU
+from safeflie.core.drone.firmware import IMU, STRONG_TRUST
 from safeflie.core.geometry.rotations import roll_pitch_of, wrap, yaw_of
 from safeflie.sim.backend import make_world
 from safeflie.sim.cameras import Cameras, Sighting
@@ -52,7 +52,6 @@ class VirtualDrone:
         self.battery = Battery(config.virtual.battery, config.virtual.endurance, 3.35 if brushless else 3.2)
         self.supervisor = Supervisor(brushless)
         self.parameters = {name: value for name, (_, value) in self.release.parameters.items()}
-        self.body["takes_orientations"] = True
         self.body["orientation_noise"] = max(self.body["orientation_noise"], LEAST_NOISE)
         self._restart_filter(heading=0.0)
         # Packets are lost before the firmware sees them, so that its own cutting of the motors never is.
@@ -150,8 +149,8 @@ class VirtualDrone:
         if self.parameters["stabilizer.estimator"] != KALMAN:
             return
         self._variance = 0.7 * self._variance + 1e-6
-        if self.parameters["locSrv.extQuatStdDev"] > TRUSTED:
-            orientation = None
+        doubt = max(self.parameters["locSrv.extQuatStdDev"], STRONG_TRUST)
+        self.body["takes_orientations"], self.body["heading_trust"] = doubt <= TRUSTED, STRONG_TRUST / doubt
         self._ruined |= not math.isfinite(sum(position))
         if orientation:
             unsound = self.release.tag < "2025.09.1" and abs(yaw_of(*orientation)) > UNSOUND_HEADING

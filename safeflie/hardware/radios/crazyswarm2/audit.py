@@ -21,7 +21,7 @@ TRACKER_SPARE = 0.5  # m/s; the tracker takes its speeds from two noisy frames
 _MARKS = {"kalman.dragB_x": "2026.04", "deck.bcColorLedBot": "2025.12", "health.propTestThreshold": "2025.09"}
 WANTED = (
     *firmware.FLIGHT_MODE,
-    *firmware.POSE_TRUST,
+    firmware.ORIENTATION_TRUST,
     *firmware.DRAG_PARAMETERS,
     *firmware.POSITIONING_DECKS,
     *(deck.switch for deck in firmware.POSITIONING_DECKS.values() if deck.switch),
@@ -109,18 +109,18 @@ def audit(survey: Survey, config: Config, orientation: Orientation) -> Findings:
         found = f"the server forwards quaternions, which crash firmware before {firmware.SOUND_POSES}"
         checks.append(require("poses", False, found, "update it, or name its release in radio.release"))
 
-    right = firmware.drag_parameters(AIRFRAMES[config.airframe])
-    drag = all(name in told and math.isclose(parameters[name], right[name], rel_tol=0.2) for name in right)
-    poses = oriented and parameters.get("locSrv.extQuatStdDev", math.inf) <= 0.01
-    if not (poses or drag):
-        settings = (
-            {"locSrv.extQuatStdDev": firmware.POSE_TRUST["locSrv.extQuatStdDev"]} if oriented else right
-        )
-        advice = (
-            f"set {', '.join(f'{name}: {value}' for name, value in settings.items())} under firmware_params"
-        )
-        checks.append(advise("onboard filter", False, "it will read drag as tilt", advice))
-    return Findings(checks, firmware.identity_of(parameters, poses, drag))
+    has_drag = told.keys() >= {*firmware.DRAG_PARAMETERS}
+    best = firmware.aiding_parameters(AIRFRAMES[config.airframe], has_drag)
+    drag = has_drag and all(
+        math.isclose(parameters[name], best[name], rel_tol=0.2) for name in firmware.DRAG_PARAMETERS
+    )
+    poses = oriented and parameters.get(firmware.ORIENTATION_TRUST, math.inf) <= 0.01
+    identity = firmware.identity_of(parameters, poses, drag)
+    if identity.onboard != ("drag" if has_drag else "poses" if oriented else "positions"):
+        found = "it will follow each error of an orientation" if poses else "it will read drag as tilt"
+        advice = f"set {', '.join(f'{name}: {value}' for name, value in best.items())} under firmware_params"
+        checks.append(advise("onboard filter", False, found, advice))
+    return Findings(checks, identity)
 
 
 def _mode_check(sent: Parameters | None, told: Parameters, backend: str | None) -> Check:

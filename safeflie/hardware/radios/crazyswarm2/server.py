@@ -22,7 +22,7 @@ from std_srvs.srv import Empty
 
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Command, Pose, Quaternion
-from safeflie.core.drone.firmware import IMU, Onboard, firmware_state
+from safeflie.core.drone.firmware import IMU, firmware_state
 from safeflie.core.geometry.rotations import roll_pitch_of, yaw_of
 from safeflie.hardware.mailbox import Attitude, Orientation, Report
 from safeflie.hardware.radios import Findings, legacy_setpoint, wait_until
@@ -176,7 +176,7 @@ class Crazyswarm2Radio:
                 return float(value.integer_value if whole else value.double_value)
         return None
 
-    def prepare(self, config: Config, pose: Pose, onboard: Onboard) -> None:
+    def prepare(self, config: Config, pose: Pose) -> None:
         self._pitch_sign = PITCH_SIGN[str(config.crazyswarm2.backend)]
         time.sleep(0.3)  # for the zero thrust: it unlocks the motors, and the cflib server pauses on it
 
