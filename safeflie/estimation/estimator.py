@@ -63,6 +63,15 @@ class Estimates(NamedTuple):
     following: Array  # room for one axis's next state
 
 
+class Launch(NamedTuple):
+    """About how a drone leaves the ground, along z."""
+
+    velocity: float
+    acceleration: float
+    command: float
+    bias: float
+
+
 class Replayed(NamedTuple):
     """(steps, 3) each. NaN where a flight would not have been certified for want of poses."""
 
@@ -141,17 +150,17 @@ class Estimator:
         correct(self.settings, self.memory, positions, self._fresh if ages is None else ages, self.bias_time)
         return self.states
 
-    def stand(self, position: ArrayLike) -> None:
-        """In place of `correct`, for one drone on the ground, where it follows no model. NaN is no pose."""
-        if np.isnan(position).any():
-            missed = self.missed[0] + 1
-            self.reset(self.states[0, :, POSITION].copy())
-            self.missed[0] = missed
-        else:
-            self.reset(position)
+    def stand(self, position: ArrayLike, before: Array) -> None:
+        """In place of `correct`, for one drone on the ground, where it follows no model.
+
+        NaN is no pose. `before` is the state of the step before.
+        """
+        missed = 0 if np.isfinite(position).all() else self.missed[0] + 1
+        self.reset(before[:, POSITION] if missed else position)
+        self.missed[0] = missed
 
     def carry(self, position: ArrayLike, before: Array) -> None:
-        """The same for a drone in a hand, which no command moves. `before` is the state of the step before."""
+        """The same for a drone in a hand, which no command moves."""
         seen = not np.isnan(position).any()
         moved = position - before[:, POSITION] if seen else np.zeros(3)
         self.states[0, :, POSITION] = before[:, POSITION] + moved
@@ -160,13 +169,13 @@ class Estimator:
         )
         self.missed[0] = 0 if seen else self.missed[0] + 1
 
-    def launch(self, velocity: float, acceleration: float, command: float, bias: float) -> None:
-        """One standing drone has just left the ground, about so along z. It catches up with the rest."""
+    def launch(self, launch: Launch) -> None:
+        """One standing drone has just left the ground. It catches up with what `launch` gets wrong."""
         self.reset(self.states[0, :, POSITION].copy())
         vertical = self.states[0, 2]
-        vertical[VELOCITY], vertical[LAST_COMMAND:] = velocity, command
-        vertical[ACCELERATION] = vertical[LAGGED] = acceleration
-        self.biases[0], self.memory.catching_up[0] = (0, 0, bias), 2 * CATCH_UP_TIME
+        vertical[VELOCITY], vertical[LAST_COMMAND:] = launch.velocity, launch.command
+        vertical[ACCELERATION] = vertical[LAGGED] = launch.acceleration
+        self.biases[0], self.memory.catching_up[0] = (0, 0, launch.bias), 2 * CATCH_UP_TIME
 
     def predict(self, accelerations: Array) -> None:
         """Advance one step under the applied accelerations, (count, 3)."""

@@ -1,24 +1,26 @@
-"""Checks, at every tick, each assumption of the promise. docs/guarantee.md lists them."""
+"""Checks, at every tick, each assumption of the guarantee. docs/guarantee.md lists them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
+from safeflie.core.drone.backend import NO_POSE, Pose
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.region import Region, Space, clearance_at
+from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import in_place
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Estimator
 
-START_TIME = 0.5  # s for which the bounds must hold before the promise begins
+START_TIME = 0.5  # s for which the bounds must hold before the guarantee begins
 START_USE = 0.9  # of the bound; the floor's cushion fades slowly, so a drone that is nearer may yet pass it
 SPEED_SPAN = 0.1  # s over which the estimated velocity is held against the distance flown
-# A noise bound is 5.5 standard deviations, so the mean size of the noise is 0.145 of it. At this share of it, 2.5
-# times as much, one pose in 36 is past the bound.
-NOISE_SHARE, NOISE_TIME = 0.36, 1.0  # and the s that the mean is taken over
+# A noise bound is 5.5 standard deviations, so the mean size of the noise is 0.145 of it. At this share of it, one
+# pose in 2,000 is past the bound.
+NOISE_SHARE, NOISE_TIME = 0.23, 2.0  # and the s that the mean is taken over
 NOISE_FLOOR = 0.001  # m; under it, the drone's own jolts pass for noise
 NOISE_TIMING = 0.011  # s, 5.5 times the jitter of a pose's arrival, which passes for noise at speed
 SPEED_DOUBT = 0.6  # of the speed bound, that must at least be left under the speed limit
@@ -53,14 +55,13 @@ class _Limits(NamedTuple):
 
 
 class Uses(NamedTuple):
-    """Shares of what the promise allows, on the worst axis. Past 1 the assumption is false."""
+    """Shares of what the guarantee allows, on the worst axis. Past 1 the assumption is false."""
 
     innovation: float  # NaN without a pose
     lasting_innovation: float  # the lesser of the last two, since one alone may be a glitch
     speed: float  # the same, of the estimated velocity's error
     noise: float
-    bias: float
-    inside: bool  # the drone will be within its limits for as long as poses could not show otherwise
+    bias: float  # smoothed
 
 
 class Monitor:
@@ -86,33 +87,28 @@ class Monitor:
         """For a new flight. With `started`, the caller vouches for its first state."""
         self._state[:] = 0
         self._state["positions"] = np.nan
-        self.uses = Uses(math.nan, 0.0, 0.0, 0.0, 0.0, True)
+        self.uses = Uses(math.nan, 0.0, 0.0, 0.0, 0.0)
         self.started = started
         self.steady = START_TIME if started else 0.0  # s for which the model's bounds have held
         self.broken = 0 if started else _START  # Assumption bits
         self._catching_up = False
 
-    def update(
-        self,
-        estimator: Estimator,
-        region: Region,
-        position: Any,
-        age: float,
-        tilt: float,
-        seen: bool = True,
-        on_time: bool = True,
-    ) -> None:
-        """`position` and `tilt` are this tick's accepted ones, or NaN. `seen` says that no pose is missing."""
+    def update(self, estimator: Estimator, region: Region, pose: Pose, age: float, on_time: bool = True) -> None:
+        """`pose` is the one that this tick accepted, `age` seconds old, or NO_POSE."""
         state, innovation, bias = estimator.states[0], estimator.innovations[0], estimator.biases[0]
-        self.uses = uses = Uses(
-            *_update(self._limits, self._state, region.space, state, innovation, bias, position, age, tilt)
+        offset, tilt = estimator.memory.tracks["offset"][0], tilt_of(*pose.orientation)
+        if estimator.is_returning(0):  # the error that a gap has left says nothing of the bounds
+            pose, innovation = NO_POSE, _UNKNOWN
+        *shares, clamped, inside = _update(
+            self._limits, self._state, region.space, state, innovation, bias, offset, pose.position, age, tilt
         )
-        self._catching_up = estimator.is_catching_up(0)
+        self.uses = uses = Uses(*shares)
+        self._catching_up, seen = estimator.is_catching_up(0), pose is not NO_POSE
         bounds = (
             _INNOVATION * (uses.innovation > 1)
             | _SPEED * (uses.speed > 1)
             | _NOISE * (uses.noise > 1)
-            | _BIAS * (uses.bias > 1)
+            | _BIAS * clamped
         )
         marginal = not self.started and uses.innovation > START_USE
         self.steady = 0.0 if bounds or marginal else self.steady + self._dt
@@ -121,22 +117,23 @@ class Monitor:
             | _START * (not self.started)
             | _POSE * (not seen)
             | _TIMING * (not on_time)
-            | _LIMITS * (not uses.inside)
+            | _LIMITS * (not inside)
         )
 
     def start(self) -> None:
-        """Let the promise begin, if the bounds have held for long enough."""
+        """Let the guarantee begin, if the bounds have held for long enough."""
         if self.steady >= START_TIME:
             self.started, self.broken = True, self.broken & ~_START
 
-    def qualify(self, status: Status) -> Status:
+    def qualify(self, status: Status, watched: bool = True) -> Status:
         """The filter's verdict is a certificate only while every assumption holds."""
-        doubtful = self.broken or self._catching_up
+        doubtful = self.broken or self._catching_up or not watched
         return Status.UNCERTIFIED if doubtful and status <= Status.BACKUP else status
 
 
 # Plain integers: arithmetic on flags would take longer than the checks.
 _START, _POSE, _TIMING, _INNOVATION, _SPEED, _NOISE, _BIAS, _LIMITS = map(int, Assumption)
+_UNKNOWN = np.full(3, np.nan)
 
 
 @in_place
@@ -147,19 +144,23 @@ def _update(
     estimate: Array,
     innovation: Array,
     bias: Array,
+    offset: Array,
     measured: tuple[float, float, float],
     age: float,
     tilt: float,
-) -> tuple[float, float, float, float, float, bool]:
+) -> tuple[float, float, float, float, float, bool, bool]:
+    """The Uses; whether the bias is at its limit; and whether the drone will be within its own for as long as poses
+    could not show otherwise.
+    """
     state, dt = states[0], limits.dt
     state.ticks += 1
     now, span = state.ticks % HISTORY, max(round(SPEED_SPAN / dt), 1)
     positions, flown = state.positions, state.flown
     innovation_use = speed_use = noise_use = bias_use = 0.0
-    ahead, inside = state.ahead, True
+    ahead, clamped, inside = state.ahead, False, True
     for axis in range(3):
         velocity = estimate[axis, VELOCITY]
-        positions[now, axis] = measured[axis] + age * velocity
+        positions[now, axis] = measured[axis] - offset[axis] + age * velocity
         flown[now, axis] = flown[now - 1, axis] + dt * (velocity + state.velocity[axis]) / 2
         state.velocity[axis] = velocity
         innovation_use = np.maximum(innovation_use, abs(innovation[axis]) / limits.innovation[axis])
@@ -179,6 +180,7 @@ def _update(
 
         state.bias[axis] += dt / BIAS_SMOOTHING * (bias[axis] - state.bias[axis])
         bias_use = max(bias_use, abs(state.bias[axis]) / limits.bias[axis])
+        clamped |= abs(bias[axis]) >= limits.bias[axis]
 
         known = estimate[axis, POSITION] if np.isnan(positions[now, axis]) else positions[now, axis]
         ahead[axis] = known + limits.unseen * velocity
@@ -199,4 +201,4 @@ def _update(
     if not np.isnan(speed_use):
         lasting_speed = min(speed_use, state.last_speed_use)
         state.last_speed_use = speed_use
-    return innovation_use, lasting_innovation, lasting_speed, noise_use, bias_use, inside
+    return innovation_use, lasting_innovation, lasting_speed, noise_use, bias_use, clamped, inside

@@ -1,16 +1,23 @@
 """The free space of each part of a flight, and the ways through it."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region
 from safeflie.filters.protocol import DroneFilter
 from safeflie.flight.route import SPARE, Roadmap
 
 LOW_HOVER = 0.1  # m above the ground; lower down it cushions the drone in ways that no bound covers
-BLIND_DEPTH = 5.0  # m; blind, the filter keeps the walls but must let the drone through the floor
-FLOOR_DOUBT = 0.15  # m; a drone that stood higher than this above the room's floor stood on something
+TAKE_OFF_DRIFT = 0.2  # m that a drone may move sideways before the filter has it
+SLOPE, MOST_RISE = 0.055, 0.2  # by which a floor may be higher than where the drone stood, and m at most
+LEGS = 0.06  # m at most from a pad to the tracked point of a drone that stands on it
+GUARD = 0.1  # m from the room's limits at which the filter takes back a drone that flies without it
+DEEP = 10.0  # m below the floor
 
 
 class Airspace:
@@ -19,61 +26,74 @@ class Airspace:
     def __init__(self, safety: DroneFilter, room: Region) -> None:
         self.arena, self.margins = safety.region, safety.margins
         self._whole_room, self._obstacle_margins = room, safety.obstacle_margins + SPARE
-        radius = room.drone_radius
-        self.walls = (
-            room.bounds.T + np.array([[-radius], [radius]])
-        ).tolist()  # the room's own, low and high
-        lowest = min(room.bounds[2, 0], self.arena.bounds[2, 0])
+        self.walls = (room.bounds.T + np.outer((-1, 1), room.drone_radius)).tolist()  # its own, low and high
+        self._lowest = min(room.bounds[2, 0], self.arena.bounds[2, 0])
+        self._hover = max(LOW_HOVER, self.margins[2] + SPARE + 0.01)
         safety.check_region(room, "room")
         self._arena_map = Roadmap(self.arena, safety)
-        self._shaft_map = Roadmap(self.arena.with_floor(lowest), safety)
+        self._shaft_map = Roadmap(self.arena.with_floor(self._lowest), safety)
         self._room_map = Roadmap(room, safety)
         if self.arena.obstacles and not len(self._arena_map.nodes):
             raise InputError(
                 f"the obstacles leave no room in the arena: the drone needs its radius of {room.drone_radius:g} m and "
                 f"{self._obstacle_margins.max():.3f} m more from each"
             )
-        self.stand_at(lowest, safety)
+        self.stand_at(np.array([*self.arena.bounds[:2].mean(axis=1), self._lowest]), safety)
 
-    def stand_at(self, ground: float, safety: DroneFilter) -> None:
-        """Prepare every region that a flight from this height may need."""
-        lowest = self._whole_room.bounds[2, 0]
-        self.ground = ground  # m, the height at which the drone stood
-        self.floor = min(ground, lowest)  # m; it lies lower if that was on a table
-        self.resting_height = min(ground, self.floor + FLOOR_DOUBT)  # m, at most, of a drone on the floor
-        self.low_hover = ground + max(LOW_HOVER, self.margins[2] + SPARE + 0.01)  # m; the filter ends here
-        bottom = min(max(lowest, ground), self.arena.bounds[2, 0])
-        self.room = self._whole_room.with_floor(bottom)
+    def stand_at(self, position: Array, safety: DroneFilter) -> None:
+        """Prepare every region that a flight from here may need."""
+        room, pad = self._whole_room, self._pad_under(position)
+        self.stood, self.first_hover = position, self._hover_above(position, pad)  # m, where the probe ends
+        self._ground = self._lowest if pad else position[2]  # m, the height at which it expects to land
+        self.floor = min(self._ground, room.bounds[2, 0])  # m; lower, if it stood on something that is not listed
+        bottom = min(max(room.bounds[2, 0], self._ground), self.arena.bounds[2, 0])
+        self.room = room.with_floor(bottom)
         self.shaft = self.arena.with_floor(bottom)  # the arena, continued down to the ground
-        self.bottomless = {
-            region: region.with_floor(self.floor - BLIND_DEPTH)
-            for region in (self.arena, self.shaft, self.room)
-        }
+        low, high = self.room.bounds.T
+        inset = np.minimum(GUARD, (high - low) / 8)
+        self.guarded = replace(self.room.with_walls(low + inset, high - inset), drone_radius=room.drone_radius + GUARD / 2)
+        # What it must not touch near the ground: in a landing, and in its take-off.
+        self.solid = room.with_floor(self.floor - DEEP)
+        self.solid_at_start = self._without(pad).with_floor(self.floor - DEEP)
         safety.check_region(self.room, "room")
-        for region in self.shaft, *self.bottomless.values():
-            safety.check_region(region)
+        safety.check_region(self.shaft)
+
+    def last_hover(self, point: Array) -> float:
+        """The height at which the filter hands a landing at `point` over."""
+        return self._ground + self._hover + min(SLOPE * math.dist(point[:2], self.stood[:2]), MOST_RISE)
 
     def roadmap(self, region: Region) -> Roadmap:
         """Of `arena`, `shaft` or `room`."""
         return {self.arena: self._arena_map, self.shaft: self._shaft_map}.get(region, self._room_map)
 
+    def nearest_drop(self, point: Array, berth: float, reach: float) -> Array:
+        """Within `reach` and at its height, the best point to sink from. `point` itself if there is none."""
+        turns = np.exp(2j * np.pi * np.arange(16) / 16)
+        offsets = np.append(0, np.outer(np.linspace(0, reach, 7)[1:], turns))
+        points = point + np.column_stack([offsets.real, offsets.imag, np.zeros(len(offsets))])
+        return self._room_map.best_drop(point, points, self.floor, berth)
+
     def check_start(self, position: Array) -> None:
         """Raise an InputError if no take-off from here could be certified."""
-        room = self._whole_room
-        low, high = room.bounds.T
-        clearance = np.minimum(position - low, high - position) - self.margins
-        headroom = max(3 * self.margins[2] + 0.05, LOW_HOVER + self.margins[2] + SPARE)
-        clearance[2] = min(high[2] - position[2] - headroom, position[2] - low[2] + 0.3)
-        if clearance.min() < 0:
+        low, high = self._whole_room.bounds.T
+        pad, needed = self._pad_under(position), np.maximum(self.margins, TAKE_OFF_DRIFT)
+        top = self._hover_above(position, pad)
+        clearance = np.minimum(position - low, high - position) - needed
+        clearance[2] = min(high[2] - top - 2 * self.margins[2] - SPARE, position[2] - low[2] + 0.3)
+        if not clearance.min() >= 0:
             axis = int(clearance.argmin())
             raise InputError(
                 f"the start cannot be certified: the drone stands at {'xyz'[axis]} = {position[axis]:.3f} m, the room "
-                f"leaves it {low[axis]:g} to {high[axis]:g} m there, and the filter keeps "
-                f"{self.margins[axis]:.3f} m from its walls"
+                f"leaves it {low[axis]:g} to {high[axis]:g} m there, and a take-off needs {needed[axis]:.3f} m from "
+                "its walls"
             )
-        for height in np.linspace(0, max(LOW_HOVER, self.margins[2] + SPARE + 0.01), 5):
-            self.check_free(
-                np.add(position, (0, 0, height)), "the drone cannot take off from where it stands"
+        others, spread = self._without(pad), np.maximum(self._obstacle_margins, (*needed[:2], 0))
+        if not others.is_clear(position, (*position[:2], top), spread):
+            obstacle, gap = others.nearest_obstacle((*position[:2], top))
+            raise InputError(
+                f"the drone cannot take off from where it stands: {_words(position)} is "
+                f"{gap + others.drone_radius:.3f} m from {obstacle.name}, and the drone needs its radius of "
+                f"{others.drone_radius:g} m and {spread.max():.2f} m along each axis to drift in"
             )
 
     def check_free(self, point: Array, refusal: str) -> None:
@@ -86,22 +106,36 @@ class Airspace:
                 f"needs its radius of {radius:g} m and up to {np.linalg.norm(self._obstacle_margins):.3f} m more"
             )
 
-    def check_way(self, position: Array, goal: Array) -> None:
+    def check_way(self, goal: Array) -> None:
         """After `stand_at`: raise an InputError if the obstacles bar the way from the start to `goal`."""
         end = self._arena_map.resting_point(goal)
-        if self._room_map.route(np.array([*position[:2], self.low_hover]), end) is None:
+        if self._room_map.route(np.array([*self.stood[:2], self.first_hover]), end) is None:
             raise InputError(
-                f"the obstacles leave no way from {_words(position)} to the task's start at {_words(end)}: it would "
+                f"the obstacles leave no way from {_words(self.stood)} to the task's start at {_words(end)}: it would "
                 f"have to be {2 * (self.room.drone_radius + self._obstacle_margins.max()):.2f} m wide"
             )
 
     def top_of_climb(self, start: Array, goal: Array) -> Array:
         """Straight above `start`, at the goal's height if nothing is in the way."""
-        height = max(
-            self._arena_map.resting_point(goal)[2], self.ground + 2 * self.margins[2] + 0.05, self.low_hover
-        )
+        height = max(self._arena_map.resting_point(goal)[2], self.first_hover + self.margins[2])
         top = np.array([*start[:2], min(height, self.room.bounds[2, 1] - self.margins[2] - SPARE)])
         return top if self.room.is_clear(start, top, self._obstacle_margins) else start
+
+    def _pad_under(self, position: Array) -> Obstacle | None:
+        """The listed obstacle that the drone stands on, if any."""
+        for each in self._whole_room.obstacles:
+            gaps, normals = self._whole_room.among([each], 0.0).distances(position)
+            if -LEGS / 2 < gaps.min() < LEGS and normals[gaps.argmin(), 2] > 0.9:
+                return each
+        return None
+
+    def _without(self, pad: Obstacle | None) -> Region:
+        room = self._whole_room
+        return room.among([each for each in room.obstacles if each is not pad], room.drone_radius)
+
+    def _hover_above(self, position: Array, pad: Obstacle | None) -> float:
+        above_pad = self._whole_room.drone_radius + self._obstacle_margins[2] + LEGS / 2
+        return float(position[2] + max(self._hover, above_pad if pad else 0.0))
 
 
 def _words(point: Array) -> str:

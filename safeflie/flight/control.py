@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.config.hardware import MocapConfig
 from safeflie.core.controller import NO_HEADING, YAW_RATE, Controller, ControllerError, Situation
 from safeflie.core.drone import shaper
 from safeflie.core.drone.attitude import Motion, level, motion_of, turn_rate
@@ -42,19 +43,21 @@ class Batch(NamedTuple):
 class ControlStep:
     """Once a period: `observe`, `propose`, `certify` or `bypass`, `command`, and `predict` for the next.
 
-    `tilt` is the flight's limit, rad. `filter` may be replaced by another on the same model. The arrays
-    are changed in place.
+    `tilt` is the flight's limit, rad, and `accuracy` the positions', m. `filter` may be replaced by another on the
+    same model. The arrays are changed in place.
     """
 
-    def __init__(self, safety: DroneFilter, tilt: float, count: int = 1) -> None:
+    def __init__(
+        self, safety: DroneFilter, tilt: float, count: int = 1, accuracy: float = MocapConfig().accuracy
+    ) -> None:
         self.filter, self.model, self.motion = safety, safety.model, motion_of(safety.model)
         self.estimator, self.shaper = (
-            estimator.Estimator(self.model, count),
+            estimator.Estimator(self.model, count, accuracy),
             shaper.Shaper(self.model, tilt, count),
         )
         self.states, self.attitudes = self.estimator.states, level(count)  # (count, 3, n), and of ATTITUDE
         self.applied: Array = np.zeros((count, 3))  # m/s²; what the drones are taken to be flying
-        self.yaws: Array = np.zeros(count)  # rad, as last measured
+        self.yaws: Array = np.zeros(count)  # rad, as estimated
         self.yaw_rates: Array = np.zeros(count)  # rad/s, as the controllers ask in this step
         self.batch = Batch(
             self.estimator.settings,
@@ -80,20 +83,21 @@ class ControlStep:
         self.estimator.reset(positions, velocities, which)
         self.filter.reset(which)
         self.shaper.reset(self.estimator.biases, 0.0, which)
-        self.face(self.yaws[which], which)
+        self.face(self.yaws[which].copy(), which)
         self.yaw_rates[which] = self.batch.turning[which] = 0
 
     def face(self, yaws: ArrayLike, which: Any = slice(None)) -> None:
         """Take the drones at `which` to lean as the model has them, and not to turn."""
         self.attitudes[which] = 0
-        self.attitudes["yaw"][which] = yaws
+        self.attitudes["yaw"][which] = self.yaws[which] = yaws
 
     def observe(
         self, positions: Array, ages: Array, yaws: Array, orientations: Array = NO_ORIENTATIONS
     ) -> Array:
         """Take poses, NaN where missing, that arrived `ages` seconds ago. Returns the states.
 
-        Without `orientations`, (count, 4), roll and pitch are the model's alone.
+        With `orientations`, (count, 4), `yaws` are not read. Without, roll and pitch are the model's alone. The
+        heading of a drone whose pose or orientation is missing follows its commands.
         """
         positions, ages, yaws, orientations = [  # the call does not check their types
             np.ascontiguousarray(each, float) for each in (positions, ages, yaws, orientations)
@@ -104,6 +108,7 @@ class ControlStep:
     def observe_attitude(self, orientations: Array, ages: Array) -> None:
         missed, biases = self.estimator.missed, self.estimator.biases
         correct_attitudes(self.motion, self.attitudes, orientations, ages, missed, self.states, biases)
+        self.yaws[:] = self.attitudes["yaw"]
 
     def planned(self) -> Array | None:
         """(count, M, 3, n): the states to ask a controller about, or None if it rolls out on the model."""
@@ -183,15 +188,14 @@ def observe(
 ) -> None:
     known = batch.estimates
     estimator.correct(batch.settings, known, positions, ages, bias_time)
-    for i in range(len(yaws)):
-        if not known.missed[i]:
-            batch.yaws[i] = yaws[i]
-        if not len(orientations):
-            batch.attitudes[i].yaw = batch.yaws[i]
     if len(orientations):
         correct_attitudes(
             batch.motion, batch.attitudes, orientations, ages, known.missed, known.states, known.biases
         )
+    for i in range(len(yaws)):
+        if not (len(orientations) or known.missed[i]):
+            batch.attitudes[i].yaw = yaws[i]
+        batch.yaws[i] = batch.attitudes[i].yaw
 
 
 @in_place

@@ -10,7 +10,7 @@ from safeflie.tasks.headings import Heading
 from safeflie.tasks.references import Line, Ramped, Reference, Sinusoid, Stops
 
 SPEED = 0.6  # m/s
-TOUCHDOWN_SPEED = 0.15  # m/s
+TOUCHDOWN_SPEED = 0.2  # m/s
 AUTHORITY_SHARE = 0.3  # of the weakest acceleration limit, which the tube always leaves free
 _BLOCK = 64  # steps sampled at a time
 

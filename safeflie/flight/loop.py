@@ -36,7 +36,7 @@ def run_loop(
         began = perf_counter()
         command, row = tick.step(deadline, reading)
         if aided is not None:
-            aided.forward(tick.flight.senses.pose)
+            aided.forward(tick.flight.senses.forwarded)
         if link is not None:
             link.brief(tick.flight.hand_over(deadline))
         backend.send(command)

@@ -1,169 +1,183 @@
-"""The probe after lift-off: a nudge forwards and one to the left, and what the answers say of the frames.
+"""The probe after lift-off: nudges forwards and to the left, and what the answers say of the frames.
 
-Two witnesses are fitted to the model's answer: how the drone tilted, and how it moved. Each gives a 2 x 2 map from
-what was commanded to what was seen, in the drone's own axes. In a sound lab that is the identity.
+Two witnesses are fitted to the model's answer: how the drone moved, and how it leant. Each gives a 2 x 2 map from what
+was commanded to what was seen, in the drone's own axes, which is the sum of a rotation and a reflection. In a sound lab
+the rotation is 1 and the reflection 0. Evidence is gathered until it is clear either way.
 """
 
+import cmath
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import toeplitz
 
 from safeflie.core.arrays import Array
+from safeflie.core.config import Config
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import Pose
-from safeflie.core.drone.model import ACCELERATION, POSITION, DroneModel
-from safeflie.core.geometry.rotations import rotate, wrap
+from safeflie.core.drone.hand_over import Frames
+from safeflie.core.drone.model import ACCELERATION, VELOCITY, DroneModel
+from safeflie.core.geometry.input_set import InputSet
+from safeflie.core.geometry.rotations import rotate
+from safeflie.flight.senses import Senses
+from safeflie.flight.supervisor import Fault, Finding
 
-NUDGE_TIME = 0.4  # s, one period of a sine
-STARTS = 0.0, 0.3  # s, of the nudges forwards and to the left
-DURATION = 0.96  # s, by which the second has been answered
+NUDGE, NUDGE_SHARE = 2.0, 0.7  # m/s², and at most this share of the sideways limit
+# s. A nudge is one period of a cosine, which ends at rest where it began. They overlap little, or a delay would
+# look like a turn.
+PERIOD, STARTS, ROUND = 0.56, (0.0, 0.42), 1.0
+FIRST_LOOK, LOOK, LAST_LOOK = 0.8, 0.1, 4.2  # s
+SPAN = 0.1  # s over which accelerations are averaged
+TREND_TIME, DISTURBANCE_TIME = 0.8, 0.15  # s; slower changes are trim, and a disturbance lasts about so long
 DELAYS = -0.04, -0.02, 0.0, 0.02, 0.04, 0.06, 0.08  # s by which the drone may be later than its model
-MOST_TURN = math.radians(20)  # less is left to the monitor, since the drone still flies true enough to land
-LEAST_GAIN = 0.3  # under it a witness has no direction worth naming
-WEAK_GAIN = 0.5  # a sound drone moves at least 0.8 as far as its model
-UNEXPLAINED = 0.25  # the share of a witness's variance past which something else has moved the drone
-TILT_NOISE = 0.1  # m/s², as 0.01 rad
-STEERING = 0.4  # m/s² sideways
+SOUND_TURN, WRONG_TURN = math.radians(5), math.radians(29)  # what must pass, and what must not
+LEAST_GAIN = 0.35  # a sound drone moves at least twice as far, beside its model
+LIKELY, SURE = 2.5, 4.5  # standard errors
 
 
-def steer_gently(proposal: Array) -> None:
-    """Until the frames are known to be right, since in a wrong one feedback pushes the wrong way."""
-    proposal[:2] *= STEERING / max(math.hypot(*proposal[:2]), STEERING)
-
-
-class Witness(NamedTuple):
-    map: Array  # (2, 2)
-    error: float  # the standard error of its entries
-    disturbed: bool
+class Response(NamedTuple):
+    rotation: complex = 0
+    reflection: complex = 0
+    error: float = math.inf  # the standard error of each of their parts
 
     @property
-    def gain(self) -> float:
-        """In its weakest direction."""
-        return float(np.linalg.svd(self.map, compute_uv=False)[1])
+    def turn(self) -> float:
+        return abs(cmath.phase(self.rotation))
 
-    @property
-    def clear(self) -> bool:
-        return not self.disturbed and self.gain > max(LEAST_GAIN, 4 * self.error)
+    def is_sound(self, doubt: float) -> bool:
+        """Even if it is off by `doubt` standard errors."""
+        slack, size = doubt * self.error, abs(self.rotation)
+        return size - abs(self.reflection) - slack > LEAST_GAIN and self.turn + slack / size < WRONG_TURN
 
-    @property
-    def frame(self) -> Array:
-        """The nearest rotation or reflection."""
-        left, _, right = np.linalg.svd(self.map)
-        frame: Array = left @ right
-        return frame
-
-    @property
-    def wrong(self) -> bool:
-        return self.clear and not _alike(self.frame, np.eye(2), MOST_TURN + 2 * self.error / self.gain)
+    def wrong_map(self) -> Array | None:
+        """What the drone does instead, if noise cannot explain it."""
+        slack, turned, mirrored = SURE * self.error, abs(self.rotation), abs(self.reflection)
+        if mirrored - turned > max(slack, LEAST_GAIN):
+            cosine, sine = self.reflection.real / mirrored, self.reflection.imag / mirrored
+            return np.array([[cosine, sine], [sine, -cosine]])
+        if turned - mirrored > max(slack, LEAST_GAIN) and self.turn - slack / turned > SOUND_TURN:
+            return _rotation(cmath.phase(self.rotation))
+        return None
 
 
 class Verdict(NamedTuple):
-    problem: str = ""  # empty if the drone did as it was told
-    frame: Array | None = None  # what becomes of a sideways command, if that is known and wrong
-    disturbed: bool = False  # the probe could not tell
+    frames: Frames
+    findings: tuple[Finding, ...] = ()
 
 
 class Nudges:
-    """`size` is in m/s², and `yaw` is the drone's heading."""
+    """`yaw` is the drone's heading."""
 
-    def __init__(self, model: DroneModel, size: float, yaw: float) -> None:
-        self._model, self._size, self._steps = model, size, round(DURATION / model.dt)
-        self._to_world = np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
-        self._commands = np.zeros((self._steps, 2))
-        self._positions, self._leans = np.full((2, self._steps, 2), np.nan)
-
-    def over(self, step: int) -> bool:
-        return step >= self._steps
+    def __init__(self, model: DroneModel, inputs: InputSet, yaw: float, config: Config) -> None:
+        self._dt, self._dynamics, self._config = model.dt, model.dynamics()[0], config
+        self._size, self._to_world = min(NUDGE, NUDGE_SHARE * inputs.sideways), _rotation(yaw)
+        self.answer = np.zeros((2, len(self._dynamics)))  # the model's state along x and y, from them alone
+        self._modelled, self._positions, self._leans = np.full((3, round(LAST_LOOK / model.dt) + 1, 2), np.nan)
+        self._look = FIRST_LOOK
 
     def nudge(self, step: int) -> Array:
-        """The sideways acceleration to add at this step, in the world frame."""
-        shares = [(step * self._model.dt - start) / NUDGE_TIME for start in STARTS]
-        nudge: Array = self._to_world @ [
-            self._size * math.sin(2 * math.pi * min(max(s, 0), 1)) for s in shares
-        ]
+        """Once a step: the sideways acceleration to add, in the world frame."""
+        shares = [((step + 0.5) * self._dt % ROUND - start) / PERIOD for start in STARTS]
+        size = self._size * (-1) ** int(step * self._dt / ROUND)
+        nudge: Array = self._to_world @ [size * math.cos(2 * math.pi * s) * (0 <= s < 1) for s in shares]
+        self.answer = np.column_stack([self.answer, nudge]) @ self._dynamics.T
         return nudge
 
-    def note(self, step: int, pose: Pose, command: Array) -> None:
-        """The step's accepted pose, and the sideways acceleration that was then asked of the attitude."""
-        self._positions[step] = pose.position[:2]
-        self._leans[step] = rotate(*pose.orientation, 0, 0, GRAVITY)[:2]
-        self._commands[step:] = command  # a missed step holds it
+    def note(self, step: int, senses: Senses) -> Verdict | None:
+        """Once a step, until there is a verdict."""
+        last = step >= len(self._positions) - 1
+        if not last:
+            state, moved_on = senses.state, senses.age * senses.state[:2, VELOCITY]
+            self._modelled[step], self._positions[step] = state[:2, ACCELERATION], senses.pose.position[:2] + moved_on
+            self._leans[step] = rotate(*senses.shown, 0, 0, GRAVITY)[:2]
+            if step * self._dt < self._look - 1e-9:
+                return None
+        self._look += LOOK
+        return self._verdict(step + 1, last, senses.witness.varies)
 
-    def verdict(self, dynamics: Array, reversed_pitch: str) -> Verdict:
-        """`dynamics` are the model's along x. `reversed_pitch` says what a pitch against its command means here."""
-        answer, state = np.zeros((self._steps + 4, len(dynamics))), dynamics[:, -1]
-        for step in range(1, len(answer)):
-            answer[step], state = state, dynamics[:, :-1] @ state
-        noise = max(axis.bound.noise for axis in self._model.axes) / 3
-        motion = self._fit(answer[:, POSITION], self._positions, 3, noise)
-        tilt = self._fit(answer[:, ACCELERATION], self._leans, 2, TILT_NOISE)
+    def _verdict(self, steps: int, last: bool, has_orientation: bool) -> Verdict | None:
+        span = max(round(SPAN / self._dt), 1)
+        positions = self._positions[:steps]
+        moved = (positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]) / (span * self._dt) ** 2
+        motion = self._fit(moved, span)
+        if not (sound := motion.is_sound(LIKELY)) and (turn := motion.wrong_map()) is not None:
+            lean = self._fit(_smoothed(self._leans[:steps], span), span)
+            why = self._name(turn, abs(lean.reflection) > abs(lean.rotation))
+            return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, why),))
+        if sound or (last and motion.is_sound(1.0)):
+            lean = self._fit(_smoothed(self._leans[:steps], span), span)
+            agreement = lean.rotation.real - abs(lean.reflection) - LEAST_GAIN
+            if agreement > 0 or not has_orientation:
+                return Verdict(Frames(verified=True, judged=True))
+            if last or agreement < -SURE * lean.error:
+                return Verdict(Frames(True, False, judged=True), ((Fault.WRONG_ORIENTATION, _LEANS),))
+        if not last:
+            return None
+        held = abs(motion.rotation) + abs(motion.reflection) + LIKELY * motion.error < 2 * LEAST_GAIN
+        return Verdict(Frames(judged=True), (_HELD if held else _DISTURBED,))
 
-        agree = motion.clear and tilt.clear and _alike(motion.frame, tilt.frame, 2 * MOST_TURN)
-        if tilt.wrong and (agree or not motion.clear):
-            return Verdict(self._name(tilt.frame, reversed_pitch), tilt.frame)
-        if motion.wrong and not agree:
-            return Verdict(self._name(motion.frame, ""), motion.frame)
-        if tilt.wrong:
-            return Verdict(
-                "the drone moves as it is told, but motion capture shows it tilting another way: its orientations "
-                "and its positions are in different frames"
-            )
-        # A few poses understate their error. A drone that leans as told has z up, so it gets the benefit of more doubt.
-        if not motion.disturbed and motion.gain + (4 if tilt.clear else 2) * motion.error < WEAK_GAIN:
-            return Verdict("the drone is not seen to move sideways as it is told: it is held, or z is not up")
-        return Verdict(disturbed=motion.disturbed)
-
-    def _fit(self, answer: Array, seen: Array, trends: int, noise: float) -> Witness:
-        """Least squares, beside `trends` powers of time that stand for where it began and for a steady push."""
-        valid, dt = np.isfinite(seen[:, 0]), self._model.dt
-        if valid.sum() < self._steps / 3:
-            return Witness(np.zeros((2, 2)), math.inf, True)
-        padded = np.vstack([self._commands @ self._to_world, np.zeros((4, 2))])
-        expected = toeplitz(answer, np.zeros(len(answer))) @ padded
-        shifts = (
-            np.arange(self._steps)[valid] - np.unique(np.round(np.divide(DELAYS, dt))).astype(int)[:, None]
-        )
-        trend, _ = np.linalg.qr(np.vander(np.flatnonzero(valid) * dt, trends))
-        detrend = np.eye(len(trend)) - trend @ trend.T
-        inputs, outputs = detrend @ expected[shifts.clip(0)], detrend @ seen[valid] @ self._to_world
+    def _fit(self, seen: Array, span: int) -> Response:
+        """Least squares, beside a slow trend. `seen` are accelerations, from `span` steps after the first."""
+        modelled = self._modelled[: len(seen) + 2 * span]
+        known = np.isfinite(modelled[:, 0])  # a missed tick has none
+        held = modelled[np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))]
+        rows = np.flatnonzero(np.isfinite(seen[:, 0]))
+        seconds = len(rows) * self._dt
+        if seconds < FIRST_LOOK / 2:
+            return Response()
+        delays = np.unique(np.round(np.divide(DELAYS, self._dt))).astype(int)
+        inputs = _smoothed(held, span)[(rows - delays[:, None]).clip(0, len(seen) - 1)] @ self._to_world
+        trend, _ = np.linalg.qr(np.vander(rows / len(seen), 1 + round(seconds / TREND_TIME)))
+        inputs, outputs = (each - trend @ (trend.T @ each) for each in (inputs, seen[rows] @ self._to_world))
         inverses = np.linalg.pinv(inputs)  # one for each delay
-        misses = np.mean((inputs @ inverses @ outputs - outputs) ** 2, axis=(1, 2))
-        inverse, miss = inverses[misses.argmin()], float(misses.min())
-        error = math.sqrt(miss) * float(np.linalg.norm(inverse, axis=1).max())
-        return Witness(
-            (inverse @ outputs).T, error, miss > noise**2 + UNEXPLAINED * float(np.mean(outputs**2))
-        )
+        misses = np.mean((inputs @ (inverses @ outputs) - outputs) ** 2, axis=(1, 2))
+        inverse = inverses[misses.argmin()]
+        (a, c), (b, d) = (inverse @ outputs).tolist()
+        freedom = max(seconds / DISTURBANCE_TIME - 2 - trend.shape[1], 0.5)
+        error = math.sqrt(misses.min() * len(rows) / freedom * np.sum(inverse**2)) / 2
+        return Response(complex(a + d, c - b) / 2, complex(a - d, c + b) / 2, error)
 
-    def _name(self, frame: Array, reversed_pitch: str) -> str:
-        if np.linalg.det(frame) > 0:
-            turn = -_angle(frame)
+    def _name(self, turn: Array, leans_so: bool) -> str:
+        if np.linalg.det(turn) > 0:
+            off = -math.atan2(turn[1, 0], turn[0, 0])
             return (
-                f"the heading is off by {math.degrees(turn):+.0f}°. "
-                "Define its rigid body with the nose along +x, "
-                f"or add {turn:.2f} to the yaw of `mocap.rotation`"
+                f"the heading is off by {math.degrees(off):+.0f}°. Define its rigid body with the nose along +x, "
+                f"or add {off:.2f} to the yaw of `mocap.rotation`"
             )
-        world = self._to_world @ frame @ self._to_world.T
-        mirrors = {
-            "x is mirrored": [[-1, 0], [0, 1]],
-            "y is mirrored": [[1, 0], [0, -1]],
-            "x and y are swapped": [[0, 1], [1, 0]],
-            "x and y are swapped, and both reversed": [[0, -1], [-1, 0]],
-        }
+        if leans_so and turn[0, 0] < -math.cos(WRONG_TURN):
+            server = self._config.crazyswarm2.backend
+            return "the drone pitches against its command: " + (
+                f"the Crazyswarm2 server does not run the {server} backend that `crazyswarm2.backend` names"
+                if server
+                else "x is mirrored in motion capture, or the backend reverses pitch"
+            )
         # Mirrored orientations turn the commands the wrong way too, and then the drone's own axes show the mirror.
-        seen = world if not reversed_pitch else frame
-        if reversed_pitch and _alike(frame, np.diag([-1, 1]), MOST_TURN):
-            return reversed_pitch
-        name = max(mirrors, key=lambda name: float(np.sum(seen * mirrors[name])))
+        seen = turn if leans_so else self._to_world @ turn @ self._to_world.T
+        name = max(_MIRRORS, key=lambda name: float(np.sum(seen * _MIRRORS[name])))
         return f"{name} in motion capture, which must stream right-handed axes with z up"
 
 
-def _angle(frame: Array) -> float:
-    return math.atan2(frame[1, 0], frame[0, 0])
+_MIRRORS = {
+    "x is mirrored": [[-1, 0], [0, 1]],
+    "y is mirrored": [[1, 0], [0, -1]],
+    "x and y are swapped": [[0, 1], [1, 0]],
+    "x and y are swapped, and both reversed": [[0, -1], [-1, 0]],
+}
+_LEANS = (
+    "the drone moves as it is told, but motion capture shows it leaning another way: its orientations are inverted, "
+    "or in another frame than its positions"
+)
+_HELD = Fault.WRONG_FRAME, "the drone is not seen to move sideways as it is told: it is held, or z is not up"
+_DISTURBED = (
+    Fault.NOT_SETTLED,
+    "it cannot be told whether the drone moves as it is commanded: it is pushed about, or its heading is off",
+)
 
 
-def _alike(one: Array, other: Array, tolerance: float) -> bool:
-    """Of two rotations or reflections."""
-    same_hand = np.linalg.det(one) * np.linalg.det(other) > 0
-    return bool(same_hand and abs(wrap(_angle(one) - _angle(other))) < tolerance)
+def _rotation(angle: float) -> Array:
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+
+
+def _smoothed(values: Array, span: int) -> Array:
+    """As a second difference of positions over `span` steps smooths an acceleration."""
+    weights = (span - np.abs(np.arange(-span, span + 1))) / span**2
+    return np.column_stack([np.convolve(column, weights, "valid") for column in values.T])

@@ -1,23 +1,23 @@
 """Fill in a tick's record, and judge it against the limits."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
-from safeflie.core.config.flight import LimitsConfig
-from safeflie.core.drone.backend import Command, Pose, Reading, Telemetry, Truth
+from safeflie.core.drone.backend import Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.input_set import InputSet, clip_input
+from safeflie.core.geometry.region import Region, Space, clearance_at
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import in_place
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.fields import FIELDS, Phase
 from safeflie.core.records.status import Status
-from safeflie.filters.protocol import DroneFilter
 from safeflie.flight.judge import judge
 from safeflie.flight.state import Flight
+from safeflie.flight.steering import Act, Through
 from safeflie.flight.supervisor import CERTIFIED
 
 AT = {name: index for index, name in enumerate(FIELDS)}
@@ -26,7 +26,7 @@ _POSITION, _VELOCITY, _REFERENCE, _REFERENCE_VELOCITY = AT["x"], AT["vx"], AT["r
 _PROPOSED, _CERTIFIED, _CORRECTION = AT["proposed_ax"], AT["certified_ax"], AT["correction"]
 _INNOVATION, _BOUND_USE, _BIAS = AT["innovation_x"], AT["bound_use"], AT["bias_x"]
 _TRUE_POSITION, _TRUE_VELOCITY, _TRUE_TILT = AT["true_x"], AT["true_vx"], AT["true_tilt"]
-_POSE, _ORIENTATION, _CLEARANCE, _VIOLATION = AT["pose_x"], AT["pose_qx"], AT["clearance"], AT["violation"]
+_CLEARANCE, _VIOLATION = AT["clearance"], AT["violation"]
 _USER, _USER_CORRECTION = AT["user_ax"], AT["user_correction"]
 _READ = np.array(
     [
@@ -41,45 +41,33 @@ _READ = np.array(
 _BLANK = np.full(len(FIELDS), np.nan)
 
 
-class Act(NamedTuple):
-    """What a phase did in one tick."""
-
-    command: Command
-    status: Status
-    reference: Array | None = None  # (3, 3), now
-    proposals: Array | None = None  # (steps, 3)
-    seconds: float = math.nan  # spent in the controller and the filter
-    ref_yaw: float = math.nan
-    cautious: bool = False
-    reward: float = math.nan  # by the task's own rules
-
-
-def record(flight: Flight, time: float, reading: Reading, act: Act, phase_time: float) -> Array:
+def record(flight: Flight, time: float, reading: Reading, act: Act, reward: float) -> Array:
     row, control, phase = new_row(reading), flight.control, flight.phase
-    estimator, safety = control.estimator, control.filter
-    note_estimate(
-        row, flight.senses.state, estimator.innovations[0], flight.monitor.bounds, estimator.biases[0]
-    )
-    row[AT["t"]], row[AT["clock"]], row[AT["phase"]], row[AT["status"]] = (
-        flight.journal.t,
-        time,
-        phase,
-        act.status,
-    )
+    estimator, safety, airspace = control.estimator, control.filter, flight.airspace
+    note_estimate(row, flight.senses.state, estimator.innovations[0], flight.monitor.bounds, estimator.biases[0])
+    if estimator.is_returning(0):  # the error that a gap has left says nothing of the bound
+        row[_BOUND_USE] = np.nan
+    row[AT["t"]], row[AT["clock"]] = flight.journal.t, time
+    row[AT["phase"]], row[AT["status"]] = phase, act.status
     row[AT["roll_command"] : AT["thrust_command"] + 1] = act.command
     row[AT["in_arena"]] = row[AT["violation"]] = 0
-    if act.reference is not None and act.proposals is not None:
+    if (wish := act.wish) is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
-        row[AT["ref_yaw"]], row[AT["caution"]] = act.ref_yaw, act.cautious
-        if act.status != Status.UNFILTERED or (phase == Phase.TASK and flight.config.filter.enabled):
-            row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0], safety.user_inputs[0]
-        note_inputs(row, act.reference, act.proposals[0], control.applied[0], safety.inputs)
-    if phase == Phase.TASK:
-        row[AT["task_t"]], row[AT["reward"]] = phase_time, act.reward
-    if phase in CERTIFIED and not flight.config.dry_run:
-        row[AT["in_arena"]] = safety.region is flight.airspace.arena
-        note_verdict(row, safety, flight.config.limits)
-        row[AT["broken"]] = flight.monitor.broken
+        row[AT["ref_yaw"]], row[AT["caution"]] = wish.headings[0, 0], act.cautious
+        if wish.through == Through.FILTER:
+            row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0] | act.cause, safety.user_inputs[0]
+        note_inputs(row, wish.samples[0], act.proposed, control.applied[0], safety.inputs)
+        if wish.task:
+            row[AT["task_t"]], row[AT["reward"]] = wish.time, reward
+    if phase not in (Phase.IDLE, Phase.LANDED) and not flight.config.dry_run:
+        position, velocity, tilt = _judged(row, flight)
+        row[AT["room_clearance"]] = _clearance(_solid(flight).space, position)
+        if phase in CERTIFIED:
+            row[AT["in_arena"]], row[AT["broken"]] = safety.region is airspace.arena, flight.monitor.broken
+            limits, applied = flight.config.limits, control.applied[0]
+            row[_CLEARANCE], row[_VIOLATION] = judge(
+                safety.region.space, safety.inputs, limits.speed, limits.tilt, position, velocity, tilt, applied
+            )
     if flight.config.on_hardware:
         row[AT["camera_delay"]] = flight.config.mocap.latency
     return row
@@ -93,13 +81,14 @@ def note_late(row: Array) -> None:
         row[AT["broken"]] = int(broken) | Assumption.TIMING
 
 
+def describe_contact(row: Array, flight: Flight) -> str:
+    return "the drone " + _where(_solid(flight), _judged(row, flight)[0], "touched the room's wall, floor or ceiling", "touched")
+
+
 def describe_violation(row: Array, flight: Flight) -> str:
-    position, velocity, tilt = _judged(row)
-    region, limits = flight.control.filter.region, flight.config.limits
-    if (clearance := row[_CLEARANCE]) < 0:
-        walled = region.among((), 0).clearance(position) <= clearance
-        what = "past a wall" if walled else f"into {region.nearest_obstacle(position)[0].name}"
-        return f"the drone went {what}, at ({position[0]:.2f}, {position[1]:.2f}, {position[2]:.2f})"
+    (position, velocity, tilt), limits = _judged(row, flight), flight.config.limits
+    if row[_CLEARANCE] < 0:
+        return "the drone went " + _where(flight.control.filter.region, position, "past a wall", "into")
     if tilt > limits.tilt:
         return f"the drone tilted by {tilt:.2f} rad, past `limits.tilt`"
     if (speed := np.abs(velocity).max()) > limits.speed:
@@ -159,23 +148,30 @@ def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, i
     row[_CORRECTION], row[_USER_CORRECTION] = math.sqrt(squared), math.sqrt(by_user)
 
 
-def note_verdict(row: Array, safety: DroneFilter, limits: LimitsConfig) -> None:
-    """The clearance, and whether a limit is broken."""
-    row[_CLEARANCE], row[_VIOLATION] = judge(
-        safety.region.space,
-        safety.inputs,
-        limits.speed,
-        limits.tilt,
-        *_judged(row),
-        row[_CERTIFIED : _CERTIFIED + 3],
-    )
+@in_place
+def _clearance(space: Space, position: Array) -> float:
+    return clearance_at(space, (position[0], position[1], position[2]))
 
 
-def _judged(row: Array) -> tuple[Array, Array, float]:
-    """Position, velocity and tilt: the true ones if there are any, else the measured."""
-    position, velocity, tilt = _TRUE_POSITION, _TRUE_VELOCITY, row[_TRUE_TILT]
-    if math.isnan(tilt):
-        accepted = not math.isnan(row[_BOUND_USE])
-        position, velocity = (_POSE if accepted else _POSITION), _VELOCITY
-        tilt = tilt_of(*row[_ORIENTATION : _ORIENTATION + 4]) if accepted else 0.0
-    return row[position : position + 3], row[velocity : velocity + 3], tilt
+def _solid(flight: Flight) -> Region:
+    """What the drone must not touch now."""
+    airspace = flight.airspace
+    if flight.phase in CERTIFIED:
+        return airspace.room
+    leaving = flight.phase == Phase.PROBE or not flight.senses.frames.verified
+    return airspace.solid_at_start if leaving else airspace.solid
+
+
+def _where(region: Region, position: Array, at_wall: str, at_obstacle: str) -> str:
+    walled = region.among((), 0).clearance(position) <= region.clearance(position)
+    what = at_wall if walled else f"{at_obstacle} {region.nearest_obstacle(position)[0].name}"
+    return f"{what}, at ({position[0]:.2f}, {position[1]:.2f}, {position[2]:.2f})"
+
+
+def _judged(row: Array, flight: Flight) -> tuple[Array, Array, float]:
+    """Position, velocity and tilt: the true ones if there are any, else the measured, else the estimated."""
+    if not math.isnan(tilt := row[_TRUE_TILT]):
+        return row[_TRUE_POSITION : _TRUE_POSITION + 3], row[_TRUE_VELOCITY : _TRUE_VELOCITY + 3], tilt
+    senses = flight.senses
+    position = row[_POSITION : _POSITION + 3] if senses.blind else np.array(senses.pose.position)
+    return position, row[_VELOCITY : _VELOCITY + 3], np.nan_to_num(tilt_of(*senses.pose.orientation))

@@ -1,5 +1,6 @@
 """Ways round the obstacles, and places to land between them. Flights and training's safe reset use them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,24 +51,20 @@ class Roadmap:
         both = np.vstack([pairs, pairs[:, ::-1]]).astype(np.int32)
         self._graph = csr_array((np.tile(lengths, 2), tuple(both.T)), shape=(len(self.nodes),) * 2)
 
-    def is_free(self, point: Array, berth: float = 0.0) -> bool:
+    def is_free(self, point: Array) -> bool:
         """Whether the drone can rest there, as far as the obstacles go."""
-        return not self.region.obstacles or self.region.is_clear(point, point, self._margins + berth)
+        return not self.region.obstacles or self.region.is_clear(point, point, self._margins)
 
-    def resting_point(self, point: Array, berth: float = 0.0) -> Array:
-        """The nearest point at which the filter lets the drone rest, with `berth` metres more if there is room."""
-        inset = np.minimum(berth, (self._high - self._low) / 2)
-        low, high = self._low + inset, self._high - inset
-        point = moved = np.clip(point, low, high)
+    def resting_point(self, point: Array) -> Array:
+        """The nearest point at which the filter lets the drone rest."""
+        point = moved = np.clip(point, self._low, self._high)
         for _ in range(20):
-            if self.is_free(moved, berth):
+            if self.is_free(moved):
                 return moved
             distances, normals = self.region.distances(moved)
             nearest = distances.argmin()
-            way = max(self._margins.min() + berth - distances[nearest], 0) + 0.01
-            moved = np.clip(moved + way * normals[nearest], low, high)
-        if berth:
-            return self.resting_point(point)
+            way = max(self._margins.min() - distances[nearest], 0) + 0.01
+            moved = np.clip(moved + way * normals[nearest], self._low, self._high)
         return self.nodes[self._tree.query(point)[1]] if len(self.nodes) else point
 
     def route(self, start: Array, end: Array) -> Array | None:
@@ -100,6 +97,26 @@ class Roadmap:
             return None
         return self._shortened([start, *self._trace(earlier, int(merits.argmax()))])
 
+    def way_back(self, start: Array, trail: Array, ground: float, berth: float, haste: float) -> Array:
+        """The same, by the `trail` that led here if the grid is too coarse for the way."""
+        if (way := self.landing_route(start, ground, berth, haste)) is not None or not len(trail):
+            return start[None] if way is None else way
+        onward = self.landing_route(trail[0], ground, berth, haste)
+        back = self._shortened([start, *trail[::-1]], SNUG)
+        return back if onward is None else np.vstack([back, onward[1:]])
+
+    def best_drop(self, start: Array, points: Array, ground: float, berth: float) -> Array:
+        """Of the `points` in sight, the nearest with `berth` metres round its drop, or else the one with the most."""
+        low, high = self.region.bounds[:2].T
+        walls = np.minimum(points[:, :2] - low, high - points[:, :2]).min(axis=1)
+        berths = np.minimum(_berths(self.region.space, points, ground, np.zeros(3), berth), walls)
+        seen = self._clear(np.tile(start, (len(points), 1)), points, np.zeros(3)) & (berths > 0)
+        merits = np.where(seen, berths - 0.3 * np.linalg.norm(points - start, axis=1), -np.inf)
+        return points[merits.argmax()] if seen.any() else start
+
+    def has_drop(self, point: Array, ground: float) -> bool:
+        return bool(_berths(self.region.space, np.array([point]), ground, self._margins, 1.0)[0] > 0)
+
     def _clear(self, starts: Array, ends: Array, margins: Array) -> Any:
         return _lines_clear(
             self.region.space, np.array(starts, order="C"), np.array(ends, order="C"), margins
@@ -128,14 +145,28 @@ class Roadmap:
             way.append(earlier[way[-1]])
         return list(self.nodes[way[::-1]])
 
-    def _shortened(self, way: list[Array]) -> Array:
-        """Flies straight to the farthest corner in sight."""
-        points, kept = np.array(way), [0]
+    def _shortened(self, way: list[Array], share: float = 1.0) -> Array:
+        """Flies straight to the farthest corner in sight, with that `share` of the margins."""
+        points, kept, margins = np.array(way), [0], share * self._margins
         while (at := kept[-1]) < len(points) - 1:
             ahead = points[at + 1 :]
-            seen = np.flatnonzero(self._clear(np.tile(points[at], (len(ahead), 1)), ahead, self._margins))
+            seen = np.flatnonzero(self._clear(np.tile(points[at], (len(ahead), 1)), ahead, margins))
             kept.append(at + 1 + int(seen.max(initial=0)))
         return points[kept]
+
+
+class Trail:
+    """The way that the drone has come since it last had a clear drop, without its loops."""
+
+    def __init__(self) -> None:
+        self.points: Array = np.empty((0, 3))
+
+    def note(self, position: Array, roadmap: Roadmap, ground: float) -> None:
+        if len(self.points) and math.dist(position, self.points[-1]) < FINEST:
+            return
+        near = np.flatnonzero(np.linalg.norm(self.points - position, axis=1) < FINEST)
+        kept = 0 if roadmap.has_drop(position, ground) else near.min(initial=len(self.points)) + 1
+        self.points = np.vstack([self.points[:kept], position])
 
 
 @kernel

@@ -1,38 +1,53 @@
-"""From each tick's pose to the estimate: of a drone that stands, is carried, or flies."""
+"""From each tick's reading to the estimate: of a drone that rests, spools up, is carried, or flies."""
 
 import math
+from enum import Enum, auto
 
 import numpy as np
 
 from safeflie.core.arrays import Array
-from safeflie.core.drone.backend import NO_POSE, Pose
-from safeflie.core.drone.model import POSITION, VELOCITY
-from safeflie.core.geometry.rotations import tilt_of, yaw_of
+from safeflie.core.drone.airframes import GRAVITY
+from safeflie.core.drone.backend import NO_POSE, NOWHERE, Pose, Quaternion, Reading, Telemetry
+from safeflie.core.drone.hand_over import Frames, HandOver
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION
+from safeflie.core.geometry.quaternions import LEVEL, from_vector, product
+from safeflie.core.geometry.rotations import rotate, tilt_of, yaw_of
+from safeflie.estimation.estimator import Launch
+from safeflie.estimation.mount import UP, Mount
 from safeflie.estimation.pose_gate import PoseScreen
+from safeflie.estimation.witness import Witness
 from safeflie.flight.control import ControlStep
 
-POSE_TIMEOUT = 0.15  # s without an accepted pose
-FRAME_AGE = 0.045  # s, a little over a frame of the slowest cameras
-TRACK_TIME = 0.075  # s for which the gate may refuse an unbroken track
-TRACK_ACCELERATION, TRACK_SLACK = 20.0, 0.015  # m/s² and m; a track that bends by more has jumped
-HOP, HOP_SPEED = 0.06, 1.0  # m that a hopping drone can move in a tick, and m/s while it is not seen
-SUNK, BOUNCE = 0.01, 0.02  # m by which the estimate is under a pose, and that pose is at most off the last
-HAND_SMOOTHING = 0.1  # s, of the velocity in a dry run
+POSE_TIMEOUT = 0.6  # s without an accepted pose
+HOP, HOP_SPEED = 0.06, 1.0  # m that a lifting drone can move in a tick, and m/s while it is not seen
+RADIO_STALL = 0.045  # s; the drone is heard every 20 ms
+MOST_VERTICAL_BIAS = 7.5  # m/s²; a drone far from its model's weight must learn its trim to land
+UNKNOWN = NO_POSE.orientation
+
+
+class Footing(Enum):
+    RESTING = auto()
+    SPOOLING = auto()
+    CARRIED = auto()  # by a hand, or by the guardian
+    FLYING = auto()
 
 
 class Senses:
-    """Call `stand`, `carry` or `fly` once a tick."""
+    """Call `take` once a tick. Nothing else in a flight writes to the estimator."""
 
     def __init__(self, control: ControlStep, noisy: bool) -> None:
-        self.screen = PoseScreen(noisy)
-        self.pose = NO_POSE  # the measured one, if this tick accepted it
-        self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
-        self.tilt = math.nan  # of that pose
-        self.ever_saw = False
-        self._height = math.nan  # m, as last accepted
-        self._track: list[Pose] = []  # the last three that were admitted in the air
-        self._unbroken = True  # since the estimator last accepted one
         self._control, self._estimator, self._dt = control, control.estimator, control.model.dt
+        self.screen, self.witness = PoseScreen(noisy), Witness(noisy, self._dt)
+        self.mount = Mount(control.model.markers, self._dt)
+        self.pose = NO_POSE  # the drone's centre and attitude, if this tick accepted a pose
+        self.age = math.nan  # s, of that pose
+        self.shown: Quaternion = UNKNOWN  # its attitude as the cameras have it, whatever the witnesses say
+        self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
+        self.tilt = math.nan  # of the last rigid body that was seen on the ground
+        self._lean = 0j  # the thrust axis's x + iy, as the model has it
+        self._sideways_bias = self._estimator.settings.bias_limits[:2].copy()
+        self._footing = Footing.RESTING
+        self.believe(Frames())
 
     @property
     def blind(self) -> float:
@@ -43,82 +58,93 @@ class Senses:
     def lost(self) -> bool:
         return self.blind > POSE_TIMEOUT
 
-    def sees(self, time: float) -> bool:
-        """Whether the newest pose was believed, and is recent. Slow cameras need not have one for every tick."""
-        return self.screen.believed and time - self.screen.newest < FRAME_AGE
+    @property
+    def forwarded(self) -> Pose:
+        """What the drone may level itself by."""
+        frames = self.frames
+        if frames.judged and not frames.verified:
+            return NO_POSE
+        sound = self._footing != Footing.FLYING or (frames.verified and self.witness.trusted)
+        return self.pose if sound and frames.oriented else self.pose._replace(orientation=UNKNOWN)
 
-    def stand(self, time: float, pose: Pose, powered: bool = False) -> None:
-        fresh = self.screen.admits(time, pose, powered, self.blind)
-        if fresh and powered:  # the estimator's gate is of no use to a drone that follows no model
-            fresh = math.dist(pose.position, self.state[:, POSITION]) < HOP + HOP_SPEED * self.blind
-        missed = 0 if fresh else self._estimator.missed[0] + 1
-        self._estimator.reset(pose.position if fresh else self.state[:, POSITION])
-        self._estimator.missed[0] = missed
-        self._keep(pose)
-        self._control.face(self.screen.yaw)
+    def believe(self, frames: Frames) -> None:
+        """Until the frames are verified no sideways bias is learnt, since in a wrong one it would grow."""
+        self.frames = frames
+        self._estimator.settings.bias_limits[:] = *(frames.verified * self._sideways_bias), MOST_VERTICAL_BIAS
 
-    def carry(self, time: float, pose: Pose) -> None:
-        """In a dry run the commands move nothing, so the model must not either."""
-        fresh, state = self.screen.admits(time, pose, False, self.blind), self._control.states[0]
-        moved = pose.position - self.state[:, POSITION] if fresh else np.zeros(3)
-        state[:, POSITION] = self.state[:, POSITION] + moved
-        state[:, VELOCITY] = (
-            self.state[:, VELOCITY] * (1 - self._dt / HAND_SMOOTHING) + moved / HAND_SMOOTHING
-        )
-        self._estimator.missed[0] = 0 if fresh else self._estimator.missed[0] + 1
-        self._control.observe_attitude(np.array([pose.orientation]), np.array([time - pose.time]))
-        self._keep(pose)
-
-    def admit(self, time: float, pose: Pose) -> Pose:
-        """The pose if it is fit for `fly`, and otherwise NO_POSE."""
-        return pose if self.screen.admits(time, pose, True, self.blind) else NO_POSE
-
-    def respect_floor(self, admitted: Pose) -> None:
-        """Before `fly`: the model knows no floor, and would sink on until the gate refused every pose."""
-        vertical, height = self._control.states[0, 2], admitted.position[2]
-        if height - vertical[POSITION] > SUNK and abs(height - self._height) < BOUNCE:
-            vertical[POSITION], vertical[VELOCITY] = height, 0.0
-
-    def fly(self, time: float, admitted: Pose) -> None:
-        yaws = np.array([yaw_of(*admitted.orientation)])
-        self._control.observe(
-            np.array([admitted.position]),
-            np.array([time - admitted.time]),
-            yaws,
-            np.array([admitted.orientation]),
-        )
-        self._follow_track(time, admitted)
-        self._keep(admitted)
-
-    def _follow_track(self, time: float, pose: Pose) -> None:
-        """A hard push can carry the drone out of the estimator's gate. Poses that never jumped are still its own."""
-        if pose is NO_POSE:
-            return
-        track = self._track = [*self._track[-2:], pose]
-        if not self._estimator.missed[0]:
-            self._unbroken = True
-            return
-        if len(track) < 3:
-            return
-        earliest, before, now = np.array([each.position for each in track])
-        first, second = np.diff([each.time for each in track])
-        bend = np.abs(now - before - (before - earliest) * second / first).max()
-        self._unbroken &= bool(bend < TRACK_SLACK + TRACK_ACCELERATION * second * (first + second) / 2)
-        if self._unbroken and self.blind >= TRACK_TIME:
-            state, velocity = self._control.states[0], (now - earliest) / (first + second)
-            self._estimator.innovations[0] = now - state[:, POSITION]
-            state[:, POSITION], state[:, VELOCITY] = now + (time - pose.time) * velocity, velocity
-            self._estimator.missed[0] = 0
-
-    def refresh(self) -> None:
-        """After the estimate was set from outside."""
-        self.state = self._control.states[0].copy()
-
-    def _keep(self, pose: Pose) -> None:
-        self.refresh()
+    def take(self, time: float, reading: Reading, footing: Footing, bias_time: float) -> None:
+        powered, self._footing = footing in (Footing.SPOOLING, Footing.FLYING), footing
+        pose = reading.pose if self.screen.admits(time, reading.pose, powered) else NO_POSE
+        self._estimator.bias_time = bias_time
+        if footing == Footing.FLYING:
+            pose = self._fly(time, pose, reading.telemetry)
+        else:
+            pose = self._stand(time, pose, reading.telemetry)
         self.pose = NO_POSE if self._estimator.missed[0] else pose
-        self.tilt = tilt_of(*self.pose.orientation)
-        if self.pose is not NO_POSE:
-            self.ever_saw, self._height = True, pose.position[2]
-            self.screen.accept(pose)
-            self._control.yaws[0] = self.screen.yaw
+        self.state, self.age = self._control.states[0].copy(), time - self.pose.time
+
+    def launch(self, launch: Launch) -> None:
+        control = self._control
+        self._estimator.launch(launch)
+        control.shaper.reset(self._estimator.biases, control.states[:, :, LAST_COMMAND])
+        self.state, self._lean = control.states[0].copy(), 0j
+        self.mount.leave()
+
+    def take_over(self, given: HandOver) -> None:
+        control = self._control
+        self.believe(given.frames)
+        self._estimator.restore(given.state, given.bias)
+        self.mount.rotation, self.state = given.mount, given.state.copy()
+        control.applied[0], control.shaper.states[0] = given.applied, given.shaper
+        control.face(given.yaw)
+        self.witness.rest(UNKNOWN, self._modelled(), given.time)
+
+    def _stand(self, time: float, pose: Pose, telemetry: Telemetry) -> Pose:
+        control, footing = self._control, self._footing
+        if pose is not NO_POSE:
+            shown = pose.orientation if math.isfinite(sum(pose.orientation)) else LEVEL
+            if footing == Footing.RESTING:
+                self.mount.rest(shown, (telemetry.acc_x, telemetry.acc_y, telemetry.lift))
+            self.shown, self.tilt = self.mount.attitude(shown), tilt_of(*shown)
+            self.witness.rest(shown, self.shown, pose.time)
+            pose = Pose(pose.time, self.mount.centre(pose.position, self.shown), self.shown)
+        if footing == Footing.CARRIED:
+            self._estimator.carry(pose.position, self.state)
+            control.observe_attitude(np.array([pose.orientation]), np.array([time - pose.time]))
+            return pose
+        # The estimator's gate is of no use to a drone that follows no model.
+        leap = math.dist(pose.position, self.state[:, POSITION]) > HOP + HOP_SPEED * self.blind
+        self._estimator.stand(NOWHERE if leap and footing == Footing.SPOOLING else pose.position, self.state)
+        control.face(control.yaws[0] if self._estimator.missed[0] else yaw_of(*pose.orientation))
+        return pose
+
+    def _fly(self, time: float, pose: Pose, telemetry: Telemetry) -> Pose:
+        control, witness = self._control, self.witness
+        (x, y, z), (bias_x, bias_y, _) = (
+            control.states[0, :, ACCELERATION].tolist(),
+            self._estimator.biases[0].tolist(),
+        )
+        lean = complex(x - bias_x, y - bias_y) / math.hypot(x - bias_x, y - bias_y, z + GRAVITY)
+        leaning, self._lean = (lean - self._lean) / self._dt, lean
+        gyro = telemetry.gyro_x, telemetry.gyro_y, telemetry.gyro_z
+        witness.turn(
+            NOWHERE if telemetry.link_age > RADIO_STALL else gyro,
+            (-leaning.imag, leaning.real, float(control.attitudes["yaw_rate"][0])),
+        )
+        attitude, self.shown = None, UNKNOWN
+        if pose is not NO_POSE:
+            self.shown = self.mount.attitude(pose.orientation)
+            if self.frames.oriented:
+                attitude = witness.judge(pose.orientation, self.shown, pose.time, lean)
+            centre = self.mount.centre(pose.position, attitude or self._modelled())
+            pose = Pose(pose.time, centre, attitude or UNKNOWN)
+        control.observe(
+            np.array([pose.position]), np.array([time - pose.time]), control.yaws, np.array([pose.orientation])
+        )
+        if attitude and witness.trusted and self.frames.verified:
+            self.mount.learn_heading(complex(*rotate(*attitude, *UP)[:2]), lean)
+        return pose
+
+    def _modelled(self) -> Quaternion:
+        heading = from_vector(0.0, 0.0, float(self._control.yaws[0]))
+        return product(from_vector(-self._lean.imag, self._lean.real, 0.0), heading)

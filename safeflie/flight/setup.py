@@ -77,7 +77,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
         notices.append("train.filter applies to training alone; to fly behind it, name it in filter.type")
     if config.filter.enabled and config.filter.is_users:
         _try_filter(config, safety, task)
-    flight = Flight.on_the_ground(config, safety, choice.controller, task)
+    flight = Flight.on_the_ground(config, model, safety, choice.controller, task)
     _check_goals(flight, task)
     return Setup(Tick(flight), model, files, notices)
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
-from safeflie.core.drone.backend import NOWHERE, Command
+from safeflie.core.drone.backend import NO_POSE, Command
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
@@ -35,7 +35,7 @@ class SafetyFilter:
             raise InputError(f"accuracy must be a distance of 0 m or more, not {accuracy!r}")
         limits = limits or LimitsConfig()
         self.filter = TubeFilter(model, region, config, limits, accuracy=accuracy)
-        self._control = ControlStep(self.filter, limits.tilt)
+        self._control = ControlStep(self.filter, limits.tilt, 1, accuracy)
         self.estimator = self._control.estimator
         self._monitor = Monitor(self.filter.model, limits.speed, limits.tilt)
         self._command: Command | None = None  # of the last certified acceleration
@@ -58,9 +58,8 @@ class SafetyFilter:
             self.start(position)
         control, measured = self._control, _three(position, "position")
         state = control.observe(measured[None], np.array([age], float), control.yaws)[0]
-        seen = not self.estimator.missed[0]
-        accepted = tuple(measured.tolist()) if seen else NOWHERE
-        self._monitor.update(self.estimator, self.filter.region, accepted, float(age), math.nan, seen)
+        pose = NO_POSE if self.estimator.missed[0] else NO_POSE._replace(position=tuple(measured.tolist()))
+        self._monitor.update(self.estimator, self.filter.region, pose, float(age))
         self._observed = True
         return state[:, POSITION].copy(), state[:, VELOCITY].copy()
 

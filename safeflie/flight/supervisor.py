@@ -15,6 +15,7 @@ class Signal(Enum):
     STOP = auto()
     # Seen by the tick: the present phase has done its job.
     DONE = auto()
+    SEEN = auto()  # poses have returned
     # The guardian starts from the phase that it was handed.
     TAKE_OVER = auto()
     # From the fault table only.
@@ -64,7 +65,7 @@ class Action(IntEnum):
     """In order of precedence. Only the next take-off clears a fault."""
 
     LAND = 1  # on the baseline controller, through the filter
-    DESCEND_BLIND = 2  # brake and sink on the model and the learnt trim, then cut the thrust
+    DESCEND_BLIND = 2  # brake and sink on the model and the learnt bias, until poses return
     YIELD = 3  # to the guardian
     STOP = 4  # motors off, for good
 
@@ -87,7 +88,7 @@ ACTIONS: dict[Fault, Action] = {
     Fault.TIMED_OUT: Action.LAND,
     Fault.NEAR_WALL: Action.LAND,
     Fault.LOW_BATTERY: Action.LAND,
-    Fault.RADIO_LOST: Action.LAND,  # in case it comes back
+    Fault.RADIO_LOST: Action.LAND,  # the drone may well hear us still
     Fault.POSE_LOST: Action.DESCEND_BLIND,
     Fault.LOOP_SILENT: Action.YIELD,
     Fault.RADIO_GONE: Action.STOP,
@@ -121,6 +122,7 @@ TRANSITIONS: dict[tuple[Phase, Signal], Phase] = {
     (Phase.DESCENT, Signal.DONE): Phase.TOUCHDOWN,
     (Phase.TOUCHDOWN, Signal.DONE): Phase.LANDED,
     (Phase.BLIND, Signal.DONE): Phase.LANDED,
+    (Phase.BLIND, Signal.SEEN): Phase.DESCENT,
     (Phase.RELIEVED, Signal.DONE): Phase.LANDED,
     # A drone that has not lifted needs no landing.
     **{

@@ -5,21 +5,29 @@ It does no I/O and takes time as an argument. Simulation, hardware, on-device tr
 
 import numpy as np
 
+from safeflie.controllers.choice import too_slow
 from safeflie.core.arrays import Array
 from safeflie.core.config.consent import Consent
 from safeflie.core.controller import ControllerError
 from safeflie.core.drone.backend import MOTORS_OFF, Command, Reading, Telemetry
-from safeflie.core.drone.hand_over import HandOver
+from safeflie.core.drone.hand_over import Frames, HandOver
+from safeflie.core.drone.model import POSITION
+from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
+from safeflie.estimation.estimator import Launch
 from safeflie.flight import recording, requests
-from safeflie.flight.health import RADIO_SILENCE
 from safeflie.flight.permission import check_consent, check_proof, require_proof
-from safeflie.flight.phases import MOTIONS
+from safeflie.flight.phases import BEHAVIOURS
+from safeflie.flight.phases.base import Notice
 from safeflie.flight.recording import AT
 from safeflie.flight.requests import Assign, GoTo, Push, Request, Use
+from safeflie.flight.senses import RADIO_STALL, Footing
 from safeflie.flight.state import Flight, FlightView
-from safeflie.flight.supervisor import ON_GROUND, Fault, Mode, Signal, following, signal_for
+from safeflie.flight.steering import Act
+from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Fault, Mode, Signal, following, signal_for
+
+SLOW_TICKS = 10  # in a row; a busy computer holds up fewer
 
 
 class Tick(FlightView):
@@ -27,28 +35,29 @@ class Tick(FlightView):
 
     def __init__(self, flight: Flight) -> None:
         self.flight = flight
-        self._motion = MOTIONS[flight.phase](flight, None)
+        self._behaviour = BEHAVIOURS[flight.phase](flight, None)
         self._began: float | None = None
         self._recovering = False
+        self._slow = 0  # ticks of a task in a row that took longer than the period
 
     def step(self, time: float, reading: Reading) -> tuple[Command, Array]:
         """The command to send, and the record as a row of FIELDS. `time` is the tick's deadline."""
-        flight = self.flight
-        on_time = self._keep_time(time) <= 1 and not reading.telemetry.link_age > RADIO_SILENCE
-        self._motion.sense(time, reading.pose)
-        if self._motion.watched and not flight.config.dry_run:
-            flight.check_assumptions(time, on_time)
+        flight, real = self.flight, not self.flight.config.dry_run
+        on_time = self._keep_time(time) <= 1 and not reading.telemetry.link_age > RADIO_STALL
+        self._sense(time, reading, on_time)
         self._supervise(reading.telemetry)
         try:
-            act = self._motion.act()
-        except ControllerError as error:
+            act = self._act()
+        except (ControllerError, InputError) as error:
             self.fail(Fault.CONTROLLER_FAILED, str(error))
-            act = self._motion.act()
-        row = recording.record(flight, time, reading, act, self._motion.time)
+            act = self._act()
         self._recovering = act.status == Status.RECOVERING
-        if row[AT["violation"]] and self._motion.filtered:
+        row = recording.record(flight, time, reading, act, self._behaviour.reward)
+        if row[AT["violation"]] and self._behaviour.filtered:
             self.fail(Fault.VIOLATION, recording.describe_violation(row, flight))
-        return (MOTORS_OFF if flight.config.dry_run else act.command), row
+        if row[AT["room_clearance"]] < 0 and self.phase != Phase.STOPPED:
+            self.fail(Fault.CONTACT, recording.describe_contact(row, flight))
+        return (act.command if real else MOTORS_OFF), row
 
     def request(self, request: Request) -> bool:
         """Returns whether the phase allows it. What may not be flown, such as a bad start, raises an InputError."""
@@ -100,7 +109,8 @@ class Tick(FlightView):
         self._began = given.time
         self.flight.take_over(given)
         self._keep_time(time)
-        self.flight.senses.refresh()
+        self.flight.senses.state = self.flight.control.states[0].copy()
+        self._behaviour.region, self._behaviour.filtered = self.filter.region, given.phase in CERTIFIED
         self.flight.journal.note_fault(Fault.LOOP_SILENT, why)
         self._signal(Signal.TAKE_OVER)
 
@@ -113,26 +123,76 @@ class Tick(FlightView):
             self._began = time
         for _ in range(periods := min(round((time - self._began - self.t) / self.model.dt), 1000)):
             self.flight.control.predict()
-            self._motion.steps += 1
+            self._behaviour.steps += 1
         self.flight.journal.t = time - self._began
         return periods
 
+    def _sense(self, time: float, reading: Reading, on_time: bool) -> None:
+        flight, behaviour, senses = self.flight, self._behaviour, self.flight.senses
+        if flight.config.dry_run:
+            footing = Footing.CARRIED if behaviour.footing == Footing.FLYING else behaviour.footing
+            return senses.take(time, reading, footing, behaviour.bias_time)
+        senses.take(time, reading, behaviour.footing, behaviour.bias_time)
+        if behaviour.watched:
+            flight.monitor.update(flight.control.estimator, self.filter.region, senses.pose, senses.age, on_time)
+        if self.phase in CERTIFIED:
+            flight.monitor.start()
+            if (airspace := flight.airspace).room.obstacles:
+                flight.trail.note(senses.state[:, POSITION], airspace.roadmap(airspace.room), airspace.floor)
+
     def _supervise(self, telemetry: Telemetry) -> None:
-        for finding in self.flight.health.faults(telemetry, self.phase not in ON_GROUND):
+        flight = self.flight
+        for finding in flight.health.faults(telemetry, self.phase not in ON_GROUND):
             if self.phase != Phase.STOPPED:  # what follows from a stop is no further fault
                 self.fail(*finding)
-        if self._motion.watched and not self.config.dry_run:
-            for finding in self.flight.watch.faults(self._motion.filtered, self._recovering):
+        if self._behaviour.watched and not self.config.dry_run:
+            for finding in flight.watch.faults(self._behaviour.filtered, self._recovering):
                 self.fail(*finding)
-        if found := self._motion.fault(telemetry):
-            self.fail(*found)
-        if self._motion.is_done(telemetry):
-            self._signal(Signal.DONE)
+        reviewed = None
+        while reviewed is not self._behaviour:  # a phase may be over as soon as it begins
+            reviewed = self._behaviour
+            for request in reviewed.review(telemetry):
+                match request:
+                    case Signal():
+                        self._signal(request)
+                    case Frames():
+                        flight.senses.believe(request)
+                    case Launch():
+                        flight.senses.launch(request)
+                    case Notice():
+                        self.notify(*request)
+                    case _:
+                        self.fail(*request)
+                if reviewed is not self._behaviour:
+                    break
+
+    def _act(self) -> Act:
+        flight = self.flight
+        try:
+            flight.asking = self.phase == Phase.TASK
+            if isinstance(wish := self._behaviour.wish(), Command):
+                return flight.steering.pass_on(wish)
+            act = flight.steering.fly(wish, flight.lead if self._behaviour.filtered else None)
+        finally:
+            flight.asking = False
+        if wish.task and self._slow < SLOW_TICKS:  # a solver may be quick where it was tried, and slow in flight
+            self._slow = self._slow + 1 if act.seconds > self.model.dt else 0
+            if self._slow == SLOW_TICKS:
+                self.notify("slow", too_slow("the controller", act.seconds, self.model.dt, self.filter.lookahead))
+        status = flight.monitor.qualify(act.status, self._behaviour.watched)
+        return act if status == act.status else act._replace(status=status)
 
     def _signal(self, signal: Signal) -> None:
-        flight, config = self.flight, self.flight.config
+        flight, config, left = self.flight, self.flight.config, self._behaviour
         mode = Mode.DRY_RUN if config.dry_run else Mode.USUAL if config.filter.certifies else Mode.UNFILTERED
-        if (phase := following(flight.phase, signal, mode)) is not None:
-            self._motion.leave()
-            flight.phase, self._motion = phase, MOTIONS[phase](flight, self._motion)
-            flight.journal.note("phase", phase.name.lower())
+        if (phase := following(flight.phase, signal, mode)) is None:
+            return
+        flight.task_cut_short |= not left.finished
+        if flight.phase == Phase.TASK and not left.filtered:  # the drone may be anywhere
+            self.filter.set_region(flight.airspace.room)
+        flight.phase, self._behaviour = phase, BEHAVIOURS[phase](flight, left)
+        if self._behaviour.region is not self.filter.region:
+            self.filter.set_region(self._behaviour.region)
+        if phase in (Phase.TRANSIT, Phase.HOLD):
+            flight.goal = None
+        flight.journal.note("phase", phase.name.lower())

@@ -11,7 +11,7 @@ from safeflie.flight.journal import Journal
 from safeflie.flight.supervisor import Fault, Finding
 
 NEAR_ERROR, NEAR_BIAS = 0.9, 0.95  # shares of a bound, and of the bias limit, at which caution begins
-CAUTION_TIME = 1.0  # s that it goes on for afterwards
+CAUTION_TIME = 1.0  # s that it goes on for afterwards, and that a drone is given to regain its plan after a gap
 _ERRORS = int(Assumption.INNOVATION | Assumption.SPEED)
 
 
@@ -33,7 +33,7 @@ class Watch:
     def __init__(self, monitor: Monitor, control: ControlStep, journal: Journal) -> None:
         self._monitor, self._control, self._journal = monitor, control, journal
         self._dt = dt = control.model.dt
-        self._caution_left = 0.0  # s
+        self._caution_left = self._grace_left = 0.0  # s
         self._past_bound, self._recovering = Lasting(0.4, 2, dt), Lasting(0.4, 2, dt)
         self._noisy, self._trimmed_out = Lasting(1, 3, dt), Lasting(4, 6, dt)
         self._near_bound = Lasting(6, 10, dt)
@@ -42,16 +42,18 @@ class Watch:
     def cautious(self) -> bool:
         return self._caution_left > 0
 
-    def faults(self, promised: bool, recovering: bool) -> Iterator[Finding]:
-        """Once a tick in the air. `promised` says that the filter guards the drone, and `recovering` that it cannot."""
+    def faults(self, guarded: bool, recovering: bool) -> Iterator[Finding]:
+        """Once a tick in the air. `guarded` says that the filter guards the drone, and `recovering` that it cannot."""
         monitor, uses = self._monitor, self._monitor.uses
-        promised &= monitor.started
+        guarded &= monitor.started
         near_error, near_bias = max(uses.lasting_innovation, uses.speed) > NEAR_ERROR, uses.bias > NEAR_BIAS
         self._caution_left -= self._dt
-        if promised and (near_error or near_bias):
+        returning = self._control.estimator.is_returning(0)
+        self._grace_left = CAUTION_TIME if returning else self._grace_left - self._dt
+        if guarded and (near_error or near_bias):
             if not self.cautious:
                 what = "model error is near its bound" if near_error else "steady error is near its limit"
-                self._journal.note("notice", "caution", f"the {what}: backing away from the walls")
+                self._journal.note("notice", "caution", f"the {what}: keeping further from the walls")
             self._caution_left = CAUTION_TIME
 
         if self._trimmed_out(near_bias):
@@ -61,14 +63,14 @@ class Watch:
                 Fault.NOISY_POSES,
                 "motion capture is noisier than the model allows for; check the markers and cameras",
             )
-        if self._past_bound(promised and monitor.broken & _ERRORS != 0):
+        if self._past_bound(guarded and monitor.broken & _ERRORS != 0):
             yield (
                 Fault.MODEL_ERROR,
                 "the model error is past its bound, and stays so; calibrate, or stop the draught",
             )
         if self._near_bound(self.cautious and not near_bias):
             yield Fault.MODEL_ERROR, "the model error stays near its bound; calibrate, or stop the draught"
-        if self._recovering(promised and recovering):
+        if self._recovering(guarded and recovering and self._grace_left <= 0):
             yield Fault.NO_PLAN, "the filter finds no safe plan, and has been braking for 0.4 s"
 
     def _describe_bias(self) -> str:

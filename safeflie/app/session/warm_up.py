@@ -12,7 +12,6 @@ from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region
 from safeflie.flight import clocks
 from safeflie.flight.guardian import baseline_only
-from safeflie.flight.health import wall_ahead
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.route import Roadmap
@@ -34,7 +33,6 @@ def warm_up(config: Config, model: DroneModel) -> None:
     _plan_a_route(tick)
     if config.on_hardware:
         load_kernels(at_a_hover(short, tick.model), tick.model)
-        wall_ahead(tick.flight.control, tick.flight.airspace.room)
 
 
 def _plan_a_route(tick: Tick) -> None:

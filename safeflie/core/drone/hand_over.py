@@ -6,15 +6,24 @@ from safeflie.core.arrays import Array
 from safeflie.core.records.fields import Phase
 
 
+class Frames(NamedTuple):
+    """What the probe has found out about the way in which the drone answers its commands."""
+
+    verified: bool = False  # it moves as it is told
+    oriented: bool = True  # nothing speaks against the cameras' orientations
+    turn: Array | None = None  # (2, 2), what becomes of a sideways command, if that is surely wrong
+    judged: bool = False  # the probe is over
+
+
 class HandOver(NamedTuple):
     time: float  # s, the deadline of the last tick
     phase: Phase
-    ground: float  # m, the height at which it stood
+    stood: Array  # (3,), m, before the take-off
+    frames: Frames
+    mount: tuple[float, float, float, float]  # the rigid body's rotation on the drone
+    trail: Array  # (points, 3), m, the way back to a clear drop
     yaw: float  # rad
     applied: Array  # (3,), m/s², which the drone holds until it is told otherwise
     bias: Array  # (3,), m/s²
     shaper: Array  # the shaper's state
     state: Array  # (3, n), the estimate
-    stood: Array  # (3,), m, before the take-off
-    probed: bool  # the probe has given its verdict on the frames
-    frame: Array | None  # (2, 2), what becomes of a sideways command, if the probe found that wrong

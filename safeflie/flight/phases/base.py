@@ -1,107 +1,131 @@
-"""What every phase does, and what the phases in the air share."""
+"""What every phase does, and what the phases in the air share. They read the flight, and return requests."""
 
 import math
-from time import perf_counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from safeflie.controllers.observation import Observation
 from safeflie.core.arrays import Array
-from safeflie.core.controller import Controller, preview_steps
-from safeflie.core.drone.airframes import THRUST_CAP
-from safeflie.core.drone.backend import MOTORS_OFF, Command, LinkState, Pose, Telemetry
+from safeflie.core.controller import preview_steps
+from safeflie.core.drone.backend import MOTORS_OFF, Command, LinkState, Telemetry
+from safeflie.core.drone.hand_over import Frames
 from safeflie.core.drone.model import POSITION, VELOCITY
-from safeflie.core.records.status import Status
+from safeflie.core.geometry.region import Region
+from safeflie.estimation.estimator import Launch
 from safeflie.flight import legs
-from safeflie.flight.recording import Act
+from safeflie.flight.senses import Footing
 from safeflie.flight.state import Flight
-from safeflie.flight.supervisor import Fault, Finding
+from safeflie.flight.steering import Through, Wish
+from safeflie.flight.supervisor import Fault, Finding, Signal
 from safeflie.tasks.headings import ANY_HEADING, Heading
 from safeflie.tasks.references import Reference
 
 SETTLE_TIMEOUT = 15.0  # s past the end of a move
 QUICK_BIAS_TIME = 0.7  # s; near the ground, where the walls are far, the bias is learnt quickly
 GUARDIAN_TIMEOUT = 120.0  # s; no landing takes so long
+AWAY_SPEED = 0.1  # m/s
 NOT_SETTLED = Fault.NOT_SETTLED, "the drone did not settle within its error bound; the model does not fit it"
 
 
-class Motion:
-    """A tick calls `sense`, `fault`, `is_done` and `act`, in that order."""
+class Notice(NamedTuple):
+    name: str
+    text: str
 
-    filtered = False  # its proposals go through the filter
+
+Requests = Iterator[Finding | Signal | Frames | Launch | Notice]
+
+
+class Behaviour:
+    """Once a tick it is asked for its `review`, and then for its `wish`."""
+
+    footing = Footing.RESTING
+    filtered = False  # the filter guards the drone
     watched = False  # the monitor runs
-    bias_time = math.inf  # s; near the ground the bias is frozen, since contact would wind it up
+    bias_time = math.inf  # s; on the ground the bias is frozen, since contact would wind it up
+    finished = True  # leaving it now cuts no task short
+    reward = math.nan  # of this tick, by the task's own rules
 
-    def __init__(self, flight: Flight, previous: "Motion | None") -> None:
+    def __init__(self, flight: Flight, previous: "Behaviour | None") -> None:
         self.flight = flight
         self.steps = 0  # periods since it began
-        flight.control.estimator.bias_time = self.bias_time
+        self.region: Region = flight.control.filter.region  # that it asks the filter to hold
         self.enter(previous)
 
     @property
     def time(self) -> float:
         return self.steps * self.flight.control.model.dt
 
-    def enter(self, previous: "Motion | None") -> None:
-        """Set the filter's region and the reference."""
+    def enter(self, previous: "Behaviour | None") -> None:
+        """Choose the region and the reference."""
 
-    def leave(self) -> None:
-        """Called before the next phase is entered."""
+    def review(self, telemetry: Telemetry) -> Requests:
+        yield from ()
 
-    def sense(self, time: float, pose: Pose) -> None:
-        self.flight.senses.stand(time, pose)
-
-    def fault(self, telemetry: Telemetry) -> Finding | None:
-        return None
-
-    def is_done(self, telemetry: Telemetry) -> bool:
-        return False
-
-    def act(self) -> Act:
-        self.flight.control.applied[:] = 0
-        return Act(MOTORS_OFF, Status.UNFILTERED)
+    def wish(self) -> Wish | Command:
+        return MOTORS_OFF
 
 
-class Passive(Motion):
+class Passive(Behaviour):
     """On the ground, motors off."""
 
 
-class Relieved(Motion):
+class Relieved(Behaviour):
     """The guardian flies, and this tick watches."""
 
-    def fault(self, telemetry: Telemetry) -> Finding | None:
-        return (
-            (Fault.GUARDIAN_LOST, "the guardian never reported a landing")
-            if self.time > GUARDIAN_TIMEOUT
-            else None
-        )
+    footing = Footing.CARRIED
 
-    def is_done(self, telemetry: Telemetry) -> bool:
-        return telemetry.link_state == LinkState.GUARDIAN_DONE
+    def review(self, telemetry: Telemetry) -> Requests:
+        if self.time > GUARDIAN_TIMEOUT:
+            yield Fault.GUARDIAN_LOST, "the guardian never reported a landing"
+        if telemetry.link_state == LinkState.GUARDIAN_DONE:
+            yield Signal.DONE
 
 
-class Powered(Motion):
+class Powered(Behaviour):
     """The motors run, so a drone that tumbles or is not seen is a fault."""
 
-    def fault(self, telemetry: Telemetry) -> Finding | None:
-        senses = self.flight.senses
-        if senses.screen.tumbling and not self.flight.config.dry_run:
-            return Fault.TUMBLE, "the drone has tumbled"
-        if (left := None if self.flight.config.dry_run else self.flight.flying_away()) is not None:
-            return Fault.LEFT_ROOM, f"the drone is outside the room along {'xyz'[left]}, and moving away"
-        if senses.lost:
-            return Fault.POSE_LOST, f"no usable pose for {senses.blind:.2f} s: {senses.screen.objection}"
-        return None if self.flight.config.dry_run else self.own_fault(telemetry)
+    _left: int | None = None  # the axis along which it was flying away at the last tick
 
-    def own_fault(self, telemetry: Telemetry) -> Finding | None:
+    def review(self, telemetry: Telemetry) -> Requests:
+        senses, real = self.flight.senses, not self.flight.config.dry_run
+        before, self._left = self._left, self._flying_away()
+        if real and senses.screen.tumbling:
+            yield Fault.TUMBLE, "the drone has tumbled"
+        if real and before is not None and self._left is not None:
+            yield Fault.LEFT_ROOM, f"the drone is outside the room along {'xyz'[before]}, and moving away"
+        if senses.lost:
+            yield Fault.POSE_LOST, f"no usable pose for {senses.blind:.2f} s: {senses.screen.objection}"
+        if senses.witness.objection and senses.frames.verified and senses.frames.oriented:
+            yield senses.frames._replace(oriented=False)
+            yield Fault.WRONG_ORIENTATION, f"{senses.witness.objection}; check the markers"
+        yield from self.progress(telemetry)
+
+    def progress(self, telemetry: Telemetry) -> Requests:
+        """The phase's own part of the review."""
+        yield from ()
+
+    def _flying_away(self) -> int | None:
+        """The axis along which the drone is seen outside the room's own walls and moving away, if it is."""
+        senses = self.flight.senses
+        for axis, (at, low, high) in enumerate(
+            zip(senses.pose.position, *self.flight.airspace.walls, strict=True)
+        ):
+            outward = (at > high) - (at < low and axis < 2)
+            if outward and outward * senses.state[axis, VELOCITY] > AWAY_SPEED:
+                return axis
         return None
 
 
 class Airborne(Powered):
     """Follows a leg: on the baseline and through the filter, unless a phase says otherwise."""
 
-    filtered = watched = True
+    footing, filtered, watched = Footing.FLYING, True, True
     leg: legs.Leg
+
+    @property
+    def position(self) -> Array:
+        return self.flight.senses.state[:, POSITION]
 
     @property
     def leg_over(self) -> bool:
@@ -119,65 +143,17 @@ class Airborne(Powered):
         self.follow(*legs.move(corners, self.flight.control.filter), heading)
 
     def stopping_point(self, anywhere: bool = False) -> Array:
-        """Where the drone can come to rest: in the region in force, unless `anywhere`."""
-        safety, state = self.flight.control.filter, self.flight.senses.state
-        position = state[:, POSITION]
-        point = legs.stopping_point(position, state[:, VELOCITY], safety.inputs.extent)
-        while safety.region.obstacles and not safety.region.is_clear(position, point):
+        """Where the drone can come to rest: in its region, unless `anywhere`."""
+        flight, position = self.flight, self.position
+        velocity = flight.senses.state[:, VELOCITY]
+        point = legs.stopping_point(position, velocity, flight.control.filter.inputs.extent)
+        while self.region.obstacles and not self.region.is_clear(position, point):
             if np.abs(point - position).max() < 0.01:
                 break
             point = (point + position) / 2
-        return point if anywhere else self.flight.airspace.roadmap(safety.region).resting_point(point)
+        return point if anywhere else flight.airspace.roadmap(self.region).resting_point(point)
 
-    def sense(self, time: float, pose: Pose) -> None:
-        senses = self.flight.senses
-        if self.flight.config.dry_run:
-            senses.carry(time, pose)
-        else:
-            senses.fly(time, senses.admit(time, pose))
-
-    def act(self) -> Act:
-        flight, control, began = self.flight, self.flight.control, perf_counter()
-        proposals = self.propose()
-        tempered = self.filtered and self.watched and flight.watch.cautious
-        status = self.apply(self.temper(proposals) if tempered else proposals)
-        if status == Status.PASSED and tempered and (control.applied[0] != proposals[0]).any():
-            status = Status.CORRECTED
-        status = flight.monitor.qualify(status)
-        took, (roll, pitch, yaw_rate, thrust) = perf_counter() - began, control.command()[0].tolist()
-        if flight.frame is not None:  # only to put the drone down
-            pitch, left = (flight.frame.T @ (pitch, -roll)).tolist()
-            roll = -left
-        command = Command(roll, pitch, yaw_rate, min(thrust, THRUST_CAP))
-        return Act(
-            command,
-            status,
-            self.leg.samples(self.steps)[0],
-            proposals,
-            took,
-            self.leg.headings(self.steps)[0, 0],
-            tempered,
-        )
-
-    def temper(self, proposals: Array) -> Array:
-        """Under caution. The baseline's own legs are gentle, and keep their distance."""
-        return proposals
-
-    def propose(self) -> Array:
-        return self.ask(self.flight.baseline)
-
-    def ask(self, controller: Controller) -> Array:
+    def wish(self) -> Wish:
         samples, headings = self.leg.samples(self.steps), self.leg.headings(self.steps)
-        return self.flight.control.propose(controller, self.time, samples, self.filtered, heading=headings)
-
-    def observation(self) -> Observation:
-        """This tick as a user's code sees it."""
-        return self.flight.control.observation(
-            self.time, self.leg.samples(self.steps), self.leg.headings(self.steps)
-        )
-
-    def apply(self, proposals: Array) -> Status:
-        control = self.flight.control
-        if self.filtered:
-            return Status(control.certify(proposals[None])[0])
-        return control.bypass(proposals[:1], smoothly=True)
+        through = Through.FILTER if self.filtered else Through.SLEW
+        return Wish(self.flight.baseline, self.time, samples, headings, through)

@@ -1,166 +1,156 @@
 """Coming down: through the filter, the last centimetres without it, or blind."""
 
 import math
+from collections import deque
 
 import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import NO_POSE, Pose, Telemetry
-from safeflie.core.drone.model import LAST_COMMAND, POSITION
-from safeflie.core.geometry.region import Region
-from safeflie.core.records.status import Status
+from safeflie.core.drone.backend import Telemetry
+from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
+from safeflie.core.geometry.rotations import roll_pitch_of
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
-from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Motion
+from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Behaviour, Requests
 from safeflie.flight.phases.cruise import NEAR
-from safeflie.flight.phases.ground import RESTING, Sinking
-from safeflie.flight.probe import steer_gently
-from safeflie.flight.supervisor import Fault, Finding
+from safeflie.flight.steering import Wish
+from safeflie.flight.supervisor import Fault, Signal
 
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
-DESCENT_PATIENCE = 3.0  # s past the end of its leg
+DESCENT_PATIENCE, TOUCHDOWN_PATIENCE = 3.0, 8.0  # s past the end of a leg
 
-NEAR_FLOOR = 0.06  # m above where the drone stood, under which a drone that has stopped sinking is down
-CONTACT_PUSH = -2.0  # m/s² that it must have been told to sink by: more than the floor's cushion holds
-PRESSING = 2.0  # m/s³ at which thrust is taken off a drone that will not sink
-TOUCHDOWN_PATIENCE = 8.0  # s
-LAG = 0.15  # m by which the reference may run ahead; catching up on more would be a dive
+LAG = 0.1  # m by which the reference may run ahead; catching up on more would be a dive
+STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown covers four times that
+PRESSING = 0.8  # of the thrust, each second, that is taken off a drone that does not sink
+RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is not in the air
 
-BLIND_SPEED = 0.45  # m/s
-BLIND_RAMP = 0.8  # s, in which the drone also brakes
+BLIND_SPEED, BLIND_RAMP = 0.6, 0.5  # m/s and s
+BLIND_SLOW = 0.4  # m/s to which the filter first brakes the drone
 BLIND_EXTRA = 0.15  # m that a blind descent goes on for below where the floor should be
-# Then the thrust fades, so that a drone that is still in the air, or rides on the floor's cushion, is not dropped.
-BLIND_FADE, BLIND_FADE_TIME = 1.5, 2.5  # m/s³ and s
-BLIND_BERTH, BLIND_HASTE = 0.25, 0.2
+BLIND_FADE = 0.35  # of the thrust, each second from then on: a drone that is still in the air is down before it ends
+BLIND_BERTH, BLIND_REACH = 0.25, 0.6  # m that it seeks round its drop, and the most that it flies for that
 
 
 class _Landing(Airborne):
-    def way_down(self, region: Region, berth: float, haste: float) -> tuple[Region, Array]:
-        """From where the drone can stop to a clear drop: in `region` if it has one, or else in the room."""
-        airspace, stop = self.flight.airspace, self.stopping_point()
-        for each in region, airspace.room:
-            if (way := airspace.roadmap(each).landing_route(stop, airspace.floor, berth, haste)) is not None:
-                return each, way
-        return airspace.room, stop[None]
+    """Takes thrust off by its `trim`, which goes on from one landing phase to the next."""
+
+    def enter(self, previous: Behaviour | None) -> None:
+        self.trim: float = previous.trim if isinstance(previous, _Landing) else 0.0
+
+    def sinking_wish(self) -> Wish:
+        """Only the rate of descent matters."""
+        wish = super().wish()
+        samples = wish.samples.copy()
+        samples[:, 0, 2] += max(self.position[2] - LAG - samples[0, 0, 2], 0)
+        return wish._replace(controller=self, samples=samples, trim=self.trim)
+
+    def reset(self) -> None:
+        pass
+
+    def propose(self, situation: Situation, count: int) -> Array:
+        """Unless it is known what becomes of a sideways command, coming straight down is safest."""
+        proposals, frames = self.flight.baseline.propose(situation, count), self.flight.senses.frames
+        proposals[:, :2] *= frames.verified or frames.turn is not None
+        return proposals
 
 
 class Descent(_Landing):
     bias_time = BIAS_TIME
 
-    def enter(self, previous: Motion | None) -> None:
-        flight, safety, airspace = self.flight, self.flight.control.filter, self.flight.airspace
+    def enter(self, previous: Behaviour | None) -> None:
+        super().enter(previous)
+        flight, airspace = self.flight, self.flight.airspace
         # A drone that is told to land at speed still brakes inside the arena.
-        safety.set_region(airspace.shaft if safety.region is airspace.arena else airspace.room)
-        region, way = self.way_down(safety.region, BERTH, HASTE)
-        safety.set_region(region)
-        self._height = min(airspace.low_hover, way[-1, 2])
+        inside = self.region is not airspace.room and airspace.shaft.clearance(self.position) >= 0
+        self.region = airspace.shaft if inside else airspace.room
+        stop = self.stopping_point()
+        if (way := airspace.roadmap(self.region).landing_route(stop, airspace.floor, BERTH, HASTE)) is None:
+            self.region = airspace.room
+            way = airspace.roadmap(self.region).way_back(stop, flight.trail.points, airspace.floor, BERTH, HASTE)
+        self._height, self._straight = min(airspace.last_hover(way[-1]), way[-1, 2]), len(way) == 1
         self.move(np.vstack([way, [*way[-1, :2], self._height]]))
         if flight.monitor.uses.bias > 1:
-            flight.control.estimator.bias_time = QUICK_BIAS_TIME
+            self.bias_time = QUICK_BIAS_TIME
 
-    def is_done(self, telemetry: Telemetry) -> bool:
-        low = self.flight.senses.state[2, POSITION] < self._height + NEAR
-        return self.leg_over and (low or self.time > self.leg.duration + DESCENT_PATIENCE)
+    def progress(self, telemetry: Telemetry) -> Requests:
+        low = self.position[2] < self._height + NEAR and (self._straight or self.leg_over)
+        if low or self.time > self.leg.duration + DESCENT_PATIENCE:
+            yield Signal.DONE
 
 
-class Touchdown(Airborne):
-    """Sinks until the drone stands. One that will not sink has thrust taken off until it does."""
+class Touchdown(_Landing):
+    """Sinks until the drone stands, at whatever height that is."""
 
     filtered = False
 
-    def enter(self, previous: Motion | None) -> None:
-        flight = self.flight
-        self._sinking, self._pressed = Sinking(flight.control.model), 0.0  # m/s² taken off since it stalled
-        start = flight.senses.state[:, POSITION].copy()
-        if flight.frame is not None:  # it has been steering the wrong way
-            start[:2] = flight.stood[:2]
+    def enter(self, previous: Behaviour | None) -> None:
+        super().enter(previous)
+        flight, model = self.flight, self.flight.control.model
+        self._heights: deque[float] = deque(maxlen=round(STILL_TIME / model.dt))
+        self._travel = STILL_TRAVEL + model.z.bound.noise
+        start = self.position.copy()
+        if flight.senses.frames.turn is not None:  # it has been steering the wrong way
+            start[:2] = flight.airspace.stood[:2]
         self.follow(legs.sink(start)[0], max(start[2] - flight.airspace.floor, 0) / legs.TOUCHDOWN_SPEED)
 
-    @property
-    def overdue(self) -> bool:
-        return self.time > self.leg.duration + TOUCHDOWN_PATIENCE
+    def progress(self, telemetry: Telemetry) -> Requests:
+        senses, heights = self.flight.senses, self._heights
+        if overdue := self.time > self.leg.duration + TOUCHDOWN_PATIENCE:
+            yield Fault.TIMED_OUT, "the drone is not seen to touch down, so its thrust fades"
+        if senses.blind and not overdue:
+            return
+        heights.append(self.position[2] if senses.blind else senses.pose.position[2])
+        stalled = len(heights) == heights.maxlen and heights[0] - heights[-1] < STILL_TRAVEL
+        change = PRESSING * self.flight.control.model.dt
+        self.trim = min(self.trim + change, 1.0) if stalled or overdue else max(self.trim - 2 * change, 0.0)
+        # The floor would wind the bias up, but a drone that is far from its model's weight must go on learning.
+        low = self.position[2] < self.flight.airspace.last_hover(self.position)
+        self.bias_time = math.inf if low or self.trim else QUICK_BIAS_TIME
+        share = (1 + senses.state[2, LAST_COMMAND] / GRAVITY) * (1 - self.trim)
+        if self.trim == 1 or (stalled and share < RESTING and max(heights) - min(heights) < self._travel):
+            yield Signal.DONE
 
-    @property
-    def _near_floor(self) -> bool:
-        return bool(self.flight.senses.state[2, POSITION] < self.flight.airspace.resting_height + NEAR_FLOOR)
-
-    def sense(self, time: float, pose: Pose) -> None:
-        senses, estimator = self.flight.senses, self.flight.control.estimator
-        admitted = senses.admit(time, pose)
-        if self._near_floor or self._sinking.stalled:
-            senses.respect_floor(admitted)
-        estimator.bias_time = math.inf if self._near_floor or self._pressed else QUICK_BIAS_TIME
-        senses.fly(time, admitted)
-        self._sinking.note(senses.pose.position[2])
-        if self._sinking.stalled or self.overdue:
-            estimator.biases[0, 2] += PRESSING * estimator.dt
-            self._pressed += PRESSING * estimator.dt
-        else:
-            self._pressed = 0.0
-
-    def own_fault(self, telemetry: Telemetry) -> Finding | None:
-        return (
-            (Fault.TIMED_OUT, "the drone is not seen to touch down, so its thrust fades")
-            if self.overdue
-            else None
-        )
-
-    def is_done(self, telemetry: Telemetry) -> bool:
-        command, bias = self.flight.senses.state[2, LAST_COMMAND], self.flight.control.estimator.biases[0, 2]
-        if self._near_floor and self._sinking.still and command - self._pressed <= CONTACT_PUSH:
-            return True
-        # No drone flies on so little, so this one rests on something, however high that is.
-        weights = (1 + command / GRAVITY) * (1 - bias / GRAVITY)
-        return bool(weights < RESTING and (self._sinking.still or self.overdue))
-
-    def propose(self) -> Array:
-        samples = self.leg.samples(self.steps).copy()
-        samples[:, 0, 2] += max(self.flight.senses.state[2, POSITION] - LAG - samples[0, 0, 2], 0)
-        proposals = self.flight.control.propose(self.flight.baseline, self.time, samples, self.filtered)
-        if not self.flight.probed:
-            steer_gently(proposals[0])
-            self.flight.control.estimator.biases[0, :2] = 0
-        return proposals
+    def wish(self) -> Wish:
+        """Once it stands, any attitude but the floor's would wind up the firmware's integrators."""
+        attitude = self.flight.senses.forwarded.orientation
+        stands = self.trim > 0.1 and math.isfinite(attitude[0])
+        return self.sinking_wish()._replace(lean=roll_pitch_of(*attitude) if stands else None)
 
 
 class Blind(_Landing):
-    """Brakes and sinks on the model and the learnt trim."""
+    """Brakes, and sinks on the model and the learnt bias by the shortest way, until poses return."""
 
     watched = False
 
-    def enter(self, previous: Motion | None) -> None:
-        safety, airspace = self.flight.control.filter, self.flight.airspace
-        region, way = self.way_down(safety.region, BLIND_BERTH, BLIND_HASTE)
-        if not region.obstacles:  # it will drift, so it keeps its distance from the walls instead
-            way[0, :2] = airspace.roadmap(region).resting_point(way[0], BLIND_BERTH)[:2]
-        safety.set_region(airspace.bottomless[region])
-        self._bottom, self._faded = airspace.floor - BLIND_EXTRA, 0.0  # m and s
-        self.follow(*legs.sink_after(way, self._bottom, BLIND_SPEED, BLIND_RAMP, safety))
+    def enter(self, previous: Behaviour | None) -> None:
+        super().enter(previous)
+        self.filtered = previous is not None and previous.filtered
+        self._bottom = self.flight.airspace.floor - BLIND_EXTRA
+        self.follow(*legs.hover(self.stopping_point(anywhere=not self.filtered)))
+        self._sinking = False
 
-    def sense(self, time: float, pose: Pose) -> None:
-        """It is for good: whatever comes back may be another body. A tumble is still believed."""
-        self.flight.senses.admit(time, pose)
-        self.flight.senses.fly(time, NO_POSE)
-        if self._faded or self.flight.senses.state[2, POSITION] < self._bottom or self.overdue:
-            estimator = self.flight.control.estimator
-            estimator.biases[0, 2] += BLIND_FADE * estimator.dt
-            self._faded += estimator.dt
+    def progress(self, telemetry: Telemetry) -> Requests:
+        senses = self.flight.senses
+        if not senses.blind and senses.frames.verified:
+            yield Signal.SEEN
+        slow = np.abs(senses.state[:, VELOCITY]).max() < BLIND_SLOW or self.time > DESCENT_PATIENCE
+        if not self._sinking and (slow or not self.filtered):
+            self._sink()
+        # On the floor, poses that return to frames which were never verified keep the estimate from sinking.
+        late = self._sinking and self.time > self.leg.duration + DESCENT_PATIENCE
+        if self.trim or self.position[2] < self._bottom or late:
+            self.trim += BLIND_FADE * self.flight.control.model.dt
+        if self.trim > 1 - 0.8 * RESTING:
+            yield Signal.DONE
 
-    def is_done(self, telemetry: Telemetry) -> bool:
-        return self._faded >= BLIND_FADE_TIME
+    def _sink(self) -> None:
+        flight, airspace, stop = self.flight, self.flight.airspace, self.stopping_point(anywhere=True)
+        drop = airspace.nearest_drop(stop, BLIND_BERTH, BLIND_REACH) if self.filtered else stop
+        way = np.array([stop, drop] if self.region.obstacles and (drop != stop).any() else [drop])
+        self.filtered, self._sinking, self.steps = False, True, 0
+        self.follow(*legs.sink_after(way, self._bottom, BLIND_SPEED, BLIND_RAMP, flight.control.filter))
 
-    def propose(self) -> Array:
-        """Only the rate of descent matters: catching up with the reference would double it at the floor."""
-        safety = self.flight.control.filter
-        state = self.flight.senses.state.copy()
-        samples = self.leg.samples(self.steps)
-        if samples[0, 1, 2] < 0:
-            state[2, POSITION] = min(state[2, POSITION], samples[0, 0, 2])
-        situation = Situation(self.time, state, samples, safety.region)
-        return self.flight.baseline.propose(situation, safety.lookahead)
-
-    def apply(self, proposals: Array) -> Status:
-        super().apply(proposals)
-        return Status.RECOVERING  # the plan holds for the model alone, which is no certificate
+    def wish(self) -> Wish:
+        return self.sinking_wish()

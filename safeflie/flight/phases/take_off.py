@@ -4,26 +4,28 @@ import math
 
 import numpy as np
 
+from safeflie.controllers.feedforward import total_lags
 from safeflie.core.arrays import Array
-from safeflie.core.config import Config
-from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import Command, Pose, Telemetry
-from safeflie.core.drone.model import LAST_COMMAND, POSITION
-from safeflie.core.records.status import Status
-from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Motion, Powered
-from safeflie.flight.phases.ground import Ramp, Taps
-from safeflie.flight.probe import Nudges, steer_gently
-from safeflie.flight.recording import Act
-from safeflie.flight.supervisor import Fault, Finding
+from safeflie.core.controller import Situation
+from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.drone.backend import Command, Telemetry
+from safeflie.estimation.estimator import Launch
+from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Behaviour, Powered, Requests
+from safeflie.flight.probe import Nudges
+from safeflie.flight.senses import Footing
+from safeflie.flight.steering import WARY_GAP, Through, Wish
+from safeflie.flight.supervisor import Fault, Signal
 
-SLID, SUNK = 0.07, 0.015  # m sideways and downwards that a drone on the floor cannot go
-NUDGE, NUDGE_SHARE = 1.2, 0.65  # m/s², and at most this share of the sideways limit
-TRIES = 3  # of the probe, in a wind
+IDLING, SPIN_UP = 0.5, 0.3  # weights of the model's drone that lift nothing, and s spent there
+JERK = 5.0  # m/s³
+LIFTED = 0.008  # m, beyond the noise
+CUSHION = 1.03  # a little of the lift that the floor adds at lift-off, which may be up to 13 %
+STALL_TIME = 0.3  # s for which thrust keeps rising once the heaviest drone should have lifted
+SPOOL_TIMEOUT = 8.0  # s
+FELT = 1.03, 1.3  # g; less is noise, and more is a knock, which no ramp gives
+UNSEEN_SPEED, UNSEEN_WAY = 0.35, 0.15  # m/s that the drone feels, or m that it moves, with no rise seen
+STEERING = 1.2  # m/s² of sideways feedback while the frames may be wrong
 
-_UNSEEN = (
-    "the drone feels itself rise, but is not seen to: motion capture follows another body, or a damaged "
-    "propeller shakes the accelerometer"
-)
 _STALLED = (
     "the drone did not lift at the most thrust that its model allows for: it is too heavy, a motor or the battery "
     "is weak, or motion capture follows another body"
@@ -31,125 +33,108 @@ _STALLED = (
 
 
 class Spool(Powered):
-    """Taps, and then a ramp. Both go out unshaped, since on the floor the drone follows no model."""
+    """One ramp of thrust, from which the hover thrust is learnt.
 
-    def enter(self, previous: Motion | None) -> None:
-        control, airspace = self.flight.control, self.flight.airspace
-        control.filter.set_region(airspace.room)
-        control.filter.reset()
-        self.flight.stood = self.flight.senses.state[:, POSITION]
-        self._taps = Taps(control.model)
-        self.ramp: Ramp | None = None
+    It commands the attitude that the drone rests at: the firmware's integrators run on the floor too, and any other
+    would wind them up.
+    """
 
-    def sense(self, time: float, pose: Pose) -> None:
-        self.flight.senses.stand(time, pose, powered=True)
+    footing = Footing.SPOOLING
 
-    def own_fault(self, telemetry: Telemetry) -> Finding | None:
-        taps, position = self._taps, self.flight.senses.pose.position
-        x, y, z = position - self.flight.stood
-        noise = self.flight.control.model.z.bound.noise
-        sunk = z < -SUNK - 2 * noise
-        if sunk or math.hypot(x, y) > SLID + 2 * noise:
-            way = "downwards" if sunk else f"along {'x' if abs(x) > abs(y) else 'y'}"
-            return (
-                Fault.WRONG_FRAME,
-                f"told to rise, the drone is seen to go {way}: z is not up (see `mocap.up`), or a draught slides it",
+    def enter(self, previous: Behaviour | None) -> None:
+        model = self.flight.control.model
+        self.region, self._lifted = self.flight.airspace.room, LIFTED + model.z.bound.noise
+        self._cap, self._lag = THRUST_CAP / model.hover_thrust, total_lags(model)[2]
+        heaviest = 1 + model.z.observer.bias_limit / GRAVITY
+        self._most = heaviest * (1 + self._launch(self._lifted, 1.0).command / GRAVITY)
+        self._most = min(self._most, self._cap + JERK * self._lag / GRAVITY) + JERK * STALL_TIME / GRAVITY
+        self._idle()
+
+    def _idle(self) -> None:
+        self._weights, self._idle_until = IDLING, self.time + SPIN_UP
+        self._felt, self._risen = 0.0, False
+
+    def progress(self, telemetry: Telemetry) -> Requests:
+        senses, dt = self.flight.senses, self.flight.control.model.dt
+        if senses.blind > WARY_GAP:  # a drone that is not seen must not lift
+            self._idle()
+        if math.isfinite(telemetry.lift):
+            self._felt = max(self._felt + GRAVITY * dt * (min(telemetry.lift, FELT[1]) - FELT[0]), 0.0)
+        moved = senses.state[:, 0] - self.flight.airspace.stood
+        risen, ramping = moved[2] > self._lifted, self._weights > IDLING
+        if ramping and risen and self._risen and not senses.blind:
+            yield self._launch(moved[2], min(self._weights, self._cap))
+            yield Signal.DONE
+        elif self._felt > UNSEEN_SPEED or np.linalg.norm(moved) > UNSEEN_WAY:
+            yield self._unseen(moved)
+        elif self._weights > self._most or self.time > SPOOL_TIMEOUT:
+            yield Fault.NO_LIFT, _STALLED
+        self._risen = risen
+        if ramping or (self.time >= self._idle_until and not risen):
+            self._weights += JERK * dt / GRAVITY
+
+    def wish(self) -> Command:
+        thrust = min(self._weights, self._cap) * self.flight.control.model.hover_thrust
+        return Command(*self.flight.senses.mount.resting, 0.0, thrust)
+
+    def _launch(self, height: float, weights: float) -> Launch:
+        """The state that a steady jerk from rest leads to."""
+        airborne = (6 * height / JERK) ** (1 / 3)
+        command, authority = JERK * (airborne + self._lag), self.flight.control.model.z.authority
+        bias = GRAVITY * (1 - CUSHION * GRAVITY * weights / (GRAVITY + command))
+        return Launch(JERK * airborne**2 / 2, JERK * airborne, min(command, authority.acceleration), bias)
+
+    def _unseen(self, moved: Array) -> tuple[Fault, str]:
+        if np.linalg.norm(moved) < 2 * self._lifted:
+            return Fault.NO_LIFT, (
+                "the drone feels itself rise, but is not seen to: motion capture follows another body, or a "
+                "damaged propeller shakes the accelerometer"
             )
-        if self.ramp is not None:
-            return (Fault.NO_LIFT, _STALLED) if self.ramp.stalled else None
-        taps.note(position[2], telemetry.lift)
-        if taps.felt_unseen or taps.exhausted:
-            return Fault.NO_LIFT, _UNSEEN if taps.felt_unseen else _STALLED
-        if taps.seen and taps.resting and (z < 0.005 + noise or self.time > 6):
-            self.ramp = Ramp(self.flight.control.model, self.flight.airspace.ground, taps.lightest)
-        return None
-
-    def is_done(self, telemetry: Telemetry) -> bool:
-        return self.ramp is not None and self.ramp.lifted(self.flight.senses.pose.position[2])
-
-    def act(self) -> Act:
-        control, thrust = self.flight.control, (self.ramp or self._taps).next_thrust()
-        control.applied[0] = 0, 0, GRAVITY * (thrust - 1)
-        return Act(Command(0.0, 0.0, 0.0, thrust * control.model.hover_thrust), Status.UNFILTERED)
+        way = ("along x", "along y", "downwards")[int(np.abs(moved).argmax())]
+        return Fault.WRONG_FRAME, (
+            f"told to rise, the drone is seen to go {way}: z is not up (see `mocap.up`), or a draught slides it"
+        )
 
 
 class Probe(Airborne):
-    """Rises clear of the floor, and nudges the drone sideways."""
+    """Rises clear of the floor, and nudges the drone sideways. It is its own controller."""
 
     filtered = False
     bias_time = 0.35  # s; the hover thrust at lift-off is only a guess, and the cushion is soon gone
 
-    def enter(self, previous: Motion | None) -> None:
-        assert isinstance(previous, Spool) and previous.ramp is not None
-        flight, control = self.flight, self.flight.control
-        position = flight.senses.state[:, POSITION]
-        previous.ramp.hand_over(control.estimator, position)
-        control.shaper.reset(control.estimator.biases, control.states[:, :, LAST_COMMAND])
-        flight.senses.refresh()
-        self.move(np.array([np.add(position, (0, 0, 0.03)), [*position[:2], flight.airspace.low_hover]]))
-        self._size = min(NUDGE, NUDGE_SHARE * control.filter.inputs.sideways)
-        self._tries = 0
-        self._nudges: Nudges | None = None
-        self._try()
+    def enter(self, previous: Behaviour | None) -> None:
+        flight, control, stood = self.flight, self.flight.control, self.flight.airspace.stood
+        self.move(np.array([[*stood[:2], self.position[2] + 0.03], [*stood[:2], flight.airspace.first_hover]]))
+        self._nudges = Nudges(control.model, control.filter.inputs, control.yaws[0], flight.config)
 
-    def _try(self) -> None:
-        control = self.flight.control
-        self._nudges, self._first = Nudges(control.model, self._size, control.yaws[0]), self.steps
-        self._tries += 1
+    def progress(self, telemetry: Telemetry) -> Requests:
+        flight, senses, airspace = self.flight, self.flight.senses, self.flight.airspace
+        if not senses.frames.judged:
+            if verdict := self._nudges.note(self.steps, senses):
+                yield verdict.frames
+                yield from verdict.findings
+        elif self.overdue:
+            yield NOT_SETTLED
+        elif (
+            flight.monitor.uses.bias <= 1
+            and self.position[2] > airspace.stood[2] + airspace.margins[2]
+            and flight.control.filter.can_certify(senses.state, airspace.room)
+        ):
+            yield Signal.DONE
 
-    def sense(self, time: float, pose: Pose) -> None:
-        admitted = self.flight.senses.admit(time, pose)
-        if admitted.position[2] < self.flight.airspace.ground + 0.01:
-            self.flight.senses.respect_floor(admitted)
-        self.flight.senses.fly(time, admitted)
-        if self._nudges is not None and self._tries == 1:  # in a wrong frame it would be learnt the wrong way
-            self.flight.control.estimator.biases[0, :2] = 0
+    def wish(self) -> Wish:
+        if self.flight.senses.frames.judged:
+            return super().wish()
+        return super().wish()._replace(controller=self, through=Through.NOTHING)
 
-    def own_fault(self, telemetry: Telemetry) -> Finding | None:
-        flight = self.flight
-        if self._nudges is None or not self._nudges.over(self.steps - self._first):
-            return NOT_SETTLED if self.overdue else None
-        verdict = self._nudges.verdict(flight.control.estimator.dynamics[0], _reversed_pitch(flight.config))
-        self._nudges, flight.probed = None, True
-        if verdict.problem:
-            flight.frame = verdict.frame
-            flight.control.estimator.biases[0, :2] = 0
-            return Fault.WRONG_FRAME, verdict.problem
-        if verdict.disturbed and self._tries == TRIES:
-            return (
-                Fault.NOT_SETTLED,
-                "the drone is pushed about too much to tell whether it moves as it is told",
-            )
-        if verdict.disturbed:
-            self._try()
-        return None
+    def reset(self) -> None:
+        pass
 
-    def is_done(self, telemetry: Telemetry) -> bool:
-        flight, state = self.flight, self.flight.senses.state
-        ready = self._nudges is None and flight.monitor.uses.bias <= 1
-        clear = state[2, POSITION] > flight.airspace.ground + flight.airspace.margins[2]
-        return ready and clear and flight.control.filter.can_certify(state, flight.airspace.room)
-
-    def propose(self) -> Array:
-        proposals = super().propose().copy()
-        if self._nudges is not None:
-            steer_gently(proposals[0])
-            proposals[0, :2] += self._nudges.nudge(self.steps - self._first)
+    def propose(self, situation: Situation, count: int) -> Array:
+        """Feedback leaves the nudges' own motion alone."""
+        state = situation.state.copy()
+        state[:2] -= self._nudges.answer
+        proposals = self.flight.baseline.propose(situation._replace(state=state), count)
+        proposals[0, :2] *= STEERING / max(math.hypot(*proposals[0, :2]), STEERING)
+        proposals[0, :2] += self._nudges.nudge(self.steps)
         return proposals
-
-    def apply(self, proposals: Array) -> Status:
-        control = self.flight.control
-        status = control.bypass(proposals[:1], smoothly=self._nudges is None)
-        if self._nudges is not None:
-            asked = control.applied[0, :2] - control.estimator.biases[0, :2]
-            self._nudges.note(self.steps - self._first, self.flight.senses.pose, asked)
-        return status
-
-
-def _reversed_pitch(config: Config) -> str:
-    if config.crazyswarm2.backend is None:
-        return "the drone pitches against its command: x is mirrored in motion capture, or the backend reverses pitch"
-    return (
-        f"the drone pitches against its command: the Crazyswarm2 server does not run the {config.crazyswarm2.backend} "
-        "backend that `crazyswarm2.backend` names"
-    )

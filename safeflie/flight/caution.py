@@ -1,0 +1,37 @@
+"""A wider margin for a while: a second filter that advises the one that certifies.
+
+It takes no authority away. A controller that is held back falls behind its reference and then flies harder, which
+would bring on more caution.
+"""
+
+from contextlib import suppress
+
+from safeflie.core.arrays import Array
+from safeflie.core.config import Config, override
+from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
+from safeflie.core.errors import InputError
+from safeflie.core.records.cause import Cause
+from safeflie.core.records.status import Status
+from safeflie.filters.choice import make_filter
+
+BACK_OFFS = 0.1, 0.05, 0.02, 0.0  # m beyond the margins: the first that the arena has room for
+_NEAR = (Cause.WALL | Cause.OBSTACLE).value
+
+
+class Caution:
+    def __init__(self, config: Config, model: DroneModel) -> None:
+        """The flight's own filter must fit into the arena."""
+        plain = {"objective": "one-step", "slew": config.filter.slew, "horizon": config.filter.horizon}
+        config = config.model_copy(update={"filter": type(config.filter)(**plain)})
+        for back_off in BACK_OFFS:
+            with suppress(InputError):
+                wider = override(config, {"mocap.accuracy": config.mocap.accuracy + back_off})
+                self._filter = make_filter(wider, model)
+                break
+
+    def advise(self, state: Array, proposal: Array, lead: float) -> Array | None:
+        """What to propose instead, if anything, for a drone that may answer `lead` seconds late."""
+        ahead = state[None].copy()
+        ahead[0, :, POSITION] += lead * state[:, VELOCITY]
+        advice, statuses = self._filter.certify(ahead, proposal[None, None])
+        return advice[0] if self._filter.causes[0] & _NEAR or statuses[0] == Status.RECOVERING else None

@@ -1,0 +1,97 @@
+"""From what a phase wishes for to the command: propose, temper, certify, shape."""
+
+import math
+from enum import Enum, auto
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from safeflie.core.arrays import Array
+from safeflie.core.controller import NO_HEADING, Controller
+from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
+from safeflie.core.drone.backend import Command
+from safeflie.core.drone.model import VELOCITY
+from safeflie.core.records.cause import Cause
+from safeflie.core.records.status import Status
+from safeflie.flight.caution import Caution
+from safeflie.flight.control import ControlStep
+from safeflie.flight.senses import Senses
+
+WARY_GAP, BRAKING_GAP = 0.05, 0.2  # s without a pose, after which the drone backs off the walls, and brakes
+BRAKING = 3.0  # 1/s
+
+
+class Through(Enum):
+    """What a proposal passes, beside the limits on acceleration."""
+
+    FILTER = auto()
+    SLEW = auto()
+    NOTHING = auto()
+
+
+class Wish(NamedTuple):
+    """What a phase in the air asks of one tick."""
+
+    controller: Controller
+    time: float  # s into the phase
+    samples: Array  # the reference from now on
+    headings: Array = NO_HEADING
+    through: Through = Through.FILTER
+    tempered: bool = False  # gaps and caution may change it; the baseline's own legs are gentle anyway
+    task: bool = False  # a user's filter has its say
+    trim: float = 0.0  # the share of the thrust that is taken off
+    lean: tuple[float, float] | None = None  # roll and pitch, in place of the controller's
+
+
+class Act(NamedTuple):
+    """What was done in one tick."""
+
+    command: Command
+    status: Status = Status.UNFILTERED
+    wish: Wish | None = None
+    proposed: Array | None = None  # (3,)
+    seconds: float = math.nan  # spent in the controller and the filter
+    cause: int = 0  # the Cause bits that the filter does not know of
+    cautious: bool = False
+
+
+class Steering:
+    def __init__(self, control: ControlStep, senses: Senses, caution: Caution) -> None:
+        self._control, self._senses, self._caution = control, senses, caution
+
+    def pass_on(self, command: Command) -> Act:
+        """On the ground, where the drone follows no model."""
+        weights = command.thrust / self._control.model.hover_thrust
+        self._control.applied[0] = 0, 0, GRAVITY * (weights - 1) if weights else 0
+        return Act(command)
+
+    def fly(self, wish: Wish, lead: float | None) -> Act:
+        """Under caution, `lead` is as `Caution.advise` takes it. Raises an InputError if the user's code fails."""
+        control, began = self._control, perf_counter()
+        filtered = wish.through == Through.FILTER
+        asked = control.propose(wish.controller, wish.time, wish.samples, filtered, wish.headings)
+        proposals, cause = self._temper(asked, filtered, lead) if wish.tempered else (asked, 0)
+        if filtered:
+            seen = (lambda _: control.observation(wish.time, wish.samples, wish.headings)) if wish.task else None
+            status = Status(control.certify(proposals[None], seen)[0])
+        else:
+            status = control.bypass(proposals[:1], smoothly=wish.through == Through.SLEW)
+        if cause and status == Status.PASSED:
+            status = Status.CORRECTED
+        took, (roll, pitch, yaw_rate, thrust) = perf_counter() - began, control.command()[0].tolist()
+        if (turn := self._senses.frames.turn) is not None:  # only to put the drone down
+            pitch, left = (turn.T @ (pitch, -roll)).tolist()
+            roll = -left
+        command = Command(*(wish.lean or (roll, pitch)), yaw_rate, min(thrust * (1 - wish.trim), THRUST_CAP))
+        return Act(command, status, wish, asked[0], took, cause, wish.tempered and lead is not None)
+
+    def _temper(self, proposals: Array, filtered: bool, lead: float | None) -> tuple[Array, int]:
+        blind, state, cause = self._senses.blind, self._senses.state, 0
+        if blind > BRAKING_GAP:
+            proposals, cause = np.tile(-BRAKING * state[:, VELOCITY], (len(proposals), 1)), Cause.BRAKING.value
+        wary = filtered and (lead is not None or blind > WARY_GAP)
+        if wary and (advice := self._caution.advise(state, proposals[0], lead or 0.0)) is not None:
+            proposals = np.tile(advice, (len(proposals), 1))
+            cause |= (Cause.BRAKING if lead is None else Cause.CAUTION).value
+        return proposals, cause
