@@ -93,7 +93,9 @@ class Monitor:
         self.broken = 0 if started else _START  # Assumption bits
         self._catching_up = False
 
-    def update(self, estimator: Estimator, region: Region, pose: Pose, age: float, on_time: bool = True) -> None:
+    def update(
+        self, estimator: Estimator, region: Region, pose: Pose, age: float, on_time: bool = True
+    ) -> None:
         """`pose` is the one that this tick accepted, `age` seconds old, or NO_POSE."""
         state, innovation, bias = estimator.states[0], estimator.innovations[0], estimator.biases[0]
         offset, tilt = estimator.memory.tracks["offset"][0], tilt_of(*pose.orientation)

@@ -45,13 +45,17 @@ class Airspace:
         room, pad = self._whole_room, self._pad_under(position)
         self.stood, self.first_hover = position, self._hover_above(position, pad)  # m, where the probe ends
         self._ground = self._lowest if pad else position[2]  # m, the height at which it expects to land
-        self.floor = min(self._ground, room.bounds[2, 0])  # m; lower, if it stood on something that is not listed
+        self.floor = min(
+            self._ground, room.bounds[2, 0]
+        )  # m; lower, if it stood on something that is not listed
         bottom = min(max(room.bounds[2, 0], self._ground), self.arena.bounds[2, 0])
         self.room = room.with_floor(bottom)
         self.shaft = self.arena.with_floor(bottom)  # the arena, continued down to the ground
         low, high = self.room.bounds.T
         inset = np.minimum(GUARD, (high - low) / 8)
-        self.guarded = replace(self.room.with_walls(low + inset, high - inset), drone_radius=room.drone_radius + GUARD / 2)
+        self.guarded = replace(
+            self.room.with_walls(low + inset, high - inset), drone_radius=room.drone_radius + GUARD / 2
+        )
         # What it must not touch near the ground: in a landing, and in its take-off.
         self.solid = room.with_floor(self.floor - DEEP)
         self.solid_at_start = self._without(pad).with_floor(self.floor - DEEP)

@@ -71,7 +71,9 @@ class Nudges:
         self._dt, self._dynamics, self._config = model.dt, model.dynamics()[0], config
         self._size, self._to_world = min(NUDGE, NUDGE_SHARE * inputs.sideways), _rotation(yaw)
         self.answer = np.zeros((2, len(self._dynamics)))  # the model's state along x and y, from them alone
-        self._modelled, self._positions, self._leans = np.full((3, round(LAST_LOOK / model.dt) + 1, 2), np.nan)
+        self._modelled, self._positions, self._leans = np.full(
+            (3, round(LAST_LOOK / model.dt) + 1, 2), np.nan
+        )
         self._look = FIRST_LOOK
 
     def nudge(self, step: int) -> Array:
@@ -87,7 +89,10 @@ class Nudges:
         last = step >= len(self._positions) - 1
         if not last:
             state, moved_on = senses.state, senses.age * senses.state[:2, VELOCITY]
-            self._modelled[step], self._positions[step] = state[:2, ACCELERATION], senses.pose.position[:2] + moved_on
+            self._modelled[step], self._positions[step] = (
+                state[:2, ACCELERATION],
+                senses.pose.position[:2] + moved_on,
+            )
             self._leans[step] = rotate(*senses.shown, 0, 0, GRAVITY)[:2]
             if step * self._dt < self._look - 1e-9:
                 return None
@@ -97,7 +102,9 @@ class Nudges:
     def _verdict(self, steps: int, last: bool, has_orientation: bool) -> Verdict | None:
         span = max(round(SPAN / self._dt), 1)
         positions = self._positions[:steps]
-        moved = (positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]) / (span * self._dt) ** 2
+        moved = (positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]) / (
+            span * self._dt
+        ) ** 2
         motion = self._fit(moved, span)
         if not (sound := motion.is_sound(LIKELY)) and (turn := motion.wrong_map()) is not None:
             lean = self._fit(_smoothed(self._leans[:steps], span), span)

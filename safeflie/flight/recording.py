@@ -44,7 +44,9 @@ _BLANK = np.full(len(FIELDS), np.nan)
 def record(flight: Flight, time: float, reading: Reading, act: Act, reward: float) -> Array:
     row, control, phase = new_row(reading), flight.control, flight.phase
     estimator, safety, airspace = control.estimator, control.filter, flight.airspace
-    note_estimate(row, flight.senses.state, estimator.innovations[0], flight.monitor.bounds, estimator.biases[0])
+    note_estimate(
+        row, flight.senses.state, estimator.innovations[0], flight.monitor.bounds, estimator.biases[0]
+    )
     if estimator.is_returning(0):  # the error that a gap has left says nothing of the bound
         row[_BOUND_USE] = np.nan
     row[AT["t"]], row[AT["clock"]] = flight.journal.t, time
@@ -66,7 +68,14 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, reward: floa
             row[AT["in_arena"]], row[AT["broken"]] = safety.region is airspace.arena, flight.monitor.broken
             limits, applied = flight.config.limits, control.applied[0]
             row[_CLEARANCE], row[_VIOLATION] = judge(
-                safety.region.space, safety.inputs, limits.speed, limits.tilt, position, velocity, tilt, applied
+                safety.region.space,
+                safety.inputs,
+                limits.speed,
+                limits.tilt,
+                position,
+                velocity,
+                tilt,
+                applied,
             )
     if flight.config.on_hardware:
         row[AT["camera_delay"]] = flight.config.mocap.latency
@@ -82,7 +91,9 @@ def note_late(row: Array) -> None:
 
 
 def describe_contact(row: Array, flight: Flight) -> str:
-    return "the drone " + _where(_solid(flight), _judged(row, flight)[0], "touched the room's wall, floor or ceiling", "touched")
+    return "the drone " + _where(
+        _solid(flight), _judged(row, flight)[0], "touched the room's wall, floor or ceiling", "touched"
+    )
 
 
 def describe_violation(row: Array, flight: Flight) -> str:

@@ -139,7 +139,10 @@ class Senses:
             centre = self.mount.centre(pose.position, attitude or self._modelled())
             pose = Pose(pose.time, centre, attitude or UNKNOWN)
         control.observe(
-            np.array([pose.position]), np.array([time - pose.time]), control.yaws, np.array([pose.orientation])
+            np.array([pose.position]),
+            np.array([time - pose.time]),
+            control.yaws,
+            np.array([pose.orientation]),
         )
         if attitude and witness.trusted and self.frames.verified:
             self.mount.learn_heading(complex(*rotate(*attitude, *UP)[:2]), lean)

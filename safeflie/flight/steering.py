@@ -73,7 +73,9 @@ class Steering:
         asked = control.propose(wish.controller, wish.time, wish.samples, filtered, wish.headings)
         proposals, cause = self._temper(asked, filtered, lead) if wish.tempered else (asked, 0)
         if filtered:
-            seen = (lambda _: control.observation(wish.time, wish.samples, wish.headings)) if wish.task else None
+            seen = (
+                (lambda _: control.observation(wish.time, wish.samples, wish.headings)) if wish.task else None
+            )
             status = Status(control.certify(proposals[None], seen)[0])
         else:
             status = control.bypass(proposals[:1], smoothly=wish.through == Through.SLEW)
@@ -89,7 +91,10 @@ class Steering:
     def _temper(self, proposals: Array, filtered: bool, lead: float | None) -> tuple[Array, int]:
         blind, state, cause = self._senses.blind, self._senses.state, 0
         if blind > BRAKING_GAP:
-            proposals, cause = np.tile(-BRAKING * state[:, VELOCITY], (len(proposals), 1)), Cause.BRAKING.value
+            proposals, cause = (
+                np.tile(-BRAKING * state[:, VELOCITY], (len(proposals), 1)),
+                Cause.BRAKING.value,
+            )
         wary = filtered and (lead is not None or blind > WARY_GAP)
         if wary and (advice := self._caution.advise(state, proposals[0], lead or 0.0)) is not None:
             proposals = np.tile(advice, (len(proposals), 1))

@@ -134,7 +134,9 @@ class Tick(FlightView):
             return senses.take(time, reading, footing, behaviour.bias_time)
         senses.take(time, reading, behaviour.footing, behaviour.bias_time)
         if behaviour.watched:
-            flight.monitor.update(flight.control.estimator, self.filter.region, senses.pose, senses.age, on_time)
+            flight.monitor.update(
+                flight.control.estimator, self.filter.region, senses.pose, senses.age, on_time
+            )
         if self.phase in CERTIFIED:
             flight.monitor.start()
             if (airspace := flight.airspace).room.obstacles:
@@ -175,10 +177,14 @@ class Tick(FlightView):
             act = flight.steering.fly(wish, flight.lead if self._behaviour.filtered else None)
         finally:
             flight.asking = False
-        if wish.task and self._slow < SLOW_TICKS:  # a solver may be quick where it was tried, and slow in flight
+        if (
+            wish.task and self._slow < SLOW_TICKS
+        ):  # a solver may be quick where it was tried, and slow in flight
             self._slow = self._slow + 1 if act.seconds > self.model.dt else 0
             if self._slow == SLOW_TICKS:
-                self.notify("slow", too_slow("the controller", act.seconds, self.model.dt, self.filter.lookahead))
+                self.notify(
+                    "slow", too_slow("the controller", act.seconds, self.model.dt, self.filter.lookahead)
+                )
         status = flight.monitor.qualify(act.status, self._behaviour.watched)
         return act if status == act.status else act._replace(status=status)
 

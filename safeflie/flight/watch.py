@@ -11,7 +11,9 @@ from safeflie.flight.journal import Journal
 from safeflie.flight.supervisor import Fault, Finding
 
 NEAR_ERROR, NEAR_BIAS = 0.9, 0.95  # shares of a bound, and of the bias limit, at which caution begins
-CAUTION_TIME = 1.0  # s that it goes on for afterwards, and that a drone is given to regain its plan after a gap
+CAUTION_TIME = (
+    1.0  # s that it goes on for afterwards, and that a drone is given to regain its plan after a gap
+)
 _ERRORS = int(Assumption.INNOVATION | Assumption.SPEED)
 
 

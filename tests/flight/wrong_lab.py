@@ -34,7 +34,7 @@ class Wrongs:
     orientations_too: bool = False  # in those axes, or only the positions
     reversed_pitch: bool = False
     other_body: bool = False  # that stands where the drone stood
-    accelerometer: bool = False  # cflib passes it on; without, as on Crazyswarm2, is the harder case
+    accelerometer: bool = True
     swaps: tuple[float, ...] = ()  # s after the strike at which one pose is 1 cm off
     # These strike so long after a phase begins.
     strike: tuple[Phase, float] = (Phase.SPOOL, 0.0)

@@ -79,7 +79,10 @@ class Hold(Airborne):
 
     def progress(self, telemetry: Telemetry) -> Requests:
         if min(self.time, self.flight.journal.t - self.flight.asked_at) > IDLE_TIMEOUT:
-            yield Fault.TIMED_OUT, f"the drone has held for {IDLE_TIMEOUT / 60:g} minutes with nothing asked of it"
+            yield (
+                Fault.TIMED_OUT,
+                f"the drone has held for {IDLE_TIMEOUT / 60:g} minutes with nothing asked of it",
+            )
 
     def wish(self) -> Wish:
         return super().wish()._replace(controller=self, tempered=True)

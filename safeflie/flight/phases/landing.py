@@ -29,7 +29,9 @@ RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is n
 BLIND_SPEED, BLIND_RAMP = 0.6, 0.5  # m/s and s
 BLIND_SLOW = 0.4  # m/s to which the filter first brakes the drone
 BLIND_EXTRA = 0.15  # m that a blind descent goes on for below where the floor should be
-BLIND_FADE = 0.35  # of the thrust, each second from then on: a drone that is still in the air is down before it ends
+BLIND_FADE = (
+    0.35  # of the thrust, each second from then on: a drone that is still in the air is down before it ends
+)
 BLIND_BERTH, BLIND_REACH = 0.25, 0.6  # m that it seeks round its drop, and the most that it flies for that
 
 
@@ -68,7 +70,9 @@ class Descent(_Landing):
         stop = self.stopping_point()
         if (way := airspace.roadmap(self.region).landing_route(stop, airspace.floor, BERTH, HASTE)) is None:
             self.region = airspace.room
-            way = airspace.roadmap(self.region).way_back(stop, flight.trail.points, airspace.floor, BERTH, HASTE)
+            way = airspace.roadmap(self.region).way_back(
+                stop, flight.trail.points, airspace.floor, BERTH, HASTE
+            )
         self._height, self._straight = min(airspace.last_hover(way[-1]), way[-1, 2]), len(way) == 1
         self.move(np.vstack([way, [*way[-1, :2], self._height]]))
         if flight.monitor.uses.bias > 1:

@@ -104,7 +104,9 @@ class Probe(Airborne):
 
     def enter(self, previous: Behaviour | None) -> None:
         flight, control, stood = self.flight, self.flight.control, self.flight.airspace.stood
-        self.move(np.array([[*stood[:2], self.position[2] + 0.03], [*stood[:2], flight.airspace.first_hover]]))
+        self.move(
+            np.array([[*stood[:2], self.position[2] + 0.03], [*stood[:2], flight.airspace.first_hover]])
+        )
         self._nudges = Nudges(control.model, control.filter.inputs, control.yaws[0], flight.config)
 
     def progress(self, telemetry: Telemetry) -> Requests:
