@@ -65,11 +65,12 @@ class Verdict(NamedTuple):
 
 
 class Nudges:
-    """`yaw` is the drone's heading."""
+    """`yaw` is the drone's heading. They go against its `drift` so far, (2,)."""
 
-    def __init__(self, model: DroneModel, inputs: InputSet, yaw: float, config: Config) -> None:
+    def __init__(self, model: DroneModel, inputs: InputSet, yaw: float, drift: Array, config: Config) -> None:
         self._dt, self._dynamics, self._config = model.dt, model.dynamics()[0], config
-        self._size, self._to_world = min(NUDGE, NUDGE_SHARE * inputs.sideways), _rotation(yaw)
+        self._to_world = _rotation(yaw)
+        self._sizes = -np.copysign(min(NUDGE, NUDGE_SHARE * inputs.sideways), drift @ self._to_world)
         self.answer = np.zeros((2, len(self._dynamics)))  # the model's state along x and y, from them alone
         self._modelled, self._positions, self._leans = np.full(
             (3, round(LAST_LOOK / model.dt) + 1, 2), np.nan
@@ -79,8 +80,7 @@ class Nudges:
     def nudge(self, step: int) -> Array:
         """Once a step: the sideways acceleration to add, in the world frame."""
         shares = [((step + 0.5) * self._dt % ROUND - start) / PERIOD for start in STARTS]
-        size = self._size * (-1) ** int(step * self._dt / ROUND)
-        nudge: Array = self._to_world @ [size * math.cos(2 * math.pi * s) * (0 <= s < 1) for s in shares]
+        nudge: Array = self._to_world @ (self._sizes * [math.cos(2 * math.pi * s) * (0 <= s < 1) for s in shares])
         self.answer = np.column_stack([self.answer, nudge]) @ self._dynamics.T
         return nudge
 

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from safeflie.controllers.feedforward import total_lags
 from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.drone.backend import Command, Telemetry
+from safeflie.core.drone.model import POSITION
 from safeflie.estimation.estimator import Launch
+from safeflie.flight import legs
 from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Behaviour, Powered, Requests
 from safeflie.flight.probe import Nudges
 from safeflie.flight.senses import Footing
@@ -17,14 +18,18 @@ from safeflie.flight.steering import WARY_GAP, Through, Wish
 from safeflie.flight.supervisor import Fault, Signal
 
 IDLING, SPIN_UP = 0.5, 0.3  # weights of the model's drone that lift nothing, and s spent there
-JERK = 5.0  # m/s³
-LIFTED = 0.008  # m, beyond the noise
-CUSHION = 1.03  # a little of the lift that the floor adds at lift-off, which may be up to 13 %
-STALL_TIME = 0.3  # s for which thrust keeps rising once the heaviest drone should have lifted
+JERK = 8.0  # m/s³
+LIFTED = 0.006  # m, beyond the noise
+CUSHION = 1.1  # of the lift that the floor adds at lift-off, which may be up to 13 %
+STALL_TIME = 0.6  # s at the thrust that should have lifted the heaviest drone
 SPOOL_TIMEOUT = 8.0  # s
 FELT = 1.03, 1.3  # g; less is noise, and more is a knock, which no ramp gives
-UNSEEN_SPEED, UNSEEN_WAY = 0.35, 0.15  # m/s that the drone feels, or m that it moves, with no rise seen
+UNSEEN_SPEED, UNSEEN_WAY = 0.35, 0.25  # m/s that the drone feels, or m that it moves, with no rise seen
 STEERING = 1.2  # m/s² of sideways feedback while the frames may be wrong
+
+# An unbalanced drone tips before it lifts. Leaning against that winds the firmware's trim up sooner, and the gyro
+# shows it whatever the cameras' frame. Twice this gain makes it rock.
+TIP_GAIN, TIP_TIME, MOST_TIP = 1.2, 1.0, 0.2  # and s in which it is forgotten, and rad
 
 _STALLED = (
     "the drone did not lift at the most thrust that its model allows for: it is too heavy, a motor or the battery "
@@ -44,10 +49,11 @@ class Spool(Powered):
     def enter(self, previous: Behaviour | None) -> None:
         model = self.flight.control.model
         self.region, self._lifted = self.flight.airspace.room, LIFTED + model.z.bound.noise
-        self._cap, self._lag = THRUST_CAP / model.hover_thrust, total_lags(model)[2]
+        self._lag = model.delay * model.dt + model.z.response.lag
         heaviest = 1 + model.z.observer.bias_limit / GRAVITY
-        self._most = heaviest * (1 + self._launch(self._lifted, 1.0).command / GRAVITY)
-        self._most = min(self._most, self._cap + JERK * self._lag / GRAVITY) + JERK * STALL_TIME / GRAVITY
+        needed = heaviest * (1 + JERK * (self._airborne(self._lifted) + self._lag) / GRAVITY)
+        self._most = min(needed, THRUST_CAP / model.hover_thrust)
+        self._tipped = np.zeros(2)  # rad of roll and pitch, by the gyro
         self._idle()
 
     def _idle(self) -> None:
@@ -60,26 +66,32 @@ class Spool(Powered):
             self._idle()
         if math.isfinite(telemetry.lift):
             self._felt = max(self._felt + GRAVITY * dt * (min(telemetry.lift, FELT[1]) - FELT[0]), 0.0)
-        moved = senses.state[:, 0] - self.flight.airspace.stood
+        self._tipped += dt * (np.nan_to_num((telemetry.gyro_x, telemetry.gyro_y)) - self._tipped / TIP_TIME)
+        moved = senses.state[:, POSITION] - self.flight.airspace.stood
         risen, ramping = moved[2] > self._lifted, self._weights > IDLING
         if ramping and risen and self._risen and not senses.blind:
-            yield self._launch(moved[2], min(self._weights, self._cap))
+            yield self._launch(moved[2], min(self._weights, self._most))
             yield Signal.DONE
         elif self._felt > UNSEEN_SPEED or np.linalg.norm(moved) > UNSEEN_WAY:
             yield self._unseen(moved)
-        elif self._weights > self._most or self.time > SPOOL_TIMEOUT:
+        elif self._weights > self._most + JERK * STALL_TIME / GRAVITY or self.time > SPOOL_TIMEOUT:
             yield Fault.NO_LIFT, _STALLED
         self._risen = risen
         if ramping or (self.time >= self._idle_until and not risen):
             self._weights += JERK * dt / GRAVITY
 
     def wish(self) -> Command:
-        thrust = min(self._weights, self._cap) * self.flight.control.model.hover_thrust
-        return Command(*self.flight.senses.mount.resting, 0.0, thrust)
+        thrust = min(self._weights, self._most) * self.flight.control.model.hover_thrust
+        roll, pitch = self.flight.senses.mount.resting - np.clip(TIP_GAIN * self._tipped, -MOST_TIP, MOST_TIP)
+        return Command(roll, pitch, 0.0, thrust)
+
+    @staticmethod
+    def _airborne(height: float) -> float:
+        return float((6 * height / JERK) ** (1 / 3))
 
     def _launch(self, height: float, weights: float) -> Launch:
         """The state that a steady jerk from rest leads to."""
-        airborne = (6 * height / JERK) ** (1 / 3)
+        airborne = self._airborne(height)
         command, authority = JERK * (airborne + self._lag), self.flight.control.model.z.authority
         bias = GRAVITY * (1 - CUSHION * GRAVITY * weights / (GRAVITY + command))
         return Launch(JERK * airborne**2 / 2, JERK * airborne, min(command, authority.acceleration), bias)
@@ -104,10 +116,9 @@ class Probe(Airborne):
 
     def enter(self, previous: Behaviour | None) -> None:
         flight, control, stood = self.flight, self.flight.control, self.flight.airspace.stood
-        self.move(
-            np.array([[*stood[:2], self.position[2] + 0.03], [*stood[:2], flight.airspace.first_hover]])
-        )
-        self._nudges = Nudges(control.model, control.filter.inputs, control.yaws[0], flight.config)
+        self.follow(legs.hover(np.array([*stood[:2], flight.airspace.first_hover]))[0], 0.0)
+        drift = (self.position - stood)[:2]
+        self._nudges = Nudges(control.model, control.filter.inputs, control.yaws[0], drift, flight.config)
 
     def progress(self, telemetry: Telemetry) -> Requests:
         flight, senses, airspace = self.flight, self.flight.senses, self.flight.airspace
