@@ -162,7 +162,7 @@ class Estimator:
     def carry(self, position: ArrayLike, before: Array) -> None:
         """The same for a drone in a hand, which no command moves."""
         seen = not np.isnan(position).any()
-        moved = position - before[:, POSITION] if seen else np.zeros(3)
+        moved = np.asarray(position) - before[:, POSITION] if seen else np.zeros(3)
         self.states[0, :, POSITION] = before[:, POSITION] + moved
         self.states[0, :, VELOCITY] = (
             before[:, VELOCITY] + (moved - self.dt * before[:, VELOCITY]) / HAND_SMOOTHING

@@ -24,7 +24,7 @@ TREND_TIME = 1.0  # s; slower changes of lean are trim
 class Mount:
     def __init__(self, markers: Markers, dt: float) -> None:
         self._offset, self._dt = markers.offset, dt
-        self._measured = markers.rotation and tuple(map(float, from_angles(*markers.rotation)))
+        self._measured = markers.rotation and from_angles(*markers.rotation)
         self.rotation: Quaternion = self._measured or LEVEL
         self.turned = 0.0  # rad that this flight has added to its heading
         self._ups, self._rested = np.zeros((2, 3)), 0  # as the cameras and the accelerometer have them
@@ -45,7 +45,8 @@ class Mount:
             felt = rotate(*given, *seen) if self._measured else UP
         self._rested += 1
         self._ups += max(1 / self._rested, self._dt / REST_TIME) * (np.array([seen, felt]) - self._ups)
-        (a, b, c), (x, y, z) = rotate(*given, *self._ups[0].tolist()), self._ups[1].tolist()
+        (a, b, c), (x, y, z) = self._ups.tolist()
+        a, b, c = rotate(*given, a, b, c)
         axis = b * z - c * y, c * x - a * z, a * y - b * x
         angle = math.atan2(length := math.hypot(*axis), a * x + b * y + c * z)
         scale = angle / length if angle > (REDEFINED if self._measured else 0) and length else 0.0

@@ -1,4 +1,4 @@
-"""What a real drone may fly on a model that has not been proved on it, and without a certified filter."""
+"""What a real drone may fly on a model that has not been validated on it, and without a certified filter."""
 
 from safeflie.core.config import Config
 from safeflie.core.config.consent import UNFILTERED_NEEDS_CONSENT, Consent
@@ -13,7 +13,7 @@ def check_consent(config: Config, consent: Consent) -> None:
 
 
 def check_proof(config: Config, model: DroneModel) -> None:
-    """Raise an InputError unless the model is proved, or the config is the baseline's hover, as a calibration's is."""
+    """Raise an InputError unless the model is validated, or the config is the baseline's hover."""
     ours = config.filter.enabled and not config.filter.is_users
     if not (config.controller == "lqr" and config.task.type == "hover" and ours):
         require_proof(config, model)
@@ -29,9 +29,9 @@ def require_proof(config: Config, model: DroneModel) -> None:
     elif model.drones and config.drone not in model.drones:
         lack = f"its model is of {', '.join(model.drones)}"
     else:
-        lack = "no flight has proved its model on it" + "".join(f" ({caveat})" for caveat in model.caveats)
+        lack = "no flight has validated its model on it" + "".join(f" ({caveat})" for caveat in model.caveats)
     name = "the virtual drone, like a real one," if config.drone == SIMULATOR else config.drone
     raise InputError(
         f"{name} may fly only the baseline's hover (`controller: lqr`, `task.type: hover`), because {lack}. "
-        "Run `safeflie calibrate`, which measures the drone and then proves the model by attacking it"
+        "Run `safeflie calibrate`, which measures the drone and then validates the model by attacking it"
     )

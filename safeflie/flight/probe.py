@@ -80,7 +80,9 @@ class Nudges:
     def nudge(self, step: int) -> Array:
         """Once a step: the sideways acceleration to add, in the world frame."""
         shares = [((step + 0.5) * self._dt % ROUND - start) / PERIOD for start in STARTS]
-        nudge: Array = self._to_world @ (self._sizes * [math.cos(2 * math.pi * s) * (0 <= s < 1) for s in shares])
+        nudge: Array = self._to_world @ (
+            self._sizes * [math.cos(2 * math.pi * s) * (0 <= s < 1) for s in shares]
+        )
         self.answer = np.column_stack([self.answer, nudge]) @ self._dynamics.T
         return nudge
 

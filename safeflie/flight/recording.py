@@ -53,7 +53,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, reward: floa
     row[AT["phase"]], row[AT["status"]] = phase, act.status
     row[AT["roll_command"] : AT["thrust_command"] + 1] = act.command
     row[AT["in_arena"]] = row[AT["violation"]] = 0
-    if (wish := act.wish) is not None:
+    if (wish := act.wish) is not None and act.proposed is not None:
         row[AT["filter_us"]] = 1e6 * act.seconds
         row[AT["ref_yaw"]], row[AT["caution"]] = wish.headings[0, 0], act.cautious
         if wish.through == Through.FILTER:
@@ -63,7 +63,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, reward: floa
             row[AT["task_t"]], row[AT["reward"]] = wish.time, reward
     if phase not in (Phase.IDLE, Phase.LANDED) and not flight.config.dry_run:
         position, velocity, tilt = _judged(row, flight)
-        row[AT["room_clearance"]] = _clearance(_solid(flight).space, position)
+        row[AT["room_clearance"]] = _clearance(_solid(flight, position).space, position)
         if phase in CERTIFIED:
             row[AT["in_arena"]], row[AT["broken"]] = safety.region is airspace.arena, flight.monitor.broken
             limits, applied = flight.config.limits, control.applied[0]
@@ -91,15 +91,16 @@ def note_late(row: Array) -> None:
 
 
 def describe_contact(row: Array, flight: Flight) -> str:
-    return "the drone " + _where(
-        _solid(flight), _judged(row, flight)[0], "touched the room's wall, floor or ceiling", "touched"
+    position = _judged(row, flight)[0]
+    return "the drone touched " + _where(
+        _solid(flight, position), position, "the room's wall, floor or ceiling", ""
     )
 
 
 def describe_violation(row: Array, flight: Flight) -> str:
     (position, velocity, tilt), limits = _judged(row, flight), flight.config.limits
     if row[_CLEARANCE] < 0:
-        return "the drone went " + _where(flight.control.filter.region, position, "past a wall", "into")
+        return "the drone went " + _where(flight.control.filter.region, position, "past a wall", "into ")
     if tilt > limits.tilt:
         return f"the drone tilted by {tilt:.2f} rad, past `limits.tilt`"
     if (speed := np.abs(velocity).max()) > limits.speed:
@@ -164,10 +165,10 @@ def _clearance(space: Space, position: Array) -> float:
     return clearance_at(space, (position[0], position[1], position[2]))
 
 
-def _solid(flight: Flight) -> Region:
-    """What the drone must not touch now."""
+def _solid(flight: Flight, position: Array) -> Region:
+    """What the drone must not touch now. The floor is in it only once it is hit in mid-flight."""
     airspace = flight.airspace
-    if flight.phase in CERTIFIED:
+    if flight.phase in CERTIFIED and position[2] < airspace.room.bounds[2, 0]:
         return airspace.room
     leaving = flight.phase == Phase.PROBE or not flight.senses.frames.verified
     return airspace.solid_at_start if leaving else airspace.solid
@@ -175,7 +176,7 @@ def _solid(flight: Flight) -> Region:
 
 def _where(region: Region, position: Array, at_wall: str, at_obstacle: str) -> str:
     walled = region.among((), 0).clearance(position) <= region.clearance(position)
-    what = at_wall if walled else f"{at_obstacle} {region.nearest_obstacle(position)[0].name}"
+    what = at_wall if walled else f"{at_obstacle}{region.nearest_obstacle(position)[0].name}"
     return f"{what}, at ({position[0]:.2f}, {position[1]:.2f}, {position[2]:.2f})"
 
 

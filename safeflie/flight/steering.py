@@ -85,7 +85,8 @@ class Steering:
         if (turn := self._senses.frames.turn) is not None:  # only to put the drone down
             pitch, left = (turn.T @ (pitch, -roll)).tolist()
             roll = -left
-        command = Command(*(wish.lean or (roll, pitch)), yaw_rate, min(thrust * (1 - wish.trim), THRUST_CAP))
+        roll, pitch = wish.lean or (roll, pitch)
+        command = Command(roll, pitch, yaw_rate, min(thrust * (1 - wish.trim), THRUST_CAP))
         return Act(command, status, wish, asked[0], took, cause, wish.tempered and lead is not None)
 
     def _temper(self, proposals: Array, filtered: bool, lead: float | None) -> tuple[Array, int]:

@@ -205,7 +205,6 @@ class FlightProcess:
             **summarise(records, 1 / self._config.rate),
             "faults": [f"loop_silent: {died}"],
             "notices": [],
-            "flight_seconds": self._time,
             "log": self._log and str(self._log),
         }
         self._post(Result(result | (status.landing if status else {})))

@@ -168,7 +168,7 @@ class _Record:
         if self._writer is not None:
             self._writer.write_event(event)
 
-    def _outcome(self) -> Outcome:
+    def _outcome(self, causes: dict[str, int]) -> Outcome:
         flight = self._tick.flight
         if flight.phase == Phase.STOPPED:
             return Outcome.STOPPED
@@ -178,15 +178,17 @@ class _Record:
             return Outcome.NEVER_FLEW
         if flight.config.dry_run:
             return Outcome.DRY_RUN
-        return Outcome.CUT_SHORT if flight.task_cut_short else Outcome.COMPLETED
+        if flight.task_cut_short:
+            return Outcome.CUT_SHORT
+        return Outcome.CAUTIOUS if "caution" in causes else Outcome.COMPLETED
 
     def conclude(self, seconds: float) -> dict[str, Any]:
+        figures = self._summary.result()
         self._result = {
-            "outcome": self._outcome().value,
-            **self._summary.result(),
+            "outcome": self._outcome(figures["causes"]).value,
+            **figures,
             "faults": self._faults,
             "notices": list(self._setup.notices),
-            "flight_seconds": self._tick.t,
             "loop_seconds": seconds,
             "log": None if self._log is None else str(self._log),
         }

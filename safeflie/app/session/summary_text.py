@@ -25,19 +25,26 @@ _BROKEN = {
     "bias": "the steady error",
     "limits": "being at a limit",
 }
+_BOUNDS = "innovation", "speed", "noise", "bias"
 
 
 def summary_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
     rows = [("Outcome", result["outcome"]), *(("Fault", fault) for fault in result["faults"])]
-    rows.append(("Violations", f"{result['violations']} in {result['steps']:,} steps"))
+    in_task = f", {result['task_violations']} of them in the task" if result.get("task_violations") else ""
+    rows.append(("Violations", f"{result['violations']} steps from the climb to the descent{in_task}"))
+    if math.isfinite(nearest := result.get("min_room_clearance", math.nan)):
+        contacts = (
+            f"{result['contacts']} steps" if result["contacts"] else f"none, by {100 * nearest:.0f} cm,"
+        )
+        rows.append(("Contacts", f"{contacts} from take-off to landing"))
     if result["task_steps"]:
         rows += [
-            ("RMSE", f"{100 * result['rmse']:.1f} cm"),
-            ("Return", f"{result['return']:.1f} of {result['task_steps']}"),
-            ("Rate of change of inputs", f"{result['input_rate_norm']:.1f} m/s³"),
+            ("RMSE", f"{100 * result['rmse']:.1f} cm in the task"),
+            ("Return", f"{result['return']:.1f} of {result['task_steps']} in the task"),
+            ("Rate of change of inputs", f"{result['input_rate_norm']:.1f} m/s³ in the task"),
             (
                 "Corrections",
-                f"norm {result['correction_norm']:.2f}, largest {result['correction_max']:.2f} m/s²",
+                f"norm {result['correction_norm']:.2f}, largest {result['correction_max']:.2f} m/s² in the task",
             ),
         ]
     if "gates" in result:
@@ -53,16 +60,25 @@ def summary_rows(result: Mapping[str, Any]) -> list[tuple[str, str]]:
         ranked = sorted(causes, key=causes.get, reverse=True)
         rows.append(("Caused by", ", ".join(f"{_CAUSES[name]} ({causes[name]:,})" for name in ranked)))
     if math.isfinite(result["min_clearance"]):
-        rows.append(("Least clearance", f"{100 * result['min_clearance']:.1f} cm"))
-    if math.isfinite(use := result["bound_use"]):
-        verdict = f"BROKEN at {beyond} steps" if (beyond := result["steps_beyond_bound"]) else "held"
-        rows.append(("Error bound", f"{verdict}: the largest error in flight was {use:.0%} of it"))
-    if broken := result.get("broken"):
         rows.append(
-            ("Not certified for", ", ".join(f"{_BROKEN[name]} ({count:,})" for name, count in broken.items()))
+            ("Least clearance", f"{100 * result['min_clearance']:.1f} cm while the arena was in force")
         )
+    if math.isfinite(use := result["bound_use"]):
+        beyond = [
+            text for name, text in _BROKEN.items() if name in result.get("broken", ()) and name in _BOUNDS
+        ]
+        steps = result["steps_beyond_bound"]
+        verdict = (
+            f"BROKEN at {steps} steps, by {' and '.join(beyond) or 'the position error'}" if steps else "held"
+        )
+        rows.append(
+            ("Error bounds", f"{verdict}; from the climb on, the position error reached {use:.0%} of its own")
+        )
+    if broken := result.get("broken"):
+        counts = ", ".join(f"{_BROKEN[name]} ({count:,})" for name, count in broken.items())
+        rows.append(("Not certified for", f"{counts}, in steps from the climb on"))
     if result.get("steps_cautious"):
-        rows.append(("Caution", f"{result['steps_cautious']:,} steps on half the authority"))
+        rows.append(("Caution", f"{result['steps_cautious']:,} steps with a wider margin, in hold and task"))
     task = result.get("task_statuses", {})
     rest = {name: count - task.get(name, 0) for name, count in result["statuses"].items()}
     for title, statuses in (

@@ -8,7 +8,7 @@ from pydantic import Field
 from safeflie.core.config.schema import Section, Vector
 from safeflie.core.drone.firmware import Onboard
 
-DEFAULT_LAB: "LabName" = "ideal"
+DEFAULT_LAB: "LabName" = "good"
 CAMERA_DELAY = 0.01  # s, in every lab
 
 LabName = Literal["ideal", "good", "rough"]

@@ -1,6 +1,7 @@
 """A flight in figures, from its records. They may come block by block, so memory stays flat."""
 
 import math
+from collections import defaultdict
 from enum import Enum
 from typing import Any
 
@@ -15,6 +16,7 @@ from safeflie.core.records.status import Status
 
 # Rows folded in at a time. In real time that must take a fraction of a millisecond; otherwise larger is quicker.
 BLOCK, LOCKSTEP_BLOCK = 64, 1024
+_ALOFT = [phase.value for phase in set(Phase) - {Phase.IDLE, Phase.SPOOL, Phase.LANDED, Phase.STOPPED}]
 
 
 def positions_of(records: Records) -> Array:
@@ -25,7 +27,7 @@ def positions_of(records: Records) -> Array:
 
 
 class Summary:
-    """Tracking and correction figures cover the task. Violations and statuses cover the whole flight."""
+    """Tracking and corrections cover the task, violations the climb to the descent, and contacts every phase."""
 
     def __init__(self, dt: float, block: int = BLOCK) -> None:
         self._dt = dt
@@ -35,22 +37,8 @@ class Summary:
         self._last_input = np.empty((0, 3))
         self._statuses, self._task_statuses = np.zeros((2, len(Status)), int)
         self._broken, self._causes = np.zeros(len(Assumption), int), np.zeros(len(Cause), int)
-        self._sums = dict.fromkeys(
-            (
-                "steps",
-                "task",
-                "violations",
-                "beyond",
-                "cautious",
-                "error",
-                "squared",
-                "return",
-                "rate",
-                "correction",
-            ),
-            0.0,
-        )
-        self._peaks = dict.fromkeys(("correction", "bound_use", "intrusion"), -math.inf)
+        self._sums: defaultdict[str, float] = defaultdict(float)
+        self._peaks = dict.fromkeys(("correction", "bound_use", "intrusion", "contact"), -math.inf)
 
     def add_row(self, row: Array) -> None:
         self._pending[self._count] = row
@@ -65,13 +53,16 @@ class Summary:
     def add(self, records: Records) -> None:
         sums, peaks = self._sums, self._peaks
         sums["steps"] += len(records)
+        sums["aloft"] += np.count_nonzero(np.isin(records["phase"], _ALOFT))
+        sums["contacts"] += np.count_nonzero(records["room_clearance"] < 0)
+        peaks["contact"] = np.fmax.reduce(-records["room_clearance"], initial=peaks["contact"])
         sums["violations"] += np.count_nonzero(records["violation"] == 1)
         sums["cautious"] += np.count_nonzero(records["caution"] == 1)
         self._statuses += _count(records["status"], Status)
-        # The promise covers every tick from its start on. Logs from before the monitor know only the arena.
+        # The guarantee covers every tick from its start on. Logs from before the monitor know only the arena.
         monitored, bits = np.isfinite(records["broken"]), np.nan_to_num(records["broken"]).astype(int)
-        promised = np.where(monitored, bits & Assumption.START.value == 0, records["in_arena"] == 1)
-        uses, bits = records["bound_use"][promised], bits[promised]
+        guaranteed = np.where(monitored, bits & Assumption.START.value == 0, records["in_arena"] == 1)
+        uses, bits = records["bound_use"][guaranteed], bits[guaranteed]
         self._broken += _count_bits(bits, Assumption)
         sums["beyond"] += np.count_nonzero((uses > 1) | (bits & BOUNDS.value != 0))
         peaks["bound_use"] = np.fmax.reduce(uses, initial=peaks["bound_use"])
@@ -89,6 +80,7 @@ class Summary:
         self._task_statuses += _count(task["status"], Status)
         self._causes += _count_bits(np.nan_to_num(task["cause"]).astype(int), Cause)
         sums["task"] += len(task)
+        sums["task_violations"] += np.count_nonzero(task["violation"] == 1)
         sums["error"] += tracking["mean_error"] * len(task)
         sums["squared"] += tracking["rmse"] ** 2 * len(task)
         sums["return"] += tracking["return"]
@@ -105,6 +97,8 @@ class Summary:
         peaks = {name: float(peak) if math.isfinite(peak) else math.nan for name, peak in self._peaks.items()}
         return {
             "violations": int(sums["violations"]),
+            "task_violations": int(sums["task_violations"]),
+            "contacts": int(sums["contacts"]),
             "rmse": math.sqrt(sums["squared"] / task),
             "mean_error": sums["error"] / task,
             "return": sums["return"],
@@ -113,6 +107,7 @@ class Summary:
             "correction_norm": math.sqrt(sums["correction"]),
             "correction_max": peaks["correction"],
             "min_clearance": -peaks["intrusion"],
+            "min_room_clearance": -peaks["contact"],
             "bound_use": peaks["bound_use"],
             "steps_beyond_bound": int(sums["beyond"]),
             "steps_cautious": int(sums["cautious"]),
@@ -122,6 +117,7 @@ class Summary:
             "task_statuses": _named(self._task_statuses, Status),
             "steps": int(sums["steps"]),
             "task_steps": int(sums["task"]),
+            "flight_seconds": sums["aloft"] * self._dt,
         }
 
 
