@@ -7,15 +7,14 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.errors import InputError
+from safeflie.core.geometry.berth import FEET, check_berth, pad_under
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region
 from safeflie.filters.protocol import DroneFilter
 from safeflie.flight.route import SPARE, Roadmap
 
 LOW_HOVER = 0.1  # m above the ground; lower down it cushions the drone in ways that no bound covers
-TAKE_OFF_DRIFT = 0.2  # m that a drone may move sideways before the filter has it
 SLOPE, MOST_RISE = 0.055, 0.2  # by which a floor may be higher than where the drone stood, and m at most
-LEGS = 0.06  # m at most from a pad to the tracked point of a drone that stands on it
 GUARD = 0.1  # m from the room's limits at which the filter takes back a drone that flies without it
 DEEP = 10.0  # m below the floor
 
@@ -42,7 +41,7 @@ class Airspace:
 
     def stand_at(self, position: Array, safety: DroneFilter) -> None:
         """Prepare every region that a flight from here may need."""
-        room, pad = self._whole_room, self._pad_under(position)
+        room, pad = self._whole_room, pad_under(self._whole_room, position)
         self.stood, self.first_hover = position, self._hover_above(position, pad)  # m, where the probe ends
         self._ground = self._lowest if pad else position[2]  # m, the height at which it expects to land
         self.floor = min(
@@ -79,26 +78,15 @@ class Airspace:
 
     def check_start(self, position: Array) -> None:
         """Raise an InputError if no take-off from here could be certified."""
-        low, high = self._whole_room.bounds.T
-        pad, needed = self._pad_under(position), np.maximum(self.margins, TAKE_OFF_DRIFT)
-        top = self._hover_above(position, pad)
-        clearance = np.minimum(position - low, high - position) - needed
-        clearance[2] = min(high[2] - top - 2 * self.margins[2] - SPARE, position[2] - low[2] + 0.3)
-        if not clearance.min() >= 0:
-            axis = int(clearance.argmin())
+        room, (low, high) = self._whole_room, self._whole_room.bounds[2]
+        top = self._hover_above(position, pad := pad_under(room, position))
+        if not low - 0.3 <= position[2] <= top <= high - 2 * self.margins[2] - SPARE:
             raise InputError(
-                f"the start cannot be certified: the drone stands at {'xyz'[axis]} = {position[axis]:.3f} m, the room "
-                f"leaves it {low[axis]:g} to {high[axis]:g} m there, and a take-off needs {needed[axis]:.3f} m from "
-                "its walls"
+                f"the start cannot be certified: the drone stands at z = {position[2]:.3f} m, the room leaves it "
+                f"{low:g} to {high:g} m there, and the filter keeps {self.margins[2]:.3f} m from its walls"
             )
-        others, spread = self._without(pad), np.maximum(self._obstacle_margins, (*needed[:2], 0))
-        if not others.is_clear(position, (*position[:2], top), spread):
-            obstacle, gap = others.nearest_obstacle((*position[:2], top))
-            raise InputError(
-                f"the drone cannot take off from where it stands: {_words(position)} is "
-                f"{gap + others.drone_radius:.3f} m from {obstacle.name}, and the drone needs its radius of "
-                f"{others.drone_radius:g} m and {spread.max():.2f} m along each axis to drift in"
-            )
+        check_berth(room, position)
+        check_berth(self._without(pad), (*position[:2], top))
 
     def check_free(self, point: Array, refusal: str) -> None:
         """Raise an InputError that begins with `refusal` if an obstacle leaves the drone no room at `point`."""
@@ -125,20 +113,12 @@ class Airspace:
         top = np.array([*start[:2], min(height, self.room.bounds[2, 1] - self.margins[2] - SPARE)])
         return top if self.room.is_clear(start, top, self._obstacle_margins) else start
 
-    def _pad_under(self, position: Array) -> Obstacle | None:
-        """The listed obstacle that the drone stands on, if any."""
-        for each in self._whole_room.obstacles:
-            gaps, normals = self._whole_room.among([each], 0.0).distances(position)
-            if -LEGS / 2 < gaps.min() < LEGS and normals[gaps.argmin(), 2] > 0.9:
-                return each
-        return None
-
     def _without(self, pad: Obstacle | None) -> Region:
         room = self._whole_room
         return room.among([each for each in room.obstacles if each is not pad], room.drone_radius)
 
     def _hover_above(self, position: Array, pad: Obstacle | None) -> float:
-        above_pad = self._whole_room.drone_radius + self._obstacle_margins[2] + LEGS / 2
+        above_pad = self._whole_room.drone_radius + self._obstacle_margins[2] + FEET / 2
         return float(position[2] + max(self._hover, above_pad if pad else 0.0))
 
 
