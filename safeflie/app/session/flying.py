@@ -19,7 +19,6 @@ from safeflie.core.drone.backend import Link
 from safeflie.core.drone.checks import Check, refuse_on_failure
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import refuse_existing
-from safeflie.core.geometry.berth import check_berth
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import Outcome
@@ -121,7 +120,6 @@ def _preflight(link: Link, tick: Tick) -> list[Check]:
     checks = link.checks()
     try:
         position = np.array(link.read(monotonic()).pose.position)
-        check_berth(tick.config.room_space(), position)
         tick.flight.airspace.check_start(position)
     except InputError as error:
         checks.append(Check("start", "failed", str(error)))
