@@ -21,6 +21,8 @@ from safeflie.logs.writer import new_log_path
 
 FlyOne = Callable[[Config, Path, MakeMission], dict[str, Any]]
 _OF_THE_MODEL = GIVING_WAY | {Fault.TRIM_LIMIT, Fault.NOISY_POSES}  # the next flight's model mends these
+_PASSING = {Fault.NO_LIFT, Fault.NOT_SETTLED, Fault.TIMED_OUT, Fault.POSE_LOST}  # another try may not meet these
+MOST_RETRIES = 3  # in a whole calibration, so that one battery does
 
 
 def calibrate(
@@ -32,6 +34,7 @@ def calibrate(
     """Returns the last flight's summary, with `identified` for what came of it and `flights` for every summary.
 
     `log` ends up as the last flight's, and the earlier ones lie beside it. `out` is written only by the last.
+    A flight that a refused take-off or a long occlusion cut short is flown again.
     """
     log, out = Path(log or new_log_path("calibration")), out and Path(out)
     for path in filter(None, (log, out)):
@@ -39,19 +42,24 @@ def calibrate(
     if out and Path(out).resolve() == log.resolve():
         raise InputError("--out and --log name the same file")
     flights: list[dict[str, Any]] = []
+    retries = 0
     with TemporaryDirectory() as folder:
         while True:
-            flown = calibration_config(config)
+            flown = calibration_config(_on_another_day(config, len(flights)))
             kind = kind_for(load_model(str(flown.model)))
             flights.append(fly_one(flown, log, Calibration))
             draft = Path(folder) / f"{len(flights)}.yaml"
             identified = _identify(log, draft, config)
-            if identified is None or identified["next"] is None:
+            if identified is not None and identified["next"] is None:
                 break
-            if not _may_take_off_again(log):
+            faults = _faults(log)
+            retries += identified is None
+            # Not if the operator, the battery or the radio ended the flight, even as it was landing anyway.
+            if not faults <= _OF_THE_MODEL | _PASSING or retries > MOST_RETRIES or not (identified or faults):
                 identified = None
                 break
-            config = override(config, {"model": draft})
+            if identified is not None:
+                config = override(config, {"model": draft})
             flights[-1]["log"] = str(log.rename(free_name(_beside(log, kind))))
     if identified is not None:
         identified = (
@@ -72,10 +80,15 @@ def _identify(log: Path, draft: Path, config: Config) -> dict[str, Any] | None:
         raise RunError(f"the flight is in {log}, but no model came of it: {error}") from None
 
 
-def _may_take_off_again(log: Path) -> bool:
-    """Not if the operator, the battery or the lab ended the flight, even as it was landing anyway."""
-    faults = {fault_named(event.name) for event in read_log(log).events if event.kind == "fault"}
-    return faults <= _OF_THE_MODEL
+def _faults(log: Path) -> set[Fault | None]:
+    events = read_log(log).events if log.exists() else []
+    return {fault_named(event.name) for event in events if event.kind == "fault"}
+
+
+def _on_another_day(config: Config, flown: int) -> Config:
+    """Each flight has its own seed, so that it meets other mishaps. A simulated drone stays the same."""
+    drone = config.seed if config.sim.drone_seed is None else config.sim.drone_seed
+    return override(config, {"seed": (config.seed + flown) % 2**32, "sim.drone_seed": drone})
 
 
 def _settings(config: Config) -> list[str]:
