@@ -122,6 +122,8 @@ def _alike(sources: list[Source], skipped: list[str]) -> list[Source]:
             skipped.append(
                 f"{source.log.path}: flown by {source.drone}, and the calibration by {leading.drone}"
             )
+        elif source.gains and leading.gains and source.gains != leading.gains:
+            skipped.append(f"{source.log.path}: flown with other PID gains than {leading.log.path.name}")
         elif source.flight.shaping == leading.flight.shaping:
             alike.append(source)
         else:
@@ -172,7 +174,7 @@ def _described(model: DroneModel, sources: Sequence[Source]) -> DroneModel:
             "sources": (*earlier, *(source.description for source in sources)),
             "caveats": tuple(caveats),
             "drones": tuple(sorted(drones)),
-            "onboard": sources[0].onboard,
+            "onboard": sources[0].flight.onboard,
             "gains": sources[0].gains,
         }
     ).sealed()

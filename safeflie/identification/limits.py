@@ -55,9 +55,9 @@ def most_lift(hover: float, bias_limits: Sequence[float]) -> float:
     return GRAVITY * THRUST_CAP / (hover * (1 + bias_limits[2] / GRAVITY))
 
 
-def thrust_reserve(hover: float, least: float, most: float) -> float:
-    """The share of thrust to keep for another mass or battery. A drone that is short of climb keeps less."""
-    return min(max(THRUST_CAP / hover * GRAVITY / (GRAVITY + GOOD_CLIMB) - 1, least), max(most, least))
+def thrust_reserve(hover: float, least: float, most: float, climb: float = GOOD_CLIMB) -> float:
+    """The share of thrust to keep for another mass or battery. A drone that is short of `climb` keeps less."""
+    return min(max(THRUST_CAP / hover * GRAVITY / (GRAVITY + climb) - 1, least), max(most, least))
 
 
 def widest_envelope(

@@ -37,13 +37,6 @@ class Source:
         return SIMULATOR if self.log.metadata.get("simulated") == "true" else None
 
     @property
-    def onboard(self) -> str | None:
-        """What kept the drone's own attitude true, where the log says."""
-        simulated = self.log.model is not None and self.log.config.on_simulator
-        told = (self.log.summary or {}).get("onboard")
-        return str(self.log.config.sim.setting("onboard")) if simulated else told
-
-    @property
     def chip(self) -> str | None:
         return (self.log.summary or {}).get("chip")
 
@@ -100,7 +93,9 @@ class Sources:
         flight = read_flight(str(log.path), without_broken_off(log.records, report), dt, start, flown)
         check_plausible(flight, dt)
         self._start += log.records["t"][-1] + FLIGHT_SPACING
-        return Source(log, flight, report, digest)
+        simulated = log.model is not None and log.config.on_simulator
+        onboard = log.config.sim.setting("onboard") if simulated else (log.summary or {}).get("onboard")
+        return Source(log, replace(flight, onboard=onboard), report, digest)
 
     def _digest(self, log: FlightLog) -> str:
         digest = hashlib.sha256()

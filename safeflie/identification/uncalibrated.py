@@ -5,26 +5,28 @@ to 60 ms of latency and up to 1 mm of noise, unless they are shaken at their res
 that range, which the live check of the bound shows.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from safeflie.core.config import Config
-from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY, THRUST_CAP
+from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
 from safeflie.core.drone.envelope import restrict
 from safeflie.core.drone.model import AxisModel, Bound, DroneModel, Response, Shaping
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.identification.fitting.axes import flown_costs, with_axis
 from safeflie.identification.fitting.bound import followed_error, make_observer
-from safeflie.identification.limits import OVERSHOOT, YAW_RATE, Envelope, widest_envelope
+from safeflie.identification.limits import OVERSHOOT, YAW_RATE, Envelope, thrust_reserve, widest_envelope
 from safeflie.identification.recordings.stretch import SIDEWAYS, VERTICAL
 
 SOURCE = "uncalibrated: conservative defaults for the airframe"
 GENTLE, GENTLE_SPEED = Envelope(2.5, 1.5, 20.0), 1.5  # and m/s
 HORIZON = 1.6  # s
 DELAY = 0.03  # s
-TRIM = 0.8  # m/s² of sideways bias allowed for, for each radian of the tilt limit up to 0.5
-MOST_THRUST_ERROR = 0.3  # of hover thrust; less where the airframe has less thrust to spare
+TRIM = 1.6  # m/s² of sideways bias, for each radian of the tilt limit up to 0.5: a body 4° off level, and a draught
+THRUST_ERROR, LEAST_CLIMB = (
+    (0.05, 0.3),
+    1.2,
+)  # of hover thrust, as much as leaves these m/s²: 25 % on a cf21-plus
 ATTITUDE_LAG, DAMPING = 0.135, 0.2  # s, and of the resonance
 # rad/s
 RESONANCE = {"cf2-legacy": 25.6, "cf21-plus": 27.0, "cf21-thrust-upgrade": 38.6, "cf21-brushless": 33.5}
@@ -32,15 +34,13 @@ RESONANCE = {"cf2-legacy": 25.6, "cf21-plus": 27.0, "cf21-thrust-upgrade": 38.6,
 
 def uncalibrated_model(config: Config, hover: float | None = None) -> DroneModel:
     """`hover` is the hover thrust, if it is known."""
-    hover, trims = hover or AIRFRAMES[config.airframe].hover_thrust, [TRIM * min(config.limits.tilt, 0.5)] * 2
-    widest = widest_envelope(config.limits.tilt, hover, [*trims, 0])
-    envelope = Envelope(*map(min, widest, GENTLE))
-    # The thrust that these limits do not need is kept for the unknown mass.
-    needed = math.hypot(GRAVITY + envelope.vertical, envelope.sideways + math.hypot(*trims))
-    spare = THRUST_CAP / hover * GRAVITY / needed - 1
-    model = loose_model(
-        config, envelope, [*trims, math.floor(100 * GRAVITY * min(spare, MOST_THRUST_ERROR)) / 100]
+    hover, trim = (
+        hover or AIRFRAMES[config.airframe].hover_thrust,
+        round(TRIM * min(config.limits.tilt, 0.5), 3),
     )
+    biases = [trim, trim, round(GRAVITY * thrust_reserve(hover, *THRUST_ERROR, LEAST_CLIMB), 2)]
+    envelope = Envelope(*map(min, widest_envelope(config.limits.tilt, hover, biases), GENTLE))
+    model = loose_model(config, envelope, biases)
     facts = {"speed": GENTLE_SPEED, "overshoot": 1.1, "horizon": HORIZON, "hover_thrust": round(hover, 5)}
     return with_tubes(model.model_copy(update=facts), config)
 

@@ -47,6 +47,7 @@ GIVING_WAY = {Fault.MODEL_ERROR, Fault.NO_PLAN, Fault.VIOLATION}
 REST = 2.0  # s of hover at the start, and after a stage is broken off
 REPEAT = 24.0  # s flown on the stage that is fallen back to
 TURN_TIME = 2.3  # s for which the nose turns one way
+LEAST_VERTICAL = 1.0  # m/s², to stand out from the wander of the thrust
 MOST_BOUND_USE, MOST_TILT = 0.6, 0.97  # shares of the bound and of limits.tilt that break off a stage
 SINKING = 0.018  # m under its prediction by which a drone shows, in a sweep, that its motors saturate
 
@@ -137,7 +138,8 @@ class Calibration:
     def _envelope(self, stage: Stage) -> Envelope:
         model, share = self._tick.model, stage.acceleration
         sideways, vertical = model.sideways or model.x.authority.acceleration, model.z.authority.acceleration
-        return Envelope(share * sideways, max(share, 0.6) * vertical, stage.slew * model.x.authority.slew)
+        vertical = max(share * vertical, min(LEAST_VERTICAL, vertical))
+        return Envelope(share * sideways, vertical, stage.slew * model.x.authority.slew)
 
     def _excite(self, stage: Stage) -> Iterator[str]:
         """Pushes once a tick, and yields why the stage must end, or nothing."""

@@ -39,21 +39,25 @@ def with_each(model: DroneModel, part: str, values: Iterable[Any]) -> DroneModel
 
 
 def bound_axes(
-    model: DroneModel, stretches: Sequence[Stretch], cautions: Mapping[int, Caution], accuracy: float
+    model: DroneModel,
+    flown: Sequence[Stretch],
+    hard: Sequence[Stretch],
+    cautions: Mapping[int, Caution],
+    accuracy: float,
 ) -> tuple[DroneModel, list[Cost], dict[int, str]]:
-    """Choose the observers and measure the bounds, from the model's horizon up.
+    """Choose the observers and measure the bounds, from the model's horizon up. See `Replays` for the stretches.
 
     Returns the model, what each axis's bound costs, and why any of the axes in `cautions` has none.
     """
     for axis in COLUMNS:
-        noise = round(min(NOISE_SIGMAS * noise_of(stretches, axis, model.dt), 0.1), 5)
+        noise = round(min(NOISE_SIGMAS * noise_of(hard or flown, axis, model.dt), 0.1), 5)
         model = with_axis(model, axis, bound=model.axes[axis].bound.model_copy(update={"noise": noise}))
     failures = dict.fromkeys(cautions, "")
     for horizon in model.horizon, *(longer for longer in HORIZONS if longer > model.horizon):
         model = model.model_copy(update={"horizon": horizon})
         for axis in list(failures):
             try:
-                replays = Replays(stretches, model, axis, accuracy, cautions[axis])
+                replays = Replays(flown, hard, model, axis, accuracy, cautions[axis])
                 observer = choose_observer(replays)
             except NoTubeError as error:
                 failures[axis] = str(error)

@@ -16,6 +16,7 @@ BOUND_MARGIN = 1.25  # over the largest innovation
 NOISE_SIGMAS = 5.5  # exceeded once in 26 million samples of Gaussian noise
 LEAST_BOUND = 0.004  # m; a wrong pose that is nearer than this cannot be told from noise
 STANDOFF = 0.85  # of the tube's width that a drone keeps from a wall: later steps may plan to back away
+LUCK = 0.93  # a saturated observer can pass by luck, so it must pass when derated by this much further too
 UNBOUNDED = Bound(innovation=0.5, noise=0.1, speed=5)  # the widest that a file can hold
 
 _ERROR_SIZES = 0.15 * 1.08 ** np.arange(42)  # m/s², the most that the observer follows
@@ -34,37 +35,44 @@ class Caution(NamedTuple):
 
 
 class Replays:
-    """Of some stretches, with any observer on one axis. No pose is refused and nothing catches up but after a gap."""
+    """Of some stretches, with any observer on one axis. No pose is refused and nothing catches up but after a gap.
+
+    The `flown` ones may not have met the drone's worst, so they are replayed with a derated observer. The `hard` ones
+    have had the lab's worst added.
+    """
 
     def __init__(
-        self, stretches: Sequence[Stretch], model: DroneModel, axis: int, accuracy: float, caution: Caution
+        self,
+        flown: Sequence[Stretch],
+        hard: Sequence[Stretch],
+        model: DroneModel,
+        axis: int,
+        accuracy: float,
+        caution: Caution,
     ) -> None:
-        self.model, self.axis, self.caution, self.stretches = model, axis, caution, list(stretches)
+        self.model, self.axis, self.caution = model, axis, caution
+        self.trials = [(each, caution.derating) for each in flown] + [(each, 1.0) for each in hard]
         self._columns, self._estimator = COLUMNS[axis], Estimator(model, accuracy=accuracy)
         self._estimator.settings.tolerances.bounds[:] = np.inf
 
-    def replay(self, stretch: Stretch, observer: Observer) -> Replayed:
+    def replay(self, stretch: Stretch, observer: Observer, share: float) -> Replayed:
+        """With an observer that follows only that share of the errors, beside the spare."""
         settings, columns = self._estimator.settings, self._columns
+        left = max(1 - self.caution.spare / followed_error(observer, self.model.dt), 0.0)
         settings.position_gains[columns] = observer.position_gain
         settings.velocity_gains[columns] = observer.velocity_gain
-        settings.saturations[columns] = observer.saturation
+        settings.saturations[columns] = share * left * observer.saturation
         innovations, velocities = replay(self._estimator, stretch)
         return Replayed(innovations[:, columns], velocities[:, columns])
 
-    def derated(self, observer: Observer, further: float = 1.0) -> Observer:
-        left = max(1 - self.caution.spare / followed_error(observer, self.model.dt), 0.0)
-        share = further * self.caution.derating * left
-        return observer.model_copy(update={"saturation": share * observer.saturation})
-
     def largest_innovation(self, observer: Observer, enough: float) -> float:
-        """When derated. Gives up at `enough`, and tries the stretch that did it first the next time."""
-        # A saturated observer can pass by luck, so it must pass when derated further too.
-        largest, weaker = 0.0, [self.derated(observer, 0.93), self.derated(observer)]
-        for index, stretch in enumerate(self.stretches):
-            for each in weaker:
-                largest = max(largest, _largest(self.replay(stretch, each).innovations))
+        """Gives up at `enough`, and tries the stretch that did it first the next time."""
+        largest = 0.0
+        for index, (stretch, share) in enumerate(self.trials):
+            for each in LUCK * share, share:
+                largest = max(largest, _largest(self.replay(stretch, observer, each).innovations))
                 if largest >= enough:
-                    self.stretches.insert(0, self.stretches.pop(index))
+                    self.trials.insert(0, self.trials.pop(index))
                     return largest
         return largest
 
@@ -114,17 +122,16 @@ def choose_observer(replays: Replays) -> Observer:
 
 def measure_bound(replays: Replays, observer: Observer) -> Bound:
     model, columns, dt = replays.model, COLUMNS[replays.axis], replays.model.dt
-    span, seen = max(1, round(0.03 / dt)), []
-    innovation = speed = 0.0
-    for stretch in replays.stretches:
-        innovations, velocities = replays.replay(stretch, replays.derated(observer))
-        seen.append(replays.replay(stretch, observer).innovations)
-        innovation = max(innovation, _largest(innovations), _largest(seen[-1]))
+    span = max(1, round(0.03 / dt))
+    innovation = speed = sigma = 0.0
+    for stretch, share in replays.trials:
+        innovations, velocities = replays.replay(stretch, observer, share)
+        innovation, sigma = max(innovation, _largest(innovations)), max(sigma, _sigma(innovations))
         path = stretch.positions[:, columns] + stretch.ages[:, None] * velocities
         flown = (path[2 * span :] - path[: -2 * span]) / (2 * span * dt)
         speed = max(speed, _largest(flown - velocities[span:-span]))
     # Noise alone goes further in a long flight than in any that was recorded.
-    floor = max(NOISE_SIGMAS * _sigma(np.concatenate(seen)), replays.caution.least_bound)
+    floor = max(NOISE_SIGMAS * sigma, replays.caution.least_bound)
     return Bound(
         innovation=round(max(BOUND_MARGIN * innovation, floor) + 1e-5, 5),
         noise=model.axes[replays.axis].bound.noise,

@@ -113,7 +113,9 @@ def _identify(
         if why := _unfit(reached, explained(model, held_out, axis), noise):
             reasons.setdefault(axis, f"{name}, {why}")
     cautions = {axis: _caution(model, axis) for axis in COLUMNS if axis not in reasons}
-    model, costs, failures = bound_axes(model, with_hardships(parts, dt), cautions, config.mocap.accuracy)
+    model, costs, failures = bound_axes(
+        model, parts, with_hardships(parts, model), cautions, config.mocap.accuracy
+    )
     grounded, lacking = list(reasons.values()), list(failures)
     grounded += [
         f"{_NAMES[axis]}, {why}. {_remedy(model.axes[axis].authority)}" for axis, why in failures.items()
@@ -221,6 +223,7 @@ def _unbounded_model(
         sideways=sideways,
         yaw_rate=min(math.floor(100 * max(flight.yaw_rate for flight in flights) + 1e-6) / 100, 10),
         shaping=flights[0].shaping,
+        onboard=flights[0].onboard,
         markers=flights[0].markers,
         horizon=config.filter.horizon,
         covered=Coverage(

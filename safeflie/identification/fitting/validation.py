@@ -68,4 +68,4 @@ def _widened(model: DroneModel, stretches: Sequence[Stretch], accuracy: float) -
         for axis, given in enumerate(model.axes)
         if axis in COLUMNS
     }
-    return bound_axes(model, with_hardships(stretches, model.dt), cautions, accuracy)[0]
+    return bound_axes(model, stretches, with_hardships(stretches, model), cautions, accuracy)[0]

@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.command import to_acceleration
+from safeflie.core.drone.firmware import Onboard
 from safeflie.core.drone.model import DroneModel, Markers, Shaping
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.rotations import rotate
@@ -37,6 +38,7 @@ class Flight:
     shaping: Shaping | None  # that the stretches' accelerations had yet to pass
     yaw_rate: float  # rad/s, the fastest that was commanded
     start: float  # s added to its times
+    onboard: Onboard | None = None  # what kept the drone's own attitude true, where that is known
     markers: Markers = field(default_factory=Markers)  # that have been taken out of its poses
 
     @property

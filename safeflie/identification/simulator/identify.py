@@ -13,12 +13,13 @@ from safeflie.identification.fitting.shaping import with_fitted_shaping
 from safeflie.identification.limits import Envelope, gentler, thrust_reserve, widest_envelope
 from safeflie.identification.recordings.stretch import COLUMNS
 from safeflie.identification.simulator.excitation import FLIGHT_TIME, excite
-from safeflie.identification.uncalibrated import TRIM, loose_model
+from safeflie.identification.uncalibrated import loose_model
 from safeflie.sim.draws import draw
 
 SURVEYED, FITTED, HELD_OUT = 16, 96, 288  # flights
 DERATING = 0.9
 CLEARLY = 0.85  # of the margin; gentler limits that do not cut it to this are not worth their cost
+TRIM = 0.8  # m/s² of sideways bias, for each radian of the tilt limit up to 0.5
 SURVEY = Envelope(1.0, 1.0, 8.0)
 # m/s²: 8 % of mass, a vertical wind of 0.6 m/s and a battery's fading all at once, and a little to spare
 VERTICAL_BIAS = 1.6
@@ -76,7 +77,7 @@ def _identify_at(config: Config, draft: DroneModel) -> tuple[float, DroneModel]:
     }
     model = with_fitted_response(draft, stretches[:FITTED]).model_copy(update=facts)
     cautions = dict.fromkeys(COLUMNS, Caution(DERATING))
-    model, _, failures = bound_axes(model, stretches, cautions, config.mocap.accuracy)
+    model, _, failures = bound_axes(model, stretches, (), cautions, config.mocap.accuracy)
     if failures:
         raise NoTubeError("; ".join(failures.values()))
     return max(cost.margin for cost in flown_costs(model, config.limits.tilt)), model

@@ -18,7 +18,7 @@ SHIPPED = Path(__file__).with_name("models")
 USUAL_SLEW, NO_SLEW_LIMIT = 40.0, 100.0  # m/s³
 # The `sim` keys that the filter is not told of, and those that matter only on the floor.
 _HIDDEN = {"mass_error", "markers_mass", "wind", "draught", "fade", "accelerometer_offset"}
-_HIDDEN |= {"start", "start_yaw", "floor_slope"}
+_HIDDEN |= {"start", "start_yaw", "floor_slope", "drone_seed"}
 
 
 def model_for(config: Config) -> DroneModel:
