@@ -28,29 +28,15 @@ OLD = Path(__file__).parents[1] / "fixtures" / "0.2.0"
 DEFAULTS = json.loads((OLD / "defaults.json").read_text())
 
 
-@pytest.fixture
-def changed(monkeypatch):
-    """As if pid.kp had been gains.p, pid.kd had been 7 by default, and pid.kf had gone."""
-    monkeypatch.setitem(migrations.RENAMED, "gains.p", "pid.kp")
-    monkeypatch.setitem(migrations.REMOVED, "pid.kf", "use the lqr")
+def test_a_stored_config_keeps_its_meaning_and_a_users_gets_todays_defaults(monkeypatch, tmp_path):
     monkeypatch.setitem(migrations.FORMERLY, "pid.kd", 7.0)
-
-
-def test_a_stored_config_keeps_its_meaning(changed, tmp_path):
-    (tmp_path / "settings.yaml").write_text("gains: {p: 3}\npid: {kf: 1}")
-    pid = load_config(tmp_path / "settings.yaml", stored=True).pid
-    assert (pid.kp, pid.kd) == (3, 7)
+    (file := tmp_path / "settings.yaml").write_text("pid: {kp: 3}\nsim: {mocap_noise: 0.0003, latency: 0.03}")
+    then = load_config(file, stored=True)
+    assert (then.pid.kp, then.pid.kd, then.sim.lab) == (3, 7, "ideal")
+    assert [then.sim.setting(key) for key in ("mocap_noise", "latency", "gusts")] == [0.0003, 0.03, 0]
+    assert load_config(file).pid == Config(pid={"kp": 3}).pid
     assert migrate({"pid": {"kd": 2}}, ["pid"]) == {"pid": {"kd": 2}}
     assert migrate({"seed": 1}, ["seed"]) == {"seed": 1}
-
-
-def test_a_users_config_may_use_old_names_and_gets_todays_defaults(changed, tmp_path):
-    (tmp_path / "mine.yaml").write_text("gains: {p: 3}")
-    assert load_config(tmp_path / "mine.yaml").pid == Config(pid={"kp": 3}).pid
-    assert load_config(tmp_path / "mine.yaml", ["pid.kp=4"]).pid.kp == 4
-    assert override(Config(pid={"kp": 2}), {"gains.p": 5}).pid.kp == 5
-    with pytest.raises(InputError, match="no longer a setting; use the lqr"):
-        load_config(None, ["pid.kf=1"])
 
 
 def test_no_key_or_default_has_changed_without_a_migration(tmp_path):
@@ -88,10 +74,9 @@ def test_a_calibration_identifies(tmp_path):
 
 def test_a_policys_task_is_migrated(monkeypatch):
     monkeypatch.setitem(migrations.FORMERLY, "limits.speed", 1.0)  # a policy's `limits` are not the config's
-    monkeypatch.setitem(migrations.REMOVED, "task.ramp", "")
-    monkeypatch.setitem(migrations.FORMERLY, "task.ramp", 9.0)
+    monkeypatch.setitem(migrations.FORMERLY, "task.drone", 9)
     task = load_policy(OLD / "run").info.task
-    assert (task.duration, task.ramp) == (2, 9)
+    assert (task.duration, task.drone) == (2, 9)
 
 
 def test_a_training_run_goes_on_as_the_flight_that_it_was(tmp_path):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel
 
-from safeflie.core.config.migrations import in_todays_keys, migrate
+from safeflie.core.config.migrations import migrate
 from safeflie.core.config.named_files import original_or_copy
 from safeflie.core.config.root import BUILT_IN_CONTROLLERS, Config
 from safeflie.core.config.schema import validate
@@ -56,8 +56,8 @@ def config_from(
     from_file = _merge({}, dotted(read_yaml(path), source), source) if path else {}
     if from_file.get("format") == "safeflie-model":
         raise InputError(f"{path} is a drone's model, not a config; name it with --set model={path}")
-    from_file = migrate(from_file) if stored else in_todays_keys(from_file, source)
-    changes = in_todays_keys(_merge({}, changes, source), source)
+    from_file = migrate(from_file) if stored else from_file
+    changes = _merge({}, changes, source)
     config = validate(Config, _merge(from_file, changes, source), source)
     typed = dict.fromkeys(dotted(changes), Path.cwd()) | dict(folders or {})
     return _anchor(config, path.resolve().parent if path else Path.cwd(), typed)
@@ -98,7 +98,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 def override(config: Config, values: Mapping[str, Any]) -> Config:
     """A validated copy with dotted keys changed, as in {"filter.lookahead": 5}."""
-    changes = in_todays_keys(_merge({}, values, "settings"), "settings")
+    changes = _merge({}, values, "settings")
     data = _merge(config.model_dump(exclude_defaults=True), changes, "settings")
     return _anchor(validate(Config, data, "settings"), Path.cwd(), {})
 
