@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from safeflie.core.config import load_config
 from safeflie.core.config.hardware import MocapConfig
 from safeflie.hardware.frames import Mounting
 from safeflie.runtime.frame_clock import FrameClock
+from safeflie.sim.drone import DUE, FRAME_SLOTS
+from safeflie.sim.virtual.drone import VirtualDrone
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -43,6 +46,21 @@ def test_the_clock_removes_scheduling_delays_across_dropped_frames(rate):
     clock = FrameClock()
     errors = np.array([clock.stamp(arrival) for arrival in true + delays]) - true
     assert delays.max() > 2.5e-3 and np.abs(errors[100:]).max() < 4e-4
+
+
+@pytest.mark.parametrize("rate", [60, 120, 360])
+def test_the_virtual_drones_frames_keep_their_true_times_through_a_rough_labs_jitter(rate):
+    settings = ["sim.lab=rough", f"sim.mocap_rate={rate}", "sim.occlusions=0"]
+    drone, clock, arrivals, errors = VirtualDrone(load_config(None, settings)), FrameClock(), [], []
+    for step in range(1, 500):
+        drone.advance(0.01 * step)
+        for arrival, _ in drone.frames(drone.time):
+            due = drone.body["frames"][drone.cameras.newest % FRAME_SLOTS, DUE]
+            arrivals.append(arrival - due)
+            errors.append(clock.stamp(arrival) - due)
+    drone.world.close()
+    assert len(errors) == pytest.approx(0.98 * 5 * rate, rel=0.03) and np.mean(arrivals) > 8e-4
+    assert np.percentile(np.abs(errors[rate:] - np.median(errors)), 80) < 3e-4
 
 
 def test_an_irregular_stream_keeps_its_times():

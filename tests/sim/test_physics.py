@@ -1,4 +1,5 @@
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,10 +18,11 @@ from safeflie.sim.radio import send_setpoints
 from safeflie.sim.world import World
 
 PLUS = AIRFRAMES["cf21-plus"]
+Ideal = partial(SimConfig, lab="ideal")
 
 
 def hovering(airframe=PLUS, **sim):
-    batch = BatchSim(make_drones(airframe, SimConfig(**sim)), np.random.default_rng(0))
+    batch = BatchSim(make_drones(airframe, Ideal(**sim)), np.random.default_rng(0))
     batch.place([0], np.zeros((1, 3)), np.zeros((1, 3)))
     return batch
 
@@ -28,7 +30,7 @@ def hovering(airframe=PLUS, **sim):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_ten_degree_step_matches_the_firmwares_own_code(axis):
     """The check values are of the PID and mixer round 60 ms motors. Ours has the gyro's low-pass too."""
-    drones, thrust = make_drones(PLUS, SimConfig()), 42500 / 65535
+    drones, thrust = make_drones(PLUS, Ideal()), 42500 / 65535
     drones["setpoint"][0, [axis, 3]] = np.radians(10), thrust
     forces, angles = np.full(4, PLUS.motor_force * thrust), [0.0]
     sides = [(-1, -1, 1, 1), (-1, 1, 1, -1)][axis]
@@ -46,7 +48,7 @@ def test_a_ten_degree_step_matches_the_firmwares_own_code(axis):
 @pytest.mark.parametrize("name", AIRFRAMES)
 def test_pybullet_and_the_batched_integrator_fly_the_same_drone(name):
     airframe, rng = AIRFRAMES[name], np.random.default_rng(0)
-    with closing(World(make_drones(airframe, SimConfig(wind=(0.5, -1, 0))), (0, 0, 0), yaw=1.0)) as world:
+    with closing(World(make_drones(airframe, Ideal(wind=(0.5, -1, 0))), (0, 0, 0), yaw=1.0)) as world:
         send_setpoints(world.drones, np.array([[0, 0, 0, 1.3 * airframe.hover_thrust]]))
         world.advance(1.0)
         batch = BatchSim(world.drones.copy(), rng)
@@ -78,7 +80,7 @@ def test_thrust_is_capped_and_drag_sets_the_terminal_speed():
 
 def test_poses_are_late_and_noisy_and_commands_are_late():
     with closing(
-        SimBackend(load_config(settings=["sim.latency=0.04", "sim.jitter=0", "sim.loss=0"]))
+        SimBackend(load_config(settings=["sim.lab=ideal", "sim.latency=0.04", "sim.jitter=0", "sim.loss=0"]))
     ) as backend:
         readings = [backend.read(0.01 * k) for k in range(1000)]
         resting = np.array([reading.pose.position for reading in readings[10:]])
@@ -127,7 +129,7 @@ def test_the_floor_adds_lift_and_the_battery_takes_it():
 
 
 def test_the_radio_loses_and_delays_packets_as_often_as_it_is_set_to():
-    drones = make_drones(PLUS, SimConfig(loss=0.1, jitter=0.004), 4000)
+    drones = make_drones(PLUS, Ideal(loss=0.1, jitter=0.004), 4000)
     send_setpoints(drones, np.ones((4000, 4)))
     arrived = drones["radio_due"].any(axis=1)
     assert arrived.mean() == pytest.approx(0.9, abs=0.02)

@@ -18,6 +18,7 @@ FORMERLY: dict[str, Any] = {
     "train.ppo.noise": 0.4,
     "train.ppo.final_noise": 0.1,
     "train.reward": "precise",
+    "mocap.accuracy": 0.0,
     "sim.lab": "ideal",
     "sim.motor_lag": 0.07,
     "sim.jitter": 0.0,

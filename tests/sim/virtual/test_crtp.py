@@ -20,7 +20,7 @@ CLIMB = 47000
 
 class Bench:
     def __init__(self, *settings):
-        self.drone = VirtualDrone(load_config(None, settings))
+        self.drone = VirtualDrone(load_config(None, ["sim.lab=ideal", *settings]))
         self.firmware = Firmware(self.drone)
         self.wait(1.1)  # for the gyro
 
