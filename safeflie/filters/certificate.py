@@ -1,4 +1,4 @@
-"""What a filter of one plant returns, and the order in which it falls back."""
+"""What a filter of one plant returns."""
 
 from typing import NamedTuple
 
@@ -13,10 +13,3 @@ class Certificate(NamedTuple):
     @property
     def certified(self) -> bool:
         return self.status <= Status.BACKUP
-
-
-def verdict(plan_holds: bool, unchanged: bool, backup_holds: bool) -> Status:
-    """Which plan to fly. A plan holds once it has been checked against every limit from the present state."""
-    if plan_holds:
-        return Status.PASSED if unchanged else Status.CORRECTED
-    return Status.BACKUP if backup_holds else Status.RECOVERING

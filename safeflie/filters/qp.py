@@ -11,14 +11,15 @@ import daqp
 import llvmlite.binding
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from safeflie.core.arrays import Records
+from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import RunError
-from safeflie.core.kernels import subroutine
+from safeflie.core.kernels import kernel, subroutine
 
-MAX_ROWS, MAX_VARIABLES = 384, 100
 UNBOUNDED = 1e30
-INACTIVE, ACTIVE, EQUALITY = 0, 1, 5  # marks: how the solver is to begin with a row
+Marks = NDArray[np.intc]  # how the solver is to begin with each limit:
+INACTIVE, AT_UPPER, AT_LOWER, EQUALITY = 0, 1, 3, 5
 
 
 def _struct(kinds: str, names: str) -> np.dtype:
@@ -33,53 +34,33 @@ _SETTINGS = _struct(
     "primal_tol dual_tol zero_tol pivot_tol progress_tol cycle_tol iter_limit fval_bound eps_prox eta_prox "
     "rho_soft rel_subopt abs_subopt sing_tol refactor_tol time_limit w_soft eq_reduction presolve",
 )
-SOLVER = np.dtype(
-    [
-        ("matrix", "f8", MAX_ROWS * MAX_VARIABLES),  # A, row after row with no gaps
-        ("lower", "f8", MAX_ROWS),
-        ("upper", "f8", MAX_ROWS),
-        ("marks", np.intc, MAX_ROWS),
-        ("solution", "f8", MAX_VARIABLES),
-        ("multipliers", "f8", MAX_ROWS),
-        ("problem", _PROBLEM),
-        ("result", _RESULT),
-        ("settings", _SETTINGS),
-    ],
-    align=True,
-)
-Solver = Any  # one record of SOLVER
-
+SOLVER = np.dtype([("problem", _PROBLEM), ("result", _RESULT), ("settings", _SETTINGS)], align=True)
 _library = ctypes.CDLL(daqp.__file__)
 
 
-def _address(record: Records) -> ctypes.c_void_p:
-    return ctypes.c_void_p(record.ctypes.data)
-
-
-def set_up(solver: Records) -> None:
-    """Give an array of one SOLVER its settings. The iteration limit bounds the time that a solve can take."""
-    settings = solver["settings"]
-    _library.daqp_default_settings(_address(settings))
-    for name, value in {"primal_tol": 1e-8, "zero_tol": 1e-14, "iter_limit": 500, "eq_reduction": -1}.items():
-        settings[name] = value
+def new_solver(**settings: float) -> Records:
+    """An array of one SOLVER, with DAQP's settings but for these. An iteration limit bounds the time of a solve."""
+    solver = np.zeros(1, SOLVER)
+    _library.daqp_default_settings(ctypes.c_void_p(solver["settings"].ctypes.data))
+    for name, value in settings.items():
+        solver["settings"][name] = value
+    return solver
 
 
 def _fits_the_library() -> bool:
     """Whether the point nearest the origin with x + y ≥ 2 comes out as (1, 1), and the settings lie where expected."""
     if not (hasattr(_library, "daqp_quadprog") and hasattr(_library, "daqp_default_settings")):
         return False
-    solver = np.zeros(1, SOLVER)
+    solver, numbers = new_solver(), np.array([1, 1, 2, UNBOUNDED, 0, 0, 0])
     problem, result, settings = solver["problem"], solver["result"], solver["settings"]
-    set_up(solver)
     if (settings["cycle_tol"], settings["rho_soft"], settings["refactor_tol"]) != (10, 1e-6, 1e-9):
         return False
-    solver["matrix"][0, :2], solver["lower"][0, 0], solver["upper"][0, 0] = 1, 2, UNBOUNDED
     problem["n"], problem["m"] = 2, 1
-    for pointer, name in ("A", "matrix"), ("blower", "lower"), ("bupper", "upper"), ("sense", "marks"):
-        problem[pointer] = solver[name].ctypes.data
-    result["x"], result["lam"] = solver["solution"].ctypes.data, solver["multipliers"].ctypes.data
-    _library.daqp_quadprog(_address(result), _address(problem), _address(settings))
-    return bool(result["exitflag"][0] == 1 and np.allclose(solver["solution"][0, :2], 1))
+    problem["A"], problem["blower"], problem["bupper"], result["x"], result["lam"] = (
+        numbers[start:].ctypes.data for start in (0, 2, 3, 4, 6)
+    )
+    _library.daqp_quadprog(*(ctypes.c_void_p(each.ctypes.data) for each in (result, problem, settings)))
+    return bool(result["exitflag"][0] == 1 and np.allclose(numbers[4:6], 1))
 
 
 if not _fits_the_library():
@@ -92,15 +73,29 @@ _quadprog: Any = numba.types.ExternalFunction(
 
 
 @subroutine
-def least_norm(solver: Solver, rows: int, variables: int) -> bool:
-    """Find the shortest x with lower ≤ A x ≤ upper, and say whether there is one.
+def solve_in_place(
+    solver: Any, rows: Array, lower: Array, upper: Array, marks: Marks, solution: Array, multipliers: Array
+) -> bool:
+    """Find the best x with lower ≤ rows x ≤ upper, and say whether there is one. By default that is the shortest.
 
+    Any more limits than rows come first, and are on the variables themselves. Every array is contiguous.
     The answer is only a suggestion: callers check it against their own limits before they certify it.
     """
     problem, result = solver.problem, solver.result
-    problem.n, problem.m = variables, rows
-    problem.A, problem.sense = solver.matrix.ctypes.data, solver.marks.ctypes.data
-    problem.blower, problem.bupper = solver.lower.ctypes.data, solver.upper.ctypes.data
-    result.x, result.lam = solver.solution.ctypes.data, solver.multipliers.ctypes.data
+    problem.n, problem.m, problem.ms = len(solution), len(upper), len(upper) - rows.size // len(solution)
+    problem.A, problem.sense = rows.ctypes.data, marks.ctypes.data
+    problem.blower, problem.bupper = lower.ctypes.data, upper.ctypes.data
+    result.x, result.lam = solution.ctypes.data, multipliers.ctypes.data
     _quadprog(result, problem, solver.settings)
     return result.exitflag > 0
+
+
+@kernel
+def solve(
+    solver: Records, hessian: Array, linear: Array, rows: Array, lower: Array, upper: Array, marks: Marks
+) -> tuple[bool, Array, Array]:
+    """The same for the least ½ xᵀ hessian x + linearᵀ x: whether it was found, x, and the multipliers."""
+    solution, multipliers, own = np.empty(len(linear)), np.empty(len(upper)), solver[0]
+    own.problem.H, own.problem.f = hessian.ctypes.data, linear.ctypes.data
+    found = solve_in_place(own, rows, lower, upper, marks, solution, multipliers)
+    return found and abs(own.result.fval) < np.inf, solution, multipliers

@@ -8,24 +8,19 @@ the plan, row by row, then the terminal set's.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Flags, Integers
 from safeflie.core.kernels import kernel
 from safeflie.filters.nonlinear.design import Design
 from safeflie.filters.nonlinear.model import Model, advance, quick_jacobians
 from safeflie.filters.nonlinear.plans import terminal_radius
-
-Mask = NDArray[np.bool_]
-Marks = NDArray[np.intc]
+from safeflie.filters.qp import AT_LOWER, AT_UPPER, EQUALITY, INACTIVE, UNBOUNDED, Marks
 
 NEAR = 0.6  # limits of which the guess uses less are left out until a solution crosses them
-_UPPER, _LOWER, _EQUAL = 1, 3, 5  # DAQP's marks for active rows
-FAR = 1e30  # DAQP's infinity
 
 
 @kernel
-def linearise(model: Model, guess: Array, flown: bool, active: Marks) -> tuple[Array, Array, Mask]:
+def linearise(model: Model, guess: Array, flown: bool, active: Marks) -> tuple[Array, Array, Flags]:
     """State j + 1 is free[j] + forced[j] @ changes. Also which of the states' limits are worth watching.
 
     A guess that was `flown` on the model obeys it already.
@@ -68,11 +63,11 @@ def constraints(
     free: Array,
     forced: Array,
     bounds: Array,
-    watched: Mask,
+    watched: Flags,
     fixed: Array,
     active: Marks,
 ) -> tuple[Array, Array, Array, Marks, Integers]:
-    """Rows, upper and lower bounds, DAQP's marks, and slots. Bounds on the variables come first and have no rows.
+    """Rows, lower and upper bounds, DAQP's marks, and slots. Bounds on the variables come first and have no rows.
 
     Of the states' limits, only the `watched` ones are included. The plan must begin with the `fixed` inputs.
     """
@@ -84,7 +79,7 @@ def constraints(
         for i in range(size):
             count += watched[j, i]
     rows = np.zeros((count - variables, variables))
-    lower, upper, slots = np.full(count, -FAR), np.full(count, FAR), np.empty(count, np.int64)
+    lower, upper, slots = np.full(count, -UNBOUNDED), np.full(count, UNBOUNDED), np.empty(count, np.int64)
 
     at = 0
     for j in range(steps):
@@ -142,8 +137,8 @@ def constraints(
     for at in range(fixed.size):
         j, i = divmod(at, width - size)
         lower[at] = upper[at] = fixed[j, i] - guess[j, size + i]
-        marks[at] = _EQUAL
-    return rows, upper, lower, marks, slots
+        marks[at] = EQUALITY
+    return rows, lower, upper, marks, slots
 
 
 @kernel
@@ -177,7 +172,7 @@ def _terminal_box(design: Design, final: Array, centre: Array, radius: float) ->
 
 @kernel
 def predict(
-    guess: Array, free: Array, forced: Array, changes: Array, bounds: Array, watched: Mask, out: Array
+    guess: Array, free: Array, forced: Array, changes: Array, bounds: Array, watched: Flags, out: Array
 ) -> bool:
     """Write the linearised plan into `out`. If it crosses limits that were left out, watch them and say so."""
     steps, size, _ = forced.shape
@@ -200,7 +195,7 @@ def predict(
 @kernel
 def remember(active: Marks, slots: Integers, multipliers: Array) -> None:
     for at in range(len(slots)):
-        active[slots[at]] = _UPPER if multipliers[at] > 0 else _LOWER if multipliers[at] < 0 else 0
+        active[slots[at]] = AT_UPPER if multipliers[at] > 0 else AT_LOWER if multipliers[at] < 0 else INACTIVE
 
 
 @kernel

@@ -8,7 +8,7 @@ from safeflie.core.config.flight import FilterConfig
 from safeflie.core.errors import InputError
 from safeflie.core.plants.plant import Plant
 from safeflie.core.records.status import Status
-from safeflie.filters.certificate import Certificate, verdict
+from safeflie.filters.certificate import Certificate
 from safeflie.filters.nonlinear.cost import Wish
 from safeflie.filters.nonlinear.look_ahead import Controller, along_path, along_rollout
 from safeflie.filters.nonlinear.model import compile_model
@@ -19,9 +19,7 @@ from safeflie.filters.nonlinear.units import first_input, largest_correction, sc
 from safeflie.filters.objective import Objective
 
 ONE_STEP = FilterConfig(objective="one-step")
-_NEARLY_SAFE = (
-    0.02  # of an input's limit. A correction under this plus the damping may be the damping's doing
-)
+_NEARLY_SAFE = 0.02  # of an input's limit: a correction under this plus the damping may be its doing
 _NEARLY_HOLDS = 0.3  # a backup that misses by more is a worse guess than none
 
 
@@ -124,7 +122,9 @@ class NonlinearFilter:
         self._plan, self._guide = plan, plan.points.take(self._shifted, 0)
         self._last_input = plan.points[0, self._size :]
         self._search.shift()
-        return Certificate(applied, verdict(solved, unchanged, plan.holds))
+        if solved:
+            return Certificate(applied, Status.PASSED if unchanged else Status.CORRECTED)
+        return Certificate(applied, Status.BACKUP if plan.holds else Status.RECOVERING)
 
     def _nearest(self, state: Array, start: Plan, wish: Wish) -> Plan | None:
         search = self._search

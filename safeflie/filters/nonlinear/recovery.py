@@ -1,9 +1,9 @@
-"""With no certificate: the plan that crosses the limits least and heads for rest. Nothing is promised of it."""
+"""With no certificate: the plan that crosses the limits least and heads for rest. Nothing is guaranteed of it."""
 
-import daqp
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.filters import qp
 from safeflie.filters.nonlinear.condensing import linearise
 from safeflie.filters.nonlinear.design import Design
 from safeflie.filters.nonlinear.model import Model
@@ -38,16 +38,16 @@ def least_violation(model: Model, design: Design, guess: Array) -> Array:
         slope = (
             inputs - np.tile(rest, steps) + ARRIVAL * arrival.T @ design.terminal_metric @ (free[-1] - centre)
         )
-        answer, _, flag, _ = daqp.solve(
+        found, answer, _ = qp.solve(
+            qp.new_solver(iter_limit=1000),
             hessian,
             np.concatenate([slope, np.zeros(size)]),
             np.block([[rows, slack], [-rows, slack]]),
+            np.concatenate([-1 - inputs, np.full(2 * len(limits), -qp.UNBOUNDED)]),
             np.concatenate([1 - inputs, limits - free.ravel(), limits + free.ravel()]),
-            np.concatenate([-1 - inputs, np.full(2 * len(limits), -1e30)]),
             np.zeros(moves + 2 * len(limits), np.intc),
-            iter_limit=1000,
         )
-        if flag < 1 or not np.isfinite(answer).all():
+        if not (found and np.isfinite(answer).all()):
             break
         guess = guess.copy()
         guess[:-1, size:] += answer[:moves].reshape(steps, -1)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import daqp
 import numpy as np
 
 from safeflie.core.arrays import Array
+from safeflie.filters import qp
 from safeflie.filters.nonlinear.condensing import backed_off, constraints, linearise, predict, remember
 from safeflie.filters.nonlinear.cost import Cost, Wish
 from safeflie.filters.nonlinear.design import Design
@@ -18,13 +18,6 @@ from safeflie.filters.objective import Objective
 ITERATIONS = 6  # with DAQP's own limit, this bounds the time that a call can take
 FIXED_ITERATIONS = 2  # for a proposal as it stands; a corrected plan is in hand by then
 BACK_OFF = (5e-3, 2.5e-2)  # from the states' limits, first step to last, for the error of the linearisation
-_SETTINGS = {
-    "primal_tol": 1e-8,
-    "iter_limit": 600,
-    "eq_reduction": -1,
-    "eps_prox": 0,
-    "zero_tol": 1e-16,  # a long look-ahead on an unstable plant spreads the Hessian over many decades
-}
 
 Quadratic = Callable[[Array, Array, Array], tuple[Array, Array]]
 
@@ -52,6 +45,10 @@ class Search:
         self._back_off[1:, size:] = BACK_OFF[0]
         self._active = np.zeros(steps * width + 3 * movable + 1 + 2 * size, np.intc)
         self._staged = self._active[: steps * width].reshape(steps, width)
+        # A long look-ahead on an unstable plant spreads the Hessian over many decades.
+        self._solver = qp.new_solver(
+            primal_tol=1e-8, zero_tol=1e-16, iter_limit=600, eq_reduction=-1, eps_prox=0
+        )
         self.no_inputs = np.empty((0, width - size))
 
     def forget(self) -> None:
@@ -94,12 +91,12 @@ class Search:
         free, forced, watched = linearise(self._model, guess, flown, active)
         hessian, linear = quadratic(guess, free, forced)
         while True:  # ends, because each round watches at least one more limit
-            *program, marks, slots = constraints(
+            rows, lower, upper, marks, slots = constraints(
                 design, guess, centre, free, forced, bounds, watched, fixed, active
             )
-            changes, cost, flag, info = daqp.solve(hessian, linear, *program, marks, **_SETTINGS)
-            if flag < 1 or not abs(cost) < np.inf:
+            found, changes, multipliers = qp.solve(self._solver, hessian, linear, rows, lower, upper, marks)
+            if not found:
                 return None
-            remember(active, slots, info["lam"])
+            remember(active, slots, multipliers)
             if not predict(guess, free, forced, changes, bounds, watched, out):
                 return out, centre + design.movable.dot(changes[forced.shape[2] : -1])

@@ -67,8 +67,9 @@ def certify_batch(core: Core, states: Array, proposals: Array, inputs: Array, st
 
 @subroutine
 def _certify(core: Core, memory: Memory, given: Array, proposals: Array, inputs: Array) -> tuple[int, int]:
-    design, limits, work, solids = core.design[0], core.limits[0], core.work[0], core.solids
-    state = work.state
+    design: Design = core.design[0]
+    work: Work = core.work[0]
+    limits, solids, state = core.limits[0], core.solids, work.state
     copy_steps(given, state, design.states)
     status, cause = _choose_plan(design, limits, solids, state, proposals, memory, work)
     if status == RECOVERING:

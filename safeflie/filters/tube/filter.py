@@ -67,7 +67,7 @@ class TubeFilter:
             self.model, self._tubes, objective, WARY_SMOOTHING * (config.smoothing is None)
         )
         self.memories, self._work = np.zeros(count, MEMORY), np.zeros(1, WORK)
-        qp.set_up(self._work["solver"])
+        self._work["solver"] = qp.new_solver(primal_tol=1e-8, zero_tol=1e-14, iter_limit=500, eq_reduction=-1)
         self._shapes = (count, 3, int(self._design["states"][0])), (count, self.lookahead, 3)
         self.check_region(region, "arena")
         self.region, self.core = region, self._core_in(region)

@@ -4,16 +4,19 @@ They are records of a fixed size, of which a filter uses the first `steps`. So o
 model and horizon, and a record passes between kernels as one pointer.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from safeflie.filters.qp import MAX_ROWS, SOLVER
+from safeflie.core.arrays import Array, Integers, record_dtype
+from safeflie.filters.qp import SOLVER, Marks
 
 MAX_STEPS = 300  # 3 s at 100 Hz
 MAX_STATES = 25  # of one axis
 MAX_FACES = 96
 MAX_MOVES = 32
+MAX_ROWS, MAX_VARIABLES = 384, 3 * MAX_MOVES
 MAX_REMEMBERED = 64
 
 # The signals of a plan. At step j: input j, its change from the one before, and the position and speed after it.
@@ -25,114 +28,126 @@ FACE, SOLID = 4, 5
 as_int: Any = np.int64
 as_bool: Any = np.bool_
 
-
-def _record(**fields: Any) -> np.dtype:
-    """A field is a dtype, or the shape of an array of floats."""
-    kinds = {name: ("f8", kind) if isinstance(kind, tuple) else kind for name, kind in fields.items()}
-    return np.dtype(list(kinds.items()), align=True)
-
-
-def _array(kind: type, *shape: int) -> np.dtype:
-    return np.dtype((kind, shape))
+Bytes = NDArray[np.uint8]  # numba has no booleans in the arrays of a record
+EachStep = Annotated[Array, MAX_STEPS]
+AxisSteps = Annotated[Array, 3, MAX_STEPS]
+Signals = Annotated[Array, 4, 3, MAX_STEPS]
+State = Annotated[Array, 3, MAX_STATES]
+EachRow = Annotated[Integers, MAX_ROWS]
 
 
-# A plan, and what the model predicts of it.
-PLAN = _record(
-    signals=(4, 3, MAX_STEPS),
-    end=(3, MAX_STATES),  # the last state but for its position: zero, if the plan ends at rest
-)
+class Plan:
+    """A plan, and what the model predicts of it."""
 
-# What a plan must keep to, with the tube's share taken off.
-LIMITS = _record(
-    low=(4, 3, MAX_STEPS),
-    high=(4, 3, MAX_STEPS),
-    spread=(3, MAX_STEPS),  # m: how far the drone may be from each planned position
-    faces=int,  # of the input set
-    normals=(3, MAX_FACES),
-    offsets=(MAX_STEPS, MAX_FACES),
-    inner=(MAX_STEPS,),  # the squared length of an input that reaches the nearest face
-)
+    signals: Signals
+    end: State  # the last state but for its position: zero, if the plan ends at rest
 
-# The ways in which the solver may change one axis of a plan. See moves.py.
-MOVES = _record(
-    pinned=int,  # how many leading inputs follow the proposals
-    count=int,
-    inputs=(3, MAX_MOVES, MAX_STEPS),
-    weighted=(3, MAX_MOVES, MAX_STEPS),  # the same, times the objective's Hessian
-    effects=(4, 3, MAX_STEPS, MAX_MOVES),  # on each signal
-    repair=(3, MAX_STATES, MAX_STEPS),  # the least change after the pinned inputs that cancels a plan's `end`
-    weights=(MAX_STEPS,),
-    smoothing=(MAX_STEPS,),
-    near=float,  # a plan that costs more shows that the proposals have no safe continuation
-)
 
-DESIGN = _record(
-    steps=int,
-    states=int,
-    dynamics=(3, MAX_STATES, MAX_STATES + 1),
-    feedback=(3, MAX_STEPS),  # the tube's answer to a full disturbance
-    disturbance=(3,),  # m/s that a full disturbance adds to the velocity
-    gains=(3, MAX_STEPS, MAX_STATES),  # of the braking tail
-    smooths=bool,  # whether the objective has a price on changes of input
-    wary_steps=int,  # how long the multi-step objective stays in force after a correction was seen coming
-    one_step=_record(coarse=MOVES, fine=MOVES),
-    multi_step=_record(coarse=MOVES, fine=MOVES),
-)
+class Limits:
+    """What a plan must keep to, with the tube's share taken off."""
 
-# What is kept of one drone from step to step.
-MEMORY = _record(
-    inputs=(3, MAX_STEPS),  # the last plan
-    expected_velocity=(3,),  # at the next step, but for a disturbance
-    wary=int,  # steps for which the multi-step objective is still in force
-    # The rows that bound the last plan, from which the next search begins.
-    remembered=int,
-    kind=_array(int, MAX_REMEMBERED),
-    step=_array(int, MAX_REMEMBERED),
-    which=_array(int, MAX_REMEMBERED),
-)
+    low: Signals
+    high: Signals
+    spread: AxisSteps  # m: how far the drone may be from each planned position
+    faces: int  # of the input set
+    normals: Annotated[Array, 3, MAX_FACES]
+    offsets: Annotated[Array, MAX_STEPS, MAX_FACES]
+    inner: EachStep  # the squared length of an input that reaches the nearest face
 
-# The limits that the solver has been told of. Row i is weights[i] @ signals[signal[i], :, step[i]] ≤ bound[i].
-ROWS = _record(
-    count=int,
-    kind=_array(int, MAX_ROWS),
-    step=_array(int, MAX_ROWS),
-    which=_array(int, MAX_ROWS),  # the face, the solid, or twice the axis plus 1 for a lower limit
-    signal=_array(int, MAX_ROWS),
-    axis=_array(int, MAX_ROWS),  # one on which it has a weight
-    weights=(MAX_ROWS, 3),
-    bound=(MAX_ROWS,),
-    multiplier=(MAX_ROWS,),  # not zero, if the row binds
-    mark=_array(np.intc, MAX_ROWS),  # the solver's
-    solved=_array(np.uint8, MAX_ROWS),  # whether the trial plan was made with it
-    group=_array(int, 3),  # axes that rows tie together share a number, and are solved together
-    stale=_array(np.uint8, 3),  # the trial plan breaks a row of this axis that it was not made with
-)
 
-# Scratch space, which the drones of a batch use in turn.
-WORK = _record(
-    wanted=PLAN,  # the proposals as far as the input limits allow, and then the braking tail
-    backup=PLAN,
-    trial=PLAN,
-    backup_holds=bool,
-    hurried=bool,  # the braking tail could not stop in time
+class Moves:
+    """The ways in which the solver may change one axis of a plan. See moves.py."""
+
+    pinned: int  # how many leading inputs follow the proposals
+    count: int
+    inputs: Annotated[Array, 3, MAX_MOVES, MAX_STEPS]
+    weighted: Annotated[Array, 3, MAX_MOVES, MAX_STEPS]  # the same, times the objective's Hessian
+    effects: Annotated[Array, 4, 3, MAX_STEPS, MAX_MOVES]  # on each signal
+    repair: Annotated[Array, 3, MAX_STATES, MAX_STEPS]  # the least later change that cancels a plan's `end`
+    weights: EachStep
+    smoothing: EachStep
+    near: float  # a plan that costs more shows that the proposals have no safe continuation
+
+
+class Grains:
+    coarse: Moves
+    fine: Moves
+
+
+class Design:
+    steps: int
+    states: int
+    dynamics: Annotated[Array, 3, MAX_STATES, MAX_STATES + 1]
+    feedback: AxisSteps  # the tube's answer to a full disturbance
+    disturbance: Annotated[Array, 3]  # m/s that a full disturbance adds to the velocity
+    gains: Annotated[Array, 3, MAX_STEPS, MAX_STATES]  # of the braking tail
+    smooths: bool  # whether the objective has a price on changes of input
+    wary_steps: int  # how long the multi-step objective stays in force after a correction was seen coming
+    one_step: Grains
+    multi_step: Grains
+
+
+class Memory:
+    """What is kept of one drone from step to step."""
+
+    inputs: AxisSteps  # the last plan
+    expected_velocity: Annotated[Array, 3]  # at the next step, but for a disturbance
+    wary: int  # steps for which the multi-step objective is still in force
+    remembered: int  # rows that bound the last plan, from which the next search begins
+    kind: Annotated[Integers, MAX_REMEMBERED]
+    step: Annotated[Integers, MAX_REMEMBERED]
+    which: Annotated[Integers, MAX_REMEMBERED]
+
+
+class Rows:
+    """The limits that the solver is told of. Row i is weights[i] @ signals[signal[i], :, step[i]] ≤ bound[i]."""
+
+    count: int
+    kind: EachRow
+    step: EachRow
+    which: EachRow  # the face, the solid, or twice the axis plus 1 for a lower limit
+    signal: EachRow
+    axis: EachRow  # one on which it has a weight
+    weights: Annotated[Array, MAX_ROWS, 3]
+    bound: Annotated[Array, MAX_ROWS]
+    multiplier: Annotated[Array, MAX_ROWS]  # not zero, if the row binds
+    mark: Annotated[Marks, MAX_ROWS]
+    solved: Annotated[Bytes, MAX_ROWS]  # whether the trial plan was made with it
+    group: Annotated[Integers, 3]  # axes that rows tie together share a number, and are solved together
+    stale: Annotated[Bytes, 3]  # the trial plan breaks a row of this axis that it was not made with
+
+
+class Program:
+    """The rows of one group, in the solver's variables."""
+
+    matrix: Annotated[Array, MAX_ROWS * MAX_VARIABLES]  # row after row with no gaps
+    lower: Annotated[Array, MAX_ROWS]
+    upper: Annotated[Array, MAX_ROWS]
+    marks: Annotated[Marks, MAX_ROWS]
+    solution: Annotated[Array, MAX_VARIABLES]
+    multipliers: Annotated[Array, MAX_ROWS]
+
+
+class Work:
+    """Scratch space, which the drones of a batch use in turn."""
+
+    wanted: Plan  # the proposals as far as the input limits allow, and then the braking tail
+    backup: Plan
+    trial: Plan
+    backup_holds: bool
+    hurried: bool  # the braking tail could not stop in time
     # One more move leads from the wanted plan to the backup. These make it orthonormal to the others.
-    overlap=(3, MAX_MOVES),
-    reach=(3,),
-    pull=(3, MAX_STEPS),  # minus half the gradient of the objective at the wanted plan
-    best=(3, MAX_MOVES),  # the sizes of the moves, if no row were to bind
-    state=(3, MAX_STATES),
-    ahead=(3, MAX_STATES),  # the state at the end of the look-ahead
-    following=(MAX_STATES,),
-    excess=(MAX_STEPS,),  # how far the trial plan is past one limit
-    rows=ROWS,
-    solver=SOLVER,
-)
+    overlap: Annotated[Array, 3, MAX_MOVES]
+    reach: Annotated[Array, 3]
+    pull: AxisSteps  # minus half the gradient of the objective at the wanted plan
+    best: Annotated[Array, 3, MAX_MOVES]  # the sizes of the moves, if no row were to bind
+    state: State
+    ahead: State  # at the end of the look-ahead
+    following: Annotated[Array, MAX_STATES]
+    excess: EachStep  # how far the trial plan is past one limit
+    rows: Rows
+    program: Program
+    solver: Annotated[np.void, SOLVER]
 
-# One record of each, in annotations.
-Plan = Any
-Limits = Any
-Moves = Any
-Design = Any
-Memory = Any
-Rows = Any
-Work = Any
+
+LIMITS, DESIGN, MEMORY, WORK = map(record_dtype, (Limits, Design, Memory, Work))

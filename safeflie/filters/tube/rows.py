@@ -4,13 +4,14 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.drone.model import POSITION
 from safeflie.core.geometry.solids import Point, Solid, separation
 from safeflie.core.kernels import subroutine
-from safeflie.filters.qp import ACTIVE, INACTIVE, MAX_ROWS
+from safeflie.filters.qp import AT_UPPER, INACTIVE
 from safeflie.filters.tube.design import TOLERANCE
 from safeflie.filters.tube.plans import at_step, intrusion, swept_box, within, worst_face
 from safeflie.filters.tube.records import (
     FACE,
     INPUT,
     MAX_REMEMBERED,
+    MAX_ROWS,
     PLACE,
     SOLID,
     Design,
@@ -162,5 +163,5 @@ def warm_start(limits: Limits, solids: Records, state: Array, memory: Memory, wo
     """Add the rows that bound the last plan. Each may since have stayed at its step, or come one nearer."""
     for k in range(memory.remembered):
         kind, step, which = memory.kind[k], memory.step[k], memory.which[k]
-        work.rows.mark[add_row(limits, solids, state, work, kind, step, which)] = ACTIVE
+        work.rows.mark[add_row(limits, solids, state, work, kind, step, which)] = AT_UPPER
         add_row(limits, solids, state, work, kind, max(step - 1, 0), which)

@@ -8,7 +8,7 @@ import numpy as np
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.kernels import subroutine
-from safeflie.filters.qp import ACTIVE, EQUALITY, INACTIVE, UNBOUNDED, least_norm
+from safeflie.filters.qp import AT_UPPER, EQUALITY, INACTIVE, UNBOUNDED, solve_in_place
 from safeflie.filters.tube.braking_tail import allowed
 from safeflie.filters.tube.plans import copy_plan, holds, simulate
 from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Work, as_int
@@ -78,7 +78,7 @@ def search(
 
 @subroutine
 def _solve(design: Design, moves: Moves, state: Array, work: Work, group: int, soft: bool) -> bool:
-    rows, solver, width = work.rows, work.solver, moves.count + 1
+    rows, program, width = work.rows, work.program, moves.count + 1
     variables = count = 0
     for axis in range(3):
         if rows.group[axis] == group:
@@ -90,20 +90,27 @@ def _solve(design: Design, moves: Moves, state: Array, work: Work, group: int, s
             _pose_row(moves, work, row, count, variables, soft)
             count += 1
     for k in range(variables):
-        solver.solution[k] = 0.0
-    if count and not least_norm(solver, count, variables):
+        program.solution[k] = 0.0
+    matrix, upper, solution = (
+        program.matrix[: count * variables],
+        program.upper[:count],
+        program.solution[:variables],
+    )
+    if count and not solve_in_place(
+        work.solver, matrix, program.lower, upper, program.marks, solution, program.multipliers
+    ):
         return False
 
     count = first = 0
     for row in range(rows.count):
         if rows.group[rows.axis[row]] == group:
             if rows.mark[row] != EQUALITY:
-                rows.mark[row] = ACTIVE if solver.multipliers[count] else INACTIVE
-            rows.solved[row], rows.multiplier[row] = True, solver.multipliers[count]
+                rows.mark[row] = AT_UPPER if program.multipliers[count] else INACTIVE
+            rows.solved[row], rows.multiplier[row] = True, program.multipliers[count]
             count += 1
     for axis in range(3):
         if rows.group[axis] == group:
-            _move(design, moves, work, axis, solver.solution[first : first + width])
+            _move(design, moves, work, axis, program.solution[first : first + width])
             simulate(design, state, work.trial, axis)
             rows.stale[axis] = False
             first += width
@@ -134,12 +141,12 @@ def _aim_at_backup(design: Design, moves: Moves, work: Work, axis: int, soft: bo
 
 @subroutine
 def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, soft: bool) -> None:
-    rows, solver, count = work.rows, work.solver, moves.count
+    rows, program, count = work.rows, work.program, moves.count
     signal, step, at = rows.signal[row], rows.step[row], place * variables
     taken = 0.0
     for axis in range(3):
         if rows.group[axis] == rows.group[rows.axis[row]]:
-            line, weight, at = solver.matrix[at:], rows.weights[row, axis], at + count + 1
+            line, weight, at = program.matrix[at:], rows.weights[row, axis], at + count + 1
             if weight == 0:
                 for k in range(count + 1):
                     line[k] = 0.0
@@ -160,9 +167,9 @@ def _pose_row(moves: Moves, work: Work, row: int, place: int, variables: int, so
                 line[count] = -_SLACK * abs(weight)
             taken += line[count] * best[count]
     weights = rows.weights[row, 0], rows.weights[row, 1], rows.weights[row, 2]
-    solver.upper[place] = rows.bound[row] - value_of(work.wanted, signal, step, weights) - taken
-    solver.lower[place] = solver.upper[place] if rows.mark[row] == EQUALITY else -UNBOUNDED
-    solver.marks[place] = rows.mark[row]
+    program.upper[place] = rows.bound[row] - value_of(work.wanted, signal, step, weights) - taken
+    program.lower[place] = program.upper[place] if rows.mark[row] == EQUALITY else -UNBOUNDED
+    program.marks[place] = rows.mark[row]
 
 
 @subroutine

@@ -4,7 +4,6 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-import daqp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,6 +15,7 @@ from safeflie.core.plants import cartpole
 from safeflie.core.plants.cartpole import CARTPOLE
 from safeflie.core.plants.quadrotor import HOVER_THRUST, QUADROTOR
 from safeflie.core.records.status import Status
+from safeflie.filters import qp
 from safeflie.filters.nonlinear.cost import Cost, Wish
 from safeflie.filters.nonlinear.filter import NonlinearFilter
 from safeflie.filters.nonlinear.model import successors
@@ -92,7 +92,7 @@ def test_with_a_dead_solver_the_backup_holds_for_good_and_says_so(plant, monkeyp
     for _ in range(15):
         state = on_model(safety, state, safety.certify(state, proposal).input)
     with monkeypatch.context() as patch:
-        patch.setattr(daqp, "solve", lambda hessian, *_, **__: (np.zeros(len(hessian)), 0.0, -1, {}))
+        patch.setattr(qp, "solve", lambda *_: (False, None, None))
         statuses = set()
         for _ in range(150):
             certificate = safety.certify(state, proposal)
@@ -108,10 +108,10 @@ def test_with_a_dead_solver_the_backup_holds_for_good_and_says_so(plant, monkeyp
 def test_a_solver_that_claims_success_is_not_believed(answer, monkeypatch):
     safety = fresh(CARTPOLE)
 
-    def lie(hessian, linear, rows, upper, *_, **__):
-        return np.full(len(hessian), answer), 0.0, 1, {"lam": np.zeros(len(upper))}
+    def lie(solver, hessian, linear, rows, lower, *_):
+        return True, np.full(len(hessian), answer), np.zeros(len(lower))
 
-    monkeypatch.setattr(daqp, "solve", lie)
+    monkeypatch.setattr(qp, "solve", lie)
     certificate = safety.certify([0, 0, 0.159, 0.99], [-10])
     assert certificate.status == Status.RECOVERING and abs(certificate.input[0]) <= 10
 
