@@ -4,7 +4,7 @@ import math
 
 from safeflie.core.config.hardware import MocapConfig
 from safeflie.core.drone.backend import Pose, Quaternion, Triple
-from safeflie.core.geometry.quaternions import from_angles, product
+from safeflie.core.geometry.quaternions import from_angles, inverse, product
 from safeflie.core.geometry.rotations import rotate
 from safeflie.hardware.mailbox import Frame, Mailbox, Orientation
 from safeflie.hardware.sources import Bodies, Sighting
@@ -14,11 +14,15 @@ UNTURNED = (0.0, 0.0, 0.0, 1.0)
 ROLL_CALL = 0.1  # s between lists of the bodies in view
 
 
+def _quaternion(roll: float, pitch: float, yaw: float) -> Quaternion:
+    x, y, z, w = map(float, from_angles(roll, pitch, yaw))  # a Pose holds plain numbers
+    return x, y, z, w
+
+
 class Mounting:
     def __init__(self, settings: MocapConfig) -> None:
         self._settings = settings
-        x, y, z, w = from_angles(*settings.rotation)
-        self._undo = -x, -y, -z, w
+        self._undo = inverse(_quaternion(*settings.rotation))
 
     def in_our_axes(self, seen: Sighting) -> Sighting:
         """In metres, with z up. An orientation that cannot be one is NaN."""
@@ -70,7 +74,7 @@ class Poster:
             self._orientation = "fixed" if seen.orientation == self._first else "seen"
         if self._orientation != "seen":
             own = self._mailbox.report.get().attitude
-            onboard = from_angles(own.roll, own.pitch, own.yaw)
+            onboard = _quaternion(own.roll, own.pitch, own.yaw)
         if pose := self._mounting.drone_pose(*seen, onboard):
             self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._orientation))
             self._mailbox.pose_bell.ring()

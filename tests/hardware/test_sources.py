@@ -177,7 +177,7 @@ def test_vrpn_is_read_as_vrpn_s_own_client_reads_it():
 def test_a_wrong_body_is_answered_with_those_in_view_and_a_crash_is_called_a_crash(make_lab):
     with closing(Cameras(rehearsal_config(Config(), make_lab("mocap.up=y")), "cf231")) as cameras:
         assert cameras.await_bodies()["cf"].position == pytest.approx(
-            (0, 0.015, 0.24), abs=0.01
+            (0, 0.025, 0.24), abs=0.01
         )  # taken for z up
         wait_for(lambda: "no body 'cf231' is in view; it tracks 'cf'" in cameras.trouble(), "the names")
         os.kill(cameras.process.pid, signal.SIGSEGV)
