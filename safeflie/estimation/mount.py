@@ -24,7 +24,7 @@ TREND_TIME = 1.0  # s; slower changes of lean are trim
 class Mount:
     def __init__(self, markers: Markers, dt: float) -> None:
         self._offset, self._dt = markers.offset, dt
-        self._measured = markers.rotation and from_angles(*markers.rotation)
+        self._measured = markers.rotation and np.array(from_angles(*markers.rotation)).tolist()
         self.rotation: Quaternion = self._measured or LEVEL
         self.turned = 0.0  # rad that this flight has added to its heading
         self._ups, self._rested = np.zeros((2, 3)), 0  # as the cameras and the accelerometer have them

@@ -9,12 +9,14 @@ import numpy as np
 
 from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config
+from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.backend import MOTORS_OFF, NO_POSE, Pose, Reading, Telemetry, Truth
 from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
+from safeflie.hardware.firmware import aiding_parameters
 from safeflie.sim.virtual.drone import VirtualDrone
 from safeflie.sim.virtual.faults import parse_fault
 
@@ -28,9 +30,11 @@ class FaultyBackend:
     def __init__(self, config):
         self.drone = drone = VirtualDrone(config)
         drone.set_parameter("stabilizer.estimator", 2)
+        for name, value in aiding_parameters(AIRFRAMES[config.airframe], has_drag=True).items():
+            drone.set_parameter(name, value)
         drone.set_parameter("kalman.initialYaw", config.sim.start_yaw)
         drone.set_parameter("kalman.resetEstimation", 1)
-        self._pose, self._telemetry, self._heard = NO_POSE, (math.nan, math.nan), 0.0
+        self._pose, self._telemetry, self._heard = NO_POSE, Telemetry(), 0.0
         self._command, self._told = None, NO_POSE
 
     def read(self, time):
@@ -43,22 +47,27 @@ class FaultyBackend:
             if drone.time < time - 1e-9:
                 self._exchange()
         truth = Truth(tuple(body["position"]), tuple(body["velocity"]), tilt_of(*body["orientation"]))
-        return Reading(
-            self._pose, Telemetry(*self._telemetry, 0.004, time - self._heard, lift=drone.lift), truth
-        )
+        return Reading(self._pose, self._telemetry._replace(link_age=time - self._heard), truth)
 
     def _exchange(self):
         drone = self.drone
-        if drone.script.active(drone.time) & {"radio-stall", "radio-loss"}:
+        if drone.is_heard and not drone.stalled:
+            x, y, z, *rates = drone.body["imu_heard"].tolist()
+            battery, info = drone.battery.voltage, drone.supervisor.info
+            self._telemetry = Telemetry(
+                battery, info, 0.004, *[math.nan] * 3, z, x, y, *map(math.radians, rates)
+            )
+            self._heard = drone.time
+        if drone.stalled or not drone.hears:
             return
-        self._telemetry, self._heard = (drone.battery.voltage, drone.supervisor.info), drone.time
         drone.supervisor.feed_watchdog()
         if self._command:
             roll, pitch, yaw_rate = np.degrees(self._command[:3])
             drone.supervisor.take_setpoint(roll, -pitch, -yaw_rate, round(65535 * self._command.thrust))
             drone.supervise()
-        if self._told is not NO_POSE:
-            drone.take_pose(self._told.position, self._told.orientation)
+        if math.isfinite(self._told.position[0]):
+            oriented = math.isfinite(self._told.orientation[0])
+            drone.take_pose(self._told.position, self._told.orientation if oriented else None)
         self._command, self._told = None, NO_POSE
 
     def forward(self, pose):

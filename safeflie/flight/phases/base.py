@@ -111,7 +111,7 @@ class Powered(Behaviour):
         for axis, (at, low, high) in enumerate(
             zip(senses.pose.position, *self.flight.airspace.walls, strict=True)
         ):
-            outward = (at > high) - (at < low and axis < 2)
+            outward = 1 if at > high else -1 if at < low and axis < 2 else 0
             if outward and outward * senses.state[axis, VELOCITY] > AWAY_SPEED:
                 return axis
         return None
