@@ -62,27 +62,26 @@ class Sources:
     def __init__(self, columns: str | None) -> None:
         self.skipped: list[str] = []  # why, each with the file's name
         self._columns, self._start = columns, 0.0
-        self._digests: set[str] = set()
-        self._paths: set[Path] = set()
+        self._digests: set[str] = set()  # of the flights to fit on
 
     def open(self, paths: Sequence[Path]) -> list[FlightLog]:
-        for path in paths:
-            if path.resolve() in self._paths:
-                raise InputError(f"{path} is given twice, so it would be tested on itself")
-            self._paths.add(path.resolve())
         opened = open_logs(paths, self._columns)
         self.skipped += opened.failures.values()
         return opened.logs
 
     def read(self, logs: Sequence[FlightLog], dt: float) -> list[Source]:
-        sources = []
+        sources: dict[str, Source] = {}
         for log in logs:
-            digest = self._digest(log)
+            if (digest := _digest(log)) in self._digests:
+                raise InputError(f"{log.path} is given twice, so it would be tested on itself")
             try:
-                sources.append(self._read(log, dt, digest))
+                if digest in sources:
+                    raise InputError(f"{log.path}: a copy of {sources[digest].log.path.name}")
+                sources[digest] = self._read(log, dt, digest)
             except InputError as error:
                 self.skipped.append(str(error))
-        return sources
+        self._digests.update(sources)
+        return list(sources.values())
 
     def _read(self, log: FlightLog, dt: float, digest: str) -> Source:
         if log.unfit or log.config.dry_run:
@@ -97,13 +96,11 @@ class Sources:
         onboard = log.config.sim.setting("onboard") if simulated else (log.summary or {}).get("onboard")
         return Source(log, replace(flight, onboard=onboard), report, digest)
 
-    def _digest(self, log: FlightLog) -> str:
-        digest = hashlib.sha256()
-        for path in log.files_read:
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-        if digest.hexdigest() in self._digests:
-            raise InputError(f"{log.path} is given twice, so it would be tested on itself")
-        self._digests.add(digest.hexdigest())
-        return digest.hexdigest()
+
+def _digest(log: FlightLog) -> str:
+    digest = hashlib.sha256()
+    for path in log.files_read:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
