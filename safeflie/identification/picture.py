@@ -11,7 +11,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.files.documents import create
 from safeflie.identification.fitting.checks import innovations_of
 from safeflie.identification.fitting.flights import Identified
-from safeflie.identification.fitting.response import Motion
+from safeflie.identification.fitting.response import AxisTrace
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
 SHOWN = 20.0  # s of the fit, around its worst moment
@@ -36,7 +36,7 @@ def draw(found: Identified, tested: Sequence[Stretch], path: Path) -> None:
 
 def _draw_fit(plot: Axes, found: Identified, axis: int) -> None:
     model = found.model
-    motion = Motion(found.parts, axis, model.dt)
+    motion = AxisTrace(found.parts, axis, model.dt)
     predicted = motion.predicted(model.axes[axis].response, model.delay)
     worst = motion.times[np.abs(predicted - motion.acceleration).argmax()]
     first = max(min(worst - SHOWN / 2, motion.times[-1] - SHOWN), motion.times[0])

@@ -10,8 +10,8 @@ from safeflie.core.drone.model import Markers
 from safeflie.core.errors import InputError
 from safeflie.identification.calibration.outcome import report_of, without_broken_off
 from safeflie.identification.calibration.plan import Report
-from safeflie.identification.recordings.flight import Flight, read_flight
 from safeflie.identification.recordings.plausibility import check_plausible
+from safeflie.identification.recordings.recording import Recording, read_recording
 from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import FlightLog
 
@@ -21,7 +21,7 @@ FLIGHT_SPACING = 2.0  # s between flights in the picture
 @dataclass(frozen=True)
 class Source:
     log: FlightLog
-    flight: Flight
+    flight: Recording
     report: Report | None  # of a calibration flight
     digest: str
 
@@ -89,7 +89,7 @@ class Sources:
         report, start = report_of(log), self._start
         # A survey seeks what the shaping is to take out, so it is read as it was sent.
         flown = None if report and report.kind == "survey" else log.model
-        flight = read_flight(str(log.path), without_broken_off(log.records, report), dt, start, flown)
+        flight = read_recording(str(log.path), without_broken_off(log.records, report), dt, start, flown)
         check_plausible(flight, dt)
         self._start += log.records["t"][-1] + FLIGHT_SPACING
         simulated = log.model is not None and log.config.on_simulator

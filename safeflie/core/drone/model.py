@@ -18,14 +18,15 @@ from safeflie.core.config import Config, to_plain
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.config.schema import Section, validate
 from safeflie.core.drone.airframes import AirframeName
+from safeflie.core.drone.firmware import Onboard
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import read_yaml, replace_atomically, write_yaml
 
 # One axis's state. Two more lag states follow ACCELERATION; earlier commands follow LAST_COMMAND.
 POSITION, VELOCITY, ACCELERATION, LAST_COMMAND = 0, 1, 2, 5
 
-# Version 1 has no shaping, proof, or limits on the sideways sum, climb and yaw. In version 2 a proof has no digest.
-# Version 3 has no markers or gains.
+# Each version only adds keys, whose defaults keep an older file's meaning. Version 2 added the shaping, the
+# validation (`proof`) and limits on the sideways sum, climb and yaw; 3 the digest; 4 the markers and gains.
 FORMAT_VERSION = 4
 
 
@@ -55,7 +56,7 @@ class Observer(Section):
 
 
 class Bound(Section):
-    """What the promise assumes of one axis."""
+    """What the guarantee assumes of one axis."""
 
     innovation: float = Field(gt=0, le=0.5)
     """m. Checked at every tick."""
@@ -111,7 +112,7 @@ class Proof(Section):
     chip: str | None = None
     """The unique number of the processor of the drone that flew it, where that is known."""
     digest: str = ""
-    """Of the model that it proved."""
+    """Of the model that it attacked."""
 
 
 class Coverage(Section):
@@ -150,7 +151,7 @@ class DroneModel(Section):
     yaw_rate: float = Field(0.0, ge=0, le=10)
     """The fastest turn that the bound was measured under, rad/s."""
     shaping: Shaping | None = None
-    onboard: Literal["poses", "drag", "positions"] | None = None
+    onboard: Onboard | None = None
     """What kept the drone's own attitude true in those flights, where that is known."""
     markers: Markers = Markers()
     gains: tuple[tuple[str, float], ...] = ()
@@ -205,7 +206,7 @@ class DroneModel(Section):
 
     @property
     def digest(self) -> str:
-        """Of all that a proof speaks for. It shows an edit, and is no signature: anyone can compute it."""
+        """Of all that a validation speaks for. It shows an edit, and is no signature: anyone can compute it."""
         # Without defaults, so that a key which a later release adds changes nothing.
         facts = to_plain(self, only_changes=True)
         for remark in "sources", "caveats":
@@ -214,7 +215,7 @@ class DroneModel(Section):
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     def sealed(self) -> "DroneModel":
-        """With its proof, if it has one, tied to the figures as they now stand."""
+        """With its validation, if it has one, tied to the figures as they now stand."""
         proof = self.proof and self.proof.model_copy(update={"digest": self.digest})
         return self.model_copy(update={"proof": proof})
 
@@ -250,7 +251,7 @@ def cache_model(model: DroneModel, path: Path) -> None:
 
 
 def parse_model(data: dict, source: str) -> DroneModel:
-    """A model that was edited after its proof comes without the proof."""
+    """A model that was edited after its validation comes without it."""
     if data.get("format") != "safeflie-model":
         raise InputError(f"{source}: not a safeflie model; `safeflie identify` makes one")
     if data.get("version") not in range(1, FORMAT_VERSION + 1):
@@ -262,7 +263,7 @@ def parse_model(data: dict, source: str) -> DroneModel:
         return model
     if data["version"] < 3 and not model.proof.digest:  # nothing can tell whether it was edited
         return model.sealed()
-    edited = "the model was edited after its proof; `safeflie identify` on the proof's log makes the proved one again"
+    edited = "the model was edited after its proof; `safeflie identify` on that flight's log makes it again"
     return model.model_copy(update={"proof": None, "caveats": (*model.caveats, edited)})
 
 

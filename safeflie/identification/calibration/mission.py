@@ -1,7 +1,7 @@
 """A calibration flight: manoeuvres that grow, stage by stage, to all that the filter will allow.
 
 Every command goes through the filter. A stage that uses too much of a wide bound, or tilts too far, is broken off, and
-the stage before it is flown again. The proof is never broken off: only the flight's own monitor ends it early.
+the stage before it is flown again. The validation is never broken off: only the flight's own monitor ends it early.
 """
 
 from collections.abc import Iterator

@@ -20,7 +20,7 @@ from safeflie.identification.fitting.flights import hover_and_biases, stretches_
 from safeflie.identification.fitting.shaping import with_fitted_shaping
 from safeflie.identification.fitting.validation import Attack
 from safeflie.identification.limits import widest_envelope
-from safeflie.identification.recordings.flight import Flight
+from safeflie.identification.recordings.recording import Recording
 from safeflie.identification.uncalibrated import loose_model, with_tubes
 from safeflie.logs.reader import FlightLog, read_log
 
@@ -55,7 +55,7 @@ def attack_of(log: FlightLog, report: Report) -> Attack:
     return Attack(report.finished and not (attack["violation"] == 1).any(), used)
 
 
-def surveyed_model(flights: Sequence[Flight], draught: Array, config: Config) -> DroneModel:
+def surveyed_model(flights: Sequence[Recording], draught: Array, config: Config) -> DroneModel:
     """For the range flight: this drone's markers, shaping and response, all its authority, and a wide bound.
 
     The survey's own trim also held a tilt of the markers, so the next flight's is taken from the `draught`, m/s².

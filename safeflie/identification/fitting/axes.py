@@ -10,7 +10,7 @@ from safeflie.filters.tube.design import NoTubeError
 from safeflie.filters.tube.limits import design_tubes
 from safeflie.identification.fitting.bound import (
     NOISE_SIGMAS,
-    Caution,
+    Allowance,
     Replays,
     choose_observer,
     measure_bound,
@@ -42,22 +42,22 @@ def bound_axes(
     model: DroneModel,
     flown: Sequence[Stretch],
     hard: Sequence[Stretch],
-    cautions: Mapping[int, Caution],
+    allowances: Mapping[int, Allowance],
     accuracy: float,
 ) -> tuple[DroneModel, list[Cost], dict[int, str]]:
     """Choose the observers and measure the bounds, from the model's horizon up. See `Replays` for the stretches.
 
-    Returns the model, what each axis's bound costs, and why any of the axes in `cautions` has none.
+    Returns the model, what each axis's bound costs, and why any of the axes in `allowances` has none.
     """
     for axis in COLUMNS:
         noise = round(min(NOISE_SIGMAS * noise_of(hard or flown, axis, model.dt), 0.1), 5)
         model = with_axis(model, axis, bound=model.axes[axis].bound.model_copy(update={"noise": noise}))
-    failures = dict.fromkeys(cautions, "")
+    failures = dict.fromkeys(allowances, "")
     for horizon in model.horizon, *(longer for longer in HORIZONS if longer > model.horizon):
         model = model.model_copy(update={"horizon": horizon})
         for axis in list(failures):
             try:
-                replays = Replays(flown, hard, model, axis, accuracy, cautions[axis])
+                replays = Replays(flown, hard, model, axis, accuracy, allowances[axis])
                 observer = choose_observer(replays)
             except NoTubeError as error:
                 failures[axis] = str(error)
@@ -65,7 +65,7 @@ def bound_axes(
             model = with_axis(model, axis, observer=observer, bound=measure_bound(replays, observer))
             del failures[axis]
         level, upright = (
-            cost_of(model, axis, horizon) if axis in cautions and axis not in failures else Cost()
+            cost_of(model, axis, horizon) if axis in allowances and axis not in failures else Cost()
             for axis in (SIDEWAYS, VERTICAL)
         )
         too_short = level.stopping_speed < STOPPING_SHARE * level.covered_speed

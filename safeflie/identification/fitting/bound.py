@@ -25,7 +25,7 @@ _BANDWIDTHS = (12.0, 25.0, 45.0)  # 1/s, of the position correction
 _DIVERGED = 0.25  # m
 
 
-class Caution(NamedTuple):
+class Allowance(NamedTuple):
     """How much worse than in its flights the drone may yet be, along one axis."""
 
     derating: float  # they are replayed with an observer that follows only this share as much
@@ -48,17 +48,17 @@ class Replays:
         model: DroneModel,
         axis: int,
         accuracy: float,
-        caution: Caution,
+        allowance: Allowance,
     ) -> None:
-        self.model, self.axis, self.caution = model, axis, caution
-        self.trials = [(each, caution.derating) for each in flown] + [(each, 1.0) for each in hard]
+        self.model, self.axis, self.allowance = model, axis, allowance
+        self.trials = [(each, allowance.derating) for each in flown] + [(each, 1.0) for each in hard]
         self._columns, self._estimator = COLUMNS[axis], Estimator(model, accuracy=accuracy)
         self._estimator.settings.tolerances.bounds[:] = np.inf
 
     def replay(self, stretch: Stretch, observer: Observer, share: float) -> Replayed:
         """With an observer that follows only that share of the errors, beside the spare."""
         settings, columns = self._estimator.settings, self._columns
-        left = max(1 - self.caution.spare / followed_error(observer, self.model.dt), 0.0)
+        left = max(1 - self.allowance.spare / followed_error(observer, self.model.dt), 0.0)
         settings.position_gains[columns] = observer.position_gain
         settings.velocity_gains[columns] = observer.velocity_gain
         settings.saturations[columns] = share * left * observer.saturation
@@ -85,14 +85,14 @@ def replay(estimator: Estimator, stretch: Stretch) -> Replayed:
 
 def choose_observer(replays: Replays) -> Observer:
     """The observer that lets the drone come nearest to a wall. Raises NoTubeError if none has a tube."""
-    model, floor = replays.model, replays.caution.least_bound
+    model, floor = replays.model, replays.allowance.least_bound
     given, dynamics, dt = model.axes[replays.axis], model.dynamics()[replays.axis], model.dt
     best: Observer | None = None
     least = _DIVERGED  # the best observer's distance from a wall
     failure = NoTubeError(
         "no tube exists: the model cannot follow the flights even with the largest correction"
     )
-    sizes = _ERROR_SIZES * max(replays.caution.least_error / _ERROR_SIZES[0], 1)
+    sizes = _ERROR_SIZES * max(replays.allowance.least_error / _ERROR_SIZES[0], 1)
     for ratio in (ratio for ratio in _RATIOS if ratio >= dt):  # less would overshoot within a step
         for size in sizes[sizes <= _ERROR_SIZES[-1]]:
             standoff = 0.0
@@ -131,7 +131,7 @@ def measure_bound(replays: Replays, observer: Observer) -> Bound:
         flown = (path[2 * span :] - path[: -2 * span]) / (2 * span * dt)
         speed = max(speed, _largest(flown - velocities[span:-span]))
     # Noise alone goes further in a long flight than in any that was recorded.
-    floor = max(NOISE_SIGMAS * sigma, replays.caution.least_bound)
+    floor = max(NOISE_SIGMAS * sigma, replays.allowance.least_bound)
     return Bound(
         innovation=round(max(BOUND_MARGIN * innovation, floor) + 1e-5, 5),
         noise=model.axes[replays.axis].bound.noise,

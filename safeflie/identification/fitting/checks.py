@@ -9,7 +9,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.drone.model import DroneModel
 from safeflie.estimation.estimator import Estimator
 from safeflie.identification.fitting.bound import UNBOUNDED, replay
-from safeflie.identification.fitting.response import Motion
+from safeflie.identification.fitting.response import AxisTrace
 from safeflie.identification.recordings.stretch import COLUMNS, Stretch
 
 LEAD = 0.8  # s before a break in which its cause is sought
@@ -23,7 +23,7 @@ class Break(NamedTuple):
     after: str  # what the filter would not have allowed just before it, or nothing
 
 
-def fit_errors(model: DroneModel, motion: Motion) -> Array:
+def fit_errors(model: DroneModel, motion: AxisTrace) -> Array:
     """Of the modelled acceleration, m/s²."""
     errors: Array = motion.predicted(model.axes[motion.axis].response, model.delay) - motion.acceleration
     return errors
@@ -31,14 +31,14 @@ def fit_errors(model: DroneModel, motion: Motion) -> Array:
 
 def explained(model: DroneModel, stretches: Sequence[Stretch], axis: int) -> float:
     """The share of the variance of the measured acceleration that the model explains."""
-    motions = [Motion(stretches, each, model.dt) for each in range(3)[COLUMNS[axis]]]
+    motions = [AxisTrace(stretches, each, model.dt) for each in range(3)[COLUMNS[axis]]]
     squared = sum(np.mean(fit_errors(model, motion) ** 2) for motion in motions)
     return float(1 - squared / (sum(motion.acceleration.var() for motion in motions) + 1e-12))
 
 
 def residuals_of(model: DroneModel, stretches: Sequence[Stretch]) -> Array:
     """The RMS error of the modelled acceleration on each axis, m/s²."""
-    errors = (fit_errors(model, Motion(stretches, axis, model.dt)) for axis in range(3))
+    errors = (fit_errors(model, AxisTrace(stretches, axis, model.dt)) for axis in range(3))
     return np.array([np.sqrt(np.mean(each**2)) for each in errors])
 
 

@@ -16,13 +16,13 @@ from safeflie.core.errors import RunError
 from safeflie.filters.tube.cost import Cost
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.identification.fitting.axes import bound_axes, within_tubes
-from safeflie.identification.fitting.bound import LEAST_BOUND, UNBOUNDED, Caution, make_observer, noise_of
+from safeflie.identification.fitting.bound import LEAST_BOUND, UNBOUNDED, Allowance, make_observer, noise_of
 from safeflie.identification.fitting.checks import explained, fit_errors, residuals_of
 from safeflie.identification.fitting.coverage import covered, split
 from safeflie.identification.fitting.hardships import with_hardships
-from safeflie.identification.fitting.response import Motion, fit_responses
+from safeflie.identification.fitting.response import AxisTrace, fit_responses
 from safeflie.identification.limits import OVERSHOOT, Envelope, thrust_reserve, widest_envelope
-from safeflie.identification.recordings.flight import Flight
+from safeflie.identification.recordings.recording import Recording
 from safeflie.identification.recordings.stretch import COLUMNS, SIDEWAYS, VERTICAL, Stretch
 
 LEAST_SECONDS = 6.0
@@ -72,13 +72,15 @@ class TooShortError(RunError):
     """There is too little flight to fit anything."""
 
 
-def stretches_of(flights: Sequence[Flight]) -> list[Stretch]:
+def stretches_of(flights: Sequence[Recording]) -> list[Stretch]:
     if sum(flight.seconds for flight in flights) < LEAST_SECONDS:
         raise TooShortError(f"too little data: a model needs {LEAST_SECONDS:g} s in the air. {_FLY_MORE}")
     return [stretch for flight in flights for stretch in flight.stretches]
 
 
-def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope | None = None) -> Identified:
+def identify_flights(
+    flights: Sequence[Recording], config: Config, borne: Envelope | None = None
+) -> Identified:
     """The flights share one shaping. `borne` is the most that a calibration found the drone to bear.
 
     Flights whose errors leave no tube are left out, the worst first, if the others then have one.
@@ -99,7 +101,7 @@ def identify_flights(flights: Sequence[Flight], config: Config, borne: Envelope 
 
 
 def _identify(
-    flights: Sequence[Flight], config: Config, borne: Envelope | None
+    flights: Sequence[Recording], config: Config, borne: Envelope | None
 ) -> tuple[Identified, list[int]]:
     """And the axes along which no tube exists."""
     dt, parts = 1 / config.rate, stretches_of(flights)
@@ -112,9 +114,9 @@ def _identify(
         reached, noise = model.covered.acceleration[axis], noise_of(parts, axis, dt)
         if why := _unfit(reached, explained(model, held_out, axis), noise):
             reasons.setdefault(axis, f"{name}, {why}")
-    cautions = {axis: _caution(model, axis) for axis in COLUMNS if axis not in reasons}
+    allowances = {axis: _allowance(model, axis) for axis in COLUMNS if axis not in reasons}
     model, costs, failures = bound_axes(
-        model, parts, with_hardships(parts, model), cautions, config.mocap.accuracy
+        model, parts, with_hardships(parts, model), allowances, config.mocap.accuracy
     )
     grounded, lacking = list(reasons.values()), list(failures)
     grounded += [
@@ -134,12 +136,12 @@ def _identify(
     return Identified(model, costs, residuals, parts, held_out, config.mocap.accuracy), lacking
 
 
-def _caution(model: DroneModel, axis: int) -> Caution:
+def _allowance(model: DroneModel, axis: int) -> Allowance:
     assert model.covered is not None
     authority, shortness = model.axes[axis].authority, min(SHORT_FLIGHT / model.covered.seconds, 1.0) ** 2
     # A lag that is off errs by as much of the slew.
     drifting = min(DRIFT * authority.slew, MOST_DRIFT * authority.acceleration)
-    return Caution(
+    return Allowance(
         DERATING,
         spare=DRAG_DOUBT * max(model.speeds[axis] - model.covered.speed[axis], 0),
         least_error=max(SHORT_ERRORS * shortness * authority.acceleration, drifting),
@@ -147,19 +149,19 @@ def _caution(model: DroneModel, axis: int) -> Caution:
     )
 
 
-def _worst_error(model: DroneModel, flight: Flight, axes: Sequence[int]) -> tuple[float, str]:
+def _worst_error(model: DroneModel, flight: Recording, axes: Sequence[int]) -> tuple[float, str]:
     """A flight's largest lasting error along these axes, m/s², and the same in words."""
     found = []
     for axis in axes:
         for column in range(3)[COLUMNS[axis]]:
-            motion = Motion(flight.stretches, column, model.dt, LASTING)
+            motion = AxisTrace(flight.stretches, column, model.dt, LASTING)
             errors = np.abs(fit_errors(model, motion))
             found.append((errors.max(), motion.times[errors.argmax()] - flight.start, "xyz"[column]))
     size, time, name = max(found)
     return size, f"its error of {size:.2f} m/s² along {name}, at {time:.1f} s, leaves no tube"
 
 
-def hover_and_biases(flights: Sequence[Flight]) -> tuple[float, Array, list[float]]:
+def hover_and_biases(flights: Sequence[Recording]) -> tuple[float, Array, list[float]]:
     """The hover thrust, the steady errors that the flights had, and the limits to allow them."""
     hovers = [flight.hover for flight in flights]
     hover = (min(hovers) + max(hovers)) / 2
@@ -170,13 +172,13 @@ def hover_and_biases(flights: Sequence[Flight]) -> tuple[float, Array, list[floa
     return round(float(np.clip(hover, 0.11, 1.2)), 5), biases.round(3), limits.tolist()
 
 
-def overshoot_of(flights: Sequence[Flight]) -> float:
+def overshoot_of(flights: Sequence[Recording]) -> float:
     seen = np.nan_to_num([1.02 * flight.overshoot for flight in flights], nan=UNKNOWN_OVERSHOOT).max()
     return round(float(np.clip(seen, OVERSHOOT if flights[0].shaping else UNSHAPED_OVERSHOOT, 3)), 3)
 
 
 def _unbounded_model(
-    flights: Sequence[Flight],
+    flights: Sequence[Recording],
     parts: list[Stretch],
     responses: list[Response],
     delay: int,

@@ -33,7 +33,7 @@ def _settled(stretch: Stretch, dt: float) -> Flags:
     return settled
 
 
-class Motion:
+class AxisTrace:
     """One axis of some stretches, end to end: the commands, and the smoothed motion once each has settled."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Motion:
         return self.smoothed(above[0] / self.dt**2, lags, self.commands) - response.drag * self.velocity
 
 
-class Leaning(Motion):
+class Leaning(AxisTrace):
     """The same from the measured attitude, as the acceleration that it would give in a hover with no drag."""
 
     def __init__(self, stretches: Sequence[Stretch], axis: int, dt: float) -> None:
@@ -86,11 +86,12 @@ def fit_responses(
     """
     stretches = stretches[:: 1 + sum(map(len, stretches)) // MAX_FIT_STEPS]
     *sideways, vertical = (
-        Motion(stretches, axis, dt, RESONANCE_SMOOTHING if resonant else SMOOTHING_TIME) for axis in range(3)
+        AxisTrace(stretches, axis, dt, RESONANCE_SMOOTHING if resonant else SMOOTHING_TIME)
+        for axis in range(3)
     )
     if resonant and all(stretch.oriented for stretch in stretches):
         sideways = [Leaning(stretches, axis, dt) for axis in range(2)]
-        sideways += [Motion(stretches, axis, dt, DRAG_SMOOTHING) for axis in range(2)]
+        sideways += [AxisTrace(stretches, axis, dt, DRAG_SMOOTHING) for axis in range(2)]
     level, upright = (_RESONANT if resonant else _SIDEWAYS).copy(), _VERTICAL.copy()
     if (
         shaping
@@ -122,7 +123,7 @@ def _response(numbers: Array) -> Response:
     return Response(gain=gain, lag=lag, frequency=frequency, damping=damping, drag=round(drag, 4))
 
 
-def _fit(motions: list[Motion], ranges: Array, delay: int) -> tuple[float, Response]:
+def _fit(motions: list[AxisTrace], ranges: Array, delay: int) -> tuple[float, Response]:
     def residuals(numbers: Array) -> Array:
         gain, lag, period, damping, drag = numbers
         response = Response.model_construct(

@@ -9,12 +9,12 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel, Proof
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.identification.fitting.axes import bound_axes, lowered, with_axis, within_tubes
-from safeflie.identification.fitting.bound import Caution, followed_error
+from safeflie.identification.fitting.bound import Allowance, followed_error
 from safeflie.identification.fitting.checks import residuals_of
 from safeflie.identification.fitting.flights import DERATING, Identified, overshoot_of
 from safeflie.identification.fitting.hardships import with_hardships
 from safeflie.identification.limits import Envelope, widest_envelope
-from safeflie.identification.recordings.flight import Flight
+from safeflie.identification.recordings.recording import Recording
 from safeflie.identification.recordings.stretch import COLUMNS, VERTICAL, Stretch
 
 MOST_BOUND_USE = 0.9  # past which a flight turns cautious
@@ -39,7 +39,7 @@ def as_attacked(model: DroneModel, config: Config) -> DroneModel:
     return with_axis(model, VERTICAL, authority=upright).model_copy(update={"speed": min(model.speed, speed)})
 
 
-def validate(model: DroneModel, flights: Sequence[Flight], attack: Attack, config: Config) -> Identified:
+def validate(model: DroneModel, flights: Sequence[Recording], attack: Attack, config: Config) -> Identified:
     """`model` was flown with `config` in the first of the flights."""
     parts = [stretch for flight in flights for stretch in flight.stretches]
     facts: dict[str, Any] = {
@@ -63,9 +63,9 @@ def validate(model: DroneModel, flights: Sequence[Flight], attack: Attack, confi
 
 def _widened(model: DroneModel, stretches: Sequence[Stretch], accuracy: float) -> DroneModel:
     """With observers and bounds for these flights, and no less than before. Where no tube exists, as before."""
-    cautions = {
-        axis: Caution(DERATING, 0, followed_error(given.observer, model.dt), given.bound.innovation)
+    allowances = {
+        axis: Allowance(DERATING, 0, followed_error(given.observer, model.dt), given.bound.innovation)
         for axis, given in enumerate(model.axes)
         if axis in COLUMNS
     }
-    return bound_axes(model, stretches, with_hardships(stretches, model), cautions, accuracy)[0]
+    return bound_axes(model, stretches, with_hardships(stretches, model), allowances, accuracy)[0]

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from safeflie.core.errors import InputError
-from safeflie.identification.fitting.response import Motion
-from safeflie.identification.recordings.flight import TYPICAL_DRAG, Flight
+from safeflie.identification.fitting.response import AxisTrace
+from safeflie.identification.recordings.recording import TYPICAL_DRAG, Recording
 
 LAG = 0.13  # s, of any Crazyflie, roughly
 SMOOTHING_TIME = 0.2  # s; coarse, so that neither noise nor the lag's error counts
@@ -13,9 +13,9 @@ CLEAR = 0.6  # a correlation this strong is no accident
 LEAST_GAIN, MOST_GAIN = 0.35, 1.9  # of acceleration reached over commanded
 
 
-def check_plausible(flight: Flight, dt: float) -> None:
+def check_plausible(flight: Recording, dt: float) -> None:
     """Raises an InputError. A flight too tame to tell passes, and is refused later for that."""
-    motions = [Motion(flight.stretches, axis, dt, SMOOTHING_TIME) for axis in range(3)]
+    motions = [AxisTrace(flight.stretches, axis, dt, SMOOTHING_TIME) for axis in range(3)]
     pole = np.exp(-dt / LAG)
     asked = np.array([m.smoothed([0, 1], [1], lfilter([1 - pole], [1, -pole], m.commands)) for m in motions])
     moved = np.array([m.acceleration + TYPICAL_DRAG / 2 * m.velocity for m in motions])

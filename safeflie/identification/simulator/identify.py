@@ -7,7 +7,7 @@ from safeflie.core.drone.airframes import AIRFRAMES, GRAVITY
 from safeflie.core.drone.model import DroneModel, Markers
 from safeflie.filters.tube.design import NoTubeError
 from safeflie.identification.fitting.axes import bound_axes, flown_costs
-from safeflie.identification.fitting.bound import Caution
+from safeflie.identification.fitting.bound import Allowance
 from safeflie.identification.fitting.response import with_fitted_response
 from safeflie.identification.fitting.shaping import with_fitted_shaping
 from safeflie.identification.limits import Envelope, gentler, thrust_reserve, widest_envelope
@@ -76,8 +76,8 @@ def _identify_at(config: Config, draft: DroneModel) -> tuple[float, DroneModel]:
         ),
     }
     model = with_fitted_response(draft, stretches[:FITTED]).model_copy(update=facts)
-    cautions = dict.fromkeys(COLUMNS, Caution(DERATING))
-    model, _, failures = bound_axes(model, stretches, (), cautions, config.mocap.accuracy)
+    allowances = dict.fromkeys(COLUMNS, Allowance(DERATING))
+    model, _, failures = bound_axes(model, stretches, (), allowances, config.mocap.accuracy)
     if failures:
         raise NoTubeError("; ".join(failures.values()))
     return max(cost.margin for cost in flown_costs(model, config.limits.tilt)), model

@@ -14,7 +14,7 @@ def command(
     config_file: ConfigFile = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="MODEL.yaml", help="Write the proved model to this file."),
+        typer.Option(metavar="MODEL.yaml", help="Write the validated model to this file."),
     ] = None,
     backend: BackendName = None,
     log: Annotated[

@@ -26,7 +26,7 @@ _CLEAR_OF_THE_GROUND = [Phase.TRANSIT.value, Phase.HOLD.value, Phase.TASK.value]
 
 
 @dataclass(frozen=True)
-class Flight:
+class Recording:
     name: str
     stretches: list[Stretch]
     headings: Sequence[Array]  # rad, at each step of each stretch
@@ -49,13 +49,13 @@ class Flight:
         steepest = np.max([median_filter(each, rows).max() for each in sines])
         return float(2 * np.arcsin(np.minimum(steepest, 1)) / max(self.steepest, 0.1))
 
-    def without(self, markers: Markers) -> "Flight":
+    def without(self, markers: Markers) -> "Recording":
         return replace(self, stretches=[each.without(markers) for each in self.stretches], markers=markers)
 
 
-def read_flight(
+def read_recording(
     name: str, records: Records, dt: float, start: float = 0.0, flown: DroneModel | None = None
-) -> Flight:
+) -> Recording:
     """`start` is added to the flight's times. Raises an InputError if the drone is hardly in the air.
 
     Given the model that was `flown`, the accelerations are those before its shaping. Otherwise they are as sent.
@@ -105,7 +105,7 @@ def read_flight(
     ]
     steepest = np.arctan2(np.hypot(pushes[:, 0], pushes[:, 1]), pushes[:, 2]).max()
     turning = float(np.fmax.reduce(np.abs(records["yaw_rate_command"]), initial=0.0))
-    return Flight(
+    return Recording(
         name,
         stretches,
         headings,
