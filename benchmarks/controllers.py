@@ -1,12 +1,12 @@
-"""Policies and controllers from elsewhere: `python benchmarks/controllers.py [published geometric recurrent speed]`."""
+"""Policies and controllers from elsewhere: `python benchmarks/controllers.py [published geometric recurrent networks speed]`."""
 
 import time
+import timeit
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import _tools
 import numpy as np
-import yaml
 from _tools import ROOT, header, row
 
 from safeflie.controllers.choice import at_a_hover, choose_controller
@@ -24,9 +24,6 @@ FOLDER = TemporaryDirectory()
 def imported(weights, description):
     """The policy file, from a description or its path."""
     out = Path(FOLDER.name, f"{Path(weights).stem}.safetensors")
-    if isinstance(description, dict):
-        (path := out.with_suffix(".yaml")).write_text(yaml.safe_dump(description))
-        description = path
     config = load_config()
     out.write_bytes(import_policy(Path(weights), description, config, model_for(config)).to_bytes())
     return str(out)
@@ -87,6 +84,34 @@ def recurrent():
             row(kind.__name__, lookahead, len(task), np.abs(wanted - columns(task, "proposed_a")).max())
 
 
+def cost(controller, situation, count):
+    """Of a tick's proposals, µs."""
+    controller.reset()
+    batches = timeit.repeat(
+        lambda: controller.propose(situation, count), timer=time.thread_time, repeat=10, number=50
+    )
+    return 1e6 * min(batches) / 50
+
+
+def networks():
+    """Random weights in the shapes of two published policies. A function is what runs if no export is possible."""
+    import torch
+
+    from tests.controllers.importing.test_any_network import Convolving, Normalising
+    from tests.controllers.importing.test_convert import export
+
+    header("Shaped as", "Given as", "Distance from torch", "M = 10, µs")
+    model = model_for(config := load_config())
+    for name, kind, inputs in ("DATT's", Convolving, 43), ("SimpleFlight's", Normalising, 42):
+        torch.manual_seed(0)
+        export(module := kind(), graph := Path(FOLDER.name, f"{inputs}.onnx"), inputs=inputs)
+        description = {"rate": 50, "observation": kind.observation, "action": "body-rates"}
+        for form, network in ("ONNX", graph), ("a module", module), ("a function", module.forward):
+            policy = import_policy(network, description, config, model, original=module)
+            took = cost(policy.controller(model), at_a_hover(config, model, 0.1), 10)
+            row(name, form, f"{policy.report['distance']:.1e}", took)
+
+
 def speed():
     header("Controller", "M = 1, µs", "M = 10, µs")
     examples = "my_controller.py:track", "my_controller.py:Integrating", "geometric.py:track"
@@ -95,18 +120,10 @@ def speed():
         [*names, imported(LSY, ROOT / "examples" / "lsy_drone_racing.yaml")] if LSY.exists() else names
     ):
         model = model_for(config := load_config(controller=name))
-        controller, situation = choose_controller(config, model).controller, at_a_hover(config, model, 0.1)
-        controller.reset()
-
-        def cost(count, controller=controller, situation=situation):
-            began = time.thread_time()
-            for _ in range(50):
-                controller.propose(situation, count)
-            return 1e6 * (time.thread_time() - began) / 50
-
-        row(Path(name).name, *(min(cost(count) for _ in range(10)) for count in (1, 10)))
+        controller = choose_controller(config, model).controller
+        row(Path(name).name, *(cost(controller, at_a_hover(config, model, 0.1), count) for count in (1, 10)))
 
 
 if __name__ == "__main__":
-    for part in _tools.chosen([published, geometric, recurrent, speed]):
+    for part in _tools.chosen([published, geometric, recurrent, networks, speed]):
         part()

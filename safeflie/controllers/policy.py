@@ -189,13 +189,17 @@ class Policy(Unchanging):
             notices.append(
                 f"{source} was trained in another arena, {list(info.arena.min)} to {list(info.arena.max)}"
             )
-        timing = {"duration", "ramp"}
-        if info.task is not None and info.task.model_dump(exclude=timing) != config.task.model_dump(
-            exclude=timing
-        ):
-            trained = info.task.model_dump(mode="json", exclude=timing, exclude_none=True)
+        if info.task is not None and (trained := _reference_of(info.task)) != _reference_of(config.task):
             notices.append(f"{source} was trained on another reference, {json.dumps(trained)}")
         return [f"{notice}: it may track poorly, though the filter keeps it safe" for notice in notices]
+
+
+def _reference_of(task: TaskConfig) -> dict[str, Any]:
+    """Its files go by their names alone, since a run may have been moved or shared."""
+    keys = task.model_dump(mode="json", exclude={"duration", "ramp"}, exclude_none=True)
+    return keys | {
+        key: Path(keys[key]).name.partition("#")[0] for key in ("type", "waypoints") if key in keys
+    }
 
 
 def load_policy(path: Path | str) -> Policy:

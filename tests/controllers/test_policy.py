@@ -50,6 +50,8 @@ def test_a_flight_that_it_was_not_trained_for_is_refused_or_told():
     assert policy.check_fits(load_config(settings=["task.duration=7"]), "it") == []
     assert "another arena" in policy.check_fits(load_config(settings=["arena.max=[1,1,2]"]), "it")[0]
     assert "another reference" in policy.check_fits(load_config(settings=["task.type=circle"]), "it")[0]
+    here, there = (load_config({"task.type": f"/{folder}/mine.py:Hop"}) for folder in "ab")
+    assert Policy([], PolicyInfo(rate=50, limits=(1, 1, 1), task=here.task)).check_fits(there, "it") == []
     with pytest.raises(InputError, match=r"50 Hz.*25 Hz"):
         policy.check_fits(load_config(settings=["rate=25"]), "it")
 
