@@ -61,7 +61,7 @@ INPUTS = tuple(
     for a in "xyz"
 )
 CORRECTION = Chart("Correction", "m/s²", (Trace("correction"),))
-CHANGE = _pair("Change", "m/s²", ("input_change", "+ clipping"), ("correction", "correction"))
+CHANGE = _pair("Change", "m/s²", ("input_change", "with clipping"), ("correction", "correction"))
 CLEARANCE = Chart("Distance to the nearest limit", "cm", (Trace("clearance"),), 100, limit=0)
 MODEL_ERROR = Chart(
     "Model error", "% of its bound", (Trace("bound_use"),), 100, limit=100, certified_only=True

@@ -10,7 +10,7 @@ from safeflie.app.analysis import charts
 from safeflie.app.operator.session import HISTORY
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import pen, round_up
-from safeflie.app.widgets.plots import PicturedStack, thickly
+from safeflie.app.widgets.plots import PlotStack, thickly
 from safeflie.core.arrays import Array, Records
 
 # The least that each chart shows; it grows to hold the data.
@@ -24,7 +24,7 @@ _INPUT_RANGE = (-5.0, 5.0)
 _LARGEST = 1e6  # a user's controller may propose anything
 
 
-class LivePlots(PicturedStack):
+class LivePlots(PlotStack):
     def __init__(self) -> None:
         super().__init__()
         self.lay_out(charts.LIVE, "time before now [s]")
@@ -38,7 +38,7 @@ class LivePlots(PicturedStack):
             self._fit(index, np.zeros(1))
 
     def show_records(self, records: Records, stale: bool) -> None:
-        self.times, self._stale = records["t"] - (records["t"][-1] if len(records) else 0), stale
+        self.times, self._stale = records["t"] - records["t"][-1], stale
         self.values = [
             np.clip([chart.values(records, trace) for trace in chart.traces], -_LARGEST, _LARGEST)
             for chart in charts.LIVE
@@ -56,11 +56,7 @@ class LivePlots(PicturedStack):
             for trace, down in zip(chart.traces, heights, strict=True):
                 painter.setPen(pen(trace.colour, 0))
                 thickly(painter, partial(painter.drawPath, pg.arrayToQPath(across, down, "finite")))
-        painter.setClipping(False)
-        painter.setFont(theme.font(13, bold=True))
-        for chart, area, values in zip(
-            charts.LIVE, self.areas, self.values if len(self.times) else (), strict=False
-        ):
+            painter.setClipping(False)
             present = zip(values[:, -1].tolist(), (trace.colour for trace in chart.traces), strict=True)
             self.draw_values(painter, area, present, 0 if chart.scale == 100 else 1)
         if self._stale:

@@ -6,17 +6,14 @@ import numpy as np
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QProgressBar, QWidget
 
-from safeflie.app.analysis import palette
-from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.app.operator.connection import Work
 from safeflie.app.operator.host import Host
 from safeflie.app.operator.preflight import planned_task
+from safeflie.app.operator.training_plots import TrainingPlots
 from safeflie.app.operator.training_run import TrainingRun
 from safeflie.app.operator.wording import in_window_words
-from safeflie.app.widgets.drawing import round_range
 from safeflie.app.widgets.fields import form, scrolling
 from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
-from safeflie.app.widgets.plots import PlotStack
 from safeflie.core.arrays import Records
 from safeflie.core.config import load_config, override
 from safeflie.core.config.root import CONNECTION
@@ -28,15 +25,6 @@ from safeflie.training.progress import ROW, read_progress
 from safeflie.training.run_folder import CHECKPOINT, POLICY, SETTINGS
 
 POLL_MS = 400
-CHARTS = (
-    Chart("Return of an episode", "", (Trace("return"),)),
-    Chart("Mean correction", "% of range", (Trace("correction"),), 100),
-)
-RESETS = Chart("Resets so far", "", (Trace("resets"),))
-# On the drone each episode has one reset, so this takes their place.
-VIOLATIONS = Chart("Violations so far", "", (Trace("violations"),))
-TRACKING = Chart("RMSE without noise", "cm", (Trace("rmse"),), 100)
-OWN_REWARD = Chart("Return without noise", "", (Trace("evaluation_return"),))
 _WORDS = {
     "completed": "Finished.",
     "interrupted": "Paused and saved.",
@@ -64,7 +52,7 @@ class TrainingPanel(QWidget):
         self.progress, self.status = QProgressBar(), label(_INTRODUCTION, "hint", wrap=True)
         self.progress.setFixedHeight(14)
         self.problem = Problem()
-        self.plots = PlotStack()  # the window gives it the large area
+        self.plots = TrainingPlots()  # the window gives it the large area
         self.algorithm = setup.choices("train.algorithm")
         self.steps = setup.number("train.steps", 1, 2e9)
         self.steps.setSingleStep(50_000)
@@ -106,7 +94,10 @@ class TrainingPanel(QWidget):
         shown = self._host.setup.config
         if kind == ON_DEVICE and shown.backend == config.backend:  # the drone may have another address by now
             config = config.model_copy(update={name: getattr(shown, name) for name in CONNECTION})
-        self._show_run(TrainingRun(self._host, folder, config, kind == ON_DEVICE))
+        run = TrainingRun(self._host, folder, config, kind == ON_DEVICE)
+        if read_progress(folder)["done"].max(initial=0) >= 1:
+            run.outcome = "completed"
+        self._show_run(run)
 
     def end(self) -> None:
         self._timer.stop()
@@ -126,7 +117,8 @@ class TrainingPanel(QWidget):
         if run:
             run.poll()
             if (running or self._watching) and len(rows := read_progress(run.folder)) != len(self.rows):
-                self._plot(rows, run.on_device)
+                self.rows = rows
+                self.plots.show_rows(rows)
             self._watching = running  # one more look after it ends
             done = 1 if run.outcome == "completed" else self.rows["done"][-1] if len(self.rows) else 0
             self.progress.setValue(round(100 * done))
@@ -152,7 +144,7 @@ class TrainingPanel(QWidget):
             state = "Arm and take off to begin."
         elif live and live.purpose == "training" and live.resets:
             now = "Episode" if live.phase == Phase.TASK else "Resetting for episode"
-            state = f"{now} {live.episode + (live.phase != Phase.TASK)}, with {live.resets} resets in this flight."
+            state = f"{now} {live.episode + (live.phase != Phase.TASK)}."
             state = "Landing." if live.phase in (Phase.DESCENT, Phase.TOUCHDOWN) else state
         else:
             state = "Training." if len(self.rows) else "Preparing…"
@@ -168,32 +160,13 @@ class TrainingPanel(QWidget):
     def _show_run(self, run: TrainingRun | None) -> None:
         self.run, self._watching = run, True
         task = planned_task(run.config)[0] if run else None
-        self.charts = (
-            *CHARTS,
-            VIOLATIONS if run and run.on_device else RESETS,
-            OWN_REWARD if task and task.rules.reward else TRACKING,
-        )
-        self.plots.lay_out(self.charts, "episode" if run and run.on_device else "steps [thousands]")
-        self.curves = [self.plots.add_curve(plot, palette.SKY) for plot in self.plots.plots]
-        self._plot(np.empty(0, ROW), False)
+        self.plots.begin(bool(run and run.on_device), bool(task and task.rules.reward))
+        self.rows = np.empty(0, ROW)
         self.progress.setValue(0)
         if run:
             self.place.setCurrentIndex(run.on_device)
             self.status.setToolTip(tooltip(str(run.folder)))
         self.refresh()
-
-    def _plot(self, rows: Records, on_device: bool) -> None:
-        self.rows = rows
-        along = rows["resets"] if on_device else rows["steps"] / 1e3  # a reset begins each episode
-        for chart, plot, curve in zip(self.charts, self.plots.plots, self.curves, strict=True):
-            values = chart.scale * rows[chart.traces[0].field]
-            times, values = along[np.isfinite(values)], values[np.isfinite(values)]
-            if len(values) == 1:  # a curve needs two points to be seen
-                times, values = times[0] + along[-1] * np.array([-0.02, 0.02]), np.repeat(values, 2)
-            curve.setData(times, values)
-            plot.setMouseEnabled(False, False)
-            plot.setXRange(0, max(1.03 * along.max(initial=0), 4), padding=0)
-            self.plots.set_height_range(plot, *round_range(values.min(initial=0), values.max(initial=1)))
 
     def _start(self) -> None:
         folder = new_log_path("training").with_suffix("")

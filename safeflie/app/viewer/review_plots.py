@@ -15,13 +15,13 @@ from safeflie.app.analysis.flights import Flight, references_among, time_label, 
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import pen, round_range
-from safeflie.app.widgets.plots import PicturedStack
+from safeflie.app.widgets.plots import PlotStack
 
 SHORTEST = 0.1  # s, the furthest that one can zoom in
 MANY = 8  # flights; more are drawn thinner and coarser
 
 
-class ReviewPlots(PicturedStack):
+class ReviewPlots(PlotStack):
     """The curves are part of the picture, so moving the cursor costs the same for any log."""
 
     span_changed = pyqtSignal(float, float)
@@ -101,7 +101,6 @@ class ReviewPlots(PicturedStack):
                 shade_phases(painter, area, self.span, self._focus.spans, 30, names=False)
 
     def draw_moving(self, painter: QPainter) -> None:
-        painter.setFont(theme.font(12, bold=True))
         for chart, plot, area in zip(self.charts, self.plots, self.areas, strict=True):
             self._draw_cursor(painter, chart, area, plot.viewRect().height())
 

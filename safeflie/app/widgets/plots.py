@@ -13,10 +13,7 @@ from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
 
 AXIS_WIDTH, MARGINS = 44, (2, 3, 10, 2)
-INSETS = (
-    MARGINS[0] + AXIS_WIDTH + 1,
-    MARGINS[2] + 1,
-)  # pixels from the left and right to where time is plotted
+INSETS = MARGINS[0] + AXIS_WIDTH + 1, MARGINS[2] + 1  # pixels from the sides to where time is plotted
 
 
 def thickly(painter: QPainter, draw: Callable[[], object]) -> None:
@@ -43,11 +40,14 @@ class _Curve(_ThinCurve):
 
 
 class PlotStack(pg.GraphicsLayoutWidget):
-    """Lays out one empty plot for each chart. Only the lowest numbers its time axis."""
+    """One plot for each chart. It is drawn into a picture when it changes, so that a frame costs only what moves."""
 
     def __init__(self) -> None:
         super().__init__()
         self.plots: list[pg.PlotItem] = []
+        self.areas: list[QRectF] = []  # of the plots, in pixels
+        self._picture: QPixmap | None = None
+        self.scene().changed.connect(self.forget_picture)
         self.ci.setContentsMargins(*MARGINS)
         self.ci.setSpacing(1)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -103,16 +103,6 @@ class PlotStack(pg.GraphicsLayoutWidget):
         marks -= {mark for mark in (low, high) if 0.0 in marks and 0 < abs(mark) < 0.3 * (high - low)}
         plot.getAxis("left").setTicks([[(mark, f"{mark:.6g}") for mark in marks]])
 
-
-class PicturedStack(PlotStack):
-    """Draws itself into a picture when it changes, so that a frame costs only what moves over it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.areas: list[QRectF] = []  # of the plots, in pixels
-        self._picture: QPixmap | None = None
-        self.scene().changed.connect(self.forget_picture)
-
     def forget_picture(self) -> None:
         self._picture = None
         self.viewport().update()
@@ -130,6 +120,7 @@ class PicturedStack(PlotStack):
     ) -> None:
         """Each value in its colour, at the right of the heading of the plot in `area`."""
         right = area.right()
+        painter.setFont(theme.font(13, bold=True))
         for value, colour in reversed(list(values)):
             form = f".{digits}f" if abs(value) < 1e5 else ".0e"
             text = "–" if math.isnan(value) else format(round(float(value), digits) + 0.0, form)

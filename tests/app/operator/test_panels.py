@@ -25,7 +25,7 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     assert panel.rows["steps"][-1] >= 12_000 and panel.rows["violations"][-1] == 0
     assert panel.progress.value() == 100 and not panel.resume.isEnabled()
     for curve, field, scale in zip(
-        panel.curves[1:], ("correction", "resets", "rmse"), (100, 1, 100), strict=True
+        panel.plots.curves[1:], ("correction", "resets", "rmse"), (100, 1, 100), strict=True
     ):
         assert curve.getData()[1][-1] == scale * panel.rows[field][-1]
 
@@ -41,7 +41,11 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     panel.open_run(folder.parent)
     assert panel.run is None and "no training run" in panel.status.text()
     panel.open_run(folder)
-    assert panel.rows["steps"][-1] >= 12_000 and panel.fly.isEnabled()
+    assert (
+        panel.rows["steps"][-1] >= 12_000
+        and panel.fly.isEnabled()
+        and panel.status.text().startswith("Finished")
+    )
 
 
 def test_training_that_is_refused_says_why(qtbot, open_window):
@@ -59,7 +63,8 @@ def test_a_task_with_its_own_reward_is_judged_by_it(open_window, monkeypatch):
     panel = open_window("task.type=goal").training
     panel.start.click()
     assert (
-        panel.charts[-1].title.startswith("Return") and panel.problem.text() == "It earns less than hovering."
+        panel.plots.charts[-1].title.startswith("Return")
+        and panel.problem.text() == "It earns less than hovering."
     )
 
 
@@ -93,6 +98,7 @@ def test_a_file_that_is_no_flight_makes_no_model(qtbot, open_window, tmp_path):
 def test_training_on_the_drone_goes_on_after_a_battery_swap(qtbot, open_window):
     window = open_window("train.device.minutes=1", "train.device.episode=3", "task.duration=3")
     panel = window.training
+    window.tabs.setCurrentWidget(panel)
     panel.place.setCurrentIndex(1)
     click(qtbot, panel.start)
     qtbot.waitUntil(lambda: len(panel.rows) >= 2 or not panel.run.running, timeout=PATIENCE)
