@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from safeflie.core.arrays import Array, Integers, Records
+from safeflie.core.arrays import Array, Integers
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
-from safeflie.core.drone.model import DroneModel
+from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
@@ -35,25 +35,17 @@ class Filter(Protocol):
 
 
 class DroneFilter(Filter, Protocol):
-    """A filter of a drone's accelerations."""
+    """A filter of a drone's accelerations. One that makes no plans can inherit `speeds` and all after it."""
 
     model: DroneModel  # with its authority cut to the flight's limits
     inputs: InputSet  # every answer lies in it
-    region: Region  # the free space in force
+    region: (
+        Region  # may be assigned: the guarantee carries over if it only grows, or if `can_certify` says so
+    )
     margins: Array  # (3,), m: how far from each wall the drone can rest
     obstacle_margins: Array  # (3,), m: the same from obstacles, as `Region.is_clear` takes them
     speed_limits: Array  # (3,), m/s: what it keeps the true speed along each axis within
-    along_plans: bool  # whether controllers are to look ahead `along_plan`, not along their own rollout
-    files: dict[str, bytes]  # what a log keeps of it
-    memories: Records  # (count,): what it keeps from step to step; only `take_over` reads it
-
-    # Of the last `certify`:
-    causes: Integers  # (count,), the Cause bits of each correction
-    user_inputs: Array  # (count, 3), what a user's filter made of each proposal; NaN without one
-
-    @property
-    def speeds(self) -> Array:
-        """(3,), m/s: the fastest cruise along each axis that it lets through."""
+    causes: Integers  # (count,), the Cause bits of each correction in the last `certify`
 
     def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
         """The same, in `region` if one is given. A user's filter is asked too if `observe(0)` is given."""
@@ -61,17 +53,22 @@ class DroneFilter(Filter, Protocol):
     def check_region(self, region: Region, name: str = "region") -> None:
         """Raise an InputError, with the numbers, if the drone has no room to fly there."""
 
-    def set_region(self, region: Region) -> None:
-        """The promise carries over if free space only grows, or if `can_certify` says so."""
+    @property
+    def speeds(self) -> Array:
+        """(3,), m/s: the fastest cruise that it lets through."""
+        return self.speed_limits
 
     def take_over(self, other: "DroneFilter") -> None:
-        """Continue from the region and plans of a filter on the same model, so that the promise carries over."""
+        """Go on from another filter on the same model, so that the guarantee carries over."""
+        self.region = other.region
 
-    def along_plan(self, states: Array) -> Array:
-        """(count, lookahead, 3, n): the present states, and where the last certified plans lead from them."""
+    def along_plan(self, states: Array) -> Array | None:
+        """(count, lookahead, 3, n): the states at which to ask the controller. None leaves it to its own rollout."""
+        return None
 
     def planned_path(self, states: Array) -> Array:
         """(count, steps, 3): the positions of the plans that `certify` has just made for `states`."""
+        return states[:, None, :, POSITION]
 
 
 # A built-in filter is the `FILTER` of the module that is named as its `filter.type`.

@@ -26,36 +26,38 @@ class UserFilter:
     """
 
     def __init__(self, spec: str, behind: DroneFilter, backstop: bool) -> None:
-        self._code, source = load_user_code(spec)
-        self._name, self._behind, self._backstop = Path(spec).name, behind, backstop
-        self.files = {"filter.py": source.encode()}
-        self.model, self.inputs, self.region = behind.model, behind.inputs, behind.region
-        self.margins, self.obstacle_margins = behind.margins, behind.obstacle_margins
-        self.speed_limits, self.memories = behind.speed_limits, behind.memories
-        self.lookahead, self.along_plans = 1, False
-        self.along_plan, self.planned_path = behind.along_plan, behind.planned_path
-        self.check_region = behind.check_region
-        self.causes, self.user_inputs = behind.causes.copy(), behind.user_inputs.copy()
+        self._code, self.source = load_user_code(spec)
+        self._name, self.behind, self._backstop = Path(spec).name, behind, backstop
+        self.lookahead, self.causes = 1, behind.causes.copy()
+        self.answers = np.full((len(self.causes), 3), np.nan)  # its own, in the last `certify`
         self._filters = [self._make() for _ in self.causes]
         self._used = np.zeros(len(self._filters), bool)
         self._interrupted = False
 
+    def __getattr__(self, name: str) -> Any:
+        """Its model, margins and plans are those of the filter behind it."""
+        return getattr(object.__getattribute__(self, "behind"), name)
+
     @property
-    def speeds(self) -> Array:
-        return self._behind.speeds
+    def region(self) -> Region:
+        return self.behind.region
+
+    @region.setter
+    def region(self, region: Region) -> None:
+        self.behind.region = region
 
     def certify(
         self, states: Array, proposals: Array, observe: Observe | None = None
     ) -> tuple[Array, Integers]:
-        behind = self._behind
+        behind = self.behind
         if observe is None:
             inputs, statuses = behind.certify(states, proposals)
-            self.causes[:], self.user_inputs[:], self._interrupted = behind.causes, np.nan, True
+            self.causes[:], self.answers[:], self._interrupted = behind.causes, np.nan, True
             return inputs, statuses
         if self._interrupted:  # another task begins
             self._renew(EVERY)
         self._used[:], self._interrupted = True, False
-        offered, answers = self.inputs.clip(proposals[:, 0]), self.user_inputs
+        offered, answers = self.inputs.clip(proposals[:, 0]), self.answers
         for i, own in enumerate(self._filters):
             answer = self._ask(own, observe(i), offered[i])
             answers[i] = -_BRAKING * states[i, :, VELOCITY] if answer is None else answer
@@ -70,21 +72,13 @@ class UserFilter:
 
     def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
         if observe is None:
-            return self._behind.can_certify(state, region)
+            return self.behind.can_certify(state, region)
         answers = self._ask(self._make(), observe(0), np.zeros(3)) is not None
-        return answers and (not self._backstop or self._behind.can_certify(state, region))
-
-    def set_region(self, region: Region) -> None:
-        self._behind.set_region(region)
-        self.region = region
+        return answers and (not self._backstop or self.behind.can_certify(state, region))
 
     def reset(self, which: Any = EVERY) -> None:
-        self._behind.reset(which)
+        self.behind.reset(which)
         self._renew(which)
-
-    def take_over(self, other: DroneFilter) -> None:
-        self._behind.take_over(other)
-        self.region = other.region
 
     def _renew(self, which: Any) -> None:
         for i in np.atleast_1d(np.arange(len(self._used))[which]):
@@ -111,3 +105,13 @@ class UserFilter:
             return function(*arguments)
         except (Exception, SystemExit) as error:
             raise FilterError(f"{self._name} raised {describe(error)}") from None
+
+
+def files_of(safety: DroneFilter) -> dict[str, bytes]:
+    """What a log keeps of a filter."""
+    return {"filter.py": safety.source.encode()} if isinstance(safety, UserFilter) else {}
+
+
+def users_answer(safety: DroneFilter) -> Array | float:
+    """What a user's filter made of the first drone's last proposal, or NaN."""
+    return safety.answers[0] if isinstance(safety, UserFilter) else np.nan

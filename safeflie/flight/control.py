@@ -112,8 +112,7 @@ class ControlStep:
 
     def planned(self) -> Array | None:
         """(count, M, 3, n): the states to ask a controller about, or None if it rolls out on the model."""
-        safety = self.filter
-        return safety.along_plan(self.states) if safety.along_plans and safety.lookahead > 1 else None
+        return self.filter.along_plan(self.states)
 
     def situation(
         self, time: float, reference: Array, heading: Array = NO_HEADING, index: int = 0

@@ -15,6 +15,7 @@ from safeflie.core.kernels import in_place
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.fields import FIELDS, Phase
 from safeflie.core.records.status import Status
+from safeflie.filters.user import users_answer
 from safeflie.flight.judge import judge
 from safeflie.flight.state import Flight
 from safeflie.flight.steering import Act, Through
@@ -57,7 +58,7 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, reward: floa
         row[AT["filter_us"]] = 1e6 * act.seconds
         row[AT["ref_yaw"]], row[AT["caution"]] = wish.headings[0, 0], act.cautious
         if wish.through == Through.FILTER:
-            row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0] | act.cause, safety.user_inputs[0]
+            row[AT["cause"]], row[_USER : _USER + 3] = safety.causes[0] | act.cause, users_answer(safety)
         note_inputs(row, wish.samples[0], act.proposed, control.applied[0], safety.inputs)
         if wish.task:
             row[AT["task_t"]], row[AT["reward"]] = wish.time, reward

@@ -13,6 +13,7 @@ from safeflie.core.controller import ControllerError, Situation
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.filters.choice import make_filter
+from safeflie.filters.user import users_answer
 from safeflie.flight import recording
 from safeflie.flight.control import ControlStep
 from safeflie.flight.recording import AT
@@ -62,7 +63,7 @@ class SecondOpinion:
         else:
             row[AT["status"]] = control.bypass(proposals[:1])
         row[AT["cause"]] = control.filter.causes[0]
-        row[AT["user_ax"] : AT["user_az"] + 1] = control.filter.user_inputs[0]
+        row[AT["user_ax"] : AT["user_az"] + 1] = users_answer(control.filter)
         inputs = control.filter.inputs
         recording.note_inputs(row, situation.reference[0], proposals[0], control.applied[0], inputs)
         row[AT["roll_command"] : AT["thrust_command"] + 1] = np.nan  # none was sent

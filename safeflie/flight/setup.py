@@ -12,6 +12,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
 from safeflie.filters.choice import make_filter
 from safeflie.filters.protocol import DroneFilter
+from safeflie.filters.user import files_of
 from safeflie.flight.control import ControlStep
 from safeflie.flight.demands import shortfalls
 from safeflie.flight.state import Flight
@@ -62,7 +63,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
     if task.rules.reward or task.rules.done:
         try_rules(config, safety.model)
     choice = choice or choose_controller(config, safety.model, task.rules)
-    files, notices = choice.files | task.files | safety.files, [*choice.notices, *model.caveats]
+    files, notices = choice.files | task.files | files_of(safety), [*choice.notices, *model.caveats]
     notices += shortfalls(config, model, safety, task) + task.notices(model.yaw_rate)
     slowest = min(axis.authority.slew for axis in safety.model.axes)
     if config.model is not None and slowest < (config.filter.slew or 0):

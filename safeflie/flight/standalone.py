@@ -41,6 +41,17 @@ class SafetyFilter:
         self._command: Command | None = None  # of the last certified acceleration
         self._started = self._observed = False
 
+    @property
+    def region(self) -> Region:
+        """May be assigned between steps. One that the drone cannot keep to makes it recover, uncertified."""
+        return self.filter.region
+
+    @region.setter
+    def region(self, region: Region) -> None:
+        if not isinstance(region, Region):
+            raise InputError(f"region must be a Region, as Region.box(low, high) gives, not {region!r}")
+        self.filter.region = region
+
     def start(self, position: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> None:
         """Begin in level flight. Without this call, the first position observed is taken to be at rest."""
         self._control.start(_three(position, "position"), _three(velocity, "velocity"))
@@ -88,7 +99,7 @@ class SafetyFilter:
 
     @property
     def bound_use(self) -> float:
-        """The last innovation over its bound. The promise needs at most 1; NaN means that no pose was accepted."""
+        """The last innovation over its bound. The guarantee needs at most 1; NaN means that no pose was accepted."""
         return self._monitor.uses.innovation
 
 

@@ -133,7 +133,7 @@ class Flight:
         self.phase, self.trail.points = given.phase, given.trail
         self.senses.take_over(given)
         self.airspace.stand_at(given.stood, self.control.filter)
-        self.control.filter.set_region(self.airspace.room)
+        self.control.filter.region = self.airspace.room
 
 
 class FlightView:

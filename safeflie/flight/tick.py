@@ -195,10 +195,10 @@ class Tick(FlightView):
             return
         flight.task_cut_short |= not left.finished
         if flight.phase == Phase.TASK and not left.filtered:  # the drone may be anywhere
-            self.filter.set_region(flight.airspace.room)
+            self.filter.region = flight.airspace.room
         flight.phase, self._behaviour = phase, BEHAVIOURS[phase](flight, left)
         if self._behaviour.region is not self.filter.region:
-            self.filter.set_region(self._behaviour.region)
+            self.filter.region = self._behaviour.region
         if phase in (Phase.TRANSIT, Phase.HOLD):
             flight.goal = None
         flight.journal.note("phase", phase.name.lower())

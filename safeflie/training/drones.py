@@ -220,7 +220,7 @@ class Drones:
             config = with_obstacles_moved(self.config, rng)
             episodes = Episodes(config, self.model)
             episodes.task(rng)
-            self.filter.set_region(config.free_space())
+            self.filter.region = config.free_space()
             self.episodes = episodes
         self._field_left = round(self.episodes.start(rng).task.duration * self.model.rate)
 

@@ -32,3 +32,50 @@ def test_misuse_is_named(model):
     safety.observe(CONFIG.arena.centre)
     with pytest.raises(safeflie.InputError, match="shape"):
         safety.certify([0, 0])
+
+
+def flying(model, safety):
+    """A function that flies one step towards +x, and the simulated drone."""
+    sim = BatchSim(make_drones(AIRFRAMES[CONFIG.airframe], CONFIG.sim), np.random.default_rng(0))
+    sim.place([0], np.array([[0.0, 0.0, 1.0]]), np.zeros((1, 3)))
+
+    def step():
+        positions, yaws, ages = sim.sense()
+        position, velocity = safety.observe(positions[0], ages[0])
+        status = safety.certify(4 * ([2, 0, 1] - position) - 3 * velocity).status
+        sim.step(np.array([safety.command(yaws[0])]), model.dt)
+        return status, np.linalg.norm(position - sim.drones["position"][0])
+
+    return step, sim.drones
+
+
+def up_to(x):
+    return safeflie.Region.box((-1, -1, 0.3), (x, 1, 1.7))
+
+
+def test_an_assigned_region_is_kept_to(model):
+    safety = safeflie.SafetyFilter(model, up_to(0.5))
+    step, drones = flying(model, safety)
+    for wall in 0.5, 1.0, 0.3:
+        safety.region = region = up_to(wall)
+        statuses = [step()[0] for _ in range(200)]
+        assert safety.region is region and wall - 0.15 < drones["position"][0, 0] < wall
+        assert (statuses[0] == safeflie.Status.RECOVERING) == (wall == 0.3)
+        assert min(statuses[-20:]) <= safeflie.Status.CORRECTED
+    for wrong, said in (up_to(-0.99), "too small"), ([[0, 1]] * 3, "must be a Region"):
+        with pytest.raises(safeflie.InputError, match=said):
+            safety.region = wrong
+    assert safety.region is region
+
+
+@pytest.mark.parametrize(("moved", "pushed"), [(0.2, 0.0), (0.0, 1.5), (0.05, -1.0)])
+def test_it_finds_the_drone_again_after_a_knock(model, moved, pushed):
+    step, drones = flying(model, safeflie.SafetyFilter(model, up_to(0.5)))
+    for _ in range(100):
+        step()
+    drones["position"][0, 1] += moved
+    drones["velocity"][0, 1] += pushed
+    statuses, errors = zip(*(step() for _ in range(200)), strict=True)
+    assert max(statuses[:5]) > safeflie.Status.BACKUP
+    assert max(errors[25:]) < 0.08 and max(errors[-20:]) < 0.03
+    assert min(statuses[-20:]) <= safeflie.Status.CORRECTED

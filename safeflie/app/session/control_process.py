@@ -32,6 +32,7 @@ from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import RECORD, Phase
 from safeflie.filters.choice import make_filter
+from safeflie.filters.user import files_of
 from safeflie.flight.missions import MakeMission, Mission
 from safeflie.flight.requests import Push, Use
 from safeflie.flight.setup import Setup
@@ -98,7 +99,7 @@ class Remote(Attended):
                 raise InputError("the controller and the objective can be changed only while holding")
             self._changes += 1
             self._setup.later_files.extend(
-                (f"{self._changes}/{name}", data) for name, data in (choice.files | safety.files).items()
+                (f"{self._changes}/{name}", data) for name, data in (choice.files | files_of(safety)).items()
             )
             for text in choice.notices:
                 tick.notify("setup", text)

@@ -1,4 +1,4 @@
-"""One step of the tube filter, as a kernel: which plan to fly, and why. docs/guarantee.md proves its promise."""
+"""One step of the tube filter, as a kernel: which plan to fly, and why. docs/guarantee.md proves its guarantee."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The linear tube filter, for a batch of drones. docs/guarantee.md states and proves its promise."""
+"""The linear tube filter, for a batch of drones. docs/guarantee.md states and proves its guarantee."""
 
 from functools import cached_property
 from typing import Any
@@ -47,16 +47,14 @@ class TubeFilter:
         config, limits = config or FilterConfig(), limits or LimitsConfig()
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
         self.speed_limits = np.minimum(model.speeds, limits.speed)
-        self.files: dict[str, bytes] = {}
         self.causes: Integers = np.zeros(count, np.int64)
-        self.user_inputs: Array = np.full((count, 3), np.nan)
 
         self._steps = round(max(config.horizon, model.horizon) * model.rate)
         self._tubes = design_tubes(self.model, self.inputs, self._steps)
         share = np.abs(self._tubes[0].feedback).sum() / self.inputs.extent[0]
         objective = Objective.from_config(config, float(np.interp(share, TUBE_SHARES, DECAYS)))
         self.lookahead = objective.proposals
-        self.along_plans = self.lookahead > 1 and config.predict == "plan"
+        self._along_plans = self.lookahead > 1 and config.predict == "plan"
         self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits, accuracy)
         self.margins = self._tightening.margins
         self.obstacle_margins: Array = (
@@ -70,8 +68,17 @@ class TubeFilter:
         self._work["solver"] = qp.new_solver(primal_tol=1e-8, zero_tol=1e-14, iter_limit=500, eq_reduction=-1)
         self._shapes = (count, 3, int(self._design["states"][0])), (count, self.lookahead, 3)
         self.check_region(region, "arena")
-        self.region, self.core = region, self._core_in(region)
+        self.region = region
         self.reset()
+
+    @property
+    def region(self) -> Region:
+        return self._region
+
+    @region.setter
+    def region(self, region: Region) -> None:
+        self.core, self._region = self._core_in(region), region
+        self.memories["remembered"] = 0  # those rows may be of obstacles that are gone
 
     @cached_property
     def speeds(self) -> Array:
@@ -114,22 +121,21 @@ class TubeFilter:
         if region not in self._tightened:
             self._tightened[region] = self._tightening.of(region, name)
 
-    def set_region(self, region: Region) -> None:
-        self.core, self.region = self._core_in(region), region
-        self.memories["remembered"] = 0  # those rows may be of obstacles that are gone
-
     def reset(self, which: Any = EVERY) -> None:
         memories = self.memories
         memories["inputs"][which] = memories["wary"][which] = memories["remembered"][which] = 0
         memories["expected_velocity"][which] = np.nan
 
     def take_over(self, other: DroneFilter) -> None:
-        if other.memories.shape == self.memories.shape:
-            self.memories[:] = other.memories
-        self.set_region(other.region)
+        planner = getattr(other, "behind", other)
+        if isinstance(planner, TubeFilter) and planner.memories.shape == self.memories.shape:
+            self.memories[:] = planner.memories
+        self.region = other.region
 
-    def along_plan(self, states: Array) -> Array:
-        return planned_states(self.core, self._checked(states), 1, self.lookahead)
+    def along_plan(self, states: Array) -> Array | None:
+        return (
+            planned_states(self.core, self._checked(states), 1, self.lookahead) if self._along_plans else None
+        )
 
     def planned_path(self, states: Array) -> Array:
         return planned_states(self.core, self._checked(states), 0, self._steps)[..., POSITION]

@@ -7,18 +7,17 @@ from safeflie.core.drone.model import LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.errors import InputError
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
-from safeflie.filters.protocol import EVERY
+from safeflie.filters.protocol import EVERY, DroneFilter
 
 
-class BarrierFilter:
-    lookahead, along_plans = 1, False
+class BarrierFilter(DroneFilter):
+    lookahead = 1
 
-    def __init__(self, model, region, config, limits, count):
+    def __init__(self, model, region, config, limits, count, accuracy):
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
-        self.region, self.files, self.memories = region, {}, np.zeros(0)
-        self.margins = self.obstacle_margins = np.full(3, 0.04)
-        self.speeds = self.speed_limits = np.minimum(model.speeds, limits.speed)
-        self.causes, self.user_inputs = np.zeros(count, int), np.full((count, 3), np.nan)
+        self.region, self.causes = region, np.zeros(count, int)
+        self.margins = self.obstacle_margins = np.full(3, 0.04 + accuracy)
+        self.speed_limits = np.minimum(model.speeds, limits.speed)
         self._slews = np.array([axis.authority.slew * model.dt for axis in self.model.axes])
 
     def certify(self, states, proposals, observe=None):
@@ -40,17 +39,8 @@ class BarrierFilter:
         if region.obstacles:
             raise InputError("the barrier filter knows no obstacles")
 
-    def set_region(self, region):
-        self.region = region
-
     def reset(self, which=EVERY):
         pass
-
-    def take_over(self, other):
-        self.region = other.region
-
-    def planned_path(self, states):
-        return states[:, None, :, POSITION]
 
 
 FILTER = BarrierFilter
