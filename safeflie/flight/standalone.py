@@ -18,6 +18,8 @@ from safeflie.filters.tube.design import USUAL_ACCURACY
 from safeflie.filters.tube.filter import TubeFilter
 from safeflie.flight.control import ControlStep
 
+PATIENCE = 0.3  # s for which positions are refused as another body's. A flight would land; this loop cannot
+
 
 class SafetyFilter:
     """Once every 1 / model.rate seconds, call `observe` and then `certify`, and apply what that returns."""
@@ -40,6 +42,7 @@ class SafetyFilter:
         self._monitor = Monitor(self.filter.model, limits.speed, limits.tilt)
         self._command: Command | None = None  # of the last certified acceleration
         self._started = self._observed = False
+        self._refused = 0  # positions in a row
 
     @property
     def region(self) -> Region:
@@ -68,9 +71,16 @@ class SafetyFilter:
         if not self._started:
             self.start(position)
         control, measured = self._control, _three(position, "position")
+        if self._refused * control.model.dt >= PATIENCE and np.isfinite(measured).all():
+            moved = control.states.copy()
+            moved[0, :, POSITION] = measured
+            self.estimator.restore(moved, self.estimator.biases.copy())
+            self._monitor.reset()
         state = control.observe(measured[None], np.array([age], float), control.yaws)[0]
         pose = NO_POSE if self.estimator.missed[0] else NO_POSE._replace(position=tuple(measured.tolist()))
         self._monitor.update(self.estimator, self.filter.region, pose, float(age))
+        self._monitor.start()
+        self._refused = self._refused + bool(np.isfinite(measured).all()) if pose is NO_POSE else 0
         self._observed = True
         return state[:, POSITION].copy(), state[:, VELOCITY].copy()
 

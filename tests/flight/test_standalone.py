@@ -12,15 +12,17 @@ CONFIG = safeflie.Config()
 def test_it_keeps_a_simulated_drone_inside_from_a_loop_of_ones_own(model):
     sim = BatchSim(make_drones(AIRFRAMES[CONFIG.airframe], CONFIG.sim), np.random.default_rng(0))
     sim.place([0], np.array([CONFIG.arena.centre]), np.zeros((1, 3)))
-    safety = safeflie.SafetyFilter(model, CONFIG.arena.region)
+    safety, certified, seen = safeflie.SafetyFilter(model, CONFIG.arena.region), 0, 0
     for _ in range(300):
         positions, yaws, ages = sim.sense()
         safety.observe(positions[0], ages[0])
-        assert safety.certify([20, -20, 20]).certified
-        assert safety.bound_use <= 1
+        certified += safety.certify([20, -20, 20]).certified
+        seen += safety.bound_use <= 1
+        assert not safety.bound_use > 1
         sim.step(np.array([safety.command(yaws[0])]), model.dt)
         assert CONFIG.arena.region.clearance(sim.drones["position"][0]) > 0
-    assert sim.drones["position"][0, 0] > CONFIG.arena.max[0] - 0.04
+    assert certified == seen > 270  # this lab has an occlusion
+    assert sim.drones["position"][0, 0] > CONFIG.arena.max[0] - safety.filter.margins[0] - 0.005
 
 
 def test_misuse_is_named(model):
@@ -68,7 +70,7 @@ def test_an_assigned_region_is_kept_to(model):
     assert safety.region is region
 
 
-@pytest.mark.parametrize(("moved", "pushed"), [(0.2, 0.0), (0.0, 1.5), (0.05, -1.0)])
+@pytest.mark.parametrize(("moved", "pushed"), [(0.2, 0.0), (0.0, 1.5), (0.05, -1.0), (-0.5, 0.5)])
 def test_it_finds_the_drone_again_after_a_knock(model, moved, pushed):
     step, drones = flying(model, safeflie.SafetyFilter(model, up_to(0.5)))
     for _ in range(100):

@@ -148,6 +148,7 @@ def test_it_cruises_at_the_speeds_that_it_states(model):
     ],
 )
 def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps):
+    """The filter searches a few moves and Clarabel every input, so they differ by what the moves cannot do."""
     safety, estimator = at_rest(model, objective=objective, lookahead=lookahead, decay=0.85)
     weights = 0.85 ** np.arange(lookahead)
     tracking, smoothing = (
@@ -171,7 +172,7 @@ def test_the_first_input_agrees_with_clarabel(model, objective, lookahead, steps
     print(
         f"{len(errors)} differences from Clarabel: median {median:.1e}, p95 {most:.1e}, largest {max(errors):.1e}"
     )
-    assert len(errors) > 20 and median < 0.05 and most < 0.15
+    assert len(errors) > 20 and median < 0.05 and most < 0.15 and max(errors) < 0.3
 
 
 def test_without_a_solver_the_backup_plan_stops_the_drone_and_says_so(model):

@@ -80,8 +80,8 @@ def test_nor_in_many_more_cases(model, lookahead, seed, count, radius, legs):
         {"type": "wall", "point": [0, 0, 0], "normal": [-1, -1, 0]},
     ],
 )
-def test_it_settles_within_5_cm_of_an_obstacle(model, obstacle, lookahead):
-    safety, estimator = at_rest(model, among(obstacle), start=[-1, 0, 1], lookahead=lookahead)
+def test_it_settles_within_5_cm_of_an_obstacle(obstacle, lookahead):
+    safety, estimator = at_rest(BOXED, among(obstacle), start=[-1, 0, 1], lookahead=lookahead)
     controller = pd(safety, np.array([0.1, 0, 1]))
     path = [step(safety, estimator, controller)[0][0] for _ in range(200)]
     assert 0 < least_distance([obstacle], path[-1:])[0] - RADIUS < 0.05
