@@ -136,10 +136,10 @@ def test_a_real_drone_lands_two_seconds_after_its_last_working_stop(make_bench, 
     assert_down_softly(bench)
 
 
-def test_poses_that_are_lost_or_flipped_never_reach_the_drone(make_bench):
+def test_a_flipped_orientation_never_reaches_the_drone(make_bench):
     bench = make_bench()
     result = bench.fly(on_row=once_in_task(lambda: bench.inject("mocap-flip")))
-    assert "pose_lost" in result["faults"][0]
+    assert "wrong_orientation" in result["faults"][0]
     forwarded = np.array([np.frombuffer(data[1:], "<f4") for data in bench.packets(6, 1)])
     assert len(forwarded) > 100 and np.abs(forwarded[:, 6]).min() > math.cos(0.2)
     assert_down_softly(bench, fastest=1.0)

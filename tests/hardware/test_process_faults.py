@@ -283,7 +283,7 @@ def test_each_fault_at_twenty_moments(tmp_path, fault):
 @pytest.mark.acceptance
 def test_sends_that_block_for_100_ms_at_twenty_moments_and_a_disk_that_stalls(tmp_path, monkeypatch):
     stall, disk_free, events = tmp_path / "stall", threading.Event(), []
-    monkeypatch.setattr(backends, "LINK_MODULE", "tests.hardware.blocking")
+    monkeypatch.setattr(backends, "LINK_MODULE", "tests.hardware.dongle")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     monkeypatch.setenv("STALL_FILE", str(stall))
 
