@@ -58,9 +58,10 @@ def identify_files(
         "skipped": reader.skipped,
     }
     report, flown = sources[0].report, sources[0].log.model
-    markers, draught = fit_markers([each for source in sources for each in source.flight.stretches], dt)
     if flown and report and report.kind == "proof":
-        markers = flown.markers
+        markers, draught = flown.markers, np.zeros(2)
+    else:
+        markers, draught = fit_markers([each for source in sources for each in source.flight.stretches], dt)
     sources, others = ([source.without(markers) for source in each] for each in (sources, others))
     try:
         if report and not report.conclusive:

@@ -104,6 +104,11 @@ def sweep(now: Moment) -> Array:
     return wanted
 
 
+def level_sweep(now: Moment) -> Array:
+    """With steady thrust, for a drone whose resonance has no notch yet."""
+    return sweep(now._replace(limits=now.limits * [1, 1, 0]))
+
+
 def ram(now: Moment) -> Array:
     wanted: Array = now.limits * RAMS[min(int(now.share * len(RAMS)), len(RAMS) - 1)]
     return wanted

@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 
 
 STAGES: dict[Kind, tuple[Stage, ...]] = {
-    "survey": (Stage(0.3, 0.3, 0.3, 6, False), Stage(0.6, 0.8, 0.4, 20, False)),
+    "survey": (Stage(0.3, 0.3, 0.3, 6, False), Stage(0.6, 0.6, 0.4, 20, False)),
     "range": (
         Stage(0.5, 0.35, 0.6, 8, False),
         Stage(0.7, 0.5, 0.9, 12),
@@ -49,17 +49,20 @@ REPEAT = 24.0  # s flown on the stage that is fallen back to
 TURN_TIME = 2.3  # s for which the nose turns one way
 LEAST_VERTICAL = 1.0  # m/s², to stand out from the wander of the thrust
 MOST_BOUND_USE, MOST_TILT = 0.6, 0.97  # shares of the bound and of limits.tilt that break off a stage
-SINKING = 0.018  # m under its prediction by which a drone shows, in a sweep, that its motors saturate
+SINKING = 0.018  # m under its prediction by which a drone shows, as it is shaken, that its motors saturate
+_SHAKING = excitation.level_sweep, excitation.sweep, excitation.shake
 
 
 def _manoeuvres(kind: Kind, rng: np.random.Generator) -> list[tuple[Manoeuvre, float]]:
     """Of each stage, with the share of its time that each takes."""
     if kind == "survey":
-        return [(Switching(rng), 0.4), (excitation.sweep, 0.6)]
+        return [(Switching(rng), 0.4), (excitation.level_sweep, 0.6)]
     if kind == "proof":
         return [(excitation.ram, 0.46), (excitation.shake, 0.34), (Switching(rng), 0.2)]
-    along = [(Dashes(axes), share) for axes, share in (((1, 0, 0), 0.2), ((0, 1, 1), 0.2), ((1, 1, 1), 0.15))]
-    return [*along, (excitation.sweep, 0.22), (Switching(rng), 0.23)]
+    along = [
+        (Dashes(axes), share) for axes, share in (((1, 0, 0), 0.18), ((0, 1, 1), 0.18), ((1, 1, 1), 0.13))
+    ]
+    return [*along, (excitation.sweep, 0.17), (Switching(rng), 0.14), (excitation.shake, 0.2)]
 
 
 class Calibration:
@@ -164,16 +167,14 @@ class Calibration:
                 # A zero would hand the axis to the baseline.
                 tick.request(Push(np.where(command, command, 1e-4), turn))
                 self._flown += dt
-                why = self._reason_to_break_off(
-                    manoeuvre is excitation.sweep and step * dt > excitation.CALM_TIME
-                )
+                why = self._reason_to_break_off(manoeuvre in _SHAKING and step * dt > excitation.CALM_TIME)
                 in_a_row = in_a_row + 1 if why else 0  # one sample alone may be a glitch of motion capture
                 yield why if in_a_row >= 2 else ""
 
     def _applied(self) -> Array:
         return np.array([self._record[f"certified_a{axis}"] for axis in "xyz"])
 
-    def _reason_to_break_off(self, sweeping: bool) -> str:
+    def _reason_to_break_off(self, shaken: bool) -> str:
         record = self._record
         if self.kind == "proof":
             return ""
@@ -182,7 +183,7 @@ class Calibration:
         tilt = tilt_of(*(float(record[f"pose_q{part}"]) for part in "xyzw"))
         if tilt > MOST_TILT * self._tick.config.limits.tilt:
             return f"the drone tilted by {tilt:.2f} rad"
-        return "the drone lost lift" if sweeping and -record["innovation_z"] > SINKING else ""
+        return "the drone lost lift" if shaken and -record["innovation_z"] > SINKING else ""
 
     def _explain(self) -> None:
         """After a fault, say so if the hover thrust is beyond what the flight could learn."""
