@@ -19,7 +19,7 @@ from safeflie.core.records.fields import Phase, columns
 from safeflie.tasks.task import task_maker
 from tests.hardware.rig import virtual_drone
 
-SHORT = {"task.duration": 1, "sim.lab": "ideal"}
+SHORT = {"task.duration": 1}
 PointMass = runpy.run_path(Path(__file__).parents[2] / "examples" / "my_backend.py")["PointMass"]
 
 
@@ -102,7 +102,7 @@ def test_arrays_and_dicts_serve_for_lists_and_files(model, tmp_path):
     assert safeflie.override(config, {"train": config.train}) == config
 
     rows = np.array([[0, -0.25, 0.7], [0.3, -0.25, 0.7]])
-    result = safeflie.fly({"sim.lab": "ideal"}, tmp_path / "a.mcap", task=rows, filter={"lookahead": 2})
+    result = safeflie.fly(None, tmp_path / "a.mcap", task=rows, filter={"lookahead": 2})
     assert task_of(result["log"])["ref_x"][-1] == pytest.approx(0.3)
     assert safeflie.read_log(result["log"]).config.filter.lookahead == 2
     assert "srcdoc" in safeflie.report(result)._repr_html_()

@@ -21,6 +21,8 @@ from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 from tests.controllers.test_built_in import situation
 
+EXACT = "sim.lab=ideal"  # in a good lab the body wobbles at 0.2 rad/s, and its own level is a degree off
+
 
 def fly(model, act, steps, *settings, heading=np.nan):
     """Unfiltered, in free air. Each step's observation, command, and true orientation and body rates."""
@@ -44,7 +46,9 @@ def fly(model, act, steps, *settings, heading=np.nan):
 
 
 def test_a_steady_attitude_is_flown_as_asked_even_in_a_wind(model):
-    _, commands, orientations, _ = fly(model, lambda _: Attitude(0.04, -0.06, 1.0), 200, "sim.wind=[0.5,0,0]")
+    _, commands, orientations, _ = fly(
+        model, lambda _: Attitude(0.04, -0.06, 1.0), 200, EXACT, "sim.wind=[0.5,0,0]"
+    )
     _, pitch, roll = Rotation.from_quat(orientations[-50:]).as_euler("ZYX").mean(axis=0)
     assert (roll, pitch) == pytest.approx((0.04, -0.06), abs=0.012)
     assert commands[-50:, :2].mean(axis=0) == pytest.approx([0.04, -0.06], abs=0.012)
@@ -54,7 +58,7 @@ def test_body_rates_are_flown_and_are_seen_ahead_of_the_delay(model):
     def act(obs):
         return BodyRates(0.3 * np.cos(3 * obs.t), 0.3 * np.cos(4 * obs.t), 0.8, 1.0)
 
-    seen, _, orientations, rates = fly(model, act, 200)
+    seen, _, orientations, rates = fly(model, act, 200, EXACT)
     asked = np.array([act(type("Now", (), {"t": step * model.dt}))[:3] for step in range(200)])
     assert min(np.abs(rates[50 + lag :] - asked[50:-lag]).mean() for lag in range(2, 7)) < 0.05
     later = slice(50 + model.delay, None)
@@ -141,7 +145,8 @@ def test_a_described_policy_looks_ahead_as_the_same_policy_in_python_does(model)
 
 def test_a_velocity_is_reached_without_overshoot_and_held_against_the_drag(model):
     wanted = np.array([0.8, -0.4, 0.3])
-    speeds = np.array([one.velocity for one in fly(model, lambda _: Velocity(*wanted), 150)[0]])
+    seen = fly(model, lambda obs: Velocity(*wanted * (obs.t >= 3)), 300)[0]  # once the trim has been learnt
+    speeds = np.array([one.velocity for one in seen[150:]])
     assert (speeds / wanted).max() < 1.12 and np.abs(speeds[60:] - wanted).max() < 0.06
 
 

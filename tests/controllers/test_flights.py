@@ -112,7 +112,7 @@ def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli,
 
 def test_a_controller_that_turns_slow_in_flight_is_told_once(tmp_path, monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setattr("safeflie.flight.phases.base.perf_counter", lambda: 0.03 * next(ticks))
+    monkeypatch.setattr("safeflie.flight.steering.perf_counter", lambda: 0.03 * next(ticks))
     flight(log=tmp_path / "f.mcap", task__duration=1)
     (notice,) = [event.text for event in read_log(tmp_path / "f.mcap").events if event.name == "slow"]
     assert "30 ms of each 20 ms" in notice and "filter.lookahead=5" in notice

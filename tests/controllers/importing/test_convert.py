@@ -253,17 +253,12 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path)
     (tmp_path / "pd.yaml").write_text(yaml.safe_dump(SIMPLE))
     imported = cli("import-policy", "pd.onnx", "--describe", "pd.yaml", "--out", "pd.safetensors", "--json")
     assert json.loads(imported.stdout)["notices"] == [] and json.loads(imported.stdout)["distance"] < 1e-5
-    flown = cli(
-        "fly",
-        "--controller",
-        "pd.safetensors",
-        "--json",
-        "--set",
-        "task.type=hover",
-        "--set",
-        "task.duration=2",
+    hover = {"task.type": "hover", "task.duration": 1}
+    flown = safeflie.fly(hover, controller=tmp_path / "pd.safetensors")
+    by_hand = safeflie.fly(
+        hover, controller=lambda obs: 8 * (obs.ref_position - obs.position) - 4 * obs.velocity
     )
-    assert json.loads(flown.stdout)["rmse"] < 0.01
+    assert flown["outcome"] == "completed" and flown["rmse"] == pytest.approx(by_hand["rmse"], abs=1e-4)
 
 
 def test_the_example_description_fits_a_network_of_eight_inputs(model, tmp_path):
