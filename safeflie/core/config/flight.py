@@ -187,9 +187,9 @@ class FilterConfig(Section):
 
 
 class PidConfig(Section):
-    kp: float = Field(10.0, ge=0, le=1e3)
+    kp: float = Field(8.0, ge=0, le=1e3)
     """1/s²."""
-    kd: float = Field(4.5, ge=0, le=1e3)
+    kd: float = Field(5.5, ge=0, le=1e3)
     """1/s."""
     ki: float = Field(0.5, ge=0, le=1e3)
     """1/s³."""

@@ -18,6 +18,8 @@ FORMERLY: dict[str, Any] = {
     "train.ppo.noise": 0.4,
     "train.ppo.final_noise": 0.1,
     "train.reward": "precise",
+    "pid.kp": 10.0,
+    "pid.kd": 4.5,
     "mocap.accuracy": 0.0,
     "sim.lab": "ideal",
     "sim.motor_lag": 0.07,
