@@ -29,6 +29,8 @@ def matched_to(config: Config, model: DroneModel) -> Config:
         # What is left of the time from a command to its lift, once holding the command for a step is counted.
         "latency": float(np.clip(total_lags(model)[2] - motors - smoothing - model.dt / 2, 0, 0.2).round(3)),
         "onboard": model.onboard or config.sim.onboard,
+        "markers_offset": model.markers.offset,  # a flight takes both out of each pose
+        "body_rotation": model.markers.rotation,
     }
     usual, given = SimConfig().model_dump(), config.sim.model_dump()
     unset = {key: value for key, value in shown.items() if given[key] == usual[key]}
