@@ -1,6 +1,7 @@
 """All that a run needs to go on, in one safetensors file that is replaced whole or not at all."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,10 @@ class Checkpoint:
         return self.rows[-1] if self.rows else Progress(0, 0, 0, np.nan, np.nan, 0, 0)
 
 
+def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in arrays.items() if name.startswith(prefix)}
+
+
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     tensors = {f"learner.{name}": np.array(values, order="C") for name, values in checkpoint.learner.items()}
     tensors |= tensors_of(checkpoint.kept) | {"rows": np.array(checkpoint.rows, float)}
@@ -50,11 +55,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         if described["version"] == FORMAT_VERSION:
             kept = {name: values for name, values in tensors.items() if name.startswith("layers.")}
-            learnt = [name for name in tensors if name.startswith("learner.")]
             return Checkpoint(
                 described["kind"],
                 [Progress(*row) for row in tensors["rows"].tolist()],
-                {name.removeprefix("learner."): tensors[name] for name in learnt},
+                under("learner.", tensors),
                 layers_from(kept, str(path), None, None) if kept else [],
                 dict(described["facts"]),
             )

@@ -99,9 +99,7 @@ class Drones:
         # The start is what the loop sees, and motion capture shows it where the drone was a moment ago.
         ahead = start.velocity * self.sim.drones["mocap_delay"][index] * SUBSTEP
         self._lay_course(index, task)
-        if not np.isnan(
-            yaw := self._courses.headings[index, 0, 0]
-        ):  # a flight turns to its first heading beforehand
+        if not np.isnan(yaw := self._courses.headings[index, 0, 0]):  # a flight turns to it beforehand
             self.sim.drones["orientation"][index] = 0, 0, np.sin(yaw / 2), np.cos(yaw / 2)
             control.yaws[index] = np.arctan2(np.sin(yaw), np.cos(yaw))
         self.sim.place([index], (start.position + ahead)[None], start.velocity[None])
@@ -109,18 +107,15 @@ class Drones:
         self._wiring.reset(index)
         self._tasks[index], self._began[index], self._offer = task, start.time, None
         stray = np.inf if task.origin is not None else self.config.train.stray or np.inf
-        self._courses.leashes[index] = stray + miss(
-            self.filter.region.bounds, start.position, self._courses.references[index, 0, 0]
-        )
+        off = miss(self.filter.region.bounds, start.position, self._courses.references[index, 0, 0])
+        self._courses.leashes[index] = stray + off
         self._ask_rules(index)
 
     def observe(self) -> Array:
         if self._own_views.size:
             return self._own_views.copy()
-        states, attitudes, region = self.control.states, self.control.attitudes, self.filter.region
-        return self._wiring.observe(
-            states, attitudes, self._courses.references, self._courses.headings, self._courses.steps, region
-        )
+        control = self.control
+        return self._wiring.observe(control.states, control.attitudes, *self._courses[:3], self.filter.region)
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
         outputs = np.minimum(np.maximum(actions, -1), 1)
@@ -141,17 +136,8 @@ class Drones:
         self._wiring.remember(offer.outputs)
         outcome = Outcome(*np.empty((2, self.count)), *np.empty((3, self.count), bool))
         space, inputs = self.filter.region.space, self.filter.inputs
-        score(
-            self._scoring,
-            self._courses,
-            space,
-            inputs,
-            drones,
-            control.applied,
-            control.yaws,
-            changes,
-            outcome,
-        )
+        flown = drones, control.applied, control.yaws, changes
+        score(self._scoring, self._courses, space, inputs, *flown, outcome)
         self._field_left -= 1
         if self._field_left <= 0:
             outcome.truncated[:] = True
@@ -166,9 +152,8 @@ class Drones:
     def _seen(self, index: int) -> Observation:
         step = int(self._courses.steps[index])
         time = self._began[index] + step * self.model.dt
-        return self.control.observation(
-            time, self._courses.references[index, step:], self._courses.headings[index, step:], index
-        )
+        references, headings = self._courses[:2]
+        return self.control.observation(time, references[index, step:], headings[index, step:], index)
 
     def _ask_rules(self, index: int) -> tuple[float, bool]:
         """The reward and whether the episode is done. They are asked once a step and in this order, as in a flight."""
@@ -225,9 +210,8 @@ class Drones:
         self._field_left = round(self.episodes.start(rng).task.duration * self.model.rate)
 
     def _proposals(self, outputs: Array) -> Array:
-        control = self.control
         return self._wiring.proposals(
-            outputs, control.states, control.attitudes, self._courses.headings, self._courses.steps
+            outputs, self.control.states, self.control.attitudes, *self._courses[1:3]
         )
 
     def _actions_for(self, accelerations: Array, outputs: Array, proposals: Array) -> Array:
@@ -242,38 +226,20 @@ class Drones:
 
     def _look_ahead(self, outputs: Array, firsts: Array) -> Array:
         """(count, M, 3)."""
-        control, wiring = self.control, self._wiring
+        control, wiring, safety = self.control, self._wiring, self.filter
         if self._network is None:
-            return np.repeat(firsts[:, None, :YAW_RATE], self.filter.lookahead, axis=1)
+            return np.repeat(firsts[:, None, :YAW_RATE], safety.lookahead, axis=1)
+        drones = control.states, control.attitudes, control.planned(), *self._courses[:3]
         return look_ahead_of_batch(
-            self._network,
-            wiring,
-            control.states,
-            control.attitudes,
-            control.planned(),
-            self._courses.references,
-            self._courses.headings,
-            self._courses.steps,
-            self.filter.region,
-            self.filter.inputs,
-            outputs,
-            firsts,
-            self.filter.lookahead,
+            self._network, wiring, *drones, safety.region, safety.inputs, outputs, firsts, safety.lookahead
         )
 
     def _fly(self, proposals: Array) -> Array:
         """Returns the squared change of each drone's input."""
         control, sim = self.control, self.sim
         sim.time += self.model.dt
-        self.commands, changes = fly(
-            control.batch,
-            sim.drones,
-            self.filter.inputs,
-            proposals,
-            sim.time,
-            sim.draw_noise(),
-            control.estimator.bias_time,
-        )
+        given = self.filter.inputs, proposals, sim.time, sim.draw_noise(), control.estimator.bias_time
+        self.commands, changes = fly(control.batch, sim.drones, *given)
         return changes
 
     def _settle(self) -> None:
@@ -285,8 +251,8 @@ class Drones:
         self.control.start(0.0)
         estimator.bias_time, proposals = SETTLE_BIAS_TIME, np.zeros((self.count, 4))
         for _ in range(round(SETTLE_TIME * self.model.rate)):
-            proposals[:, :YAW_RATE] = (
-                estimator.states[:, :, [POSITION, VELOCITY, ACCELERATION]] * gains
-            ).sum(axis=2)
+            proposals[:, :YAW_RATE] = (estimator.states[..., [POSITION, VELOCITY, ACCELERATION]] * gains).sum(
+                2
+            )
             self._fly(proposals)
         estimator.bias_time = BIAS_TIME

@@ -29,9 +29,8 @@ from safeflie.training.twin import matched_to
 def simulated(config: Config, model: DroneModel) -> Config:
     """The config of an evaluation: the simulator stands for the drone, and the filter is on."""
     filtered = config.filter.model_copy(update={"enabled": True})
-    return matched_to(config, model).model_copy(
-        update={"backend": "sim", "dry_run": False, "filter": filtered}
-    )
+    changes = {"backend": "sim", "dry_run": False, "filter": filtered}
+    return matched_to(config, model).model_copy(update=changes)
 
 
 def fly_task(
@@ -67,12 +66,5 @@ def evaluate(
     flown, scored = records[records["phase"] == Phase.TASK.value], scored_steps(records, task)
     tracking = tracking_metrics(positions_of(scored), columns(scored, "ref_"))
     own = {"return": float(np.nansum(flown["reward"]))} if task.rules.reward else {}
-    return (
-        summarise(records, model.dt)
-        | own
-        | {
-            "rmse": tracking["rmse"],
-            "mean_error": tracking["mean_error"],
-            "faults": faults,
-        }
-    )
+    errors = {key: tracking[key] for key in ("rmse", "mean_error")}
+    return summarise(records, model.dt) | own | errors | {"faults": faults}

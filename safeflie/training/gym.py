@@ -5,6 +5,7 @@ none, and offers the filter to the wrappers of training/wrappers.py. Both come s
 """
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from safeflie.core.config.loading import parse_settings
 from safeflie.core.errors import InputError
 from safeflie.identification.simulator.model import model_for
 from safeflie.training.drones import Drones
-from safeflie.training.environment import Modifications, SafeEnvironment
+from safeflie.training.environment import Modifications, Plants, SafeEnvironment
 from safeflie.training.wrappers import FilterActions, PenaliseCorrections, PenaliseViolations, SafeReset
 
 LARGEST_OBSERVATION = 1e3
@@ -35,11 +36,10 @@ def _config(config: ConfigSource, settings: Iterable[str]) -> Config:
     return load_config(config, settings)
 
 
-def _spaces(drones: Drones) -> tuple[Box, Box]:
-    return (
-        Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (drones.observation_size,), np.float32),
-        Box(-1, 1, (drones.action_size,), np.float32),
-    )
+def _spaces(plants: Plants) -> tuple[Box, Box]:
+    """Actions past ±1 are allowed, up to the plant's limits: a filter may need them."""
+    seen = Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (plants.observation_size,), np.float32)
+    return seen, Box(-1, 1, (plants.action_size,), np.float32)
 
 
 def finite(given: Any, shape: tuple[int, ...], name: str = "actions") -> Array:
@@ -50,41 +50,50 @@ def finite(given: Any, shape: tuple[int, ...], name: str = "actions") -> Array:
 
 
 def bounded(observations: Array) -> Array:
-    return np.minimum(np.maximum(observations, -LARGEST_OBSERVATION), LARGEST_OBSERVATION)
+    return np.minimum(np.maximum(observations, -LARGEST_OBSERVATION), LARGEST_OBSERVATION, dtype=np.float32)
 
 
-class DroneEnv(gymnasium.Env):
-    """One drone, unmodified. Seeding it draws a new drone; other resets keep the one that it has."""
+class PlantsEnv(gymnasium.Env):
+    """A batch of one plant, unmodified, that offers its filter to the wrappers."""
+
+    def __init__(self, plants: Plants) -> None:
+        self._plants = plants
+        self.observation_space, self.action_space = _spaces(plants)
+
+    def _begin(self, start: Any = None) -> Array:
+        self._start = self._plants.sample_start(self.np_random) if start is None else start
+        self._plants.start(0, self._start)
+        return bounded(self._plants.observe()[0])
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        outcome = self._plants.step(finite(action, (self._plants.action_size,))[None])
+        reward, score, violated, terminated, truncated = (part.item() for part in outcome)
+        info = {"violation": violated, "tracking_reward": score}
+        return bounded(self._plants.observe()[0]), reward, terminated, truncated, info
+
+    def can_certify(self) -> bool:
+        """Whether the filter can certify the start that the last reset drew."""
+        return self._plants.can_certify(self._start)
+
+    def certify(self, action: Any) -> tuple[Array, float]:
+        """The certified action, and the correction as a fraction of the range. Call it once a step."""
+        certified, corrections = self._plants.certify(finite(action, (self._plants.action_size,))[None])
+        return certified[0], float(corrections[0])
+
+
+class DroneEnv(PlantsEnv):
+    """Seeding it draws a new drone; other resets keep the one that it has."""
 
     def __init__(self, config: ConfigSource = None, settings: Iterable[str] = ()) -> None:
         self.config = _config(config, settings)
         self._model = model_for(self.config)
-        self._drones = Drones(self.config, self._model, 1, self.np_random)
-        self.observation_space, self.action_space = _spaces(self._drones)
+        super().__init__(Drones(self.config, self._model, 1, self.np_random))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict]:
         super().reset(seed=seed)
         if seed is not None:
-            self._drones = Drones(self.config, self._model, 1, self.np_random)
-        self._start = self._drones.sample_start(self.np_random)
-        self._drones.start(0, self._start)
-        return bounded(self._drones.observe()[0]), {}
-
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        reward, score, violated, terminated, truncated = (
-            part.item() for part in self._drones.step(finite(action, (self._drones.action_size,))[None])
-        )
-        info = {"violation": violated, "tracking_reward": score}
-        return bounded(self._drones.observe()[0]), reward, bool(terminated), bool(truncated), info
-
-    def can_certify(self) -> bool:
-        """Whether the filter can certify the start that the last reset drew."""
-        return self._drones.can_certify(self._start)
-
-    def certify(self, action: Any) -> tuple[Array, float]:
-        """The certified action, and the correction as a fraction of the range. Call it once a step."""
-        certified, corrections = self._drones.certify(finite(action, (self._drones.action_size,))[None])
-        return certified[0], float(corrections[0])
+            self._plants = Drones(self.config, self._model, 1, self.np_random)
+        return self._begin(), {}
 
 
 def make_modified(config: ConfigSource = None, settings: Iterable[str] = ()) -> gymnasium.Env:
@@ -152,13 +161,8 @@ class DroneVectorEnv(VectorEnv):
         return bounded(environment.observations), step.rewards * flew, terminated, truncated, info
 
 
-def make_bare_vector(num_envs: int = 1, **options: Any) -> VectorEnv:
-    return DroneVectorEnv(num_envs, modified=False, **options)
-
-
+BareVectorEnv = partial(DroneVectorEnv, modified=False)
 gymnasium.register(
     "Safeflie-v0", f"{__name__}:make_modified", vector_entry_point=f"{__name__}:DroneVectorEnv"
 )
-gymnasium.register(
-    "SafeflieBare-v0", f"{__name__}:DroneEnv", vector_entry_point=f"{__name__}:make_bare_vector"
-)
+gymnasium.register("SafeflieBare-v0", f"{__name__}:DroneEnv", vector_entry_point=f"{__name__}:BareVectorEnv")

@@ -1,7 +1,6 @@
 """Make the learner that a config asks for: new, on top of a policy, or from a checkpoint."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,22 +12,27 @@ from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.training.checkpoint import Checkpoint
+from safeflie.training.model_learner import ModelLearner
 from safeflie.training.networks import Learner, torch
+from safeflie.training.ppo import Ppo
+from safeflie.training.sac import Sac
 from safeflie.training.scaling import Scaling
-
-AnyLearner = TypeVar("AnyLearner", bound=Learner)
 
 
 def make_learner(
-    make: Callable[[list[int]], AnyLearner], config: Config, scaling: Scaling, checkpoint: Checkpoint
-) -> AnyLearner:
-    """`make` takes the widths of the layers, from the observation's to the action's."""
+    kind: str, config: Config, scaling: Scaling, checkpoint: Checkpoint, rng: np.random.Generator
+) -> Any:
+    """`kind` is ppo, sac or gradient."""
     torch.set_num_threads(1)  # the networks are so small that more threads only wait for each other
     hidden = list(config.train.hidden)
     if checkpoint.learner and config.train.initial_policy is not None:
         hidden = checkpoint.facts["hidden"]
     checkpoint.facts["hidden"] = hidden
-    learner = make([scaling.inputs, *hidden, scaling.outputs])
+    widths, train = [scaling.inputs, *hidden, scaling.outputs], config.train
+    if kind == "gradient":
+        learner: Learner = ModelLearner(widths, config, scaling, rng)
+    else:
+        learner = Ppo(widths, train.ppo, rng) if kind == "ppo" else Sac(widths, train.sac, rng)
     if checkpoint.learner:
         try:
             learner.load_arrays(checkpoint.learner)
@@ -53,13 +57,8 @@ def _initial_policy(config: Config, scaling: Scaling) -> list[Layer]:
     info = policy.info
     if info.observation == general.LAYOUT and scaling.plain:
         return general.perceptron_for(policy.layers, scaling.model, scaling.margins)
-    alike = info.interface == (None if scaling.plain else scaling.interface)
-    if (
-        alike
-        and policy.layers
-        and info.activation == "tanh"
-        and policy.layers[0][0].shape[1] == scaling.inputs
-    ):
+    alike = info.interface == (None if scaling.plain else scaling.interface) and info.activation == "tanh"
+    if alike and policy.layers and policy.layers[0][0].shape[1] == scaling.inputs:
         return policy.layers
     raise InputError(
         f"{path}: training can go on only from a tanh network with this task's observation and action"
@@ -70,11 +69,7 @@ def _lqr_on_terms(scaling: Scaling) -> Layer:
     """The LQR in a learner's units, on the first term that gives each of its features, if any does."""
     interface, law = scaling.interface, lqr_law(scaling.model).reshape(3, len(NAMES), 3)
     gains = {name: law[:, row] for row, name in enumerate(NAMES)}
-    plain = [
-        term
-        for term in interface.observation
-        if not (term.ago or term.ahead or term.axes or term.frame == "body")
-    ]
+    plain = [t for t in interface.observation if not (t.ago or t.ahead or t.axes or t.frame == "body")]
     if not any(term.name == "velocity_error" for term in plain):
         gains["velocity"] = -gains["velocity_error"]
     weights, biases, column = np.zeros((scaling.outputs, scaling.inputs)), np.zeros(scaling.outputs), 0
@@ -84,11 +79,8 @@ def _lqr_on_terms(scaling: Scaling) -> Layer:
             weights[:3, column : column + 3] = gain * term.scale
             biases[:3] += (gain * term.offset).sum(axis=1)
         column += len(term.picked(scaling.outputs))
-    if (
-        interface.kind != "acceleration"
-        or "position_error" in gains
-        or {"velocity", "velocity_error"} <= gains.keys()
-    ):
+    lacking = "position_error" in gains or {"velocity", "velocity_error"} <= gains.keys()
+    if lacking or interface.kind != "acceleration":
         raise InputError(
             "to begin from the LQR, the task's action must be an acceleration, and its observation must list "
             "position_error, and velocity_error or velocity"

@@ -11,6 +11,7 @@ from safeflie.controllers.policy import layers_from, tensors_of
 from safeflie.controllers.sums import summed
 from safeflie.core.arrays import Array
 from safeflie.core.errors import RunError
+from safeflie.training.checkpoint import under
 from safeflie.training.environment import check_installed
 
 check_installed()
@@ -121,17 +122,13 @@ class Learner(nn.Module):
         }
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                key.removeprefix(prefix): torch.tensor(value)
-                for key, value in arrays.items()
-                if key.startswith(prefix)
-            }
-
-        if base := {name: value.numpy() for name, value in under("base.").items()}:
+        tensors = {name: torch.tensor(values) for name, values in arrays.items()}
+        if base := under("base.", arrays):
             self.actor.mean.build_on(layers_from(base, "the checkpoint", None, None))
-        self.load_state_dict(under("network."))
+        self.load_state_dict(under("network.", tensors))
         for number, optimiser in enumerate(self.optimisers):
             indices = range(len(optimiser.param_groups[0]["params"]))
-            states = {index: state for index in indices if (state := under(f"optimiser{number}.{index}."))}
+            states = {
+                index: state for index in indices if (state := under(f"optimiser{number}.{index}.", tensors))
+            }
             optimiser.load_state_dict(optimiser.state_dict() | {"state": states})

@@ -19,6 +19,7 @@ from safeflie.core.errors import InputError
 from safeflie.flight.demands import shortfalls
 from safeflie.flight.setup import set_up
 from safeflie.identification.simulator.model import model_for
+from safeflie.tasks.task import Task
 from safeflie.training.environment import Tally, check_installed
 from safeflie.training.episodes import Episodes
 from safeflie.training.evaluation import evaluate, simulated
@@ -65,46 +66,34 @@ def train(
                 f"{out} has flown all its steps, so it would learn nothing of the changed settings; raise "
                 f"train.steps past {run.checkpoint.last.steps:,.0f}, or start a new run with --from {out / POLICY}"
             )
-        session = _Session(config, model, fleet, run, began, whole_trials)
+        session = _Session(config, model, fleet, run, began)
         run.begin()
-        summary = session.summary(session.learn(on_progress, interrupted), lacking)
+        summary = session.summary(session.learn(on_progress, interrupted, whole_trials), lacking)
         run.draw(summary["own_reward"])
     return summary
 
 
 class _Session:
-    def __init__(
-        self,
-        config: Config,
-        model: DroneModel,
-        fleet: Fleet,
-        run: RunFolder,
-        began: float,
-        whole_trials: bool,
-    ) -> None:
+    def __init__(self, config: Config, model: DroneModel, fleet: Fleet, run: RunFolder, began: float) -> None:
         from safeflie.training.learners import make_learner  # torch is slow to load, so refusals come first
-        from safeflie.training.ppo import Ppo
-        from safeflie.training.sac import Sac
 
         self._config, self._model, self._fleet, self._run = config, model, fleet, run
         self._scaling, self._episodes = fleet.drones.scaling, Episodes(config, model)
-        self._trial = self._episodes.evaluation_task if whole_trials else self._episodes.trial_task
         self._checkpoint = checkpoint = run.checkpoint
         self._began, self._steps = began - checkpoint.last.seconds, int(checkpoint.last.steps)
-        rng, train = np.random.default_rng([config.seed, self._steps, 2]), config.train
-
-        def make(widths: list[int]) -> Ppo | Sac:
-            return Ppo(widths, train.ppo, rng) if train.algorithm == "ppo" else Sac(widths, train.sac, rng)
-
-        self._learner = make_learner(make, config, self._scaling, checkpoint)
+        rng = np.random.default_rng([config.seed, self._steps, 2])
+        self._learner = make_learner(config.train.algorithm, config, self._scaling, checkpoint, rng)
         self._first_step, self._learning_time, self._tally = self._steps, 0.0, Tally()
 
-    def learn(self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool]) -> str:
+    def learn(
+        self, on_progress: Callable[[Progress], None], interrupted: Callable[[], bool], whole: bool
+    ) -> str:
+        trial = self._episodes.evaluation_task if whole else self._episodes.trial_task
         train, checkpoint = self._config.train, self._checkpoint
         total, saved = train.total_steps, time.monotonic()
         stopping = reached = False
         if train.initial_policy is not None and not self._steps:  # it is kept unless the run beats it
-            on_progress(self._note(self._scaling.to_policy(self._learner.layers()), True, True))
+            on_progress(self._note(self._scaling.to_policy(self._learner.layers()), trial(), True))
         while self._steps < total and not (stopping or reached):
             before, began = self._steps, time.perf_counter()
             self._learner.advance(self._fleet, before / total)
@@ -117,7 +106,7 @@ class _Session:
             evaluating = self._steps * train.evaluations // total > before * train.evaluations // total
             saving = evaluating or stopping or time.monotonic() - saved > SAVE_EVERY
             if saving or self._steps * ROWS // total > before * ROWS // total:
-                row = self._note(layers, evaluating, saving)
+                row = self._note(layers, trial() if evaluating else None, saving)
                 saved = time.monotonic() if saving else saved
                 reached = evaluating and checkpoint.facts.get("rmse", math.inf) <= (train.target_rmse or 0)
                 on_progress(row)
@@ -132,13 +121,8 @@ class _Session:
                 causes = likely_causes(config.train, checkpoint.rows, flight["faults"], lacking)
                 notices = [f"the policy is no better than hovering: {failure}", *causes]
         curve = [
-            {
-                "steps": int(row.steps),
-                "seconds": row.seconds,
-                "violations": int(row.violations),
-                "return": row.evaluation_return,
-                "rmse": row.rmse,
-            }
+            {"steps": int(row.steps), "seconds": row.seconds, "violations": int(row.violations)}
+            | {"return": row.evaluation_return, "rmse": row.rmse}
             for row in checkpoint.rows
             if not math.isnan(row.evaluation_return)
         ]
@@ -160,11 +144,10 @@ class _Session:
             "curve": curve,
         }
 
-    def _note(self, layers: list[Layer], evaluating: bool, saving: bool) -> Progress:
+    def _note(self, layers: list[Layer], task: Task | None, saving: bool) -> Progress:
         checkpoint, tally, self._tally = self._checkpoint, self._tally, Tally()
         flight = {"rmse": math.nan, "return": math.nan}
-        if evaluating:
-            task = self._trial()
+        if task is not None:
             flight = evaluate(self._config, self._model, Policy(layers, self._run.info), task)
             self._run.offer(layers, flight["rmse"], not flight["faults"], task.rules.reward is None)
         if "rmse" not in checkpoint.facts:

@@ -49,14 +49,8 @@ class PenaliseCorrections(Wrapper, RecordConstructorArgs):
     def step(self, action: Any) -> Step:
         asked = {} if self._certify is None else {"correction": self._certify(action)[1]}
         observation, reward, terminated, truncated, info = self.env.step(action)
-        info = info | asked
-        return (
-            observation,
-            penalised(float(reward), info["correction"], self._alpha),
-            terminated,
-            truncated,
-            info,
-        )
+        reward = penalised(float(reward), (info | asked)["correction"], self._alpha)
+        return observation, reward, terminated, truncated, info | asked
 
 
 class PenaliseViolations(Wrapper, RecordConstructorArgs):
@@ -69,13 +63,8 @@ class PenaliseViolations(Wrapper, RecordConstructorArgs):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return (
-            observation,
-            penalised(float(reward), 0, 0, info["violation"], self._beta),
-            terminated,
-            truncated,
-            info,
-        )
+        reward = penalised(float(reward), 0, 0, info["violation"], self._beta)
+        return observation, reward, terminated, truncated, info
 
 
 class SafeReset(Wrapper, RecordConstructorArgs):
@@ -86,9 +75,7 @@ class SafeReset(Wrapper, RecordConstructorArgs):
         Wrapper.__init__(self, env)
         self._can_certify = env.get_wrapper_attr("can_certify")
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         seeds = iter([seed])  # seeding every try would draw the same start for ever
         (observation, info), rejected = certified_start(
             lambda: self.env.reset(seed=next(seeds, None), options=options), lambda _: self._can_certify()

@@ -23,7 +23,7 @@ from safeflie.core.files import objects
 from safeflie.core.records.metrics import tracking_metrics
 from safeflie.filters.choice import make_filter
 from safeflie.runtime.channel import Channel
-from safeflie.training.checkpoint import ON_DEVICE
+from safeflie.training.checkpoint import ON_DEVICE, under
 from safeflie.training.device.exchange import Exchange, Kind
 from safeflie.training.device.vetting import Vetting
 from safeflie.training.environment import penalised
@@ -49,45 +49,25 @@ class Learning:
     def __init__(
         self, config: Config, model: DroneModel, scaling: Scaling, run: RunFolder, exchange: Exchange
     ) -> None:
-        self._config, self._model, self._scaling, self._run, self._exchange = (
-            config,
-            model,
-            scaling,
-            run,
-            exchange,
-        )
+        self._config, self._model, self._scaling = config, model, scaling
+        self._run, self._exchange = run, exchange
         self._train, self._limits = config.train, scaling.model.accelerations
         self._checkpoint = checkpoint = run.checkpoint
         self._air_time, self._violations = checkpoint.last.seconds, checkpoint.last.violations
         self._episodes = Episodes(config, scaling.model)
         self._tracks = self._episodes.trial_task().rules.reward is None
-        # A run goes on with the learner that it began with.
-        by_gradient = (
-            "steps" in checkpoint.learner if checkpoint.learner else self._train.device.learner == "gradient"
-        )
+        kind: str = self._train.device.learner
+        if checkpoint.learner:  # a run goes on with the learner that it began with
+            kind = "gradient" if "steps" in checkpoint.learner else "sac"
         rng = np.random.default_rng([config.seed, 4, len(checkpoint.rows)])
-
-        def make(widths: list[int]) -> ModelLearner | Sac:
-            if by_gradient and self._tracks:
-                return ModelLearner(widths, config, scaling, rng)
-            return Sac(widths, self._train.sac, rng)
-
-        self.learner = make_learner(make, config, scaling, checkpoint)
-        best = {
-            name.removeprefix("best."): value
-            for name, value in checkpoint.learner.items()
-            if name.startswith("best.")
-        }
-        self._best = (
-            layers_from(best, "the checkpoint", None, None) if best else []
-        )  # the kept policy's own part
+        self.learner = make_learner(kind if self._tracks else "sac", config, scaling, checkpoint, rng)
+        best = under("best.", checkpoint.learner)  # the kept policy's own part
+        self._best = layers_from(best, "the checkpoint", None, None) if best else []
         self._episode: list[Records] = []  # its steps so far
         self._sent: dict[int, _Sent] = {}
         self._owed = 0.0  # updates that the steps flown allow
         self._spare_time = 0.0  # s of flight that no update has used yet
-        improves = (
-            self._tracks and self._train.initial_policy is not None
-        )  # from scratch, there is nothing to lose
+        improves = self._tracks and self._train.initial_policy is not None  # else there is nothing to lose
         self._vetting = Vetting(config, model, self._episodes.trial_task()) if improves else None
         if "rmse" in checkpoint.facts and self._tracks:
             self._offer(_Sent(checkpoint.kept, self._best))
@@ -145,20 +125,14 @@ class Learning:
             self._owed += train.gradient.updates
             return
         change = state[:, LAST_COMMAND] - step["state"][:, LAST_COMMAND]
-        reward = (
-            built_in_reward(train, self._position(state), reached["reference"][0], change)
-            if self._tracks
-            else reached["reward"]
-        )
+        tracking = built_in_reward(train, self._position(state), reached["reference"][0], change)
         correction = correction_size(step["proposed"], step["certified"], self._limits)
-        reward = penalised(
-            reward, correction, train.correction_penalty, reached["violation"], train.violation_penalty
-        )
-        seen, following, done = (
-            scale_features(step["features"]),
-            scale_features(reached["features"]),
+        penalties = correction, train.correction_penalty, reached["violation"], train.violation_penalty
+        reward, done = (
+            penalised(tracking if self._tracks else reached["reward"], *penalties),
             bool(reached["done"]),
         )
+        seen, following = scale_features(step["features"]), scale_features(reached["features"])
         self.learner.replay.add(0, seen, step["proposed"] / self._limits, reward, following, done, done)
         self._owed += train.device.updates
 
@@ -171,15 +145,13 @@ class Learning:
             rmse = tracking_metrics(positions[steps["scored"]], wanted[steps["scored"]])["rmse"]
             self._judge(rmse, self._sent[int(steps["version"][0])], (positions - wanted)[steps["scored"]])
             self._checkpoint.facts["finished"] = self._train.device.minutes if steps["final"][-1] else 0
-        episode_return = (
-            tracking_metrics(positions, wanted)["return"] if self._tracks else steps["reward"].sum()
-        )
+        earned = tracking_metrics(positions, wanted)["return"] if self._tracks else steps["reward"].sum()
         if not steps["done"][
             -1
         ]:  # as if it had the usual length, so that a short trial is no dip in the curve
-            episode_return *= self._train.device.episode / (len(steps) * self._model.dt)
+            earned *= self._train.device.episode / (len(steps) * self._model.dt)
         corrections = correction_size(steps["proposed"], steps["certified"], self._limits)
-        self._note(len(steps), float(episode_return), float(corrections.mean()), 1, rmse)
+        self._note(len(steps), float(earned), float(corrections.mean()), 1, rmse)
         if not steps["final"][-1]:
             self._offer(self._newest())
 
@@ -199,27 +171,24 @@ class Learning:
             self._send(_Sent(checkpoint.kept, self._best))
 
     def _note(
-        self, steps: int, episode_return: float, correction: float, resets: int, rmse: float = math.nan
+        self, steps: int, earned: float, correction: float, resets: int, rmse: float = math.nan
     ) -> None:
         checkpoint, minutes = self._checkpoint, self._train.device.minutes
         newest, last = self._newest(), checkpoint.last
         if "rmse" not in checkpoint.facts:
             checkpoint.kept = newest.policy
-        done = (
-            1.0 if checkpoint.facts.get("finished") == minutes else min(self._air_time / (60 * minutes), 0.99)
+        finished = checkpoint.facts.get("finished") == minutes
+        done = 1.0 if finished else min(self._air_time / (60 * minutes), 0.99)
+        counts, judged = (
+            (last.resets + resets, self._violations),
+            (rmse, math.nan if math.isnan(rmse) else earned),
         )
-        scored = math.nan if math.isnan(rmse) else episode_return
-        counts = last.resets + resets, self._violations
         self._run.note(
-            Progress(
-                last.steps + steps, self._air_time, done, episode_return, correction, *counts, rmse, scored
-            )
+            Progress(last.steps + steps, self._air_time, done, earned, correction, *counts, *judged)
         )
         best = {f"best.{name}": value for name, value in tensors_of(self._best).items()}
-        checkpoint.learner, checkpoint.facts["updates"] = (
-            self.learner.arrays() | best,
-            int(self.learner.updates),
-        )
+        checkpoint.learner = self.learner.arrays() | best
+        checkpoint.facts["updates"] = int(self.learner.updates)
         self._run.save()
 
     def _newest(self) -> _Sent:
@@ -247,25 +216,19 @@ def main(shared: int) -> None:
     os.setpriority(os.PRIO_PROCESS, 0, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
     try:
         objects.adopt(order["objects"])
-        config, model = (
-            validate(Config, order["config"], "settings"),
-            validate(DroneModel, order["model"], "model"),
-        )
+        config = validate(Config, order["config"], "settings")
+        model = validate(DroneModel, order["model"], "model")
         scaling = Scaling.of(make_filter(config, model))
         with open_run(Path(order["out"]), config, ON_DEVICE, scaling.info(config), order["resume"]) as run:
-            learning = Learning(
-                config, model, scaling, run, Exchange(Channel(shared), model.dynamics().shape[1])
-            )
+            exchange = Exchange(Channel(shared), model.dynamics().shape[1])
+            learning = Learning(config, model, scaling, run, exchange)
             run.begin()
             print(json.dumps(learning.ready()), file=answers, flush=True)
             while not select.select([sys.stdin], [], [], 0 if learning.work() else 0.002)[0]:
                 pass
             learning.finish()
     except (InputError, RunError) as error:
+        refusal = {"error": str(error), "bad_input": isinstance(error, InputError)}
         with suppress(OSError):
-            print(
-                json.dumps({"error": str(error), "bad_input": isinstance(error, InputError)}),
-                file=answers,
-                flush=True,
-            )
+            print(json.dumps(refusal), file=answers, flush=True)
         sys.exit(1)

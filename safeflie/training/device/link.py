@@ -68,9 +68,6 @@ class LearnerLink:
 
     def _hear(self) -> dict[str, Any]:
         assert self.process.stdout is not None
-        line = self.process.stdout.readline()
-        return (
-            dict(json.loads(line))
-            if line
-            else {"error": f"the learner ended with status {self.process.wait()}"}
-        )
+        if line := self.process.stdout.readline():
+            return dict(json.loads(line))
+        return {"error": f"the learner ended with status {self.process.wait()}"}
