@@ -1,11 +1,14 @@
 """What `safeflie train` adds at the terminal. The runs themselves are tested in tests/training."""
 
 import io
+import sys
 
 import pytest
 
 from safeflie.app.cli import training
 from safeflie.core.config import Config
+from safeflie.core.errors import InputError
+from safeflie.training import simulation
 
 
 @pytest.mark.parametrize(
@@ -36,3 +39,10 @@ def test_after_a_battery_swap_it_resumes_but_needs_a_new_go(monkeypatch, tmp_pat
 def test_bad_input_writes_nothing(cli, tmp_path, option, cause):
     result = cli("train", "--out", "run", option)
     assert (result.returncode, cause in result.stderr, (tmp_path / "run").exists()) == (2, True, False)
+
+
+def test_without_torch_it_names_the_command_that_adds_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=f"{sys.executable} -m pip install torch tensorboard"):
+        simulation.train(Config(), tmp_path / "run")
+    assert not (tmp_path / "run").exists()

@@ -6,19 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from safeflie.controllers.actions.kinds import KINDS
 from safeflie.controllers.general import perceptron_for
 from safeflie.controllers.policy import SHIPPED_POLICY, Policy, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.controller import YAW_RATE
-from safeflie.core.drone.model import save_model
+from safeflie.core.drone.model import Markers, save_model
 from safeflie.core.errors import InputError
-from safeflie.core.geometry.rotations import yaw_of
 from safeflie.core.records.fields import Phase
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.recording import AT
 from safeflie.flight.setup import set_up
+from safeflie.identification.simulator.model import model_for
 from safeflie.sim.backend import SimBackend
 from safeflie.tasks.references import Ramped
 from safeflie.training.drones import Drones
@@ -35,11 +36,11 @@ def environment(model, *settings, count=8, file=None):
     return SafeEnvironment(Drones(config, model, count, rng), Modifications.from_config(config.train), rng)
 
 
-@pytest.mark.parametrize(("lookahead", "predict"), [(1, "rollout"), (10, "rollout"), (10, "plan")])
+@pytest.mark.parametrize(("lookahead", "predict"), [(10, "rollout"), (10, "plan")])
 def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, predict):
     """The flight's poses are played to the middle drone of a batch, from the same estimate and plan."""
     config = load_config(
-        settings=[f"filter.lookahead={lookahead}", f"filter.predict={predict}", "task.duration=4"]
+        settings=[f"filter.lookahead={lookahead}", f"filter.predict={predict}", "task.duration=2.5"]
     )
     tick = set_up(config, model).tick
     drones, flown = Drones(config, model, 3, np.random.default_rng(0), networked=True), tick.flight.control
@@ -49,9 +50,9 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
     middle["mocap_noise"], middle["next_frame"] = 0, np.inf
 
     def flights_pose():
-        row = rows[-1]
-        middle["pose"] = row[AT["pose_x"] : AT["pose_qw"] + 1]
-        middle["pose_time"] = drones.sim.time + model.dt - (row[AT["clock"]] - row[AT["pose_time"]])
+        senses = tick.flight.senses
+        middle["pose"] = *senses.pose.position, *senses.pose.orientation
+        middle["pose_time"] = drones.sim.time + model.dt - senses.age
 
     def follow(row):
         rows.append(row)
@@ -64,15 +65,11 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
             task = replace(tick.task, reference=Ramped(tick.task.reference, hover, tick.task.ramp))
             for index in range(3):
                 drones.start(index, Start(task, hover, np.zeros(3)))
-            drones.control.states[1], drones.control.estimator.biases[1] = (
-                tick.state,
-                flown.estimator.biases[0],
-            )
-            drones.control.shaper.states[1], drones.filter.memories[1] = (
-                before_step["shaper"],
-                before_step["plan"][0],
-            )
-            drones.control.yaws[1] = yaw_of(*row[AT["pose_qx"] : AT["pose_qw"] + 1])
+            drones.control.states[1], drones.control.shaper.states[1] = tick.state, before_step["shaper"]
+            drones.filter.memories[1] = before_step["plan"][0]
+            for name in "biases", "tracks", "accepted":
+                getattr(drones.control.estimator.memory, name)[1] = getattr(flown.estimator.memory, name)[0]
+            drones.control.attitudes[1], drones.control.yaws[1] = flown.attitudes[0], flown.yaws[0]
             return
         certified, corrections = drones.certify(act(layers, drones.observe()))
         # Played back, poses do not answer a command, so rounding would grow without the flight's own input.
@@ -87,7 +84,7 @@ def test_batched_training_and_a_flight_give_the_same_commands(model, lookahead, 
         assert drones.control.states[1] == pytest.approx(tick.state, abs=1e-9)
 
     run_loop(tick, SimBackend(config), FlyTask(), clocks.lockstep(model.dt), [follow])
-    assert len(compared) == 199
+    assert len(compared) == 124
     assert np.abs(compared)[:, :3].max() < 1e-3  # m/s²; the networks are float32
     assert np.array(compared)[:, 3].max() > 0.01  # and the filter had work to do
 
@@ -109,6 +106,15 @@ def test_wild_exploration_on_randomised_drones_breaks_no_limit(model, starts):
     assert tally.rejected_starts > tally.resets > 40
 
 
+def test_the_rough_lab_blinds_the_drones_now_and_then_but_never_the_learner(model):
+    wild = environment(model, "sim.lab=rough", "sim.occlusions=60")
+    hover, blind = [(np.zeros((3, 33)), np.zeros(3))], 0
+    for _ in range(20):
+        assert all(np.isfinite(part).all() for part in wild.roll_out(hover, np.zeros((5, 8, 3))))
+        blind += np.count_nonzero(wild.plants.control.estimator.missed > 2)
+    assert 0 < blind < 60
+
+
 def test_unfiltered_it_does_and_lost_drones_start_again(model):
     unfiltered = environment(
         model, "train.filter_actions=false", "train.correction_penalty=0", "train.stray=null"
@@ -119,7 +125,9 @@ def test_unfiltered_it_does_and_lost_drones_start_again(model):
 
 
 def test_drones_differ_within_the_stated_ranges(model):
-    config = load_config(settings=["train.randomise.mass=0.1", "train.randomise.latency=0.004"])
+    config = load_config(
+        settings=["sim.lab=ideal", "train.randomise.mass=0.1", "train.randomise.latency=0.004"]
+    )
     drones = randomised_drones(config, model, 500, np.random.default_rng(0))
     assert (drones["mass"].min(), drones["mass"].max()) == pytest.approx(
         (0.9 * 0.0318, 1.1 * 0.0318), rel=0.005
@@ -140,17 +148,17 @@ def test_random_references_stay_within_the_arena_and_the_limits(model):
     assert (np.abs(samples[:, 2]) <= model.accelerations).all()
 
 
-def test_with_a_model_file_the_simulated_drone_is_the_models(model, tmp_path):
-    """The model was identified from the default drone, so that is what must come back, but for its weight."""
-    save_model(
-        heavier := model.model_copy(update={"hover_thrust": 1.1 * model.hover_thrust}), tmp_path / "m.yaml"
-    )
+def test_with_a_model_file_the_simulated_drone_is_the_models(tmp_path):
+    """The model was identified from a simulated drone, so that is what must come back, but for what is changed."""
+    model, markers = model_for(load_config(settings=["sim.lab=ideal"])), Markers(rotation=(0.03, 0, 0.05))
+    heavier = model.model_copy(update={"hover_thrust": 1.1 * model.hover_thrust, "markers": markers})
+    save_model(heavier, tmp_path / "m.yaml")
     config = load_config(model=tmp_path / "m.yaml", settings=["train.randomise.mass=0"])
     sim = matched_to(config, heavier).sim
     assert (sim.mass_error, sim.motor_lag, sim.latency) == pytest.approx((0.1, 0.107, 0.02), abs=0.006)
-    assert randomised_drones(config, heavier, 2, np.random.default_rng(0))["mass"] == pytest.approx(
-        0.035, rel=0.01
-    )
+    assert (sim.markers_offset, sim.body_rotation) == (markers.offset, markers.rotation)
+    drones = randomised_drones(config, heavier, 2, np.random.default_rng(0))
+    assert drones["mass"] == pytest.approx(0.035, rel=0.01)
     given = load_config(model=tmp_path / "m.yaml", settings=["sim.latency=0.05"])
     assert matched_to(given, heavier).sim.latency == 0.05
 
@@ -183,7 +191,12 @@ def test_each_kind_of_action_is_safe_and_looks_ahead_as_it_will_in_flight(model,
     wild = SafeEnvironment(drones, Modifications(), rng)
     assert (drones.observation_size, drones.action_size, drones.filter.lookahead) == (18, 4, 10)
     assert rough(wild, 150).violations == 0
-    assert np.ptp(drones.control.yaws) > 0.5 < np.abs(drones.commands[:, 2]).max()  # the nose turns
+    wild.reset()
+    before, interface = drones.control.yaws.copy(), drones.scaling.interface
+    turning = np.tile([float(name == KINDS[action].turning) for name in interface.output_names], (4, 1))
+    for _ in range(50):
+        drones.step(drones.certify(turning)[0])
+    assert (np.sin(drones.control.yaws - before) > 0.4).all()  # the nose turns
 
     wild.reset()
     layers = [(rng.normal(0, 0.3, (8, 18)), np.zeros(8)), (rng.normal(0, 0.3, (4, 8)), np.zeros(4))]

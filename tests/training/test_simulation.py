@@ -10,12 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import safeflie
+from safeflie.app.cli.commands.train import command as train_command
 from safeflie.controllers.policy import SHIPPED_POLICY, load_policy
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError, RunError
+from safeflie.identification.simulator.model import model_for
 from safeflie.training.checkpoint import load_checkpoint
 from safeflie.training.evaluation import evaluate
 from safeflie.training.ppo import Ppo
@@ -27,8 +30,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 SMALL = [
     "train.steps=512",
     "train.evaluations=2",
-    "train.ppo.environments=4",
-    "train.ppo.rollout=16",
+    "train.ppo.environments=8",
+    "train.ppo.rollout=8",
     "train.sac.environments=4",
     "task.duration=1",
 ]
@@ -49,7 +52,7 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished[0], tmp_path / "copy")
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def no_picture(monkeypatch):
     monkeypatch.setattr(RunFolder, "draw", lambda run, own_reward: None)
 
@@ -68,7 +71,8 @@ def test_a_run_writes_its_policy_and_curves(finished):
     ]
 
 
-def test_a_seed_fixes_the_policy_with_one_core_or_two(finished, tmp_path, no_picture):
+def test_a_seed_fixes_the_policy_on_any_number_of_threads(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr("safeflie.training.simulation.cpu_count", lambda: 16)
     for seed in 0, 1:
         train(small(f"seed={seed}"), tmp_path / str(seed), parallel=seed == 0)
     first, same, other = (
@@ -77,14 +81,14 @@ def test_a_seed_fixes_the_policy_with_one_core_or_two(finished, tmp_path, no_pic
     assert first == same != other
 
 
-def test_sac_can_be_interrupted_and_resumed(tmp_path, no_picture):
+def test_sac_can_be_interrupted_and_resumed(tmp_path):
     config = small("train.algorithm=sac", "train.sac.updates=0.1")
     assert train(config, tmp_path, interrupted=lambda: True)["outcome"] == "interrupted"
     assert train(config, tmp_path, resume=True)["steps"] == 512
     assert load_checkpoint(tmp_path / "checkpoint.safetensors").learner["network.updates"] == 4 * 13
 
 
-def test_training_from_a_policy_starts_as_good_and_stops_at_the_target(model, tmp_path, no_picture):
+def test_training_from_a_policy_starts_as_good_and_stops_at_the_target(model, tmp_path):
     summary = train(
         small("train.initial_policy=policy", "train.ppo.learning_rate=1e-6", "train.target_rmse=0.1"),
         tmp_path,
@@ -112,7 +116,7 @@ def test_a_task_in_one_file_trains_from_python_and_its_policy_flies(tmp_path):
         train(small("train.steps=1024"), tmp_path, resume=True)
 
 
-def test_resumed_on_another_task_the_old_best_is_not_kept(copy, no_picture):
+def test_resumed_on_another_task_the_old_best_is_not_kept(copy):
     before = load_policy(copy / "policy.safetensors").layers[0][0]
     summary = train(
         small("task.centre=[0,0,3]", "train.start.around=arena", "train.steps=576", "train.evaluations=1"),
@@ -183,7 +187,7 @@ def test_a_row_that_is_half_written_is_not_read(copy):
     assert len(read_progress(copy / "nowhere")) == 0
 
 
-def test_the_first_checkpoint_format_still_resumes(tmp_path, no_picture):
+def test_the_first_checkpoint_format_still_resumes(tmp_path):
     shutil.copy(FIXTURES / "checkpoint-1.safetensors", tmp_path / "checkpoint.safetensors")
     summary = train(small("train.hidden=[2]"), tmp_path, resume=True)
     assert [point["steps"] for point in summary["curve"]] == [64, 256, 512]
@@ -196,7 +200,7 @@ def test_a_broken_checkpoint_is_refused(copy):
         train(small(), copy, resume=True)
 
 
-def kill_and_resume(out, number, delay):
+def kill_and_resume(out, number, delay, monkeypatch):
     command = [sys.executable, "-m", "safeflie", "train", "--out", str(out), "--json"]
     settings = [f"--set={setting}" for setting in (*SMALL, "train.steps=64000", "train.evaluations=250")]
     with subprocess.Popen(
@@ -211,25 +215,26 @@ def kill_and_resume(out, number, delay):
     if number == signal.SIGINT:
         assert (process.returncode, json.loads(printed)["steps"]) == (1, saved)
     # Nothing but the number of steps is given again: the rest is the folder's.
-    more = ["--resume", f"--set=train.steps={saved + 128:.0f}", "--set=train.evaluations=1"]
-    resumed = subprocess.run([*command, *more], capture_output=True, text=True, check=True)
-    assert json.loads(resumed.stdout)["steps"] == saved + 128
+    monkeypatch.setattr(signal, "signal", lambda *handler: None)
+    with pytest.raises(typer.Exit):
+        train_command(out, resume=True, settings=[f"train.steps={saved + 128:.0f}", "train.evaluations=1"])
+    assert load_checkpoint(out / "checkpoint.safetensors").last.steps == saved + 128
     assert (np.diff(read_progress(out)["steps"]) > 0).all()
 
 
-def test_killed_training_resumes(tmp_path):
-    kill_and_resume(tmp_path, signal.SIGKILL, 0.3)
+def test_killed_training_resumes(tmp_path, monkeypatch):
+    kill_and_resume(tmp_path, signal.SIGKILL, 0.3, monkeypatch)
 
 
 @pytest.mark.acceptance
 @pytest.mark.parametrize(
     ("number", "delay"), [(signal.SIGINT, 0.2), *((signal.SIGKILL, 0.037 * k) for k in range(8))]
 )
-def test_training_ended_at_any_moment_resumes(tmp_path, number, delay):
-    kill_and_resume(tmp_path, number, delay)
+def test_training_ended_at_any_moment_resumes(tmp_path, number, delay, monkeypatch):
+    kill_and_resume(tmp_path, number, delay, monkeypatch)
 
 
-def test_the_example_of_a_users_reward_reference_and_filter(tmp_path, no_picture):
+def test_the_example_of_a_users_reward_reference_and_filter(tmp_path):
     example = Path(__file__).parents[2] / "examples" / "my_training.py"
     parts = {"reward": "reward", "reference": "Ellipse", "filter": "barrier"}
     summary = train(small(*(f"train.{part}={example}:{name}" for part, name in parts.items())), tmp_path)
@@ -238,13 +243,17 @@ def test_the_example_of_a_users_reward_reference_and_filter(tmp_path, no_picture
     assert load_policy(tmp_path / "policy.safetensors").info.task is None
 
 
-def test_begun_from_the_lqr_a_policy_on_the_tasks_own_terms_reaches_a_goal_at_once(tmp_path, no_picture):
+def test_begun_from_the_lqr_a_policy_on_the_tasks_own_terms_reaches_a_goal_at_once(tmp_path):
     summary = train(small("task.type=goal", "task.duration=5", "train.initial_policy=lqr"), tmp_path)
     assert summary["curve"][0]["return"] > 20  # what arriving earns
     assert summary["evaluation"]["task_steps"] < 200 and summary["no_better_than_hovering"] == []
 
 
-def test_a_run_of_the_last_release_learns_on(tmp_path):
+def test_a_run_of_an_earlier_release_learns_on(tmp_path, monkeypatch):
+    ideal = model_for(load_config(settings=["sim.lab=ideal"]))
+    monkeypatch.setattr(
+        "safeflie.training.simulation.model_for", lambda config: ideal
+    )  # spares identifying it
     folder = shutil.copytree(FIXTURES / "0.3.0" / "run", tmp_path / "run")
     config = load_config(folder / "settings.yaml", ["train.steps=3000"], stored=True)
     summary = train(config, folder, resume=True)

@@ -39,8 +39,9 @@ def flying(meddle=lambda mission, row: None):
 
 
 def landed_gently(records):
-    down = records[(records["phase"] == Phase.TOUCHDOWN) & (records["true_z"] > 0.02)]
-    return records["phase"][-1] == Phase.LANDED and np.abs(down["true_vz"]).max() < 0.3
+    down = records[records["phase"] == Phase.TOUCHDOWN]
+    to_the_floor = down[: np.argmax(down["true_z"] < 0.02)]
+    return records["phase"][-1] == Phase.LANDED and np.abs(to_the_floor["true_vz"]).max() < 0.3
 
 
 def test_a_killed_learner_lands_the_drone_and_the_run_resumes(tmp_path):
