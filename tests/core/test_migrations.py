@@ -35,7 +35,7 @@ def test_a_stored_config_keeps_its_meaning_and_a_users_gets_todays_defaults(monk
     assert (then.pid.kp, then.pid.kd, then.sim.lab) == (3, 7, "ideal")
     assert [then.sim.setting(key) for key in ("mocap_noise", "latency", "gusts")] == [0.0003, 0.03, 0]
     assert load_config(file).pid == Config(pid={"kp": 3}).pid
-    assert migrate({"pid": {"kd": 2}}, ["pid"]) == {"pid": {"kd": 2}}
+    assert migrate({"pid": {"kd": 2}}, ["pid"]) == {"pid": {"kd": 2, "kp": 10}}
     assert migrate({"seed": 1}, ["seed"]) == {"seed": 1}
 
 
