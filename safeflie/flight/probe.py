@@ -1,8 +1,9 @@
 """The probe after lift-off: nudges forwards and to the left, and what the answers say of the frames.
 
-Two witnesses are fitted to the model's answer: how the drone moved, and how it leant. Each gives a 2 x 2 map from what
-was commanded to what was seen, in the drone's own axes, which is the sum of a rotation and a reflection. In a sound lab
-the rotation is 1 and the reflection 0. Evidence is gathered until it is clear either way.
+Three 2 x 2 maps are fitted, in the drone's own axes: from the command to the lean that the gyro feels, and from that
+lean to the motion and to the lean that the cameras show. A gust tips the drone too, so the last two stay sharp in
+moving air. Each map is the sum of a rotation and a reflection, which in a sound lab are 1 and 0.
+Evidence is gathered until it is clear either way.
 """
 
 import cmath
@@ -15,9 +16,9 @@ from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.hand_over import Frames
-from safeflie.core.drone.model import ACCELERATION, VELOCITY, DroneModel
-from safeflie.core.geometry.input_set import InputSet
+from safeflie.core.drone.model import ACCELERATION, VELOCITY
 from safeflie.core.geometry.rotations import rotate
+from safeflie.flight.control import ControlStep
 from safeflie.flight.senses import Senses
 from safeflie.flight.supervisor import Fault, Finding
 
@@ -26,7 +27,7 @@ NUDGE, NUDGE_SHARE = 2.0, 0.7  # m/s², and at most this share of the sideways l
 # look like a turn.
 PERIOD, STARTS, ROUND = 0.56, (0.0, 0.42), 1.0
 FIRST_LOOK, LOOK, LAST_LOOK = 0.8, 0.1, 4.2  # s
-SPAN = 0.1  # s over which accelerations are averaged
+SPAN = 0.18  # s over which accelerations are averaged
 TREND_TIME, DISTURBANCE_TIME = 0.8, 0.15  # s; slower changes are trim, and a disturbance lasts about so long
 DELAYS = -0.04, -0.02, 0.0, 0.02, 0.04, 0.06, 0.08  # s by which the drone may be later than its model
 SOUND_TURN, WRONG_TURN = math.radians(5), math.radians(29)  # what must pass, and what must not
@@ -42,6 +43,11 @@ class Response(NamedTuple):
     @property
     def turn(self) -> float:
         return abs(cmath.phase(self.rotation))
+
+    @property
+    def agreement(self) -> float:
+        """Positive if every direction is answered roughly along itself."""
+        return self.rotation.real - abs(self.reflection) - LEAST_GAIN
 
     def is_sound(self, doubt: float) -> bool:
         """Even if it is off by `doubt` standard errors."""
@@ -65,17 +71,18 @@ class Verdict(NamedTuple):
 
 
 class Nudges:
-    """`yaw` is the drone's heading. They go against its `drift` so far, (2,)."""
+    """They go against the drone's `drift`, x + iy."""
 
-    def __init__(self, model: DroneModel, inputs: InputSet, yaw: float, drift: Array, config: Config) -> None:
-        self._dt, self._dynamics, self._config = model.dt, model.dynamics()[0], config
-        self._to_world = _rotation(yaw)
-        self._sizes = -np.copysign(min(NUDGE, NUDGE_SHARE * inputs.sideways), drift @ self._to_world)
+    def __init__(self, control: ControlStep, drift: complex, config: Config) -> None:
+        model, self._to_world = control.model, _rotation(control.yaws[0])
+        self._dt, self._dynamics, self._config = model.dt, control.estimator.dynamics[0], config
+        self._span = max(round(SPAN / model.dt), 1)
+        size = min(NUDGE, NUDGE_SHARE * control.filter.inputs.sideways)
+        self._sizes = -np.copysign(size, (drift.real, drift.imag) @ self._to_world)
+        self.likely = False  # the evidence so far is for the frames
         self.answer = np.zeros((2, len(self._dynamics)))  # the model's state along x and y, from them alone
-        self._modelled, self._positions, self._leans = np.full(
-            (3, round(LAST_LOOK / model.dt) + 1, 2), np.nan
-        )
-        self._look = FIRST_LOOK
+        # At each step: the acceleration that was commanded, felt and shown, and the position.
+        self._notes, self._look = np.full((round(LAST_LOOK / model.dt) + 1, 4, 2), np.nan), FIRST_LOOK
 
     def nudge(self, step: int) -> Array:
         """Once a step: the sideways acceleration to add, in the world frame."""
@@ -88,47 +95,46 @@ class Nudges:
 
     def note(self, step: int, senses: Senses) -> Verdict | None:
         """Once a step, until there is a verdict."""
-        last = step >= len(self._positions) - 1
-        if not last:
-            state, moved_on = senses.state, senses.age * senses.state[:2, VELOCITY]
-            self._modelled[step], self._positions[step] = (
-                state[:2, ACCELERATION],
-                senses.pose.position[:2] + moved_on,
-            )
-            self._leans[step] = rotate(*senses.shown, 0, 0, GRAVITY)[:2]
+        if not (last := step >= len(self._notes) - 1):
+            state, felt = senses.state, GRAVITY * senses.reckoning.lean
+            position = senses.pose.position[:2] + senses.age * state[:2, VELOCITY]
+            shown = rotate(*senses.shown, 0, 0, GRAVITY)[:2]
+            self._notes[step] = state[:2, ACCELERATION], (felt.real, felt.imag), shown, position
             if step * self._dt < self._look - 1e-9:
                 return None
         self._look += LOOK
-        return self._verdict(step + 1, last, senses.witness.varies)
+        return self._verdict(*self._notes[: step + 1].transpose(1, 0, 2), last, senses.witness.varies)
 
-    def _verdict(self, steps: int, last: bool, has_orientation: bool) -> Verdict | None:
-        span = max(round(SPAN / self._dt), 1)
-        positions = self._positions[:steps]
-        moved = (positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]) / (
-            span * self._dt
-        ) ** 2
-        motion = self._fit(moved, span)
-        if not (sound := motion.is_sound(LIKELY)) and (turn := motion.wrong_map()) is not None:
-            lean = self._fit(_smoothed(self._leans[:steps], span), span)
+    def _verdict(
+        self, commanded: Array, felt: Array, shown: Array, positions: Array, last: bool, oriented: bool
+    ) -> Verdict | None:
+        span = self._span
+        moved = positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]
+        motion = self._fit(felt, moved / (span * self._dt) ** 2)
+        obedience, lean = self._fit(commanded, _smoothed(felt, span)), self._fit(felt, _smoothed(shown, span))
+        self.likely = min(motion.agreement, obedience.agreement) > 0
+        if obedience.wrong_map() is not None and abs(obedience.reflection) > abs(obedience.rotation):
+            return Verdict(
+                Frames(turn=obedience.wrong_map(), judged=True), ((Fault.WRONG_FRAME, self._reversed()),)
+            )
+        sound = motion.is_sound(1.0 if last else LIKELY)
+        if not sound and (turn := motion.wrong_map()) is not None:
             why = self._name(turn, abs(lean.reflection) > abs(lean.rotation))
             return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, why),))
-        if sound or (last and motion.is_sound(1.0)):
-            lean = self._fit(_smoothed(self._leans[:steps], span), span)
-            agreement = lean.rotation.real - abs(lean.reflection) - LEAST_GAIN
-            if agreement > 0 or not has_orientation:
+        if sound and obedience.agreement > 0:
+            if lean.agreement > 0 or not oriented:
                 return Verdict(Frames(verified=True, judged=True))
-            if last or agreement < -SURE * lean.error:
+            if last or lean.agreement < -SURE * lean.error:
                 return Verdict(Frames(True, False, judged=True), ((Fault.WRONG_ORIENTATION, _LEANS),))
         if not last:
             return None
         held = abs(motion.rotation) + abs(motion.reflection) + LIKELY * motion.error < 2 * LEAST_GAIN
         return Verdict(Frames(judged=True), (_HELD if held else _DISTURBED,))
 
-    def _fit(self, seen: Array, span: int) -> Response:
-        """Least squares, beside a slow trend. `seen` are accelerations, from `span` steps after the first."""
-        modelled = self._modelled[: len(seen) + 2 * span]
-        known = np.isfinite(modelled[:, 0])  # a missed tick has none
-        held = modelled[np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))]
+    def _fit(self, given: Array, seen: Array) -> Response:
+        """Least squares, beside a slow trend. `seen` is smoothed, and `given` is not yet."""
+        known = np.isfinite(given[:, 0])  # a missed tick has none
+        held, span = given[np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))], self._span
         rows = np.flatnonzero(np.isfinite(seen[:, 0]))
         seconds = len(rows) * self._dt
         if seconds < FIRST_LOOK / 2:
@@ -145,19 +151,20 @@ class Nudges:
         error = math.sqrt(misses.min() * len(rows) / freedom * np.sum(inverse**2)) / 2
         return Response(complex(a + d, c - b) / 2, complex(a - d, c + b) / 2, error)
 
+    def _reversed(self) -> str:
+        server = self._config.crazyswarm2.backend
+        return "the drone leans against its command: " + (
+            f"the Crazyswarm2 server does not run the {server} backend that `crazyswarm2.backend` names"
+            if server
+            else "the backend reverses its pitch or its roll"
+        )
+
     def _name(self, turn: Array, leans_so: bool) -> str:
         if np.linalg.det(turn) > 0:
             off = -math.atan2(turn[1, 0], turn[0, 0])
             return (
                 f"the heading is off by {math.degrees(off):+.0f}°. Define its rigid body with the nose along +x, "
                 f"or add {off:.2f} to the yaw of `mocap.rotation`"
-            )
-        if leans_so and turn[0, 0] < -math.cos(WRONG_TURN):
-            server = self._config.crazyswarm2.backend
-            return "the drone pitches against its command: " + (
-                f"the Crazyswarm2 server does not run the {server} backend that `crazyswarm2.backend` names"
-                if server
-                else "x is mirrored in motion capture, or the backend reverses pitch"
             )
         # Mirrored orientations turn the commands the wrong way too, and then the drone's own axes show the mirror.
         seen = turn if leans_so else self._to_world @ turn @ self._to_world.T

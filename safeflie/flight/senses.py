@@ -1,5 +1,6 @@
 """From each tick's reading to the estimate: of a drone that rests, spools up, is carried, or flies."""
 
+import cmath
 import math
 from enum import Enum, auto
 
@@ -7,14 +8,15 @@ import numpy as np
 
 from safeflie.core.arrays import Array
 from safeflie.core.drone.airframes import GRAVITY
-from safeflie.core.drone.backend import NO_POSE, NOWHERE, Pose, Quaternion, Reading, Telemetry
+from safeflie.core.drone.backend import NO_POSE, NOWHERE, Pose, Quaternion, Reading, Telemetry, Triple
 from safeflie.core.drone.hand_over import Frames, HandOver
-from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION
+from safeflie.core.drone.model import ACCELERATION, LAST_COMMAND, POSITION, VELOCITY
 from safeflie.core.geometry.quaternions import LEVEL, from_vector, product
 from safeflie.core.geometry.rotations import rotate, tilt_of, yaw_of
 from safeflie.estimation.estimator import Launch
 from safeflie.estimation.mount import UP, Mount
 from safeflie.estimation.pose_gate import PoseScreen
+from safeflie.estimation.reckoning import Reckoning
 from safeflie.estimation.witness import Witness
 from safeflie.flight.control import ControlStep
 
@@ -45,6 +47,7 @@ class Senses:
         self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
         self.tilt = math.nan  # of the last rigid body that was seen on the ground
         self._lean = 0j  # the thrust axis's x + iy, as the model has it
+        self.reckoning = Reckoning(self._dt, 0j)  # from the spool-up until the frames are verified
         self._sideways_bias = self._estimator.settings.bias_limits[:2].copy()
         self._footing = Footing.RESTING
         self.believe(Frames())
@@ -60,12 +63,16 @@ class Senses:
 
     @property
     def forwarded(self) -> Pose:
-        """What the drone may level itself by."""
-        frames = self.frames
-        if frames.judged and not frames.verified:
+        """What the drone may level itself by. In a wrong frame, even positions would tilt it within a second."""
+        if self._footing != Footing.FLYING:
+            return self.pose
+        if not self.frames.verified:
             return NO_POSE
-        sound = self._footing != Footing.FLYING or (frames.verified and self.witness.trusted)
-        return self.pose if sound and frames.oriented else self.pose._replace(orientation=UNKNOWN)
+        return (
+            self.pose
+            if self.frames.oriented and self.witness.trusted
+            else self.pose._replace(orientation=UNKNOWN)
+        )
 
     def believe(self, frames: Frames) -> None:
         """Until the frames are verified no sideways bias is learnt, since in a wrong one it would grow."""
@@ -75,13 +82,26 @@ class Senses:
     def take(self, time: float, reading: Reading, footing: Footing, bias_time: float) -> None:
         powered, self._footing = footing in (Footing.SPOOLING, Footing.FLYING), footing
         pose = reading.pose if self.screen.admits(time, reading.pose, powered) else NO_POSE
+        telemetry, before, waited = reading.telemetry, self.state, self.blind + self._dt
+        heard = not telemetry.link_age > RADIO_STALL
+        gyro = (telemetry.gyro_x, telemetry.gyro_y, telemetry.gyro_z) if heard else NOWHERE
         self._estimator.bias_time = bias_time
-        if footing == Footing.FLYING:
-            pose = self._fly(time, pose, reading.telemetry)
-        else:
-            pose = self._stand(time, pose, reading.telemetry)
+        pose = (
+            self._fly(time, pose, gyro) if footing == Footing.FLYING else self._stand(time, pose, telemetry)
+        )
         self.pose = NO_POSE if self._estimator.missed[0] else pose
         self.state, self.age = self._control.states[0].copy(), time - self.pose.time
+        if powered and not self.frames.verified:
+            standing, state = footing == Footing.SPOOLING, self.state[:2]
+            seen = (state[:, POSITION] - before[:2, POSITION]) / waited if standing else state[:, VELOCITY]
+            velocity = complex(math.nan) if self.blind else complex(*seen)
+            self.reckoning.step(gyro[:2], self._control.yaws[0], self._lean, velocity, standing)
+
+    def spool_up(self) -> None:
+        self.believe(Frames())
+        roll, pitch = self.mount.resting
+        self._lean = cmath.rect(1, self._control.yaws[0]) * complex(pitch, -roll)
+        self.reckoning = Reckoning(self._dt, self._lean)
 
     def launch(self, launch: Launch) -> None:
         control = self._control
@@ -118,7 +138,7 @@ class Senses:
         control.face(control.yaws[0] if self._estimator.missed[0] else yaw_of(*pose.orientation))
         return pose
 
-    def _fly(self, time: float, pose: Pose, telemetry: Telemetry) -> Pose:
+    def _fly(self, time: float, pose: Pose, gyro: Triple) -> Pose:
         control, witness = self._control, self.witness
         (x, y, z), (bias_x, bias_y, _) = (
             control.states[0, :, ACCELERATION].tolist(),
@@ -126,11 +146,7 @@ class Senses:
         )
         lean = complex(x - bias_x, y - bias_y) / math.hypot(x - bias_x, y - bias_y, z + GRAVITY)
         leaning, self._lean = (lean - self._lean) / self._dt, lean
-        gyro = telemetry.gyro_x, telemetry.gyro_y, telemetry.gyro_z
-        witness.turn(
-            NOWHERE if telemetry.link_age > RADIO_STALL else gyro,
-            (-leaning.imag, leaning.real, float(control.attitudes["yaw_rate"][0])),
-        )
+        witness.turn(gyro, (-leaning.imag, leaning.real, float(control.attitudes["yaw_rate"][0])))
         attitude, self.shown = None, UNKNOWN
         if pose is not NO_POSE:
             self.shown = self.mount.attitude(pose.orientation)

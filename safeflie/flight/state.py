@@ -10,7 +10,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.consent import Consent
 from safeflie.core.config.root import BUILT_IN_BACKENDS, SIMULATOR
 from safeflie.core.controller import Controller
-from safeflie.core.drone.hand_over import Frames, HandOver
+from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.region import Region
@@ -100,7 +100,7 @@ class Flight:
         self.airspace.check_way(self.task.start)
         self.monitor.reset()
         control.filter.reset()
-        senses.believe(Frames())
+        senses.spool_up()
         self.flown, self.goal, self.trail = True, self.task.start, Trail()
         self.watch = Watch(self.monitor, control, self.journal)
         self.health = Health(self.config, control.model.dt, self.journal)

@@ -1,5 +1,6 @@
 """Leaving the ground, which the filter cannot certify, and checking on the way that the frames are right."""
 
+import cmath
 import math
 
 import numpy as np
@@ -8,7 +9,7 @@ from safeflie.core.arrays import Array
 from safeflie.core.controller import Situation
 from safeflie.core.drone.airframes import GRAVITY, THRUST_CAP
 from safeflie.core.drone.backend import Command, Telemetry
-from safeflie.core.drone.model import POSITION
+from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.estimation.estimator import Launch
 from safeflie.flight import legs
 from safeflie.flight.phases.base import NOT_SETTLED, Airborne, Behaviour, Powered, Requests
@@ -25,11 +26,11 @@ STALL_TIME = 0.6  # s at the thrust that should have lifted the heaviest drone
 SPOOL_TIMEOUT = 8.0  # s
 FELT = 1.03, 1.3  # g; less is noise, and more is a knock, which no ramp gives
 UNSEEN_SPEED, UNSEEN_WAY = 0.35, 0.25  # m/s that the drone feels, or m that it moves, with no rise seen
-STEERING = 1.2  # m/s² of sideways feedback while the frames may be wrong
+STEERING = 2.2  # m/s² of sideways feedback while the frames may be wrong
 
 # An unbalanced drone tips before it lifts. Leaning against that winds the firmware's trim up sooner, and the gyro
-# shows it whatever the cameras' frame. Twice this gain makes it rock.
-TIP_GAIN, TIP_TIME, MOST_TIP = 1.2, 1.0, 0.2  # and s in which it is forgotten, and rad
+# shows it whatever the cameras' frame. With less lag the drone would rock.
+TIP_GAIN, TIP_LAG, MOST_TIP = 1.5, 0.12, 0.2  # and s, and rad
 
 _STALLED = (
     "the drone did not lift at the most thrust that its model allows for: it is too heavy, a motor or the battery "
@@ -53,7 +54,7 @@ class Spool(Powered):
         heaviest = 1 + model.z.observer.bias_limit / GRAVITY
         needed = heaviest * (1 + JERK * (self._airborne(self._lifted) + self._lag) / GRAVITY)
         self._most = min(needed, THRUST_CAP / model.hover_thrust)
-        self._tipped = np.zeros(2)  # rad of roll and pitch, by the gyro
+        self._resting, self._against = self.flight.senses.reckoning.lean, 0j
         self._idle()
 
     def _idle(self) -> None:
@@ -66,7 +67,7 @@ class Spool(Powered):
             self._idle()
         if math.isfinite(telemetry.lift):
             self._felt = max(self._felt + GRAVITY * dt * (min(telemetry.lift, FELT[1]) - FELT[0]), 0.0)
-        self._tipped += dt * (np.nan_to_num((telemetry.gyro_x, telemetry.gyro_y)) - self._tipped / TIP_TIME)
+        self._against += dt / TIP_LAG * (TIP_GAIN * (self._resting - senses.reckoning.lean) - self._against)
         moved = senses.state[:, POSITION] - self.flight.airspace.stood
         risen, ramping = moved[2] > self._lifted, self._weights > IDLING
         if ramping and risen and self._risen and not senses.blind:
@@ -82,8 +83,9 @@ class Spool(Powered):
 
     def wish(self) -> Command:
         thrust = min(self._weights, self._most) * self.flight.control.model.hover_thrust
-        roll, pitch = self.flight.senses.mount.resting - np.clip(TIP_GAIN * self._tipped, -MOST_TIP, MOST_TIP)
-        return Command(roll, pitch, 0.0, thrust)
+        against = self._against * MOST_TIP / max(abs(self._against), MOST_TIP)
+        lean = (self._resting + against) * cmath.rect(1, -self.flight.control.yaws[0])
+        return Command(-lean.imag, lean.real, 0.0, thrust)
 
     @staticmethod
     def _airborne(height: float) -> float:
@@ -117,8 +119,7 @@ class Probe(Airborne):
     def enter(self, previous: Behaviour | None) -> None:
         flight, control, stood = self.flight, self.flight.control, self.flight.airspace.stood
         self.follow(legs.hover(np.array([*stood[:2], flight.airspace.first_hover]))[0], 0.0)
-        drift = (self.position - stood)[:2]
-        self._nudges = Nudges(control.model, control.filter.inputs, control.yaws[0], drift, flight.config)
+        self._nudges = Nudges(control, flight.senses.reckoning.velocity, flight.config)
 
     def progress(self, telemetry: Telemetry) -> Requests:
         flight, senses, airspace = self.flight, self.flight.senses, self.flight.airspace
@@ -144,8 +145,11 @@ class Probe(Airborne):
         pass
 
     def propose(self, situation: Situation, count: int) -> Array:
-        """Feedback leaves the nudges' own motion alone."""
-        state = situation.state.copy()
+        """In a wrong frame, feedback from the cameras would push the drone away. Nor may it undo the nudges."""
+        state, own = situation.state.copy(), self.flight.senses.reckoning
+        if not self._nudges.likely:
+            state[:2, POSITION] = self.flight.airspace.stood[:2] + (own.position.real, own.position.imag)
+            state[:2, VELOCITY] = own.velocity.real, own.velocity.imag
         state[:2] -= self._nudges.answer
         proposals = self.flight.baseline.propose(situation._replace(state=state), count)
         proposals[0, :2] *= STEERING / max(math.hypot(*proposals[0, :2]), STEERING)
