@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from safeflie.controllers.actions.kinds import KINDS, NO_MOTORS
 from safeflie.controllers.quantities import QUANTITIES
-from safeflie.core.config.schema import Section
+from safeflie.core.config.schema import Section, as_lists
 from safeflie.core.controller import PREVIEW
 from safeflie.core.errors import nearest
 
@@ -24,7 +24,7 @@ _OF_MOTORS = re.compile(r"motor|rotor|rpm|pwm|torque|moment|srt")
 
 
 def _several(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value,)
+    return value if isinstance(value := as_lists(value), list | tuple) else (value,)
 
 
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_several), Field(min_length=1)]  # one, or one for each

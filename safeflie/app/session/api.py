@@ -68,15 +68,9 @@ def train(
     with _configured(config, task=task, reward=reward, filter=filter, backend=backend) as flown:
         if on_device:
             return train_on_device(flown, Path(out), resume, partial(_fly_mission, Consent(arm)))
-        here = any(
-            map(
-                objects.is_object,
-                (*_code_of(flown), flown.train.reward, flown.train.reference, flown.train.filter),
-            )
-        )
-        return simulation.train(
-            flown, Path(out), resume, on_progress, parallel=(os.cpu_count() or 1) > 1 and not here
-        )
+        code = *_code_of(flown), flown.train.reward, flown.train.reference, flown.train.filter
+        parallel = (os.cpu_count() or 1) > 1 and not any(map(objects.is_object, code))  # they live here alone
+        return simulation.train(flown, Path(out), resume, on_progress, parallel=parallel)
 
 
 def calibrate(

@@ -86,6 +86,8 @@ def import_policy(
     apart = None if own is None or core is None else distance(core, own)
     if original is not None:
         code, name = _given(original)
+        if not callable(code):
+            raise InputError(f"the original must be a callable, or FILE.py:NAME for one, and {name} is not")
         theirs = Function(code, sizes, state, name)
         apart = min(distance(policy.network, theirs), distance(policy.shaped, theirs))
     if apart is not None and not apart < DOUBTFUL:

@@ -58,7 +58,7 @@ def describe(
         source, given = "the description", lower_keys(described)
     else:
         source = str(described)
-        given = {"observation": GYMNASIUM} if source == GYMNASIUM else lower_keys(read_yaml(Path(described)))
+        given = {"observation": GYMNASIUM} if source == GYMNASIUM else lower_keys(read_yaml(Path(source)))
     if not (observation := given.get("observation")):
         raise InputError(
             f"{source}: observation is missing; list what the network sees, as docs/policies.md shows"

@@ -59,7 +59,12 @@ def doubts_about(policy: Policy, config: Config, rules: Rules, model: DroneModel
             raise InputError(str(error)) from None
 
     doubts = []
-    if not (np.abs(hover := ask(0.0)) <= model.accelerations).all():
+    if not np.isfinite(hover := ask(0.0)).all():
+        raise InputError(
+            "at a hover the network gives NaN or infinity; check its normaliser, "
+            "or take an earlier checkpoint"
+        )
+    if not (np.abs(hover) <= model.accelerations).all():
         doubts.append(
             f"at a hover it asks for {hover.round(1).tolist()} m/s², past the limits: check the action's units"
         )

@@ -28,7 +28,7 @@ from tests.controllers.importing.test_convert import (
 )
 
 STATE = ["position", "velocity", "orientation", "position_error"]
-AHEAD = {"name": "position_error", "ahead": [0.06 * step for step in range(10)]}
+AHEAD = {"name": "position_error", "ahead": 0.06 * np.arange(10)}
 
 
 class Convolving(nn.Module):
@@ -149,6 +149,7 @@ def test_a_module_that_a_trace_would_change_runs_in_torch(bring, tmp_path):
         (lambda x, past=[]: past.append(1) or [len(past)] * 3, "first `state`"),
         (nn.Linear(5, 3), "must take the 6 numbers"),
         (lambda x: x, "6 outputs, but 3"),
+        (lambda x: x[:3] * np.nan, "NaN"),
         (nn.Linear, "is a class"),
         (object(), "model.predict"),
     ],
