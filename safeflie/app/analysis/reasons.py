@@ -74,7 +74,7 @@ class Reasons:
             for prefix in ("", "proposed_a", "certified_a")
         )
         path = np.vstack([position, ahead[:: -(-len(ahead) // SAMPLES) or 1]])
-        push, found = certified - proposed, []
+        push, found = np.nan_to_num(certified - proposed).clip(-1e6, 1e6), []
         if np.isfinite(path).all():
             if causes & Cause.OBSTACLE and len(self._owners):
                 found.append(self._obstacle(path, push))

@@ -112,18 +112,18 @@ class CalibrationPanel(QWidget):
         place = f"Flight {list(STAGES).index(self._kind) + 1} of {len(STAGES)}, the {self._kind}"
         if session.over:
             self._session = None
+            self._going_on &= not session.faults  # the next flight would take the fault's banner away
             with suppress(InputError):
                 if worth_fitting(session.log):
                     return self.identify([session.log])
             faults = session.result["faults"] if session.result else [str(session.error)]
             self._failed("; ".join(faults) or "the flight ended before its time")
-        elif session.phase == Phase.HOLD:
+            return
+        self.status.setText(f"{place}: arm and take off to begin." if session.can_arm else f"{place}.")
+        if session.phase == Phase.HOLD:
             now = float(session.recent["t"][-1])
             self._hovering_since = self._hovering_since or now
             self._show_progress(now - self._hovering_since)
-            self.status.setText(f"{place}.")
-        elif session.can_arm:
-            self.status.setText(f"{place}: arm and take off to begin.")
 
     def _show_progress(self, seconds: float) -> None:
         """`seconds` into the present flight."""
