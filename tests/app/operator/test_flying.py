@@ -106,7 +106,7 @@ def test_a_repeated_flight_gives_a_log_each_and_one_summary(qtbot, open_window):
 def test_the_stop_key_cuts_the_motors_from_inside_a_dialog(qtbot, open_window):
     window = open_window()
     click(qtbot, window.flight.fly)
-    until_phase(qtbot, window, Phase.CLIMB)
+    qtbot.waitUntil(lambda: window.session.flying or window.session.over, timeout=PATIENCE)
     dialog = QInputDialog(window)
     dialog.open()
     qtbot.keyClick(dialog.findChild(QLineEdit), Qt.Key.Key_Space)

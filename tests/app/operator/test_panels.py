@@ -6,9 +6,12 @@ from safeflie.app.operator.child import Child
 from safeflie.core.config import load_config
 from safeflie.core.records.fields import Phase
 from safeflie.logs.reader import read_log
+from safeflie.training import progress
+from safeflie.training.run_folder import POLICY
 from tests.app.operator.test_flying import PATIENCE, click, until_over, until_phase
 
 
+@pytest.mark.acceptance
 def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
     pytest.importorskip("torch")
     window = open_window("train.steps=12000", "train.evaluations=1", "task.duration=1")
@@ -46,6 +49,24 @@ def test_a_short_training_run_is_paused_resumed_and_flown(qtbot, open_window):
         and panel.fly.isEnabled()
         and panel.status.text().startswith("Finished")
     )
+
+
+def test_a_run_is_plotted_paused_and_flown(open_window, launched, monkeypatch):
+    monkeypatch.setattr(Child, "run", lambda *_: None)
+    monkeypatch.setattr(Child, "interrupt", lambda child: child.succeeded.emit({"outcome": "interrupted"}))
+    window = open_window()
+    window.tabs.setCurrentWidget(panel := window.training)
+    panel.start.click()
+    (folder := panel.run.folder).mkdir(parents=True)
+    (folder / POLICY).touch()
+    rows = [progress.Progress(1000 * n, n, n / 4, 7, 0.1 / n, 5 * n, 0, 0.3 / n) for n in (1, 2)]
+    (folder / progress.FILE).write_text(progress.HEADER + "".join(map(progress.to_line, rows)))
+    panel.pause.click()
+    window.refresh()
+    assert [curve.getData()[1][-1] for curve in panel.plots.curves] == [7, 5, 10, 15]
+    assert panel.progress.value() == 50 and panel.resume.isEnabled() and not window.grab().isNull()
+    panel.fly.click()
+    assert launched[0].config.controller == str(folder / POLICY)
 
 
 def test_training_that_is_refused_says_why(qtbot, open_window):
