@@ -1,4 +1,4 @@
-"""Flies in simulation, and draws the README's animation and the picture of the operator window from that flight.
+"""Flies in simulation, and draws the README's animation and the pictures of the windows.
 
 python docs/pictures.py
 """
@@ -6,17 +6,21 @@ python docs/pictures.py
 import os
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import numpy as np
 from PIL import Image, ImageQt
+from PyQt6.QtTest import QTest
 
+from safeflie.app.analysis.flights import open_flights
 from safeflie.app.analysis.stage import planned_stage
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.window import OperatorWindow
 from safeflie.app.session.flying import fly, prepare
 from safeflie.app.session.messages import Ready
+from safeflie.app.viewer.viewer import Viewer
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import holder, row
 from safeflie.app.widgets.scene import Moving, Scene
@@ -61,7 +65,7 @@ class Flown:
         self.records = np.array(rows).view(RECORD)[:, 0]
         task = np.flatnonzero(self.records["phase"] == Phase.TASK)
         self.last_lap = task[-round(LAP * CONFIG.rate) - 50 : -50]
-        self.shown = self.last_lap[len(self.last_lap) // 3]
+        self.shown = self.last_lap[self.records["correction"][self.last_lap].argmax()]
 
     def messages(self):
         tick = self.setup.tick
@@ -110,8 +114,28 @@ def draw_window(flown):
     window.grab().save(str(IMAGES / "operator.png"))
 
 
+def draw_viewer(folder):
+    """Two look-aheads, three seeds each, and a flight without the filter."""
+    flights = {
+        f"m{m}-seed{seed}": {"filter.lookahead": m, "seed": seed} for m in (1, 10) for seed in range(3)
+    }
+    for name, settings in (flights | {"unfiltered": {"filter.enabled": False}}).items():
+        config = override(CONFIG, {"task.duration": 10, **settings})
+        fly(prepare(config), folder / f"{name}.mcap")
+    viewer = Viewer(open_flights([folder]), "filter.lookahead")
+    viewer.resize(1366, 768)
+    viewer.show()
+    viewer.plots.zoom(0, 10)
+    viewer.timeline.seek(viewer.focus.moment_of("correction_max"))
+    QTest.qWait(300)
+    viewer.grab().save(str(IMAGES / "viewer.png"))
+
+
 if __name__ == "__main__":
     app = theme.application()
     flight = Flown()
     draw_animation(flight)
     draw_window(flight)
+    with TemporaryDirectory() as scratch:
+        os.environ["SAFEFLIE_SETTINGS"] = scratch
+        draw_viewer(Path(scratch))
