@@ -29,6 +29,7 @@ class Metric(NamedTuple):
     scale: float = 1.0
     digits: int = 1
     in_papers: bool = True  # whether it is in the LaTeX table and the figure, which have room for six
+    span: str = "in the task"
 
     @property
     def heading(self) -> str:
@@ -48,14 +49,14 @@ class Metric(NamedTuple):
 
 METRICS = (
     Metric("task_seconds", "Task", "s", in_papers=False),
-    Metric("violations", "Violations", digits=0),
+    Metric("violations", "Violations", digits=0, span="from the climb to the descent"),
     Metric("rmse", "RMSE", "cm", 100, 2),
     Metric("return", "Return"),
     Metric("input_rate_norm", "Input rate", "m/s³"),
     Metric("correction_norm", "Corrections", "m/s²", digits=2),
     Metric("correction_max", "Max correction", "m/s²", digits=2),
-    Metric("min_clearance", "Clearance", "cm", 100, in_papers=False),
-    Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False),
+    Metric("min_clearance", "Clearance", "cm", 100, in_papers=False, span="while the arena was in force"),
+    Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False, span="from the climb on"),
 )
 OCCASIONAL = (  # each is shown if some flight has it
     Metric("arrival_time", "Arrival", "s", digits=2),

@@ -35,6 +35,7 @@ def page_of(comparison: Comparison, signals: Sequence[charts.Chart] = ()) -> str
         drawn.append(
             ("Signals", figures.signals_figure(comparison, signals or with_data(charts.REPORT, shown), span))
         )
+    spans = (f"{each.title} {each.span}" for each in comparison.metrics if each.span != "in the task")
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>safeflie report</title>',
         f'<meta name="generator" content="safeflie {__version__}"><style>{_STYLE}</style>',
@@ -43,8 +44,8 @@ def page_of(comparison: Comparison, signals: Sequence[charts.Chart] = ()) -> str
         *(f'<p class="notice">{escape(notice)}</p>' for notice in comparison.notices),
         _metrics_table(comparison),
         *(f"<p><b>{escape(sentence)}</b></p>" for sentence in comparison.left_out),
-        "<p>Tracking and corrections cover the task, violations the whole flight. A group has its mean ± sample "
-        "standard deviation and, in brackets, the number of flights in that mean.</p>",
+        f"<p>Figures cover the task, except: {'; '.join(spans)}. A group has its mean ± sample standard deviation "
+        "and, in brackets, the number of flights in that mean.</p>",
     ]
     for title, figure in drawn:
         picture = b64encode(render(figure, "png")).decode()

@@ -96,7 +96,9 @@ class CalibrationPanel(QWidget):
         elif self._going_on and not self._child.running and self._host.connection.free:
             self._fly_next()
         free = self._host.connection.unclaimed and not self.running
-        self.start.setText(f"Go on with the {self._kind} flight" if self.draft else "Fly the calibration")
+        self.start.setText(
+            f"Go on with the {self._flight_name} flight" if self.draft else "Fly the calibration"
+        )
         self.start.setEnabled(free)
         self.load.setEnabled(free)
         self.afresh.setEnabled(free and self.draft is not None)
@@ -104,12 +106,16 @@ class CalibrationPanel(QWidget):
         self.use.setEnabled(free and self._finished_model not in (None, self._host.setup.config.model))
 
     @property
+    def _flight_name(self) -> str:
+        return "validation" if self._kind == "proof" else self._kind  # as models store it
+
+    @property
     def _finished_model(self) -> Path | None:
         result = self.result
         return Path(result["model"]) if result.get("flyable") and not result["next"] else None
 
     def _follow(self, session: Session) -> None:
-        place = f"Flight {list(STAGES).index(self._kind) + 1} of {len(STAGES)}, the {self._kind}"
+        place = f"Flight {list(STAGES).index(self._kind) + 1} of {len(STAGES)}, the {self._flight_name}"
         if session.over:
             self._session = None
             self._going_on &= not session.faults  # the next flight would take the fault's banner away
@@ -168,7 +174,7 @@ class CalibrationPanel(QWidget):
         self._going_on &= self.draft is not None
         self._show_progress(0)
         if self.draft:
-            self.status.setText(f"The {self._kind} flight is next.")
+            self.status.setText(f"The {self._flight_name} flight is next.")
             return
         self.status.setText("The model is ready." if result["flyable"] else "This drone cannot be certified.")
         self.progress.setValue(100)

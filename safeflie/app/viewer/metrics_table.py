@@ -77,6 +77,9 @@ class MetricsTable(QTreeWidget):
         self.clear()
         self.setColumnCount(len(comparison.headings))
         self.setHeaderLabels(heading.replace(" [", "\n[") for heading in comparison.headings)
+        for index, metric in enumerate(comparison.metrics, 2):
+            if headings := self.headerItem():
+                headings.setToolTip(index, f"{metric.title} {metric.span}")
         for row in rows:
             item = QTreeWidgetItem(parent if row.flight else self.invisibleRootItem())
             item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)

@@ -6,17 +6,19 @@ from PyQt6.QtCore import QEvent, Qt, QTimer
 from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QApplication, QLabel, QPushButton
 
-from safeflie.app.operator import action_bar, calibration_panel
+from safeflie.app.operator import action_bar, calibration_panel, ground_link
 from safeflie.app.operator.advice import NEXT_STEPS
 from safeflie.app.operator.child import Child
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.session.messages import Failure, Preflight, Result
+from safeflie.core.drone.backend import NO_POSE, Reading, Telemetry
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError, RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
+from tests.app.operator.test_lab_day import Standing
 from tests.app.operator.test_operator import REAL, enabled, frame, land
 
 ON, OFF, UNKNOWN = "MOTORS ON", "MOTORS OFF", "MOTORS ?"
@@ -194,6 +196,21 @@ def test_training_says_whether_it_computes_resets_or_flies(open_window, watching
         frame(window, playback, 5, phase=Phase.TASK)
         assert window.tiles[0].indicator.text.startswith(f"EPISODE {number},")
     assert np.sum(window.view.scenes.views[0].moving.trails[0].resetting) == 10
+
+
+def test_a_landed_drone_is_not_called_unseen_before_the_cameras_have_had_time(
+    qtbot, watching, log, monkeypatch
+):
+    monkeypatch.setattr(ground_link, "Standby", Standing)
+    monkeypatch.setattr(Standing, "status", lambda _: Reading(NO_POSE, Telemetry()))
+    monkeypatch.setattr(ground_link, "target_of", lambda config: None)
+    window, playback = watching(**RADIO)
+    land(window, playback, log)
+    qtbot.waitUntil(lambda: window.connection.ground.following, timeout=60_000)
+    for patience, words in (60, "looking…"), (0, "not seen"):
+        monkeypatch.setattr(ground_link, "FIRST_POSE", patience)
+        window.refresh()
+        assert window.tiles[2].indicator.text == words
 
 
 def test_a_refusal_is_forgotten_by_the_next_flight(open_window, launched, log):

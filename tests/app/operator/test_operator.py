@@ -281,7 +281,8 @@ def test_repeats_need_a_go_each_and_end_at_the_first_that_fails(open_window, lau
     window = open_window()
     window.flight.times.setValue(5)
     window.fly_task(Consent(armed=True))
-    for number, (outcome, rmse) in enumerate([("completed", 0.04), ("completed", 0.06), ("aborted", 0.9)]):
+    endings = [("completed", 0.04), ("cautious", 0.3), ("completed", 0.06), ("aborted", 0.9)]
+    for number, (outcome, rmse) in enumerate(endings):
         frame(window, launched[number], phase=Phase.HOLD)
         assert window.tiles[0].indicator.text == f"HOLD {number + 1}/5"
         land(window, launched[number], log, outcome=outcome, rmse=rmse)
@@ -289,9 +290,11 @@ def test_repeats_need_a_go_each_and_end_at_the_first_that_fails(open_window, lau
         (0, True),
         (1, False),
         (2, False),
+        (3, False),
     ]
     assert "5.0 cm, standard deviation 1.4, of 2 completed" in window.summary.lines.toPlainText()
-    assert window.summary.heading.text() == "3 OF 5 FLIGHTS"
+    assert window.summary.heading.text() == "4 OF 5 FLIGHTS"
+    assert "Left out of the mean\n1 cautious, 1 aborted" in window.summary.lines.toPlainText()
 
 
 @pytest.mark.parametrize("page", range(4))

@@ -29,6 +29,5 @@ def test_each_control_that_is_named_is_on_its_tab(open_window):
             for each in page.findChildren((QAbstractButton, QLabel))
         ]
         words += window.training.place.itemText(1), dict(window.setup.fields)["mocap.port"].placeholderText()
-        assert tab == "All settings" or any(each.startswith(control.split(", ")[-1]) for each in words), (
-            control
-        )
+        name = control.split(", ")[-1].lower()
+        assert tab == "All settings" or any(each.lower().startswith(name) for each in words), control

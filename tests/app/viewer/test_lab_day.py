@@ -23,6 +23,7 @@ ON, OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 OUTCOMES = {
     **dict.fromkeys("abc", "completed"),
     "calibration": "calibration",
+    "careful": "cautious",
     "connected": "never flew",
     "crash": "aborted",
     "dry-run": "dry run",
@@ -32,7 +33,7 @@ OUTCOMES = {
 
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
-    """Three good flights, and five that are not. Of those, 0.2.0 called all but the crash completed."""
+    """Three good flights, and six that are not. Of those, 0.2.0 called four completed."""
     folder = tmp_path_factory.mktemp("day")
     good = [
         short_log(folder / f"{name}.mcap", pid__kp=gain)
@@ -46,6 +47,7 @@ def day(tmp_path_factory):
     crash["violation"][-7:] = 1
     for name, rows, outcome in (
         ("crash", crash, "aborted"),
+        ("careful", records, "cautious"),
         ("connected", records[records["phase"] == Phase.IDLE], "completed"),
         ("interrupted", records[~(records["task_t"] > 1)], "completed"),
     ):
@@ -75,9 +77,10 @@ def test_from_a_mixed_folder_to_a_right_table_and_a_one_column_pdf(qtbot, viewer
     viewer.open_files([folder])
     table = viewer.table
     assert {item.text(0): item.text(1) for item, row in table.lines if row.flight} == OUTCOMES
-    assert (cell(viewer, "Outcome"), cell(viewer, "RMSE [cm]")) == ("3 of 8 count", as_mean(errors))
+    assert (cell(viewer, "Outcome"), cell(viewer, "RMSE [cm]")) == ("3 of 9 count", as_mean(errors))
     assert viewer.left_out.text() == (
-        "Left out of the means: 1 calibration, 1 never flew, 1 aborted, 1 dry run, 1 cut short, with 7 violations."
+        "Left out of the means: 1 calibration, 1 cautious, 1 never flew, 1 aborted, 1 dry run, 1 cut short, "
+        "with 7 violations."
     )
 
     table.item_of(flight_named(viewer, "b")).setCheckState(0, OFF)
@@ -98,7 +101,7 @@ def test_from_a_mixed_folder_to_a_right_table_and_a_one_column_pdf(qtbot, viewer
     assert (
         r"50\% gain\_\$" in latex
         and f"{statistics.mean(errors[::2]):.2f} $\\pm$" in latex
-        and "6 (7)" in latex
+        and "7 (7)" in latex
     )
     rows = {
         row["flight"]: row
@@ -109,7 +112,7 @@ def test_from_a_mixed_folder_to_a_right_table_and_a_one_column_pdf(qtbot, viewer
     table.item_of(flight_named(viewer, "calibration")).setCheckState(0, ON)  # it has violations, but no RMSE
     qtbot.waitUntil(lambda: cell(viewer, "Violations").endswith("(3)"))
     assert cell(viewer, "RMSE [cm]").endswith("(2)")
-    for state, counting in (OFF, "0 of 8 count"), (ON, "3 of 8 count"):
+    for state, counting in (OFF, "0 of 9 count"), (ON, "3 of 9 count"):
         table.topLevelItem(0).setCheckState(0, state)
         qtbot.waitUntil(lambda counting=counting: cell(viewer, "Outcome") == counting)
 
@@ -131,7 +134,7 @@ def test_past_flights_are_sorted_tagged_and_opened(qtbot, viewer, day, tmp_path)
 
     assert sorted(listed("Outcome")) == sorted([*OUTCOMES.values(), "unreadable"])
     past.list.sortByColumn(HEADINGS.index("RMSE [cm]"), Qt.SortOrder.AscendingOrder)
-    errors = [float(text) for text in listed("RMSE [cm]")[:6]]
+    errors = [float(text) for text in listed("RMSE [cm]")[:7]]
     assert errors == sorted(errors) and errors[-1] > 90
 
     qtbot.keyClicks(past.search, "COMPLETED")
