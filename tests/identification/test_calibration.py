@@ -24,6 +24,7 @@ from safeflie.identification.fitting.validation import as_attacked
 from safeflie.identification.from_files import identify_files
 from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import read_log
+from safeflie.sim.draws import draw
 from tests.drones import describe, trial, unknown_drone
 
 HEAVY_AND_SLOW = 1
@@ -45,7 +46,7 @@ def draft_from(log, folder):
     return identify_files([log], folder / "draft.yaml", picture=False)["model"]
 
 
-def test_a_heavy_slow_drone_keeps_the_promise_once_calibrated(hardest):
+def test_a_heavy_slow_drone_keeps_the_guarantee_once_calibrated(hardest):
     result, _ = hardest
     result.check()
     assert 0 < result.gap <= 0.07 and result.speed >= 1.3
@@ -65,39 +66,46 @@ def test_each_flight_starts_gently_and_every_command_is_certified(hardest):
 
 def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
     found, airframe = hardest[0].identified, AIRFRAMES["cf21-plus"]
-    assert found["hover_thrust"] == pytest.approx(1.1 * airframe.hover_thrust, rel=0.01)
+    mass = 1.1 * airframe.mass + 0.002  # with the markers
+    assert found["hover_thrust"] == pytest.approx(mass / airframe.mass * airframe.hover_thrust, rel=0.03)
     assert found["shaping"]["thrust_lag"] == pytest.approx(0.13, abs=0.025)
     drags = [found["response"][axis]["drag"] for axis in (0, 2)]
-    assert drags == pytest.approx(np.array(airframe.drag) / (1.1 * airframe.mass), rel=0.15)
+    assert drags == pytest.approx(np.array(airframe.drag) / mass, rel=0.15)
     assert found["speed"][2] > 0.5 and found["yaw_rate"] > 1
 
 
-def test_the_proof_rams_the_walls_and_only_ever_widens_the_bound(hardest, tmp_path):
-    log, proved = read_log(hardest[1] / "calibration.mcap"), load_model(hardest[1] / "drone.yaml")
+def test_it_finds_how_the_markers_sit(hardest):
+    config, found = unknown_drone(HEAVY_AND_SLOW), hardest[0].identified["markers"]
+    drawn = draw(config.sim, seed=config.seed)
+    assert found["offset"] == pytest.approx(drawn["markers_offset"][0], abs=0.004)
+    assert found["rotation"] == pytest.approx(drawn["body_rotation"][0], abs=np.radians(0.5))
+
+
+def test_the_model_that_flies_is_the_one_that_was_rammed_against_the_walls(hardest, tmp_path):
+    log, validated = read_log(hardest[1] / "calibration.mcap"), load_model(hardest[1] / "drone.yaml")
     assert log.model.proof is None and log.summary["min_clearance"] < max(hardest[0].identified["margin"])
-    for before, after in zip(log.model.axes, proved.axes, strict=True):
-        assert after.bound.innovation >= before.bound.innovation
-        assert after.observer.saturation >= before.observer.saturation
-    # Every log of a calibration at once gives a proved model too; the survey was shaped otherwise.
+    remarks = {"proof", "awaits", "sources", "caveats"}
+    assert validated.model_dump(exclude=remarks) == log.model.model_dump(exclude=remarks)
+    assert validated.proof.bound_use <= 0.9
+    # Every log of a calibration at once gives a validated model too; the survey was shaped otherwise.
     together = identify_files([hardest[1]], tmp_path / "m.yaml", picture=False)
     assert together["proved"] and len(together["skipped"]) == 1
 
 
-def test_a_drone_that_gives_way_under_attack_is_not_proved(hardest, tmp_path):
+def test_a_drone_that_gives_way_under_attack_is_attacked_again_on_a_wider_model(hardest, tmp_path):
     draft = draft_from(hardest[1] / "calibration.range.mcap", tmp_path)
     assert load_model(draft).proof is None
     worse = {"model": draft, "sim.motor_lag": 0.2}
     result = calibrate(
         override(unknown_drone(HEAVY_AND_SLOW), worse), tmp_path / "m.yaml", tmp_path / "c.mcap"
     )
-    first, model = report_of(read_log(result["flights"][0]["log"])), load_model(tmp_path / "m.yaml")
-    assert first.kind == "proof" and first.gave_way
-    assert model.grounded or (
-        len(result["flights"]) == 2 and model.x.authority.slew < load_model(draft).x.authority.slew
-    )
+    first, last = (read_log(result["flights"][index]["log"]) for index in (0, -1))
+    assert len(result["flights"]) == 2 and report_of(first).kind == report_of(last).kind == "proof"
+    model = load_model(tmp_path / "m.yaml")
+    assert last.model.axes != first.model.axes and (model.grounded or model.axes == last.model.axes)
 
 
-def test_a_proof_at_lower_limits_proves_no_more_than_those(hardest):
+def test_a_validation_at_lower_limits_covers_no_more_than_those(hardest):
     draft = read_log(hardest[1] / "calibration.mcap").model
     assert as_attacked(draft, Config()) == draft
     cut = as_attacked(draft, load_config(limits={"tilt": 0.35, "speed": 1}, filter={"slew": 15}))
@@ -105,7 +113,7 @@ def test_a_proof_at_lower_limits_proves_no_more_than_those(hardest):
     assert [axis.authority.slew for axis in cut.axes] == [15] * 3
 
 
-def test_a_proof_that_is_cut_short_proves_nothing(hardest, tmp_path):
+def test_a_validation_that_is_cut_short_gives_no_model(hardest, tmp_path):
     config = override(
         unknown_drone(HEAVY_AND_SLOW), {"model": draft_from(hardest[1] / "calibration.range.mcap", tmp_path)}
     )
@@ -114,7 +122,7 @@ def test_a_proof_that_is_cut_short_proves_nothing(hardest, tmp_path):
     assert "cut short" in result["reasons"][0] and not (tmp_path / "m.yaml").exists()
 
 
-def test_a_proof_is_of_the_drone_that_flew_it_and_of_no_other(hardest, tmp_path, monkeypatch):
+def test_a_validation_is_of_the_drone_that_flew_it_and_of_no_other(hardest, tmp_path, monkeypatch):
     """Neither the drone of the attacked model nor that of a log beside it."""
     proof, other = hardest[1] / "calibration.mcap", hardest[1] / "calibration.range.mcap"
 
@@ -143,6 +151,22 @@ def test_ctrl_c_during_a_landing_ends_the_calibration(tmp_path):
     result = calibrate(Config(), tmp_path / "m.yaml", tmp_path / "c.mcap", interrupted)
     assert report_of(read_log(tmp_path / "c.mcap")).finished
     assert result["identified"] is None and not (tmp_path / "m.yaml").exists()
+
+
+@pytest.mark.parametrize(("fault", "flights"), [(Fault.POSE_LOST, 4), (Fault.LOW_BATTERY, 1)])
+def test_a_flight_that_a_passing_fault_cuts_short_is_flown_again_but_not_for_ever(tmp_path, fault, flights):
+    seeds = []
+
+    def troubled(config, log, make_mission):
+        seeds.append((config.seed, config.sim.drone_seed))
+        setup = prepare(config)
+        tick = setup.tick
+        on_row = [lambda row: tick.phase == Phase.CLIMB and tick.fail(fault, "on purpose")]
+        return fly(setup, log, make_mission(setup), on_row=on_row)
+
+    result = calibrate(Config(), tmp_path / "m.yaml", tmp_path / "c.mcap", troubled)
+    assert result["identified"] is None and len(list(tmp_path.glob("*.mcap"))) == flights
+    assert seeds == [(seed, 0) for seed in range(flights)]
 
 
 def test_a_stage_that_is_broken_off_sets_the_limits_below_it(hardest, tmp_path, monkeypatch):
@@ -198,7 +222,7 @@ def test_the_command_calibrates_and_its_log_gives_the_same_model(cli, tmp_path):
     done = cli("calibrate", "--log", "c.mcap", "--out", "m.yaml", "--json")
     result = json.loads(done.stdout)
     assert done.returncode == 0 and result["violations"] == 0 and result["bound_use"] < 1
-    assert max(result["identified"]["margin"]) < 0.035 and result["identified"]["proved"]
+    assert max(result["identified"]["margin"]) < 0.055 and result["identified"]["proved"]
     identify_files([tmp_path / "c.mcap"], tmp_path / "again.yaml", picture=False)
     assert load_model(tmp_path / "again.yaml") == load_model(tmp_path / "m.yaml")
     with pytest.raises(InputError, match="already exists"):

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from safeflie.core.config import Config, load_config
+from safeflie.core.config import Config, load_config, override
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.envelope import NoClimbError, input_set
+from safeflie.core.drone.model import load_model
 from safeflie.core.errors import InputError
 from safeflie.estimation.estimator import Estimator
 from safeflie.filters.choice import make_filter
@@ -17,7 +18,7 @@ from safeflie.identification.limits import Envelope, clip_to_envelope, gentler, 
 from safeflie.identification.recordings.glitches import remove_glitches
 from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 from safeflie.identification.simulator.excitation import excite
-from safeflie.identification.simulator.model import model_for
+from safeflie.identification.simulator.model import SHIPPED, fingerprint, model_for
 from safeflie.identification.uncalibrated import uncalibrated_model
 from tests.rough import Rough, flight
 
@@ -38,7 +39,8 @@ def test_a_wider_tilt_limit_never_gives_a_weaker_envelope(hover, tilt, more):
 def test_the_rough_flights_reach_as_far_as_the_filter_may_go(model):
     inputs, directions = input_set(model, 0.5), np.random.default_rng(0).normal(size=(500, 3))
     edge = directions / inputs.usage(directions)[:, None]
-    envelope, biases = Envelope(model.sideways, model.z.authority.acceleration, 0), [0, 0, 1.6]
+    envelope = Envelope(model.sideways, model.z.authority.acceleration, 0)
+    biases = [axis.observer.bias_limit for axis in model.axes]
     kept = clip_to_envelope(edge, envelope, 0.5 / model.overshoot, most_lift(model.hover_thrust, biases), 0.4)
     np.testing.assert_allclose(kept, edge, atol=1e-9)
 
@@ -102,8 +104,13 @@ def test_the_stated_costs_are_the_filters(model):
     assert np.abs(records["true_vx"]).max() == pytest.approx(costs[0].speed, rel=0.2)
 
 
-def test_the_default_drone_keeps_under_3_cm_with_a_slew_of_25(model):
-    assert max(cost.margin for cost in flown_costs(model, 0.5)) <= 0.03
+@pytest.mark.parametrize(("lab", "margin"), [("ideal", 0.03), ("good", 0.05)])
+def test_the_shipped_models_are_found_and_keep_their_margins_with_a_slew_of_25(lab, margin):
+    config = load_config(sim={"lab": lab})
+    (path,) = SHIPPED.glob(f"*.{fingerprint(config)}.yaml")
+    model = load_model(path)
+    assert model == model_for(override(config, {"sim.drone_seed": 3, "sim.mass_error": 0.05}))
+    assert max(cost.margin for cost in flown_costs(model, 0.5)) <= margin
     assert min(axis.authority.slew for axis in model.axes) >= 25
     assert input_set(model, 0.5).sideways > 3.3
 
@@ -122,6 +129,12 @@ def test_the_uncalibrated_bound_holds_at_both_ends_of_its_range(lag, latency):
         assert np.median(uses) < 0.7, airframe
 
 
+def test_the_uncalibrated_model_allows_the_heaviest_and_most_askew_drone_that_preflight_admits():
+    model = uncalibrated_model(Config())
+    assert model.z.observer.bias_limit > 9.81 * (0.0378 / AIRFRAMES["cf21-plus"].mass - 1 + 0.04)
+    assert model.x.observer.bias_limit > 9.81 * np.tan(np.radians(4))
+
+
 def test_hardware_without_a_model_gets_the_uncalibrated_one():
     config = load_config(backend="cflib", rate=100)
     assert model_for(config) == uncalibrated_model(config)
@@ -133,26 +146,32 @@ def test_no_slew_limit_keeps_the_usual_bound_and_says_so(model):
     assert lifted.x.authority.slew * lifted.dt > 2 * lifted.x.authority.acceleration
 
 
+def check_identified_and_safe(settings, folder, monkeypatch):
+    monkeypatch.setattr("safeflie.identification.simulator.model.cache_folder", lambda: folder)
+    result, _ = flight(Rough("bang-bang"), task__duration=10, **settings)
+    assert result["task_steps"] and result["violations"] == 0 and result["bound_use"] < 1
+
+
+def test_a_simulator_with_no_shipped_model_is_identified_once(tmp_path, monkeypatch):
+    for name, flights in ("FITTED", 16), ("HELD_OUT", 32):
+        monkeypatch.setattr(f"safeflie.identification.simulator.identify.{name}", flights)
+    check_identified_and_safe({"rate": 25, "limits__tilt": 0.25}, tmp_path, monkeypatch)
+    assert load_model(next(tmp_path.rglob("*.yaml"))).rate == 25
+
+
+@pytest.mark.acceptance
 @pytest.mark.parametrize(
     "settings",
     [
-        {"rate": 25, "limits__tilt": 0.25},
-        *(
-            pytest.param(settings, marks=pytest.mark.acceptance)
-            for settings in [
-                *({"airframe": airframe} for airframe in AIRFRAMES),
-                *({"rate": rate} for rate in (25, 100)),
-                {"limits__tilt": 0.25},
-                {"sim__motor_lag": 0.13},
-                {"filter__slew": 5},
-                {"sim__onboard": "drag"},
-                {"sim__onboard": "positions"},
-            ]
-        ),
+        *({"airframe": airframe} for airframe in AIRFRAMES),
+        *({"rate": rate} for rate in (25, 100)),
+        *({"sim__onboard": onboard} for onboard in ("poses", "positions")),
+        {"limits__tilt": 0.25},
+        {"sim__motor_lag": 0.13},
+        {"sim__lab": "rough"},
+        {"filter__slew": 5},
     ],
     ids=str,
 )
 def test_the_simulator_is_identified_and_then_safe(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr("safeflie.identification.simulator.model.cache_folder", lambda: tmp_path)
-    result, _ = flight(Rough("bang-bang"), task__duration=10, **settings)
-    assert result["task_steps"] and result["violations"] == 0 and result["bound_use"] < 1
+    check_identified_and_safe(settings, tmp_path, monkeypatch)

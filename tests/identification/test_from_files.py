@@ -21,9 +21,9 @@ from tests.rough import Rough, flight
 CIRCLE, EIGHT = "nanobench/B2_circle_fast_rep1.csv", "nanobench/B3_figure8_fast_rep1.csv"
 
 
-def identify(folder, columns, **options):
+def identify(folder, columns, picture=False, **options):
     path, column_map = write(folder, columns)
-    return identify_files([path], folder / "model.yaml", column_map, **options)
+    return identify_files([path], folder / "model.yaml", column_map, picture=picture, **options)
 
 
 def check_known_drone(result):
@@ -39,7 +39,7 @@ def check_known_drone(result):
 
 def test_a_known_drone_is_recovered_and_its_bound_holds_on_another_flight(tmp_path):
     other, _ = write(tmp_path, recording(30, seed=1), "other.csv")
-    result = identify(tmp_path, recording(), tests=[other])
+    result = identify(tmp_path, recording(), picture=True, tests=[other])
     check_known_drone(result)
     assert result["tests"][0]["held"] and max(result["margin"]) < 0.03
     assert Path(result["picture"]).read_bytes().startswith(b"\x89PNG")
@@ -120,7 +120,7 @@ def test_flights_of_two_drones_and_a_test_on_the_source_are_refused(tmp_path):
 
 def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "model.png").write_text("mine")
-    assert identify(tmp_path, recording(12))["picture"].endswith("model-2.png")
+    assert identify(tmp_path, recording(12), picture=True)["picture"].endswith("model-2.png")
     assert (tmp_path / "model.png").read_text() == "mine"
     with pytest.raises(InputError, match="already exists"):
         identify(tmp_path, recording(12))
@@ -130,14 +130,15 @@ def test_a_log_is_modelled_through_its_shaper_and_its_export_as_it_was_sent(tmp_
     flight(Rough("bang-bang"), tmp_path / "a.mcap", task__duration=20)
     export_csv(read_log(tmp_path / "a.mcap").records, tmp_path / "a.csv")
     logged, exported = (
-        identify_files([tmp_path / name], tmp_path / f"{name}.yaml") for name in ("a.mcap", "a.csv")
+        identify_files([tmp_path / name], tmp_path / f"{name}.yaml", picture=False)
+        for name in ("a.mcap", "a.csv")
     )
     assert logged["shaping"] and logged["response"][0]["gain"] == pytest.approx(1, abs=0.04)
     assert exported["shaping"] is None and exported["response"][0]["gain"] == pytest.approx(1.07, abs=0.06)
     assert not logged["proved"] and exported["hover_thrust"] == pytest.approx(
         logged["hover_thrust"], rel=0.01
     )
-    assert logged["hover_thrust"] == pytest.approx(0.65, rel=0.02)
+    assert logged["hover_thrust"] == pytest.approx(0.691, rel=0.02)  # with 2 g of markers
 
 
 def test_a_bad_file_among_many_is_named_and_skipped(tmp_path):
@@ -145,11 +146,41 @@ def test_a_bad_file_among_many_is_named_and_skipped(tmp_path):
     wrong, _ = write(tmp_path, recording(10, seed=1) | {"roll": -recording(10, seed=1)["roll"]}, "wrong.csv")
     (tmp_path / "empty.csv").write_text("")
     result = identify_files(
-        [wrong, tmp_path / "empty.csv", good], tmp_path / "m.yaml", column_map, [tmp_path / "no.csv"]
+        [wrong, tmp_path / "empty.csv", good],
+        tmp_path / "m.yaml",
+        column_map,
+        [tmp_path / "no.csv"],
+        picture=False,
     )
     assert result["flyable"] and len(load_model(result["model"]).sources) == 1
     skipped = [why for name, why in identify_rows(result) if name == "Skipped"]
     assert all(any(name in why for why in skipped) for name in ("wrong.csv", "empty.csv", "no.csv"))
+
+
+def test_a_copy_is_skipped_and_a_flight_that_leaves_no_tube_is_named(tmp_path):
+    good, column_map = write(tmp_path, recording(30))
+    copy, _ = write(tmp_path, recording(30), "copy.csv")
+    blown, times = recording(20, seed=1), np.arange(2400) * recordings.STEP
+    blown["x"] += 0.6 * (1 - np.cos(2 * np.pi * np.clip((times - 10) / 3, 0, 1)))
+    result = identify_files(
+        [good, copy, write(tmp_path, blown, "blown.csv")[0]], tmp_path / "m.yaml", column_map, picture=False
+    )
+    assert result["flyable"] and len(load_model(result["model"]).sources) == 1
+    copied, at_fault = result["skipped"]
+    assert "a copy of" in copied and "blown.csv" in at_fault and "leaves no tube" in at_fault
+
+
+def test_an_axis_without_a_bound_excuses_no_break(tmp_path):
+    pushed, times = recording(20, size=0.5, hover=0.91, seed=1), np.arange(2400) * recordings.STEP
+    pushed["x"] += 0.1 * (1 - np.cos(np.pi * np.clip((times - 12) / 0.6, 0, 1)))
+    tests = [write(tmp_path, pushed, "pushed.csv")[0]]
+    (test,) = identify(tmp_path, recording(30, hover=0.91), tests=tests, picture=False)["tests"]
+    assert test["breaks"] and not any(each["after"] for each in test["breaks"])
+
+
+def test_a_calibration_of_an_earlier_release_keeps_its_vertical_speed(tmp_path):
+    log = Path(__file__).parents[1] / "fixtures" / "0.2.0" / "calibration.mcap"
+    assert identify_files([log], tmp_path / "m.yaml", picture=False)["speed"][2] > 0.78
 
 
 def test_a_test_tells_a_push_from_commands_that_the_filter_would_not_have_sent(tmp_path):
@@ -189,10 +220,10 @@ def residual_by_other_means(path, result):
 @pytest.mark.parametrize(("fitted", "tested"), [(CIRCLE, EIGHT), (EIGHT, CIRCLE)])
 def test_one_nanobench_flight_bounds_the_other(shared_flights, tmp_path, fitted, tested):
     result = identify_files(
-        [shared_flights / fitted], tmp_path / "m.yaml", "nanobench", [shared_flights / tested]
+        [shared_flights / fitted], tmp_path / "m.yaml", "nanobench", [shared_flights / tested], picture=False
     )
     (test,) = result["tests"]
-    assert max(result["margin"][:2]) <= 0.085
+    assert max(result["margin"][:2]) <= 0.095  # of which 1 cm is for the accuracy and the hardships
     assert max(test["residual"][:2]) <= 0.22 and max(test["bound_use"][:2]) <= 1
     # The other differentiator lets more of the quick errors through, so it reads a little higher.
     reported = np.sqrt(np.mean(np.square(test["residual"][:2])))

@@ -44,7 +44,11 @@ STAGES: dict[Kind, tuple[Stage, ...]] = {
     "proof": (Stage(1, 1, 1, 56),),
 }
 GIVING_WAY = {Fault.MODEL_ERROR, Fault.NO_PLAN, Fault.VIOLATION}
-REST = 2.0  # s of hover at the start, and after a stage is broken off
+REST, MOST_REST = (
+    2.0,
+    8.0,
+)  # s of calm hover at the start and after a stage is broken off, and of waiting for it
+CALM_USE = 0.3  # of the bound
 REPEAT = 24.0  # s flown on the stage that is fallen back to
 TURN_TIME = 2.3  # s for which the nose turns one way
 LEAST_VERTICAL = 1.0  # m/s², to stand out from the wander of the thrust
@@ -135,7 +139,10 @@ class Calibration:
 
     def _rest(self) -> Iterator[None]:
         self._tick.request(Push(np.zeros(3)))
-        for _ in range(round(REST * self._tick.model.rate)):
+        began = calm = self._tick.t
+        while self._tick.t < min(calm + REST, began + MOST_REST):
+            if self._record["bound_use"] > CALM_USE:
+                calm = self._tick.t
             yield
 
     def _envelope(self, stage: Stage) -> Envelope:
