@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from safeflie.controllers.network import Layer
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Integers
 from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 from safeflie.training.drones import Drones
@@ -25,7 +25,7 @@ class Fleet:
         self, config: Config, model: DroneModel, count: int, seed: Sequence[int], threads: int
     ) -> None:
         # A step of a group costs some Python whatever its size, so a larger fleet has both more and larger ones.
-        self._shares = np.array_split(np.arange(count), math.isqrt(count // 2) or 1)
+        self._shares: list[Integers] = np.array_split(np.arange(count), math.isqrt(count // 2) or 1)
         self._groups = []
         for number, share in enumerate(self._shares):
             rng = np.random.default_rng([*seed, number])
@@ -37,13 +37,12 @@ class Fleet:
         self.count, self.action_size = count, drones.action_size
 
     def roll_out(self, layers: Sequence[Layer], noise: Array) -> Rollout:
-        def fly(group: tuple[Drones, SafeEnvironment], share: Array) -> Rollout:
+        def fly(group: tuple[Drones, SafeEnvironment], share: Integers) -> Rollout:
             group[0].look_ahead_with(layers)
             return group[1].roll_out(layers, noise[:, share])
 
-        with ThreadPoolExecutor(
-            self._threads
-        ) as pool:  # one thread is the caller's, as a user's code expects
+        # A single thread is the caller's, as a user's code expects.
+        with ThreadPoolExecutor(self._threads) as pool:
             parts = list((pool.map if self._threads > 1 else map)(fly, self._groups, self._shares))
         return Rollout(*(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
 

@@ -69,7 +69,7 @@ class PlantsEnv(gymnasium.Env):
         outcome = self._plants.step(finite(action, (self._plants.action_size,))[None])
         reward, score, violated, terminated, truncated = (part.item() for part in outcome)
         info = {"violation": violated, "tracking_reward": score}
-        return bounded(self._plants.observe()[0]), reward, terminated, truncated, info
+        return bounded(self._plants.observe()[0]), reward, bool(terminated), bool(truncated), info
 
     def can_certify(self) -> bool:
         """Whether the filter can certify the start that the last reset drew."""

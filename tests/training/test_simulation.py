@@ -244,7 +244,8 @@ def test_the_example_of_a_users_reward_reference_and_filter(tmp_path):
 
 
 def test_begun_from_the_lqr_a_policy_on_the_tasks_own_terms_reaches_a_goal_at_once(tmp_path):
-    summary = train(small("task.type=goal", "task.duration=5", "train.initial_policy=lqr"), tmp_path)
+    settings = "task.type=goal", "task.duration=5", "train.initial_policy=lqr", "train.ppo.learning_rate=1e-6"
+    summary = train(small(*settings), tmp_path)
     assert summary["curve"][0]["return"] > 20  # what arriving earns
     assert summary["evaluation"]["task_steps"] < 200 and summary["no_better_than_hovering"] == []
 

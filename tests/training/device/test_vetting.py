@@ -5,13 +5,13 @@ import numpy as np
 from safeflie.controllers.lqr import lqr_law
 from safeflie.controllers.policy import SHIPPED_POLICY, Policy, PolicyInfo, load_policy
 from safeflie.core.config import load_config
-from safeflie.identification.simulator.model import model_for
+from safeflie.core.records.fields import Phase, columns
+from safeflie.core.records.metrics import tracking_metrics
 from safeflie.tasks.task import task_for
 from safeflie.training.device.vetting import Vetting
-from safeflie.training.evaluation import evaluate
+from tests.flight.wrong_lab import Wrongs, fly_wrong
 
-DRIFTED = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.03", "mocap.latency=0.014"]
-ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
+CIRCLE = {"arena.min": [-2, -2, 0.3], "arena.max": [2, 2, 2], "task.type": "circle", "task.duration": 12}
 
 
 def test_weights_pass_that_undo_the_real_drones_error_but_not_those_that_double_it(model):
@@ -25,8 +25,10 @@ def test_weights_pass_that_undo_the_real_drones_error_but_not_those_that_double_
     assert not vetting.passes(pushing(0.3)) and vetting.passes(pushing(-0.3))
 
 
-def test_after_caution_the_shipped_policy_gets_back_to_the_reference_and_stays():
-    model = model_for(load_config(settings=["sim.lab=ideal"]))
-    config = load_config(settings=["sim.lab=ideal", *ROOMY, *DRIFTED, "task.duration=12"], seed=2)
-    flight = evaluate(config, model, load_policy(SHIPPED_POLICY))
-    assert 0 < flight["steps_cautious"] < 75 and flight["rmse"] < 0.012
+def test_after_caution_the_shipped_policy_gets_back_to_the_reference_and_stays(model):
+    gust, policy = Wrongs(gust=(3, 0, 0), gust_time=0.3, strike=(Phase.TASK, 3)), load_policy(SHIPPED_POLICY)
+    flown = fly_wrong(model, gust, policy.controller(model), **CIRCLE)
+    task = flown.during(Phase.TASK)
+    after = task[task["task_t"] > 8]
+    assert task["caution"].any() and len(after) > 150 and not after["caution"].any()
+    assert tracking_metrics(columns(after, "true_"), columns(after, "ref_"))["rmse"] < 0.015
