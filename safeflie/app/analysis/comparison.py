@@ -17,9 +17,11 @@ from safeflie.core.config import Config, to_plain
 from safeflie.core.config.schema import keys_of, meant
 from safeflie.core.errors import InputError
 from safeflie.core.paper.layout import Layout
+from safeflie.core.records.outcome import Outcome
 
 NONE = "(none)"
 UNTICKED = "unticked"  # why a flight that is fit for a mean is left out
+_WHOLE_FLIGHT = "from take-off to landing"
 
 
 class Metric(NamedTuple):
@@ -35,15 +37,25 @@ class Metric(NamedTuple):
     def heading(self) -> str:
         return f"{self.title} [{self.unit}]" if self.unit else self.title
 
+    @property
+    def counts(self) -> bool:
+        """Whether it is a number of ticks at which something went wrong."""
+        return not (self.unit or self.digits)
+
+    def matters_for(self, flight: Flight) -> bool:
+        """A count does above zero. Without obstacles, the arena's clearance tells all but a contact."""
+        value = flight.figure(self.key)
+        if self.key == "min_room_clearance" and not flight.log.config.obstacles:
+            return value < 0
+        return value > 0 if self.counts else not math.isnan(value)
+
     def text(self, value: float, spread: float = math.nan) -> str:
         if math.isnan(value):
             return "–"
         if math.isnan(spread):
             return f"{value * self.scale:.{self.digits}f}"
         # A mean of counts must not round a violation away.
-        digits = max(
-            self.digits, 1, math.ceil(-math.log10(value)) if self.key == "violations" and value else 0
-        )
+        digits = max(self.digits, 1, math.ceil(-math.log10(value)) if self.counts and value else 0)
         return f"{value * self.scale:.{digits}f} ± {spread * self.scale:.{digits}f}"
 
 
@@ -58,7 +70,10 @@ METRICS = (
     Metric("min_clearance", "Clearance", "cm", 100, in_papers=False, span="while the arena was in force"),
     Metric("bound_use", "Bound used", "%", 100, 0, in_papers=False, span="from the climb on"),
 )
-OCCASIONAL = (  # each is shown if some flight has it
+OCCASIONAL = (  # each is shown if it matters for some flight
+    Metric("min_room_clearance", "Room clearance", "cm", 100, in_papers=False, span=_WHOLE_FLIGHT),
+    Metric("contacts", "Contacts", digits=0, in_papers=False, span=_WHOLE_FLIGHT),
+    Metric("task_violations", "Task violations", digits=0, in_papers=False),
     Metric("arrival_time", "Arrival", "s", digits=2),
     Metric("lap_time", "Lap", "s", digits=2),
     Metric("task_return", "Task's own return"),
@@ -172,11 +187,7 @@ class Comparison:
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
-        return METRICS + tuple(
-            metric
-            for metric in OCCASIONAL
-            if any(not math.isnan(flight.figure(metric.key)) for flight in self.flights)
-        )
+        return METRICS + tuple(each for each in OCCASIONAL if any(map(each.matters_for, self.flights)))
 
     @property
     def headings(self) -> tuple[str, ...]:
@@ -235,6 +246,10 @@ class Comparison:
     @property
     def notices(self) -> list[str]:
         notices = [notice for flight in self.flights for notice in flight.notices]
+        if any(flight.outcome == Outcome.CAUTIOUS for flight in self.flights):
+            notices.append(
+                "a cautious flight did not fail, but caution changed its task's commands; fly it again"
+            )
         lengths = [seconds for flight in self.counted if (seconds := flight.metrics["task_seconds"]) > 0]
         if lengths and max(lengths) > 1.02 * min(lengths):
             notices.append(

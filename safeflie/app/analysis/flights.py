@@ -11,7 +11,7 @@ import numpy as np
 
 from safeflie.app.analysis.charts import Chart, Trace
 from safeflie.app.analysis.outcomes import FIT, fault_title, fault_words, outcome_of
-from safeflie.app.analysis.reasons import NO_REASON, Reason, Reasons
+from safeflie.app.analysis.reasons import NO_REASON, Reason, Reasons, is_braking
 from safeflie.app.analysis.signals import signal_of
 from safeflie.app.analysis.tags import read_tag
 from safeflie.core.arrays import Array, Records
@@ -37,18 +37,20 @@ _BLOCK = 8192  # rows summed up at a time, so that a long log is never copied wh
 _ANGLES = {"measured_roll": "tilt", "measured_pitch": "tilt", "measured_yaw": "heading"}
 # Figures that mean nothing unless the flight has the field that they come from.
 _SOURCES = {
-    "violation": ("violations",),
+    "violation": ("violations", "task_violations"),
+    "room_clearance": ("contacts",),
     "ref_x": ("rmse", "mean_error", "return"),
     "certified_ax": ("input_rate_norm",),
     "correction": ("correction_norm", "correction_max"),
 }
-# Figures that have a moment: the first of a kind, a time itself, or where a signal is at its greatest or least.
-_FIRSTS = {"outcome": "fault", "violations": "violation"}
+# Figures that have a moment: the first tick that is counted, a time itself, or a signal's greatest or least.
+COUNTS = "violations", "task_violations", "contacts"
 _TIMES = "arrival_time", "lap_time"
 _PEAKS = {
     "rmse": ("tracking_error", 1),
     "correction_max": ("correction", 1),
     "min_clearance": ("clearance", -1),
+    "min_room_clearance": ("room_clearance", -1),
     "bound_use": ("bound_use", 1),
 }
 
@@ -144,9 +146,11 @@ class Flight:
 
     def reason_at(self, time: float) -> Reason:
         now = self.index_at(time)
-        if not (self._reasons and self.records["status"][now] == Status.CORRECTED.value):
+        record = self.records[now]
+        # In a gap in the poses a tick is uncertified, whatever was done to its proposal.
+        if not (self._reasons and (record["status"] == Status.CORRECTED.value or is_braking(record))):
             return NO_REASON
-        return self._reasons.at(self.records[now], self.positions[now : self.index_at(time + AHEAD) + 1])
+        return self._reasons.at(record, self.positions[now : self.index_at(time + AHEAD) + 1])
 
     @cached_property
     def _reasons(self) -> Reasons | None:
@@ -194,7 +198,7 @@ class Flight:
             summary.add(self.records[start : start + _BLOCK])
         metrics = summary.result()
         for field, names in _SOURCES.items():
-            if np.isnan(self.records[field]).all() or (field != "violation" and not metrics["task_steps"]):
+            if np.isnan(self.records[field]).all() or (names[0] not in COUNTS and not metrics["task_steps"]):
                 metrics |= dict.fromkeys(names, math.nan)
         task = self.records["phase"] == Phase.TASK
         for name in "user_correction", "backstop_correction":
@@ -260,19 +264,29 @@ class Flight:
 
     def has_moment(self, key: str) -> bool:
         """Whether the figure of that name came about at one moment. For "outcome", that is the first fault."""
-        if key in _FIRSTS:
-            return bool(self.faults if key == "outcome" else self.metrics[key] > 0)
-        return key in (*_PEAKS, *_TIMES) and math.isfinite(self.figure(key))
+        if key == "outcome":
+            return bool(self.faults)
+        return (
+            self.figure(key) > 0
+            if key in COUNTS
+            else key in (*_PEAKS, *_TIMES) and math.isfinite(self.figure(key))
+        )
 
     def moment_of(self, key: str) -> float:
-        if key in _FIRSTS:
-            return float(self.moments[_FIRSTS[key]][0])
+        records = self.records
+        if key == "outcome":
+            return self.faults[0].t
         if key in _TIMES:
-            return float(self.times[self.records["task_t"] == 0][-1] + self.metrics[key])  # of the last task
-        (name, sign), records = _PEAKS[key], self.records
-        counted = {"clearance": records["in_arena"] == 1, "bound_use": self._guaranteed}
-        values = np.where(counted.get(name, records["phase"] == Phase.TASK), sign * self.signal(name), np.nan)
-        return float(self.times[np.nan_to_num(values, nan=-np.inf).argmax()])
+            return float(self.times[records["task_t"] == 0][-1] + self.metrics[key])  # of the last task
+        spans = {"min_clearance": records["in_arena"] == 1, "bound_use": self._guaranteed}
+        whole = key in ("violations", "contacts", "min_room_clearance")
+        counted = spans.get(key, whole | (records["phase"] == Phase.TASK))
+        if key in COUNTS:
+            values = records["room_clearance"] < 0 if key == "contacts" else records["violation"] == 1
+        else:
+            name, sign = _PEAKS[key]
+            values = sign * self.signal(name)
+        return float(self.times[np.where(counted & ~np.isnan(values), values, -np.inf).argmax()])
 
     @property
     def _guaranteed(self) -> np.ndarray:

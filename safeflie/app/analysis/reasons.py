@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safeflie.core.arrays import Array
+from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
 from safeflie.core.records.cause import Cause
@@ -45,6 +45,11 @@ class Reason(NamedTuple):
 
 
 NO_REASON = Reason()
+
+
+def is_braking(records: Records | np.void) -> bool:
+    """Whether a gap in the poses held the drone back at any of these ticks."""
+    return bool((np.nan_to_num(records["cause"]).clip(0, 1 << 32).astype(int) & Cause.BRAKING.value).any())
 
 
 class Reasons:

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.comparison import Comparison, Row
-from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.flights import COUNTS, Flight
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import tooltip
 
@@ -103,7 +103,7 @@ class MetricsTable(QTreeWidget):
         key, font = self._keys[index], theme.font(12)
         font.setUnderline(True)
         item.setFont(index, font)
-        item.setForeground(index, QColor(theme.ALARM if key in ("outcome", "violations") else palette.SKY))
+        item.setForeground(index, QColor(theme.ALARM if key == "outcome" or key in COUNTS else palette.SKY))
         item.setToolTip(index, tooltip(flight.fault if key == "outcome" else "Go to its moment"))
 
     def _point_at(self, item: QTreeWidgetItem, index: int) -> None:

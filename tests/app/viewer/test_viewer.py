@@ -127,6 +127,20 @@ def test_a_click_on_a_figure_goes_to_its_moment(qtbot, viewer, logs):
     assert fault.text in viewer.story.item(0).text()
 
 
+def test_contacts_have_a_column_once_a_flight_has_any_and_lead_to_the_first(viewer, logs, tmp_path):
+    drop(viewer, logs[0].path)
+    assert not {"Room clearance [cm]", "Contacts"} & set(viewer.comparison.headings)
+    pillar = {"type": "cylinder", "centre": [0.5, -0.2], "radius": 0.15}
+    log = short_log(tmp_path / "hit.mcap", filter__enabled=False, obstacles=[pillar])
+    drop(viewer, log.path)
+    hit, column = viewer.comparison.flights[1], viewer.comparison.headings.index("Contacts")
+    assert viewer.table.item_of(hit).text(column) == str(log.summary["contacts"]) != "0"
+    contact = next(event for event in hit.faults if event.name == "contact")
+    assert hit.moment_of("contacts") == pytest.approx(contact.t)
+    nearest = hit.records[hit.index_at(hit.moment_of("min_room_clearance"))]
+    assert nearest["room_clearance"] == log.summary["min_room_clearance"] < 0
+
+
 def test_a_goal_task_says_whether_it_arrived(viewer, logs, tmp_path):
     far, near = (short_log(tmp_path / f"{n}.mcap", task__type="goal", task__duration=n) for n in (0.3, 8))
     drop(viewer, far.path, near.path, logs[0].path)
