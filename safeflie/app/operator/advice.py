@@ -8,6 +8,7 @@ from safeflie.app.operator.indicators import Level, troubles
 from safeflie.app.operator.session import Session
 from safeflie.app.operator.wording import in_window_words
 from safeflie.core.records.fields import Phase
+from safeflie.core.records.outcome import Outcome
 
 _INSPECT = "Check the propellers and the markers before you fly again."
 _RADIO = (
@@ -28,7 +29,7 @@ NEXT_STEPS = {
     "noisy_poses": "Clean the markers, mask reflections, and calibrate the cameras.",
     "no_plan": "Open the flight in the viewer to see where the plan was lost. Leave more space there, or fly slower.",
     "violation": "Do not fly on this model again. Open the flight in the viewer, and calibrate the drone again.",
-    "contact": f"Measure the room and the obstacles again in the Lab tab. {_INSPECT}",
+    "contact": "Measure the room and the obstacles again in the Lab tab.",
     "timed_out": "If it could not land, clear the floor below the arena. Otherwise, just fly again.",
     "near_wall": "Switch the filter on, or keep the task further from the room's walls and the obstacles.",
     "low_battery": "Fit a charged battery.",
@@ -43,6 +44,10 @@ NEXT_STEPS = {
     "emergency_stop": _INSPECT,
 }
 _OTHERWISE = "Open the flight in the viewer."
+_COMING_DOWN = {
+    Phase.BLIND: "It is sinking blind until the cameras see it again",
+    Phase.RELIEVED: "The guardian is landing it",
+}
 
 
 class Alert(NamedTuple):
@@ -52,13 +57,22 @@ class Alert(NamedTuple):
     level: Level = "bad"
 
 
+_CAUTIOUS = Alert(
+    "CAUTIOUS FLIGHT",
+    "No fault, but an error neared its bound and the task's commands were changed. Means leave it out.",
+    "Next: Fly it again. If this recurs, shut out draughts, or calibrate the drone again.",
+    "caution",
+)
+
+
 def alert(connection: Connection) -> Alert:
     """Of the present flight, or of the last until something else is begun. Without a title, there is none."""
     session = connection.live or connection.ended
     if connection.refusal:
         return Alert("NOT FLYING", in_window_words(connection.refusal), "No motor has turned.")
     if session is None or not (session.faults or session.error):
-        return Alert()
+        measured = session and session.purpose in ("manual", "task") and session.outcome == Outcome.CAUTIOUS
+        return _CAUTIOUS if measured else Alert()
     if not session.faults:
         return Alert("THE FLIGHT FAILED", in_window_words(str(session.error)), _next_step(session, ""))
     first, *later = troubles(session) or session.faults  # the first is the cause of the others
@@ -73,10 +87,17 @@ def alert(connection: Connection) -> Alert:
 
 
 def _next_step(session: Session, fault: str) -> str:
+    names = {event.name for event in session.faults}
     if session.flying:
-        how = {Phase.BLIND: "It is sinking blind", Phase.RELIEVED: "The guardian is landing it"}
+        returned = "pose_lost" in names and session.phase == Phase.DESCENT
+        how = "It is seen again, and is landing by itself" if returned else "It is landing by itself"
         assert session.phase is not None
-        return f"Keep clear. {how.get(session.phase, 'It is landing by itself')}; Space cuts the motors."
+        return f"Keep clear. {_COMING_DOWN.get(session.phase, how)}; Space cuts the motors."
     locked = session.real and session.phase == Phase.STOPPED
     restart = "Switch the locked drone off and on. " * locked
-    return f"Next: {restart}{NEXT_STEPS.get(fault, _OTHERWISE)}"
+    unguarded = (
+        fault == "contact" and not session.config.filter.certifies
+    )  # then the lab may be measured rightly
+    step = NEXT_STEPS.get("near_wall" if unguarded else fault, _OTHERWISE)
+    hit = ("contact" in names or (session.flown and session.phase == Phase.STOPPED)) and _INSPECT not in step
+    return f"Next: {restart}{step}" + f" {_INSPECT}" * hit

@@ -28,7 +28,8 @@ class Checklist(QWidget):
 
     def __init__(self, placeholder: str = "") -> None:
         super().__init__()
-        self.lines, self.verdict = Notes(placeholder), label(wrap=True)
+        self.lines, self.verdict = Notes(), label(wrap=True)
+        self._placeholder = [("", "", placeholder)] * bool(placeholder)  # Qt's own is cut off after one line
         self._shown: object = None
         self.setLayout(column(self.verdict, margin=8))
 
@@ -39,7 +40,8 @@ class Checklist(QWidget):
             return
         self._shown = checks, ready, waiting
         ranked = sorted(checks, key=lambda check: -list(MARKS).index(check.verdict))
-        self.lines.set_lines((name, verdict, in_window_words(text)) for name, verdict, text in ranked)
+        lines = [(name, verdict, in_window_words(text)) for name, verdict, text in ranked]
+        self.lines.set_lines(lines if lines or waiting else self._placeholder)
         verdict, words = ("", waiting) if waiting else verdict_of(checks, ready)
         ink = "black" if verdict in ("warning", "failed") else theme.TEXT
         self.verdict.setStyleSheet(

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from safeflie.app.analysis.reasons import CLIPPING
+from safeflie.app.analysis.reasons import CLIPPING, is_braking
 from safeflie.app.analysis.stage import POSE_LATE
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.ground_link import GroundLink
@@ -183,8 +183,10 @@ def _filter(last: Records, reason: str) -> Indicator:
         return Indicator("RECOVERING", "bad")
     if statuses[-1] == Status.UNFILTERED:
         return Indicator("OFF", "bad") if last["phase"][-1] == Phase.TASK else Indicator("standby")
+    if is_braking(last):
+        return Indicator("BRAKING", "caution", "FILTER: A GAP IN THE POSES")
     if last["caution"][-1] == 1:
-        return Indicator("BACKING OFF", "caution")
+        return Indicator("CAUTION", "caution", "FILTER: KEEPING FURTHER FROM WALLS")
     uncertified = last["broken"][statuses == Status.UNCERTIFIED]
     if len(uncertified):
         broken = int(np.bitwise_or.reduce(np.nan_to_num(uncertified).astype(int)))

@@ -32,6 +32,9 @@ class SummaryPanel(QFrame):
             lines = [("Failed", "failed", str(session.error))]
         else:
             verdicts = {"Outcome": _VERDICTS.get(ending(session).level, ""), "Fault": "failed"}
+            verdicts |= {
+                name: "failed" for name in ("Violations", "Contacts") if session.result.get(name.lower())
+            }
             lines = [(name, verdicts.get(name, ""), text) for name, text in summary_rows(session.result)]
         self.heading.setText("LAST FLIGHT")
         flights = [session]

@@ -329,7 +329,7 @@ class OperatorWindow(QWidget):
         """A flight's own, or else those of the settings."""
         if session is None:
             checks = [*self.setup.problems, *self.lab.space.problems, *config_checks(self.setup.config)]
-            self.flight.checklist.show_checks(checks, "Ready to connect")
+            self.flight.checklist.show_checks(checks, "Ready for preflight")
         else:
             whole = session.over or (session.checks if session.config.on_hardware else session.ready)
             self.flight.checklist.show_checks(

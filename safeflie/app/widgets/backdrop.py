@@ -184,6 +184,8 @@ class Backdrop:
         for text, stroke in (entry[:2] for entry in entries if entry[2]):
             width = painter.fontMetrics().horizontalAdvance(text)
             if x + width + 20 > self._size.width():
+                if self._size.height() < 240:  # a second line would run into the axes
+                    break
                 x, y = 8.0, y - 14
             draw_segments(painter, np.array([[[x, y], [x + 13, y]]]), stroke)
             _write(painter, (x + 16 + width / 2, y), text)

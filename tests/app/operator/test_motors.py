@@ -108,6 +108,41 @@ def test_a_fault_looks_different_in_the_air_and_on_the_floor(watching, log):
     assert window.banner.isHidden()
 
 
+def test_a_blind_descent_ends_when_the_poses_return(watching):
+    window, playback = watching()
+    playback.say(Event(3.0, "fault", "pose_lost", "no usable pose"))
+    frame(window, playback, phase=Phase.BLIND)
+    view = window.view.scenes.views[0]
+    assert "sinking blind" in window.banner.alert.advice and view.moving.trails[0].blind
+    frame(window, playback, 60, phase=Phase.DESCENT)
+    assert "seen again" in window.banner.alert.advice and not view.moving.trails[0].blind
+    assert (motors(window).text, window.tiles[0].indicator.text) == (ON, "FAULT: LANDING")
+
+
+@pytest.mark.parametrize(
+    ("faults", "filtered", "step"),
+    [
+        (["contact"], True, "Measure the room"),
+        (["contact"], False, "Switch the filter on"),
+        (["low_battery", "contact"], True, "Fit a charged battery"),
+    ],
+)
+def test_after_a_contact_the_drone_is_to_be_inspected(watching, log, faults, filtered, step):
+    window, playback = watching(**{"filter.enabled": filtered})
+    for name in faults:
+        playback.say(Event(3.0, "fault", name, ""))
+    land(window, playback, log, outcome="aborted", contacts=4)
+    assert step in window.banner.alert.advice and "Check the propellers" in window.banner.alert.advice
+    assert "✕ Contacts\n4 steps" in window.summary.lines.toPlainText()
+
+
+def test_a_cautious_flight_is_explained_and_is_no_failure(watching, log):
+    window, playback = watching()
+    land(window, playback, log, outcome="cautious")
+    assert (window.banner.alert.title, window.banner.alert.level) == ("CAUTIOUS FLIGHT", "caution")
+    assert window.exit_status == 0 and "✕" not in window.summary.lines.toPlainText()
+
+
 def test_every_fault_has_a_next_step():
     assert {fault.name.lower() for fault in Fault} <= set(NEXT_STEPS)
 

@@ -27,6 +27,7 @@ from safeflie.app.session.messages import Preflight, Ready, Result
 from safeflie.core.config.consent import Consent
 from safeflie.core.drone.checks import Check
 from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.cause import Cause
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
@@ -191,7 +192,8 @@ def test_stale_data_looks_stale(watching):
         ({"status": Status.UNCERTIFIED, "broken": Assumption.INNOVATION}, 1, ("PAST BOUND", "caution")),
         ({"status": Status.UNCERTIFIED, "broken": Assumption.START}, 1, ("settling", "off")),
         ({"status": Status.UNCERTIFIED, "broken": 0}, 1, ("UNCERTIFIED", "bad")),
-        ({"caution": 1}, 1, ("BACKING OFF", "caution")),
+        ({"caution": 1}, 1, ("CAUTION", "caution")),
+        ({"status": Status.UNCERTIFIED, "cause": Cause.BRAKING}, 1, ("BRAKING", "caution")),
         ({"pose_time": np.nan}, 2, ("LOST", "bad")),
         ({"bound_use": np.nan}, 2, ("REJECTED", "caution")),
         ({"link_age": 0.01, "link_latency": 0.004}, 3, ("4.0 ms", "good")),

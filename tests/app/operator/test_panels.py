@@ -75,7 +75,8 @@ def test_training_that_is_refused_says_why(qtbot, open_window):
     panel.start.click()
     qtbot.waitUntil(lambda: panel.status.text().startswith("Failed"), timeout=PATIENCE)
     assert "behind the tube filter" in panel.status.text() or "torch" in panel.status.text()
-    assert panel.start.isEnabled() and not panel.fly.isEnabled()
+    qtbot.waitUntil(panel.start.isEnabled, timeout=PATIENCE)
+    assert not panel.fly.isEnabled()
 
 
 def test_a_task_with_its_own_reward_is_judged_by_it(open_window, monkeypatch):
