@@ -19,7 +19,7 @@ from safeflie.hardware.mailbox import Frame, Report
 from safeflie.hardware.radios import Target
 
 STILL = 0.02  # m
-SLOPE = math.radians(5)  # of the floor
+SLOPE = math.radians(4)  # of the floor; from a steeper one a take-off drifts past its berth
 ASKEW, MOVED = math.radians(6), math.radians(3)  # a rigid body, from level or from where calibration found it
 SLOWEST_IMU = 25.0  # Hz
 SLOW_LINK, UNUSABLE_LINK = 0.01, 0.1  # s, round trip
