@@ -1,10 +1,12 @@
-"""The real-time loop on the virtual drone at 100 Hz, through cflib and motioncapture, with logging.
+"""The real-time loop on the virtual drone at 100 Hz, through cflib's radio driver, with logging.
 
 Usage: python benchmarks/realtime.py [SECONDS]. It flies for two minutes by default, and meanwhile runs an
-empty loop on the same clock in another process, so that both meet the same machine.
+empty loop on the same clock in another process, so that both meet the same machine. The dongle is the
+tests' stand-in, which cflib polls without pause as it does a real one.
 """
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,7 @@ import numpy as np
 
 from safeflie.app.cli.headless import fly_task
 from safeflie.app.cli.output import print_table
+from safeflie.app.session import backends
 from safeflie.app.session.flight_process import FlightProcess
 from safeflie.app.session.messages import Result
 from safeflie.core.config import load_config
@@ -50,8 +53,14 @@ def megabytes(pid):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
+def over_the_dongle(setup):
+    """Runs in the control process, before it starts the link."""
+    backends.LINK_MODULE, os.environ["PYTHONPATH"] = "tests.hardware.dongle", str(Path(__file__).parents[1])
+    return fly_task(setup)
+
+
 def measure(config, log, seconds):
-    flight = FlightProcess(config, log, fly_task, Consent(armed=True))
+    flight = FlightProcess(config, log, over_the_dongle, Consent(armed=True))
     memory, idle = [], None
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         while flight.alive:
