@@ -21,7 +21,7 @@ DERATING = 0.9
 CLEARLY = 0.85  # of the margin; gentler limits that do not cut it to this are not worth their cost
 TRIM = 0.8  # m/s² of sideways bias, for each radian of the tilt limit up to 0.5
 SURVEY = Envelope(1.0, 1.0, 8.0)
-# m/s²: 8 % of mass, a vertical wind of 0.6 m/s and a battery's fading all at once, and a little to spare
+# m/s², where thrust allows: 8 % of mass, a vertical wind of 0.6 m/s and a battery's fading at once, and some to spare
 VERTICAL_BIAS = 1.6
 LEAST_RESERVE = 0.05  # of the thrust, beyond the lab's markers, where the drone is too heavy for that
 

@@ -4,7 +4,7 @@ airframe: cf21-plus
 rate: 50.0
 delay: 1
 hover_thrust: 0.69079
-overshoot: 1.083
+overshoot: 1.08
 speed: 2.0
 vertical_speed: null
 sideways: 3.5
@@ -27,60 +27,60 @@ awaits: null
 horizon: 1.4
 x:
   response:
-    gain: 0.9888
-    lag: 0.1248
-    frequency: 28.99
-    damping: 0.6646
-    drag: 0.3852
+    gain: 0.9881
+    lag: 0.125
+    frequency: 28.94
+    damping: 0.6628
+    drag: 0.3859
   observer:
     position_gain: 0.5934
     velocity_gain: 23.737
-    saturation: 0.0005454
+    saturation: 0.0005891
     bias_limit: 0.4
   bound:
-    innovation: 0.01268
+    innovation: 0.00827
     noise: 0.00055
-    speed: 0.1218
+    speed: 0.0909
   authority:
     acceleration: 3.5
     slew: 25.0
 y:
   response:
-    gain: 0.9888
-    lag: 0.1248
-    frequency: 28.99
-    damping: 0.6646
-    drag: 0.3852
+    gain: 0.9881
+    lag: 0.125
+    frequency: 28.94
+    damping: 0.6628
+    drag: 0.3859
   observer:
     position_gain: 0.5934
     velocity_gain: 23.737
-    saturation: 0.0005454
+    saturation: 0.0005891
     bias_limit: 0.4
   bound:
-    innovation: 0.01268
+    innovation: 0.00827
     noise: 0.00055
-    speed: 0.1218
+    speed: 0.0909
   authority:
     acceleration: 3.5
     slew: 25.0
 z:
   response:
-    gain: 0.9746
-    lag: 0.08459
-    frequency: 35.11
-    damping: 0.9643
-    drag: 0.4767
+    gain: 0.9786
+    lag: 0.09119
+    frequency: 34.87
+    damping: 0.8741
+    drag: 0.4835
   observer:
     position_gain: 0.5934
     velocity_gain: 23.737
-    saturation: 0.0003712
-    bias_limit: 1.271
+    saturation: 0.000433
+    bias_limit: 0.99
   bound:
-    innovation: 0.01356
+    innovation: 0.01113
     noise: 0.00055
-    speed: 0.0965
+    speed: 0.0937
   authority:
-    acceleration: 1.68
+    acceleration: 1.98
     slew: 25.0
 sources:
 - 384 simulated flights of 24 s, of which 96 were fitted on
