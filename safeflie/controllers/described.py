@@ -8,7 +8,7 @@ from safeflie.controllers.interface import Interface
 from safeflie.controllers.look_ahead import NO_PLAN, Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.network import Network, Program, run
 from safeflie.controllers.stages import Kind, Stage, clipping
-from safeflie.controllers.wiring import Memory, Wires, Wiring, act, copy_of, push, see
+from safeflie.controllers.wiring import History, Wires, Wiring, act, copy_of, push, see
 from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.controller import YAW_RATE, Situation
 from safeflie.core.drone.attitude import Motion
@@ -43,7 +43,7 @@ class DescribedController:
 
     def propose(self, situation: Situation, count: int) -> Array:
         wiring, view = self.wiring, view_of(situation, self.wiring.motion)
-        proposals = _propose(self.network.program, self.hidden, wiring.wires, wiring.memory, view, count)
+        proposals = _propose(self.network.program, self.hidden, wiring.wires, wiring.history, view, count)
         return np.ascontiguousarray(proposals[:, : self._columns])
 
 
@@ -67,18 +67,18 @@ def look_ahead_of_batch(
     `network` is already `shaped`, and not recurrent. Drone i is at row steps[i] of references[i] and headings[i].
     """
     plans = np.empty((len(states), *NO_PLAN.shape)) if planned is None else planned
-    shared = network.program, wiring.wires, wiring.memory, wiring.motion, inputs, region.space
+    shared = network.program, wiring.wires, wiring.history, wiring.motion, inputs, region.space
     return _of_batch(*shared, (states, attitudes, plans, references, headings, steps, outputs, firsts), count)
 
 
 @kernel
-def _propose(program: Program, hidden: Any, wires: Wires, memory: Memory, view: View, count: int) -> Array:
+def _propose(program: Program, hidden: Any, wires: Wires, history: History, view: View, count: int) -> Array:
     values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
     zero = np.int64(0)  # typed, or `_ask` is compiled again for the literal
     course = begin_course(view, count)
-    _ask((program, hidden, wires, memory, zero, values, spare), view, course, zero)
+    _ask((program, hidden, wires, history, zero, values, spare), view, course, zero)
     later = None if hidden is None else hidden.copy()
-    look_ahead(_ask, (program, later, wires, copy_of(memory), zero, values, spare), view, course)
+    look_ahead(_ask, (program, later, wires, copy_of(history), zero, values, spare), view, course)
     return course.proposals
 
 
@@ -86,7 +86,7 @@ def _propose(program: Program, hidden: Any, wires: Wires, memory: Memory, view: 
 def _of_batch(
     program: Program,
     wires: Wires,
-    memory: Memory,
+    history: History,
     motion: Motion,
     inputs: InputSet,
     space: Space,
@@ -95,15 +95,15 @@ def _of_batch(
 ) -> Array:
     states, attitudes, planned, references, headings, steps, outputs, firsts = drones
     values, spare = np.empty(program.width, np.float32), np.empty(program.width, np.float32)
-    proposals, memory = np.empty((len(states), count, 3)), copy_of(memory)
+    proposals, history = np.empty((len(states), count, 3)), copy_of(history)
     for i in range(len(states)):
         now = states[i], attitudes[i : i + 1], planned[i], references[i, steps[i] :], headings[i, steps[i] :]
         view = View(motion, inputs, space, *now)
         course = begin_course(view, count)
         for column in range(4):
             course.proposals[0, column] = firsts[i, column]
-        push(memory, i, outputs[i])
-        look_ahead(_ask, (program, None, wires, memory, i, values, spare), view, course)
+        push(history, i, outputs[i])
+        look_ahead(_ask, (program, None, wires, history, i, values, spare), view, course)
         for step in range(count):
             for axis in range(3):
                 proposals[i, step, axis] = course.proposals[step, axis]
@@ -112,8 +112,8 @@ def _of_batch(
 
 @subroutine
 def _ask(asked: Any, view: View, course: Course, step: Any) -> None:
-    program, hidden, wires, memory, drone, values, spare = asked
-    see(wires, memory, drone, view, course, step, values)
+    program, hidden, wires, history, drone, values, spare = asked
+    see(wires, history, drone, view, course, step, values)
     run(program, hidden, values, spare)
     act(wires, view, course, step, values)
-    push(memory, drone, values)
+    push(history, drone, values)

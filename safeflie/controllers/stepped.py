@@ -13,7 +13,7 @@ from safeflie.controllers.interface import Interface
 from safeflie.controllers.look_ahead import Course, View, begin_course, look_ahead, view_of
 from safeflie.controllers.network import Evaluator
 from safeflie.controllers.observation import Observation
-from safeflie.controllers.wiring import Memory, Wires, Wiring, act, copy_of, push, see
+from safeflie.controllers.wiring import History, Wires, Wiring, act, copy_of, push, see
 from safeflie.core.arrays import Array
 from safeflie.core.controller import YAW_RATE, ControllerError, Situation
 from safeflie.core.drone.model import DroneModel
@@ -28,7 +28,7 @@ Observe = Callable[[Observation], Array]
 class _Run:
     """How far a policy has come. A look-ahead goes on with a copy."""
 
-    memory: Memory
+    history: History
     observe: Observe | None
     hidden: Any
     outputs: Array
@@ -54,7 +54,7 @@ class SteppedController:
 
     def reset(self) -> None:
         self._wiring.reset()
-        self._run = _Run(self._wiring.memory, self._observe, self._network.at_first, np.empty(0))
+        self._run = _Run(self._wiring.history, self._observe, self._network.at_first, np.empty(0))
 
     def propose(self, situation: Situation, count: int) -> Array:
         view, run = view_of(situation, self._wiring.motion), self._run
@@ -62,7 +62,7 @@ class SteppedController:
         try:
             self._ask((run, situation), view, course, 0)
             if count > 1:
-                later = replace(run, memory=copy_of(run.memory), observe=snapshot(run.observe))
+                later = replace(run, history=copy_of(run.history), observe=snapshot(run.observe))
                 look_ahead(self._ask, (later, situation), view, course)
         except InputError as error:
             raise ControllerError(str(error)) from None
@@ -72,7 +72,7 @@ class SteppedController:
         (run, situation), wires = asked, self._wiring.wires
         if due := run.steps <= run.ticks * self._pace + 1e-9:
             if run.observe is None:
-                _see(wires, run.memory, view, course, step, self._inputs)
+                _see(wires, run.history, view, course, step, self._inputs)
             elif len(seen := run.observe(Observation(situation, view.motion, step, course))) == len(
                 self._inputs
             ):
@@ -86,19 +86,19 @@ class SteppedController:
                 raise ControllerError(
                     f"the network gave {len(run.outputs)} outputs, not {self._network.outputs}"
                 )
-        _act(wires, run.memory, view, course, step, run.outputs, due)
+        _act(wires, run.history, view, course, step, run.outputs, due)
         run.ticks, run.steps = run.ticks + 1, run.steps + due
 
 
 @in_place
-def _see(wires: Wires, memory: Memory, view: View, course: Course, step: int, inputs: Array) -> None:
-    see(wires, memory, np.int64(0), view, course, step, inputs)
+def _see(wires: Wires, history: History, view: View, course: Course, step: int, inputs: Array) -> None:
+    see(wires, history, np.int64(0), view, course, step, inputs)
 
 
 @in_place
 def _act(
-    wires: Wires, memory: Memory, view: View, course: Course, step: int, outputs: Array, new: bool
+    wires: Wires, history: History, view: View, course: Course, step: int, outputs: Array, new: bool
 ) -> None:
     act(wires, view, course, step, outputs)
     if new:
-        push(memory, np.int64(0), outputs)
+        push(history, np.int64(0), outputs)

@@ -50,7 +50,7 @@ class Wires(NamedTuple):
     predicted: int  # steps by which the state and the reference are seen ahead
 
 
-class Memory(NamedTuple):
+class History(NamedTuple):
     """What a batch of drones remembers."""
 
     frames: Array  # (count, depth, width), the newest first
@@ -66,7 +66,7 @@ class Wiring:
         self.interface, self.motion = interface, motion_of(model)
         self.wires, width = _wire(interface, model)
         depth = 1 + max((term.ago for term in interface.observation), default=0)
-        self.memory = Memory(
+        self.history = History(
             np.zeros((count, depth, width + features.SIZE)),
             np.zeros((count, len(self.wires.outputs))),
             np.zeros(count, np.int64),
@@ -74,7 +74,7 @@ class Wiring:
         )
 
     def reset(self, which: Any = slice(None)) -> None:
-        self.memory.last_outputs[which] = self.memory.ages[which] = 0
+        self.history.last_outputs[which] = self.history.ages[which] = 0
 
     def observe(
         self,
@@ -87,7 +87,15 @@ class Wiring:
     ) -> Array:
         """(count, inputs), float32. Drone i is at row steps[i] of references[i] and headings[i]."""
         return _observe(
-            self.wires, self.motion, self.memory, states, attitudes, references, headings, steps, region.space
+            self.wires,
+            self.motion,
+            self.history,
+            states,
+            attitudes,
+            references,
+            headings,
+            steps,
+            region.space,
         )
 
     def proposals(
@@ -99,7 +107,7 @@ class Wiring:
         )
 
     def remember(self, outputs: Array) -> None:
-        _remember(self.memory, np.asarray(outputs, float))
+        _remember(self.history, np.asarray(outputs, float))
 
 
 def dead_time(model: DroneModel) -> float:
@@ -149,9 +157,9 @@ def _wire(interface: Interface, model: DroneModel) -> tuple[Wires, int]:
 
 
 @kernel
-def copy_of(memory: Memory) -> Memory:
+def copy_of(history: History) -> History:
     """For a look-ahead to write on."""
-    return Memory(memory.frames.copy(), memory.last_outputs.copy(), memory.ages.copy(), memory.ahead)
+    return History(history.frames.copy(), history.last_outputs.copy(), history.ages.copy(), history.ahead)
 
 
 @subroutine
@@ -180,7 +188,7 @@ def _posture(wires: Wires, motion: Motion, state: Array, attitude: AttitudeRecor
 def fill_inputs(
     wires: Wires,
     motion: Motion,
-    memory: Memory,
+    history: History,
     drone: int,
     state: Array,
     attitude: AttitudeRecord,
@@ -193,10 +201,10 @@ def fill_inputs(
     """Write one drone's frame, and gather the network's inputs from it and from those before."""
     posture = _posture(wires, motion, state, attitude)
     if wires.predicted:
-        _predict(motion, state, wires.predicted, memory.ahead)
-        state, step = memory.ahead, step + wires.predicted
-    scene = Scene(state, posture, attitude.yaw, reference, heading, step, space, memory.last_outputs[drone])
-    frames, age = memory.frames[drone], memory.ages[drone]
+        _predict(motion, state, wires.predicted, history.ahead)
+        state, step = history.ahead, step + wires.predicted
+    scene = Scene(state, posture, attitude.yaw, reference, heading, step, space, history.last_outputs[drone])
+    frames, age = history.frames[drone], history.ages[drone]
     fill_frame(wires.slots, scene, wires.feature_steps, frames[0])
     for k in range(len(wires.inputs)):
         one = wires.inputs[k]
@@ -241,10 +249,10 @@ def fill_proposal(
 
 
 @subroutine
-def see(wires: Wires, memory: Memory, drone: Any, view: View, course: Course, step: int, out: Any) -> None:
+def see(wires: Wires, history: History, drone: Any, view: View, course: Course, step: int, out: Any) -> None:
     """The network's inputs at one step of a look-ahead."""
     now = course.states[step], course.attitudes[step], view.reference, view.heading, step, view.space
-    fill_inputs(wires, view.motion, memory, drone, *now, out)
+    fill_inputs(wires, view.motion, history, drone, *now, out)
 
 
 @subroutine
@@ -255,22 +263,22 @@ def act(wires: Wires, view: View, course: Course, step: int, outputs: Any) -> No
 
 
 @subroutine
-def push(memory: Memory, drone: Any, outputs: Any) -> None:
+def push(history: History, drone: Any, outputs: Any) -> None:
     """End one drone's step."""
-    frames = memory.frames[drone]
+    frames = history.frames[drone]
     for older in range(len(frames) - 1, 0, -1):
         for column in range(frames.shape[1] - features.SIZE):
             frames[older, column] = frames[older - 1, column]
-    for k in range(memory.last_outputs.shape[1]):
-        memory.last_outputs[drone, k] = outputs[k]
-    memory.ages[drone] += 1
+    for k in range(history.last_outputs.shape[1]):
+        history.last_outputs[drone, k] = outputs[k]
+    history.ages[drone] += 1
 
 
 @kernel
 def _observe(
     wires: Wires,
     motion: Motion,
-    memory: Memory,
+    history: History,
     states: Array,
     attitudes: Records,
     references: Array,
@@ -281,7 +289,7 @@ def _observe(
     out = np.empty((len(states), len(wires.inputs)), np.float32)
     for i in range(len(states)):
         now = states[i], attitudes[i], references[i], headings[i], steps[i], space
-        fill_inputs(wires, motion, memory, i, *now, out[i])
+        fill_inputs(wires, motion, history, i, *now, out[i])
     return out
 
 
@@ -302,6 +310,6 @@ def _proposals(
 
 
 @in_place
-def _remember(memory: Memory, outputs: Array) -> None:
+def _remember(history: History, outputs: Array) -> None:
     for i in range(len(outputs)):
-        push(memory, i, outputs[i])
+        push(history, i, outputs[i])
