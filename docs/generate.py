@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -36,16 +37,17 @@ def fields():
 
 
 def allowed_range(field):
-    limits = {
-        name: getattr(rule, name)
+    ends = {
+        name: f"{getattr(rule, name):,.0f}" if getattr(rule, name) >= 1000 else f"{getattr(rule, name):g}"
         for rule in field.metadata
         for name in ("ge", "gt", "le", "lt")
         if hasattr(rule, name)
     }
-    signs = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
-    return (
-        f" ({', '.join(f'{signs[name]} {limit:,.10g}' for name, limit in limits.items())})" if limits else ""
-    )
+    low = ends.get("ge") or ("gt" in ends and f">{ends['gt']}")
+    high = ends.get("le") or ("lt" in ends and f"<{ends['lt']}")
+    if low and high:
+        return f"{low}{' to ' if low[0] == '-' else '–'}{high}"
+    return f"≥{low}" if "ge" in ends else f"≤{high}" if "le" in ends else low or high
 
 
 def key_rows(section, defaults, prefix):
@@ -62,15 +64,12 @@ def key_rows(section, defaults, prefix):
                 yield [f"`{prefix}{name}`", "", field.description]
             yield from key_rows(groups[0], default, f"{prefix}{name}.")
             continue
-        meaning = field.description or ""
         choices = [
             f"`{choice}`" for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)
         ]
-        if len(choices) > 1:  # a lone word stands beside numbers, and the description names it
-            meaning += (
-                f" {'Any' if get_origin(field.annotation) is tuple else 'One'} of {', '.join(choices)}."
-            )
-        meaning += allowed_range(field)
+        # A lone word stands beside numbers, and the description names it.
+        allowed = ", ".join(choices) if len(choices) > 1 else allowed_range(field)
+        meaning = (field.description or "") + (f" ({allowed})" if allowed else "")
         shown = default if isinstance(default, str) else json.dumps(default)
         yield [f"`{prefix}{name}`", f"`{shown}`" if default not in (None, "") else "", meaning]
 
@@ -85,13 +84,21 @@ def usage(option):
 
 
 def commands():
-    text = ""
-    for name, command in sorted(typer.main.get_command(app).commands.items()):
+    """An option that several commands share is described once."""
+    known = sorted(typer.main.get_command(app).commands.items())
+    options = {
+        name: [(usage(p), p.help or "") for p in one.params if p.param_type_name == "option" and not p.hidden]
+        for name, one in known
+    }
+    uses = Counter(row for rows in options.values() for row in rows)
+    text = "\n## Shared options\n\n" + table(["Option", "Meaning"], sorted(r for r in uses if uses[r] > 1))
+    for name, command in known:
         arguments = [p.metavar or p.name.upper() for p in command.params if p.param_type_name == "argument"]
-        options = [p for p in command.params if p.param_type_name == "option" and not p.hidden]
-        text += f"\n## `{' '.join(['safeflie', name, *arguments])}`\n\n{command.help}\n\n"
-        rows = [[usage(option), option.help or ""] for option in options]
-        text += table(["Option", "Meaning"], rows)
+        shared = [re.match(r"`[\w-]+", row[0])[0] + "`" for row in options[name] if uses[row] > 1]
+        text += f"\n## `{' '.join(['safeflie', name, *arguments])}`\n\n{command.help}\n"
+        text += f"Shared: {', '.join(shared)}.\n" if shared else ""
+        if own := [row for row in options[name] if uses[row] == 1]:
+            text += "\n" + "".join(f"- {option}: {meaning}\n" for option, meaning in own)
     return text
 
 

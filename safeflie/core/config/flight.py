@@ -57,7 +57,7 @@ class LimitsConfig(Section):
     speed: float = Field(2.0, gt=0, le=10)
     """Along each axis, m/s."""
     tilt: float = Field(0.5, gt=0, le=1.0)
-    """Between the thrust axis and the vertical, rad."""
+    """From the vertical, rad."""
 
 
 def _path_or_rows(given: Any) -> Any:
@@ -83,27 +83,27 @@ def _path_or_rows(given: Any) -> Any:
 
 class TaskConfig(Section):
     type: str = Field("figure-eight", max_length=4096)
-    """figure-eight, planar-eight, circle, hover, waypoints, goal, gates, or your own as FILE.py:NAME."""
+    """figure-eight, planar-eight, circle, hover, waypoints, goal, gates or FILE.py:NAME."""
     duration: float | None = Field(None, gt=0, le=MAX_DURATION)
-    """How long the chosen controller flies, s. By default 30, or as long as the waypoints take."""
+    """Of the task, s. Unset, 30 or the waypoints' time."""
     centre: Vector | None = None
-    """m. The middle of a shape or of waypoints, where polynomials begin, or the goal."""
+    """The middle of a shape or waypoints, the polynomials' start, or the goal, m."""
     start: Vector | None = None
-    """m. Where a race or the way to a goal begins."""
+    """Of a race or a goal task, m."""
     size: Vector | None = None
-    """Amplitude along each axis, m; one number scales the default shape to that amplitude in x."""
+    """Each axis's amplitude, m. One number is x's, and scales the rest."""
     period: float | None = Field(None, ge=0.5, le=MAX_DURATION)
-    """One lap, s. By default 5, 7.5 for the planar eight, and for a race what keeps it within 1 m/s."""
+    """One lap, s. Unset, 5; the planar eight 7.5; a race at up to 1 m/s."""
     waypoints: Path | Rows | None = None
-    """A CSV with columns x, y, z and optionally t and yaw, or Crazyswarm's polynomials; or its rows or columns."""
+    """A [trajectory file](tasks.md#trajectory-files), or its rows or columns."""
     drone: int | None = None
-    """Which id to fly, from a file that holds several drones."""
+    """The id to fly, in a file of several."""
     time_scale: float = Field(1.0, ge=0.1, le=100)
-    """The reference takes this many times as long."""
+    """Multiplies the reference's times."""
     yaw: Annotated[float, Field(ge=-7, le=7)] | Literal["forward"] | None = None
-    """The heading in rad, or forward. By default the path's own, and if it has none the drone does not turn."""
+    """The heading in rad, or forward. Unset, the path's or the take-off's."""
     ramp: float = Field(2.0, ge=0, le=60)
-    """The reference blends in from the hover point over this time, s."""
+    """The reference blends in over this time, s."""
 
     @model_validator(mode="before")
     @classmethod
@@ -144,27 +144,27 @@ class TaskConfig(Section):
 
 class FilterConfig(Section):
     enabled: bool = True
-    """Off, the task's proposals are only clipped to the acceleration limits."""
+    """Off, the task's proposals are only clipped."""
     type: str = Field("tube", min_length=1, max_length=4096)
-    """tube, or a safety filter of your own as FILE.py:NAME; see [your own filter](filters.md)."""
+    """tube, or [your own](filters.md) as FILE.py:NAME."""
     backstop: bool = True
-    """Whether the tube filter checks the answers of your own. Without it, nothing in the task is certified."""
+    """The tube filter checks your own's answers. Off, the task is not certified."""
     objective: Literal["multi-step", "one-step", "regularised"] = "multi-step"
-    """What the filter keeps small."""
+    """What it minimises."""
     lookahead: int = Field(10, ge=1, le=50)
-    """M, the number of steps in the objective."""
+    """M, the objective's steps."""
     decay: float | None = Field(None, ge=0.1, le=1)
-    """Step j of the objective weighs decay**j. By default from 0.85 to 0.95, more for an agile drone."""
+    """Step j weighs decay**j. Unset, 0.85, rising to 0.95 with agility."""
     weights: tuple[Annotated[float, Field(gt=0, le=1e3)], ...] | None = None
-    """The M weights w(j), in place of decay**j."""
+    """M weights, replacing decay**j."""
     smoothing: float | None = Field(None, ge=0, le=1e3)
-    """Weight on changes of input. Unset, it is 1 for the regularised objective, and while a correction is coming."""
+    """Weight on changes of input. Unset, 1 if regularised or while a correction is coming."""
     predict: Literal["rollout", "plan"] = "rollout"
-    """Ask the controller along its own unfiltered rollout, or along the last certified plan."""
+    """Look ahead along the unfiltered rollout, or the last certified plan."""
     slew: float | None = Field(None, gt=0, allow_inf_nan=True)
-    """Limit on the rate of change of acceleration, m/s³. By default the model's."""
+    """The jerk's limit, m/s³. Unset, the model's."""
     horizon: float = Field(1.2, ge=0.4, le=3)
-    """Every plan comes to rest within this time, s."""
+    """Every plan stops within this, s."""
 
     @field_validator("type")
     @classmethod
@@ -197,6 +197,6 @@ class PidConfig(Section):
 
 class LogConfig(Section):
     tag: str = Field("", max_length=200)
-    """A short label to group flights by."""
+    """A label to group flights by."""
     note: str = Field("", max_length=10_000)
-    """Free text, stored in the log."""
+    """Free text."""

@@ -30,11 +30,11 @@ def _as_typed(value: Any) -> Any:
 
 class RadioConfig(Section):
     uri: str | None = Field(None, max_length=200)
-    """The drone's address, such as radio://0/80/2M/E7E7E7E7E7."""
+    """Such as radio://0/80/2M/E7E7E7E7E7."""
     linger: float = Field(600.0, ge=0, le=86_400)
-    """How long the link feeds the firmware's watchdog after a flight, s. After that the drone needs a restart."""
+    """The watchdog is fed this long after a flight, s. Then the drone needs a restart."""
     release: Annotated[Release | None, BeforeValidator(_as_typed)] = None
-    """The firmware release whose thrust map the drone has, where it cannot say so: a build of your own, say."""
+    """Whose thrust map a custom firmware build has."""
 
     @field_validator("uri")
     @classmethod
@@ -56,23 +56,23 @@ class MocapConfig(Section):
     host: str | None = Field(None, max_length=253)
     """Its server."""
     port: int | None = Field(None, ge=1, le=65535)
-    """Its port, if not the system's usual one."""
+    """If not the usual one."""
     interface: str | None = Field(None, max_length=45)
-    """OptiTrack only: this computer's address on the cameras' network."""
+    """This computer's address on OptiTrack's network."""
     body: str | None = Field(None, max_length=200)
     """The drone's rigid body."""
     latency: float = Field(0.01, ge=0, le=0.2)
-    """From the cameras' exposure until the pose reaches this computer, s. The hand-held test measures it."""
+    """From exposure to this computer, s. The hand-held test measures it."""
     accuracy: float = Field(0.004, ge=0, le=0.2)
-    """How far positions may be off beyond their noise, as when a marker is hidden, m. It is in the margin."""
+    """Positions' error beyond noise, as from a hidden marker, m. It widens the margin."""
     up: Literal["z", "y"] = "z"
     """The stream's vertical axis. A y-up (x, y, z) becomes (x, -z, y)."""
     scale: float = Field(1.0, ge=1e-3, le=1)
-    """Metres in the stream's unit of length."""
+    """The stream's unit, m."""
     offset: Vector = (0.0, 0.0, 0.0)
-    """From the drone's centre to the rigid body's origin: forward, left and up, m."""
+    """The rigid body's origin from the drone's centre: forward, left, up, m."""
     rotation: Vector = (0.0, 0.0, 0.0)
-    """The roll, pitch and yaw that the stream shows when the drone is level and faces +x, rad."""
+    """Roll, pitch and yaw streamed when level and facing +x, rad."""
 
     @field_validator("offset")
     @classmethod
@@ -91,13 +91,13 @@ class MocapConfig(Section):
 
 class Crazyswarm2Config(Section):
     backend: Annotated[Literal["cpp", "cflib"] | None, BeforeValidator(_lower)] = None
-    """The `backend:=` that the server was launched with. Required: the two pitch in opposite directions."""
+    """The server's `backend:=`. Required, as they pitch oppositely."""
     name: str | None = Field(None, pattern=r"^[A-Za-z]\w{0,99}$")
-    """The drone's name. By default the one enabled robot of `file`."""
+    """The drone's. Unset, the one enabled in `file`."""
     file: Path | None = None
-    """The server's crazyflies.yaml, for the drone's name, firmware parameters and battery limits."""
+    """crazyflies.yaml, for the name, firmware parameters and battery limits."""
     tracker_file: Path | None = None
-    """Its motion_capture.yaml, for the tracker's speed limit. By default the one beside `file`."""
+    """motion_capture.yaml, for the tracker's speed limit. Unset, beside `file`."""
 
     @property
     def robot(self) -> str | None:
@@ -115,18 +115,18 @@ def enabled_robots(crazyflies: dict[Any, Any]) -> list[str]:
 
 class BatteryConfig(Section):
     warning: float | None = Field(None, ge=3, le=4.3)
-    """Preflight warns below this resting voltage, V. By default that of crazyflies.yaml, or 3.8."""
+    """Preflight warns below this, V at rest. Unset, crazyflies.yaml's or 3.8."""
     critical: float | None = Field(None, ge=3, le=4.3)
-    """Preflight refuses to arm below this resting voltage, V. By default that of crazyflies.yaml, or 3.7."""
+    """Preflight refuses below this, V at rest. Unset, crazyflies.yaml's or 3.7."""
     landing: float | None = Field(None, ge=2.8, le=4.2)
-    """In flight, a second below this voltage lands the drone, V. By default 3.2, and 3.35 if brushless."""
+    """A second below this lands the drone, V. Unset, 3.2; brushless 3.35."""
 
 
 class OperatorConfig(Section):
     sound: bool = True
-    """Sound an alarm on faults and low battery."""
+    """Alarms for faults and low battery."""
     gamepad: Path | None = None
-    """A Linux joystick device, which must then be present. By default the first /dev/input/js*, if any."""
+    """A joystick device that must be present. Unset, the first /dev/input/js*, if any."""
     stop_button: int = Field(1, ge=0, le=255)
     """The gamepad's emergency stop: B on an Xbox pad."""
     land_button: int = Field(0, ge=0, le=255)
@@ -137,16 +137,16 @@ class OperatorConfig(Section):
 
 class VirtualConfig(Section):
     protocol: int = Field(12, ge=6, le=13)
-    """The CRTP version of the virtual drone's firmware."""
+    """The virtual drone's CRTP version."""
     release: Annotated[str | None, BeforeValidator(_as_typed)] = Field(None, max_length=28)
-    """Its release, such as 2025.09, which then sets the protocol."""
+    """Such as 2025.09; it sets the protocol."""
     stock_build: bool = False
-    """Run the stock build even on a drone with the thrust upgrade kit."""
+    """Stock firmware, even with the thrust upgrade kit."""
     decks: tuple[Literal["lighthouse", "loco", "flow"], ...] = ()
-    """The positioning decks that it reports."""
+    """Its positioning decks."""
     battery: float = Field(4.15, ge=3, le=4.2)
-    """Its resting voltage at the start, V."""
+    """Initial resting voltage, V."""
     endurance: float = Field(420.0, ge=5, le=86_400)
-    """The hovering time of a full battery, s."""
+    """A full battery's hover, s."""
     faults: tuple[str, ...] = Field((), max_length=1000)
-    """Each is KIND@START or KIND@START+DURATION, in seconds after the first take-off."""
+    """KIND@START or KIND@START+DURATION, s from the first take-off."""

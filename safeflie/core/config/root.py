@@ -44,27 +44,27 @@ BUILT_IN_CONTROLLERS = ("policy", "pid", "lqr")
 
 class Config(Section):
     backend: str = Field("sim", max_length=4096)
-    """What flies: sim, cflib, crazyswarm2, or a simulator of your own as FILE.py:NAME."""
+    """sim, cflib, crazyswarm2, or your simulator as FILE.py:NAME."""
     airframe: AirframeName = "cf21-plus"
-    """Which Crazyflie it is."""
+    """Which Crazyflie."""
     controller: str = Field("policy", min_length=1, max_length=4096)
     """policy (the shipped one), pid, lqr, a policy file, or FILE.py:NAME."""
     model: Path | None = None
-    """A file from `safeflie calibrate` or `identify`. In simulation, by default identified from the simulator."""
+    """A file from `calibrate` or `identify`. Unset, a simulator's is identified."""
     rate: float = Field(50.0, ge=25, le=100)
     """Of the loop, Hz."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Fixes the simulator's noise and all other randomness."""
+    """Fixes all randomness."""
     dry_run: bool = False
-    """Compute and log every command with the motors off."""
+    """Log commands with the motors off."""
     arena: Arena = Arena()
     """The experiment's limits."""
     room: Box | None = None
-    """The physical limits. In simulation, by default the arena plus a metre, down to the floor."""
+    """The physical limits. Unset in simulation, the arena plus a metre, down to the floor."""
     drone_radius: float | None = Field(None, ge=0, le=1)
-    """m. It counts against obstacles and the room, not the arena. By default the airframe's, with its propellers."""
+    """Kept from obstacles and the room, not the arena, m. Unset, the airframe's."""
     obstacles: tuple[ObstacleConfig, ...] = ()
-    """Up to 32 cylinders, spheres, boxes, gates and walls; see [obstacles](obstacles.md)."""
+    """Up to 32 [obstacles](obstacles.md)."""
     limits: LimitsConfig = LimitsConfig()
     task: TaskConfig = TaskConfig()
     filter: FilterConfig = FilterConfig()

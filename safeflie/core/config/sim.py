@@ -90,69 +90,69 @@ LABS: dict[str, dict[str, Any]] = {
 
 class SimConfig(Section):
     lab: LabName = DEFAULT_LAB
-    """What the drone meets; see [simulation](simulation.md). It gives the `sim` keys that are unset their values."""
+    """The [lab](simulation.md), which fills in unset `sim` keys."""
     drone_seed: int | None = Field(None, ge=0, lt=2**32)
-    """Draws what lasts: the drone, its markers, the floor and the cameras' rate. By default `seed` does."""
+    """Draws the drone, markers, floor and cameras' rate. Unset, `seed` does."""
     motor_lag: float | None = Field(None, ge=0.01, le=0.2)
-    """Time constant from command to force in hover, s. By default the airframe's: 0.107 for the cf21-plus."""
+    """Time constant in hover, s. Unset, the airframe's: 0.107 for cf21-plus."""
     latency: float | None = Field(None, ge=0, le=0.2)
-    """From a pose's capture to the motors, s: half in motion capture, half on the radio. A lab's cameras take 0.01."""
+    """Capture to motors, s, halved between cameras and radio. A lab's cameras take 0.01."""
     jitter: float | None = Field(None, ge=0, le=0.01)
-    """The mean of a random further delay on the radio, s."""
+    """Mean further radio delay, s."""
     radio_spread: float | None = Field(None, ge=0, le=0.01)
-    """Each command is up to this much earlier or later, s."""
+    """The most that a command is early or late, s."""
     stalls: float | None = Field(None, ge=0, le=600)
-    """Stalls of the radio a minute, each of 20 to 60 ms."""
+    """Radio stalls a minute, of 20–60 ms."""
     loss: float = Field(0.01, ge=0, le=0.5)
-    """The share of commands that never arrive."""
+    """The share of commands lost."""
     onboard: Onboard | None = None
-    """What keeps the drone's own attitude true: positions and its drag parameters, full poses, or positions alone."""
+    """What aids the onboard attitude; drag is positions with drag parameters."""
     fade: float = Field(0.005, ge=0, le=1)
-    """The share of thrust that the battery loses each minute, for seven minutes."""
+    """Share of thrust lost each minute, for seven."""
     mocap_rate: float | None = Field(None, ge=25, le=500)
     """Hz."""
     mocap_noise: float | None = Field(None, ge=0, le=0.01)
-    """Standard deviation on each axis, m."""
+    """Each axis's standard deviation, m."""
     orientation_noise: float | None = Field(None, ge=0, le=0.1)
-    """The same about each axis, rad."""
+    """The same, rad."""
     orientation_drift: float | None = Field(None, ge=0, le=0.1)
-    """A further error of the orientation, with a time constant of 0.5 s, rad."""
+    """A further error, with time constant 0.5 s, rad."""
     frame_loss: float | None = Field(None, ge=0, le=0.5)
-    """The share of frames that never arrive."""
+    """The share of frames lost."""
     frame_jitter: float | None = Field(None, ge=0, le=0.01)
-    """The mean of a random further delay of each frame, s."""
+    """Mean further frame delay, s."""
     occlusions: float | None = Field(None, ge=0, le=600)
-    """Occlusions a minute, each of 50 to 300 ms."""
+    """Each minute, of 50–300 ms."""
     marker_steps: float | None = Field(None, ge=0, le=600)
-    """Times a minute that a marker is hidden for 50 to 500 ms, which steps the pose by 2 mm and 3°."""
+    """Hidden markers a minute, each stepping the pose 2 mm and 3° for 50–500 ms."""
     markers_mass: float | None = Field(None, ge=0, le=0.02)
-    """Of the markers and their deck, kg."""
+    """With their deck, kg."""
     markers_offset: tuple[Small, Small, Small] | None = None
-    """From the centre of mass to the rigid body's origin: forward, left and up, m."""
+    """The rigid body's origin from the centre of mass: forward, left, up, m."""
     body_rotation: tuple[Angle, Angle, Angle] | None = None
-    """The roll, pitch and yaw that the cameras show when the drone is level and faces +x, rad."""
+    """Roll, pitch and yaw seen when level and facing +x, rad."""
     floor_slope: tuple[Angle, Angle] | None = None
-    """By how much the floor rises along x and y, rad."""
+    """Rising along x and y, rad."""
     mass_offset: tuple[Small, Small] | None = None
-    """From the rotors' centre to the centre of mass: forward and left, m."""
+    """The centre of mass from the rotors': forward, left, m."""
     motor_spread: float | None = Field(None, ge=0, le=0.2)
-    """Each motor is stronger or weaker by up to this share."""
+    """Each motor's largest error, as a share."""
     thrust_wander: float | None = Field(None, ge=0, le=0.1)
-    """Standard deviation of each rotor's thrust aloft, as a share. It is 2.5 times as much at the floor."""
+    """Each rotor's relative standard deviation aloft; 2.5 times that at the floor."""
     vibration: float | None = Field(None, ge=0, le=10)
-    """In the accelerometer and the gyro, where 1 is an ordinary drone's."""
+    """In accelerometer and gyro; 1 is ordinary."""
     accelerometer_offset: tuple[Small, Small] | None = None
     """Along the drone's x and y, g."""
     gusts: float | None = Field(None, ge=0, le=2)
-    """Standard deviation of the wind along x and y, m/s, with a time constant of 1.5 s. Half as much along z."""
+    """The wind's standard deviation, m/s; half along z. Time constant 1.5 s."""
     draught: float | None = Field(None, ge=0, le=5)
-    """A steady wind from any side, m/s. It adds to `wind`."""
+    """Steady wind from any side, added to `wind`, m/s."""
     mass_error: float = Field(0.0, ge=-0.5, le=1)
-    """Extra mass that the filter is not told of, as a fraction of the airframe's."""
+    """Unmodelled mass, as a share of the airframe's."""
     wind: Vector = (0.0, 0.0, 0.0)
-    """A steady wind that the filter is not told of, m/s."""
+    """Steady and unmodelled, m/s."""
     start: Vector | None = None
-    """Where the drone stands, m: on an obstacle's top, or else on the floor. By default below the arena's centre."""
+    """On the floor or an obstacle, m. Unset, below the arena's centre."""
     start_yaw: float = Field(0.0, ge=-6.3, le=6.3)
     """Its heading there, rad."""
 
