@@ -33,6 +33,7 @@ _HOMES = {
     "Velocity": "controllers.actions.velocity",
     "Pose": "core.drone.backend",
     "Reading": "core.drone.backend",
+    "Telemetry": "core.drone.backend",
     "Truth": "core.drone.backend",
     "fly": "app.session.api",
     "calibrate": "app.session.api",

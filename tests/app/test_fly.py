@@ -52,7 +52,7 @@ def test_with_no_display_it_flies_the_shipped_policy_without_torch_or_qt(tmp_pat
         (["--set", "filter.lookahed=2"], "filter.lookahead"),
         (["missing.yaml"], "no such file"),
         (["--controller", "pdi"], "unknown controller"),
-        (["--controller", "pid", "--set", "sim.start=[1.94, 0, 0]"], "cannot be certified"),
+        (["--controller", "pid", "--set", "sim.start=[1.94, 0, 0]"], "needs 0.25 m"),
     ],
 )
 def test_bad_input_exits_with_2_and_leaves_no_log(cli, tmp_path, arguments, message):
