@@ -29,6 +29,12 @@ def fault_words(fault: Event) -> str:
     return title if fault.text in ("", title) else f"{title}: {fault.text}"
 
 
+def summary_fault_words(line: str) -> str:
+    """The same from a line of a summary's `faults`, which is "name: cause"."""
+    name, _, cause = line.partition(": ")
+    return fault_words(Event(0.0, "fault", name, cause))
+
+
 def outcome_of(log: FlightLog) -> str:
     """One of FIT or UNFIT. The summary's word is not enough: 0.2.0 called whatever had no fault completed."""
     phases = log.records["phase"]

@@ -182,7 +182,8 @@ def _filter(last: Records, reason: str) -> Indicator:
     if (statuses == Status.RECOVERING).any():
         return Indicator("RECOVERING", "bad")
     if statuses[-1] == Status.UNFILTERED:
-        return Indicator("OFF", "bad") if last["phase"][-1] == Phase.TASK else Indicator("standby")
+        missed = last["phase"][-1] in (Phase.TASK, Phase.BLIND)
+        return Indicator("OFF", "bad") if missed else Indicator("standby")
     if is_braking(last):
         return Indicator("BRAKING", "caution", "FILTER: A GAP IN THE POSES")
     if last["caution"][-1] == 1:

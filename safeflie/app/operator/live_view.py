@@ -13,7 +13,7 @@ from safeflie.app.operator.live_plots import LivePlots
 from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.session import Session
 from safeflie.app.widgets.scene import Moving, Scenes
-from safeflie.app.widgets.trail import Trail, trail_of
+from safeflie.app.widgets.trail import Trail, moved_on, trail_of
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
 from safeflie.core.drone.backend import Pose
@@ -21,6 +21,7 @@ from safeflie.core.records.fields import columns
 from safeflie.core.records.status import Status
 
 REASON_LINGERS = 0.4  # s, so that a short correction can be read
+_NO_PATH = Trail(np.empty((0, 3)))
 
 
 class LiveView:
@@ -29,6 +30,7 @@ class LiveView:
         self.reason = NO_REASON  # why the filter has just corrected
         self._reasons, self._corrected_at = Reasons(Config()), -math.inf
         self._drawn: object = None
+        self._flown = _NO_PATH
 
     def show_config(self, config: Config) -> None:
         self._show(planned_stage(config, planned_task(config)[0]))
@@ -56,6 +58,7 @@ class LiveView:
     def _show(self, stage: Stage) -> None:
         self.scenes.set_stage(stage)
         self.scenes.show_motion(Moving())
+        self._flown = _NO_PATH
         self._drawn, self.reason, self._corrected_at = None, NO_REASON, -math.inf
 
     def marks_moved(self, marks: Sequence[tuple[Array, str]]) -> bool:
@@ -67,15 +70,13 @@ class LiveView:
         )
 
     def show_pose(self, pose: Pose) -> None:
-        """Of a drone that stands or is carried."""
-        if not math.isfinite(pose.time):
-            if isinstance(self._drawn, Pose):
-                self._drawn = None
-                self.scenes.show_motion(Moving())
-        elif pose is not self._drawn:
+        """Of a drone that stands or is carried. The last flight's path stays."""
+        seen = math.isfinite(pose.time)
+        if pose is not self._drawn and (seen or isinstance(self._drawn, Pose)):
             self._drawn = pose
-            self.scenes.keep_in_view(np.array(pose.position))
-            self.scenes.show_motion(Moving([Trail(np.array([pose.position]), orientation=pose.orientation)]))
+            if seen:
+                self.scenes.keep_in_view(np.array(pose.position))
+            self.scenes.show_motion(Moving([moved_on(self._flown, pose.position, pose.orientation)]))
 
     def show_flight(self, session: Session) -> None:
         recent = session.recent
@@ -90,7 +91,7 @@ class LiveView:
         self.scenes.keep_in_view(points[-1])
         trail = trail_of(recent, points, resets=self.scenes.stage.resets)
         if session.over:
-            self.reason = NO_REASON
+            self.reason, self._flown = NO_REASON, trail
             self.scenes.show_motion(Moving([trail], stale=stale))
             return
         plan = session.process.plan()

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from typing import Any
 
+from safeflie.app.analysis.outcomes import summary_fault_words
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
@@ -52,5 +53,5 @@ class Series:
 
 def _in_brief(result: dict[str, Any]) -> str:
     error = f", RMSE {100 * result['rmse']:.1f} cm" if result["task_steps"] else ""
-    fault = "".join(f" ({fault})" for fault in result["faults"][:1])
+    fault = "".join(f" ({summary_fault_words(fault)})" for fault in result["faults"][:1])
     return f"{result['outcome']}{fault}{error}, {result['violations']} violations"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QFrame
 
+from safeflie.app.analysis.outcomes import summary_fault_words
 from safeflie.app.operator.indicators import ending
 from safeflie.app.operator.series import Series
 from safeflie.app.operator.session import Session
@@ -31,11 +32,10 @@ class SummaryPanel(QFrame):
         if session.result is None:
             lines = [("Failed", "failed", str(session.error))]
         else:
+            result = session.result | {"faults": [*map(summary_fault_words, session.result["faults"])]}
             verdicts = {"Outcome": _VERDICTS.get(ending(session).level, ""), "Fault": "failed"}
-            verdicts |= {
-                name: "failed" for name in ("Violations", "Contacts") if session.result.get(name.lower())
-            }
-            lines = [(name, verdicts.get(name, ""), text) for name, text in summary_rows(session.result)]
+            verdicts |= {name: "failed" for name in ("Violations", "Contacts") if result.get(name.lower())}
+            lines = [(name, verdicts.get(name, ""), text) for name, text in summary_rows(result)]
         self.heading.setText("LAST FLIGHT")
         flights = [session]
         if series and series.count > 1:

@@ -2,9 +2,6 @@
 
 import re
 
-from safeflie.core.config import Config
-from safeflie.core.config.schema import keys_of
-
 # What a message may name, and the control that does the same, as "tab → label".
 CONTROLS = {
     "safeflie calibrate": "Calibrate → Fly the calibration",
@@ -52,7 +49,6 @@ CONTROLS = {
     "train.steps": "Train → Steps",
     "train.device.minutes": "Train → In the air",
 }
-_KEYS = {key: f"All settings → {key}" for key in keys_of(Config) if "." in key}
 _NAME = re.compile(
     r"`(?P<quoted>[\w. -]+)(?:: (?P<value>[^`]+))?`"
     r"|--set (?P<key>[\w.]+)="
@@ -62,12 +58,12 @@ _NAME = re.compile(
 
 
 def in_window_words(message: str) -> str:
-    """A key with no control of its own is found under All settings."""
+    """Names that have no control stay as they are: All settings lists every key."""
 
     def control(found: re.Match[str]) -> str:
         if key := found["key"]:
             return f"{CONTROLS.get(key, f'All settings → {key}')} = "
-        name = CONTROLS.get(found["quoted"] or found["bare"]) or _KEYS.get(found["quoted"])
+        name = CONTROLS.get(found["quoted"] or found["bare"])
         return found[0] if name is None else f"{name} = {found['value']}" if found["value"] else name
 
     return _NAME.sub(control, message)

@@ -41,6 +41,7 @@ class Notes(QTextEdit):
         self._lines = None
         self.append(self._row(*line))
         self.moveCursor(QTextCursor.MoveOperation.End)
+        self.moveCursor(QTextCursor.MoveOperation.StartOfBlock)  # of a long line, the beginning is in view
 
     def set_lines(self, lines: Iterable[Line]) -> None:
         if (wanted := list(lines)) != self._lines:

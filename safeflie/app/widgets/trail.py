@@ -1,6 +1,7 @@
 """The drone and its recent path, as a scene draws them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -82,6 +83,16 @@ class Trail:
     def body(self) -> Array:
         """The drone's outline about its centre, turned as the drone is."""
         return np.stack(rotate(*self.orientation, *_DRONE.T), axis=0).T
+
+
+def moved_on(trail: Trail, position: Sequence[float], orientation: tuple[float, ...]) -> Trail:
+    """The same path, with the drone somewhere else and no line to there."""
+    corrections, guessed, resetting = (
+        None if each is None else np.pad(each, (0, 2))
+        for each in (trail.corrections, trail.guessed, trail.resetting)
+    )
+    points = np.vstack([trail.points, np.full(3, np.nan), position])
+    return Trail(points, corrections, trail.colour, orientation, guessed, False, resetting)
 
 
 def trail_of(records: Records, points: Array, colour: str | None = None, resets: bool = False) -> Trail:

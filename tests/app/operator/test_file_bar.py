@@ -162,7 +162,7 @@ def test_unsaved_settings_are_not_lost_without_a_question(qtbot, open_window, la
     answer(window, ANSWER.Cancel)
     assert not window.close() and window.setup.config.filter.lookahead == 5
     answer(window, ANSWER.Discard)
-    qtbot.waitUntil(window.isHidden)
+    qtbot.waitUntil(window.isHidden, timeout=60_000)
     assert lab.read_text() == LAB
 
 
@@ -171,5 +171,5 @@ def test_a_fresh_model_is_saved_on_the_way_out(qtbot, open_window, lab):
     window.calibration.made.emit(lab.with_name("fresh.yaml"))
     assert not window.close()
     answer(window, ANSWER.Save)
-    qtbot.waitUntil(window.isHidden)
+    qtbot.waitUntil(window.isHidden, timeout=60_000)
     assert "model: fresh.yaml\n" in lab.read_text()

@@ -11,7 +11,7 @@ from safeflie.app.operator.advice import NEXT_STEPS
 from safeflie.app.operator.child import Child
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.session.messages import Failure, Preflight, Result
-from safeflie.core.drone.backend import NO_POSE, Reading, Telemetry
+from safeflie.core.drone.backend import NO_POSE, Pose, Reading, Telemetry
 from safeflie.core.drone.checks import Check
 from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError, RunError
@@ -103,6 +103,7 @@ def test_a_fault_looks_different_in_the_air_and_on_the_floor(watching, log):
     assert (glance(window)[0], window.tiles[0].indicator.text) == (OFF, "DOWN AFTER FAULT")
     assert window.banner.advice.text() == "Next: Fit a charged battery."
     assert window.summary.lines.toPlainText().split()[:3] == ["✕", "Outcome", "aborted"]
+    assert "low battery: 3.1 V" in window.summary.lines.toPlainText()
     window.banner.dismiss.click()
     window.refresh()
     assert window.banner.isHidden()
@@ -246,6 +247,19 @@ def test_a_landed_drone_is_not_called_unseen_before_the_cameras_have_had_time(
         monkeypatch.setattr(ground_link, "FIRST_POSE", patience)
         window.refresh()
         assert window.tiles[2].indicator.text == words
+
+
+def test_the_path_stays_while_the_cameras_follow_the_landed_drone(watching, log):
+    window, playback = watching()
+    frame(window, playback, 50)
+    land(window, playback, log)
+    view = window.view.scenes.views[0]
+    path = view.moving.trails[0].points
+    for pose, caption in (Pose(1.0, (1, 0, 0.02), (0, 0, 0, 1)), "x +1.00"), (NO_POSE, ""):
+        window.view.show_pose(pose)
+        [trail] = view.moving.trails
+        assert trail.caption[:7] == caption and not view.grab().isNull()
+        assert np.array_equal(trail.points[: len(path)], path)
 
 
 def test_a_refusal_is_forgotten_by_the_next_flight(open_window, launched, log):

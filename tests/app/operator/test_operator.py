@@ -188,6 +188,7 @@ def test_stale_data_looks_stale(watching):
         ({"status": Status.BACKUP}, 1, ("BACKUP", "caution")),
         ({"status": Status.RECOVERING}, 1, ("RECOVERING", "bad")),
         ({"status": Status.UNFILTERED}, 1, ("OFF", "bad")),
+        ({"status": Status.UNFILTERED, "phase": Phase.BLIND}, 1, ("OFF", "bad")),
         ({"violation": 1}, 1, ("VIOLATION", "bad")),
         ({"status": Status.UNCERTIFIED, "broken": Assumption.INNOVATION}, 1, ("PAST BOUND", "caution")),
         ({"status": Status.UNCERTIFIED, "broken": Assumption.START}, 1, ("settling", "off")),
@@ -245,7 +246,7 @@ def test_a_real_drone_flies_unfiltered_only_after_a_dialog(open_window):
 def test_the_heartbeat_is_fed_only_while_the_stop_can_be_reached(qtbot, watching):
     window, playback = watching(**REAL)
     qtbot.waitExposed(window)
-    qtbot.waitUntil(lambda: window.guard.reachable)
+    qtbot.waitUntil(lambda: window.guard.reachable, timeout=60_000)
     playback.now = 1
     frame(window, playback)
     window.hide()

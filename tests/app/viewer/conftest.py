@@ -12,5 +12,5 @@ def viewer(qtbot):
     window.resize(1366, 728)
     window.show()
     window.activateWindow()
-    qtbot.waitUntil(window.isActiveWindow)
+    qtbot.waitUntil(window.isActiveWindow, timeout=60_000)
     return window

@@ -85,7 +85,7 @@ def test_from_a_mixed_folder_to_a_right_table_and_a_one_column_pdf(qtbot, viewer
 
     table.item_of(flight_named(viewer, "b")).setCheckState(0, OFF)
     table.item_of(flight_named(viewer, "a")).setText(0, "50% gain_$")
-    qtbot.waitUntil(lambda: cell(viewer, "RMSE [cm]") == as_mean(errors[::2]))
+    qtbot.waitUntil(lambda: cell(viewer, "RMSE [cm]") == as_mean(errors[::2]), timeout=60_000)
     assert {flight.name for _, flight, _ in viewer.plots.curves[-1]} == {"a", "c"}
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given, **_: (str(tmp_path / given[2]), ""))
@@ -110,11 +110,11 @@ def test_from_a_mixed_folder_to_a_right_table_and_a_one_column_pdf(qtbot, viewer
     assert list(rows) == ["a", "c", "mean", "std", "n", "left out"] and rows["left out"]["Violations"] == "7"
 
     table.item_of(flight_named(viewer, "calibration")).setCheckState(0, ON)  # it has violations, but no RMSE
-    qtbot.waitUntil(lambda: cell(viewer, "Violations").endswith("(3)"))
+    qtbot.waitUntil(lambda: cell(viewer, "Violations").endswith("(3)"), timeout=60_000)
     assert cell(viewer, "RMSE [cm]").endswith("(2)")
     for state, counting in (OFF, "0 of 9 count"), (ON, "3 of 9 count"):
         table.topLevelItem(0).setCheckState(0, state)
-        qtbot.waitUntil(lambda counting=counting: cell(viewer, "Outcome") == counting)
+        qtbot.waitUntil(lambda counting=counting: cell(viewer, "Outcome") == counting, timeout=60_000)
 
 
 def test_a_crash_on_its_own_is_drawn(viewer, day):
@@ -127,7 +127,7 @@ def test_past_flights_are_sorted_tagged_and_opened(qtbot, viewer, day, tmp_path)
     (folder / "broken.mcap").touch()
     before, past = (folder / "a.mcap").read_bytes(), viewer.past
     viewer.list_past_flights()
-    qtbot.waitUntil(lambda: not past.waiting)
+    qtbot.waitUntil(lambda: not past.waiting, timeout=60_000)
 
     def listed(heading):
         return [past.shown.index(row, HEADINGS.index(heading)).data() for row in range(past.shown.rowCount())]

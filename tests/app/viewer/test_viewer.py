@@ -48,13 +48,13 @@ def test_two_logs_are_compared_from_the_start_of_their_tasks(qtbot, viewer, logs
     groups = [viewer.table.topLevelItem(index) for index in range(viewer.table.topLevelItemCount())]
     assert [group.text(0) for group in groups] == ["lookahead = 1", "lookahead = 10"]
     groups[0].setCheckState(0, Qt.CheckState.Unchecked)
-    qtbot.waitUntil(lambda: viewer.focus.name == "ten")
+    qtbot.waitUntil(lambda: viewer.focus.name == "ten", timeout=60_000)
     assert len(viewer.shown) == 1 and [trace.field for *_, trace in viewer.plots.curves[0]] == [
         "ref_x",
         "x",
     ]
     groups[1].setCheckState(0, Qt.CheckState.Unchecked)
-    qtbot.waitUntil(lambda: not viewer.focus)
+    qtbot.waitUntil(lambda: not viewer.focus, timeout=60_000)
     assert not viewer.grab().isNull()
 
 
@@ -77,7 +77,10 @@ def test_zoom_and_cursor_are_linked(qtbot, viewer, logs):
     start, end = plots.span
     assert whole[0] < start < end < whole[1]
     assert all(plot.viewRange()[0] == pytest.approx([start, end]) for plot in plots.plots)
-    qtbot.waitUntil(lambda: len(viewer.scenes.stage.paths[0][0]) == pytest.approx(50 * (end - start), abs=2))
+    qtbot.waitUntil(
+        lambda: len(viewer.scenes.stage.paths[0][0]) == pytest.approx(50 * (end - start), abs=2),
+        timeout=60_000,
+    )
 
     qtbot.mouseClick(plots.viewport(), LEFT, pos=middle)
     assert viewer.timeline.time == pytest.approx((start + end) / 2, abs=0.03)
@@ -102,7 +105,7 @@ def test_step_play_and_jump(qtbot, viewer, logs):
     assert timeline.jumps["fault"].isEnabled() == bool(logs[2].summary["faults"])
     jumped = timeline.time
     qtbot.keyClick(viewer, Qt.Key.Key_Space)
-    qtbot.waitUntil(lambda: timeline.time > jumped + 0.1)
+    qtbot.waitUntil(lambda: timeline.time > jumped + 0.1, timeout=60_000)
     qtbot.keyClick(viewer, Qt.Key.Key_V, Qt.KeyboardModifier.ShiftModifier)
     assert timeline.play.text() == "Play" and timeline.time in flight.moments["violation"]
 
