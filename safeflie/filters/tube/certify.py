@@ -42,7 +42,7 @@ PASSED, CORRECTED = Status.PASSED.value, Status.CORRECTED.value
 BACKUP, RECOVERING = Status.BACKUP.value, Status.RECOVERING.value
 _NOW, _HARD, _SOFT = as_int(0), as_bool(False), as_bool(True)
 _STOPPED = 0.1  # m/s
-_OF_STATES = (Cause.WALL | Cause.OBSTACLE | Cause.SPEED).value
+_COMING = (Cause.WALL | Cause.OBSTACLE | Cause.SPEED | Cause.HORIZON).value  # a delay only sharpens these
 _MOVED = 0.01  # m/s²: a smaller change is the regulariser's doing
 
 
@@ -146,7 +146,7 @@ def _choose_plan(
     remember_rows(work.rows, memory)
     plan_cause = _plan_cause(moves, work)
     # The first proposal may be safe after all, if the plan is near it or only the later steps' limits pull it away.
-    needless = len(proposals) > 1 and not (design.smooths or plan_cause & _OF_STATES)
+    needless = len(proposals) > 1 and not (design.smooths or plan_cause & _COMING)
     if needless or (not cause and _cost(moves, work) <= moves.near):
         pin_first_input(work)
         if search(design, moves, limits, solids, state, work, _HARD) and _begins_as_wanted(work):

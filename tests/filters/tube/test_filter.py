@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safeflie.app.session.flying import fly
 from safeflie.core.config import load_config
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
@@ -273,3 +274,14 @@ def test_limits_that_cannot_be_kept_are_refused_with_the_numbers(model):
         TubeFilter(model, ARENA.region, FilterConfig(lookahead=40, horizon=0.8))
     with pytest.raises(InputError, match="no tube exists"):
         TubeFilter(model, ARENA.region, FilterConfig(slew=1))
+
+
+def test_looking_ahead_adds_no_chatter_at_the_speed_from_which_a_plan_can_only_just_stop():
+    settings = {
+        "arena": {"min": [-1.6, -1.2, 0.2], "max": [1.6, 0.8, 1.6]},
+        "controller": "pid",
+        "task.duration": 8,
+    }
+    ahead, plain = (fly(load_config(None, settings | {"filter.lookahead": steps})) for steps in (10, 1))
+    assert ahead["causes"]["horizon"] > 20
+    assert ahead["input_rate_norm"] < 1.1 * plain["input_rate_norm"]
