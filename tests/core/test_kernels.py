@@ -44,6 +44,11 @@ def test_without_a_cache_kernels_run_and_write_nowhere_else(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_numba_still_has_each_method_that_is_overridden():
+    for ours in kernels._Unfinished, kernels._Part, kernels._Cache:
+        assert {name for name, value in vars(ours).items() if callable(value)} <= set(dir(ours.__base__))
+
+
 def test_the_cache_relies_on_the_layers_that_the_linter_enforces():
     layers = (PACKAGE.parent / "pyproject.toml").read_text().split("layers = [")[1].split("]")[0]
     *_, siblings, middle, lowest = (layer.split(" | ") for layer in layers.split('"')[1::2])
