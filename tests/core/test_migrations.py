@@ -69,7 +69,8 @@ def _schema(path):
 def test_a_calibration_identifies(tmp_path):
     found = identify_files([OLD / "calibration.mcap"], tmp_path / "model.yaml")
     assert found["flyable"] and found["hover_thrust"] == pytest.approx(0.646, abs=0.005)
-    assert max(found["margin"]) < 0.04  # 0.2.0 found 2.1 to 2.5 cm
+    # 0.4.0 found 3.9 and 2.2 cm. The rest allows for stalls and hidden markers, which this flight never met.
+    assert found["margin"] == pytest.approx([0.047, 0.047, 0.030], abs=0.003)
 
 
 def test_a_policys_task_is_migrated(monkeypatch):

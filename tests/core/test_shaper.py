@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from safeflie.core.config import load_config
 from safeflie.core.config.sim import SimConfig
 from safeflie.core.drone.airframes import AIRFRAMES, THRUST_CAP
 from safeflie.core.drone.command import to_attitude
 from safeflie.core.drone.shaper import Shaper
+from safeflie.identification.simulator.model import model_for
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 
@@ -38,7 +40,10 @@ def test_nothing_that_it_sends_passes_the_tilt_limit_or_the_thrust_cap(model, se
 
 def flown(model, accelerations):
     """The pitch and the height at each step."""
-    sim = BatchSim(make_drones(AIRFRAMES["cf21-plus"], SimConfig(loss=0, jitter=0)), np.random.default_rng(0))
+    sim = BatchSim(
+        make_drones(AIRFRAMES["cf21-plus"], SimConfig(lab="ideal", loss=0, jitter=0)),
+        np.random.default_rng(0),
+    )
     sim.place([0], NO_BIAS, NO_BIAS)
     shaper, seen = Shaper(model, 0.5), []
     for acceleration in accelerations:
@@ -52,7 +57,8 @@ def flown(model, accelerations):
     return np.transpose(seen)
 
 
-def test_the_drone_neither_rings_nor_overshoots_as_it_does_unshaped(model):
+def test_the_drone_neither_rings_nor_overshoots_as_it_does_unshaped():
+    model = model_for(load_config(None, ["sim.lab=ideal"]))  # a lab's wobble is larger than the overshoot
     both = model, model.model_copy(update={"shaping": None})
     wave = np.sin(model.shaping.frequency * model.dt * np.arange(150))
     shaped, plain = (np.ptp(flown(each, wave)[0][100:]) for each in both)
