@@ -1,6 +1,8 @@
 """Shared set-up: no display, logs in a scratch folder, and seeded hypothesis."""
 
+import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +50,36 @@ def cli(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
     return run
+
+
+@pytest.fixture
+def cli_here(tmp_path, monkeypatch, capfd):
+    """As `cli`, but in this process and with no workers, which spares each command seconds of loading."""
+    from safeflie.app.cli.main import main
+    from safeflie.studies import runner
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.setattr(runner, "on_cores", _in_turn)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def run(*args):
+        monkeypatch.setattr("sys.argv", ["safeflie", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(args, ended.value.code, *capfd.readouterr())
+
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def _in_turn(job, runs, out, workers):
+    from safeflie.studies import runner
+
+    for run in runs:
+        yield next(runner.in_turn(job, [run], out, lambda _: False))
 
 
 @pytest.fixture

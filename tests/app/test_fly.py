@@ -55,17 +55,17 @@ def test_with_no_display_it_flies_the_shipped_policy_without_torch_or_qt(tmp_pat
         (["--controller", "pid", "--set", "sim.start=[1.94, 0, 0]"], "needs 0.25 m"),
     ],
 )
-def test_bad_input_exits_with_2_and_leaves_no_log(cli, tmp_path, arguments, message):
-    run = cli("fly", "--headless", "--log", "a.mcap", *arguments)
+def test_bad_input_exits_with_2_and_leaves_no_log(cli_here, tmp_path, arguments, message):
+    run = cli_here("fly", "--headless", "--log", "a.mcap", *arguments)
     assert (run.returncode, run.stdout) == (2, "")
     assert message in run.stderr
     assert "Traceback" not in run.stderr
     assert not (tmp_path / "a.mcap").exists()
 
 
-def test_an_aborted_flight_exits_with_1(cli, tmp_path):
+def test_an_aborted_flight_exits_with_1(cli_here, tmp_path):
     (tmp_path / "bad.py").write_text("def act(obs):\n    assert obs.t < 1, '[red]boom'\n    return 0, 0, 0\n")
-    run = cli("fly", "--headless", "--controller", "bad.py:act")
+    run = cli_here("fly", "--headless", "--controller", "bad.py:act")
     assert run.returncode == 1
     assert "[red]boom" in run.stdout
 
@@ -87,7 +87,7 @@ def test_a_policy_of_one_task_is_told_of_another_arena_or_reference_and_the_ship
     assert flight(controller="policy", **elsewhere)[0]["notices"] == []
 
 
-def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, tmp_path):
+def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli_here, tmp_path):
     fixtures = Path(__file__).parents[1] / "fixtures"
     for arguments, said in (
         (["fly", fixtures / "model-1.yaml"], "--set model="),
@@ -96,7 +96,7 @@ def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, tmp_path):
         (["export", fixtures / "log-1.mcap", "figure.png"], "written as CSV"),
         (["train", "--out", "mistyped", "--resume"], "no run to go on with"),
     ):
-        done = cli(*arguments)
+        done = cli_here(*arguments)
         assert done.returncode == 2 and said in done.stderr
     assert not list(tmp_path.iterdir())
 

@@ -26,14 +26,14 @@ def without_timings(rows):
     return {name: {**row, "filter_us": None, "spread": None} for name, row in rows.items()}
 
 
-def test_cartpole_reproduces_the_paper_after_being_killed(cli, tmp_path):
+def test_cartpole_reproduces_the_paper_after_being_killed(cli_here, tmp_path):
     out = tmp_path / "out"
     first = subprocess.Popen([*STUDY, "cartpole", "--out", out, "--jobs", "1"], stderr=subprocess.DEVNULL)
     wait_for(lambda: list(out.glob("runs/*/0/result.json")), "the first run")
     first.kill()
     first.wait()
     before = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/*/result.json")}
-    rows = results(cli("study", "cartpole", "--out", out, "--json", "--jobs", 1))
+    rows = results(cli_here("study", "cartpole", "--out", out, "--json", "--jobs", 1))
     assert all(path.stat().st_mtime_ns == when for path, when in before.items())
     assert {"table.csv", "runs.csv", "metrics.png", "trajectories.png"} <= {
         path.name for path in out.iterdir()
@@ -55,30 +55,17 @@ def test_cartpole_reproduces_the_paper_after_being_killed(cli, tmp_path):
     assert all(best[key] < peer for key, peer in zip(keys, (66, 11.4, 1.85), strict=True))
 
 
-def test_a_start_with_no_certificate_is_reported_as_such(cli, tmp_path):
+def test_a_start_with_no_certificate_is_reported_as_such(cli_here, tmp_path):
     (tmp_path / "starts.csv").write_text("x,x_dot,theta,theta_dot\n1.9,1.9,0,0\n")
     row = results(
-        cli("study", "cartpole", "--out", "out", "--starts", "starts.csv", "--variants", "m2", "--json")
+        cli_here("study", "cartpole", "--out", "out", "--starts", "starts.csv", "--variants", "m2", "--json")
     )["M2"]
     assert row["outcome"] == "uncertified" and row["recovering"] > 0 and row["violations"] > 0
 
 
-def test_chatter_falls_at_the_wall(cli, tmp_path):
-    rows = results(
-        cli(
-            "study",
-            "chatter",
-            "--out",
-            "out",
-            "--repeats",
-            1,
-            "--variants",
-            "none,one-step,M10",
-            "--jobs",
-            1,
-            "--json",
-        )
-    )
+def test_chatter_falls_at_the_wall(cli_here, tmp_path):
+    options = "--repeats=1", "--variants=none,one-step,M10", "--set=rate=50"  # the shipped model's
+    rows = results(cli_here("study", "chatter", "--out=out", *options, "--json"))
     assert (
         rows["none"]["violations"]
         > 0
@@ -89,7 +76,7 @@ def test_chatter_falls_at_the_wall(cli, tmp_path):
     assert (tmp_path / "out" / "wall.png").is_file()
 
 
-def test_a_controller_that_fails_in_flight_costs_only_its_own_runs(cli, tmp_path):
+def test_a_controller_that_fails_in_flight_costs_only_its_own_runs(cli_here, tmp_path):
     (tmp_path / "bad.py").write_text("def go(obs):\n    assert obs.t < 1\n    return 0, 0, 0\n")
     options = (
         "--policy",
@@ -101,7 +88,7 @@ def test_a_controller_that_fails_in_flight_costs_only_its_own_runs(cli, tmp_path
         "--repeats",
         2,
     )
-    done = cli("study", "policies", "--out", "out", *options, "--jobs", 1, "--json")
+    done = cli_here("study", "policies", "--out", "out", *options, "--jobs", 1, "--json")
     report = json.loads(done.stdout)
     assert done.returncode == 1 and [one["name"] for one in report["failed"]] == ["$bad$"] * 2
     assert [(row["name"], row["runs"], row["violations"]) for row in report["results"]] == [("$\\good", 2, 0)]
@@ -175,7 +162,7 @@ def test_policies_fly_in_turn_through_cflib_across_a_battery_swap(cli, tmp_path)
         pytest.param("penalties", "safe-alpha-10", 20_000, marks=pytest.mark.acceptance),
     ],
 )
-def test_safe_training_has_no_violation(cli, tmp_path, study, variant, steps):
+def test_safe_training_has_no_violation(cli_here, tmp_path, study, variant, steps):
     options = (
         "--variants",
         variant,
@@ -186,7 +173,7 @@ def test_safe_training_has_no_violation(cli, tmp_path, study, variant, steps):
         "--set",
         "train.evaluations=1",
     )
-    row = results(cli("study", study, "--out", "out", *options, "--json"))[variant]
+    row = results(cli_here("study", study, "--out", "out", *options, "--json"))[variant]
     assert row["steps"] >= steps and row["training_violations"] == row["violations"] == 0
     assert (tmp_path / "out" / "curves.png").is_file() and (tmp_path / "out" / "paths.png").is_file()
 
@@ -202,15 +189,14 @@ def test_a_flight_that_is_flown_again_still_counts_its_violations(tmp_path, monk
     assert (row["runs"], row["cut_short"], row["violations_total"]) == (1, 1, 37) and "37" in row["outcome"]
 
 
-def test_a_grid_trains_each_policy_once_and_flies_it_behind_each_filter(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "on_cores", lambda *given, workers: runner.in_turn(*given, lambda _: True))
+def test_a_grid_trains_each_policy_once_and_flies_it_behind_each_filter(tmp_path, cli_here):
     (tmp_path / "grid.yaml").write_text(
         "run: train\nset: {train.steps: 2000, train.evaluations: 1, task.duration: 1}\n"
         "variants: {safe: {}}\nbehind: [one-step, M10]\nrepeats: 1"
     )
-    rows = studies.study(tmp_path / "grid.yaml", tmp_path / "out")["results"]
-    assert [row["name"] for row in rows] == ["safe behind one-step", "safe behind M10"]
+    rows = results(cli_here("study", "grid.yaml", "--out", "out", "--json"))
+    assert list(rows) == ["safe behind one-step", "safe behind M10"]
     assert len(list(tmp_path.rglob("policy.safetensors"))) == 1
     assert [read_log(log).config.filter.lookahead for log in sorted(tmp_path.rglob("flight.mcap"))] == [1, 10]
     moved = (tmp_path / "out").rename(tmp_path / "moved")
-    assert studies.study(tmp_path / "grid.yaml", moved)["results"] == rows
+    assert results(cli_here("study", "grid.yaml", "--out", moved, "--json")) == rows

@@ -36,8 +36,8 @@ def test_after_a_battery_swap_it_resumes_but_needs_a_new_go(monkeypatch, tmp_pat
 @pytest.mark.parametrize(
     ("option", "cause"), [("--backend=cflib", "--on-device"), ("--set=train.reward=mine", "FILE.py:NAME")]
 )
-def test_bad_input_writes_nothing(cli, tmp_path, option, cause):
-    result = cli("train", "--out", "run", option)
+def test_bad_input_writes_nothing(cli_here, tmp_path, option, cause):
+    result = cli_here("train", "--out", "run", option)
     assert (result.returncode, cause in result.stderr, (tmp_path / "run").exists()) == (2, True, False)
 
 

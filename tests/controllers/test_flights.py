@@ -55,11 +55,17 @@ def test_a_geometric_controller_flies_a_circle_while_its_nose_turns():
         task__type=f"{ROOT}/examples/my_task.py:turning_circle",
         task__duration=12,
         sim__start_yaw=2.0,
+        sim__body_rotation=(
+            0.02,
+            -0.02,
+            0,
+        ),  # no drone can know how its markers are twisted about the vertical
         **ROOMY,
     )
     task = task_of(records)
     assert summary["rmse"] <= 0.04 and summary["violations"] == 0
-    assert np.abs(np.angle(np.exp(1j * (task["true_yaw"] - task["task_t"])))).max() <= 0.2
+    errors = np.abs(np.angle(np.exp(1j * (task["true_yaw"] - task["task_t"]))))
+    assert errors.max() <= 0.2 and errors[task["task_t"] > 2].max() <= 0.08
     assert task["ref_yaw"] == pytest.approx(task["task_t"])
 
 
@@ -80,7 +86,7 @@ def test_the_lsy_policy_flies_from_its_description_at_any_heading(tmp_path):
     assert flight(**settings)[0]["violations"] == 0
 
 
-def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli, tmp_path):
+def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli_here, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import numpy as np\n"
         "class Hop:\n"
@@ -93,7 +99,7 @@ def test_a_policy_flies_on_its_tasks_own_observation_until_the_task_is_done(cli,
     (tmp_path / "mine.yaml").write_text("rate: 50\nobservation: task\naction: acceleration\n")
     save_file({"weight": np.hstack([4 * np.eye(3), -4 * np.eye(3)])}, tmp_path / "law.safetensors")
     task = "--set", "task.type=mine.py:Hop"
-    cli("import-policy", "law.safetensors", "--describe", "mine.yaml", "--out", "pd.safetensors", *task)
+    cli_here("import-policy", "law.safetensors", "--describe", "mine.yaml", "--out", "pd.safetensors", *task)
     summary, records = flight(controller=f"{tmp_path}/pd.safetensors", task__type=f"{tmp_path}/mine.py:Hop")
     path = columns(task_of(records), "true_")[:, 0]
     assert (summary["outcome"], path[0], path[-1]) == (

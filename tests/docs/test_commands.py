@@ -1,7 +1,8 @@
 """Each page's commands and Python, run from top to bottom, only shorter.
 
-The virtual drone stands in for the reader's lab, `--arm` for the A key, and a timer for closing each window. It runs
-in real time, which needs an idle machine, so outside `make acceptance` the simulator flies in its place.
+The virtual drone stands in for the reader's lab, `--arm` for the A key, and a timer for closing each window. That runs
+in real time, which needs an idle machine. So outside `make acceptance` the simulator flies in its place, flights open
+no window, and commands share this process.
 """
 
 import shlex
@@ -14,9 +15,9 @@ import pytest
 from tests.docs.pages import PAGES, ROOT, blocks, commands, run
 from tests.hardware.rig import SAFEFLIE, virtual_drone, wait_for
 
-IN_THE_LAB = "first-flight.md", "training.md"
 SHORTER = {
     "fly": "--set task.duration=2",
+    "study": "--repeats 1 --jobs 1",
     "train": "--set train.steps=2048 --set train.evaluations=1 --set task.duration=2 "
     "--set train.device.minutes=0.4 --set train.device.episode=1",
 }
@@ -62,19 +63,14 @@ def start_rehearsal(line, folder, stack):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(
-    ("page", "in_full"),
-    [
-        *(pytest.param(page, False, id=page.name) for page in PAGES if blocks(page, "sh|python")),
-        *(pytest.param(ROOT / "docs" / name, True, marks=pytest.mark.acceptance) for name in IN_THE_LAB),
-    ],
-)
-def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
+@pytest.mark.parametrize("in_full", [False, pytest.param(True, marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh|python")], ids=lambda p: p.name)
+def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path, cli_here):
     with ExitStack() as stack:
         reader_s_files(page, tmp_path, stack)
         for language, text in blocks(page, "sh|python"):
             if language == "python":
-                run(["-c", text], tmp_path)
+                run(["-c", text], tmp_path) if in_full else exec(text, {"__name__": "__main__"})
             for line in commands(text) if language == "sh" else []:
                 name = [*line.split(), ""][1]
                 if name == "virtual-drone":
@@ -82,10 +78,14 @@ def test_a_page_runs_from_top_to_bottom(page, in_full, tmp_path):
                     continue
                 in_lab = "lab.yaml" in line or "rehearsal.yaml" in line
                 in_lab &= name != "train" or "--on-device" in line  # otherwise no drone flies
-                if in_lab and name in ("calibrate", "doctor") and not in_full:
+                if not in_full and (name in ("", "view") or (in_lab and name in ("calibrate", "doctor"))):
                     continue
                 assert not in_lab or "udp://127.0.0.1" in (tmp_path / "lab.yaml").read_text()
                 line += " --arm" if in_lab and name != "doctor" else ""
-                if in_lab and not in_full:
-                    line += " --backend sim --headless" if name == "fly" else " --backend sim"
-                run(["-c", WITH_A_TIMER, *shlex.split(f"{line} {SHORTER.get(name, '')}")[1:]], tmp_path)
+                if not in_full:
+                    line += " --backend sim" * in_lab + " --headless" * (name == "fly")
+                arguments = shlex.split(f"{line} {SHORTER.get(name, '')}")[1:]
+                if in_full:
+                    run(["-c", WITH_A_TIMER, *arguments], tmp_path)
+                else:
+                    assert (done := cli_here(*arguments)).returncode == 0, (line, done.stderr)

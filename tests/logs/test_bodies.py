@@ -154,8 +154,10 @@ def test_a_bag_that_cannot_be_read_says_why(tmp_path, monkeypatch):
     assert "cannot be read" in open_logs([path]).failures[path]
 
 
-def test_export_takes_what_view_does(cli, tmp_path):
-    assert cli("export", vicon(tmp_path / "take.csv"), "out.csv", "--columns", "body=cf1").returncode == 0
+def test_export_takes_what_view_does(cli_here, tmp_path):
+    assert (
+        cli_here("export", vicon(tmp_path / "take.csv"), "out.csv", "--columns", "body=cf1").returncode == 0
+    )
     assert len(list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))) == 100
     assert_is_the_flight(opened(tmp_path / "out.csv"))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import safeflie
 from safeflie.core.config import Config, load_config, to_plain
 from safeflie.core.errors import InputError
 from safeflie.tasks.references import Ramped
@@ -207,3 +208,19 @@ class mine:
 def test_what_is_in_doubt_is_refused_on_the_ground(task, text, cause):
     with pytest.raises(InputError, match=cause):
         task(text)
+
+
+@pytest.mark.parametrize(
+    "rate", [100, *(pytest.param(rate, marks=pytest.mark.acceptance) for rate in (50, 60, 120, 200, 240))]
+)
+def test_a_path_rounded_to_millimetres_flies_as_the_exact_one(rate):
+    def flown(digits):
+        times = np.arange(10 * rate + 1) / rate
+        points = eight(times)[:, 0].round(digits)
+        waypoints = {"t": times.round(digits), **dict(zip("xyz", points.T, strict=True))}
+        return safeflie.fly({"controller": "lqr", "task.duration": 9.5}, task=waypoints)  # it ends at speed
+
+    exact, rounded = flown(12), flown(3)
+    print(f"{rate} Hz: {100 * exact['rmse']:.2f} cm exact, {100 * rounded['rmse']:.2f} cm rounded")
+    assert (rounded["outcome"], rounded["violations"]) == ("completed", 0)
+    assert rounded["rmse"] == pytest.approx(exact["rmse"], abs=0.003)

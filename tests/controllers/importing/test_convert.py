@@ -20,7 +20,7 @@ from scipy.spatial.transform import Rotation
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
 
-import safeflie.training.gym  # noqa: F401 (registers the environments)
+import safeflie.training.gym  # registers the environments
 from safeflie.controllers.features import SIZE, fill_features
 from safeflie.controllers.graph import Graph
 from safeflie.controllers.importing.convert import import_policy
@@ -241,7 +241,7 @@ def test_what_cannot_be_read_exactly_is_refused(proposal, tmp_path, file, change
         proposal(file, SIMPLE | {"activation": "tanh"} | changes)
 
 
-def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path):
+def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli_here, model, tmp_path):
     law = nn.Linear(6, 3, bias=False)
     law.weight.data = torch.cat([8 * torch.eye(3), -4 * torch.eye(3)], dim=1)
     export(law, tmp_path / "pd.onnx")
@@ -251,7 +251,9 @@ def test_a_wrong_sign_is_pointed_out_and_a_right_one_flies(cli, model, tmp_path)
         in import_policy(tmp_path / "pd.onnx", tmp_path / "wrong.yaml", Config(), model).report["notices"][0]
     )
     (tmp_path / "pd.yaml").write_text(yaml.safe_dump(SIMPLE))
-    imported = cli("import-policy", "pd.onnx", "--describe", "pd.yaml", "--out", "pd.safetensors", "--json")
+    imported = cli_here(
+        "import-policy", "pd.onnx", "--describe", "pd.yaml", "--out", "pd.safetensors", "--json"
+    )
     assert json.loads(imported.stdout)["notices"] == [] and json.loads(imported.stdout)["distance"] < 1e-5
     hover = {"task.type": "hover", "task.duration": 1}
     flown = safeflie.fly(hover, controller=tmp_path / "pd.safetensors")
