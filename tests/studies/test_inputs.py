@@ -108,12 +108,13 @@ def test_a_real_drone_flies_unfiltered_only_with_consent():
 
 def test_named_variants_meet_every_value_and_every_filter(tmp_path):
     text = "set: {controller: pid}\nvariants: {plain: , Stiff: {pid: {kp: 20}}}\ngrid: {pid.kd: [3]}\n"
-    text += "behind: {short: {filter.lookahead: 2}, open: {filter.enabled: false}}\nrepeats: 1"
+    text += "behind: {short: {filter.lookahead: 2}, off: {filter.enabled: false}}\nrepeats: 1"
     runs = plan(Request(str(written(tmp_path / "grid.yaml", text)))).runs
     config = runs[2].settings["config"]
     assert (len(runs), runs[2].variant) == (4, "Stiff pid.kd=3 behind short")
     assert runs[2].swept == {"variant": "Stiff", "pid.kd": 3, "behind": "short"}
     assert (config["pid"]["kp"], config["pid"]["kd"], config["filter"]["lookahead"]) == (20, 3, 2)
+    assert runs[3].swept["behind"] == "off"  # which YAML would read as false
 
 
 @pytest.mark.parametrize("name", ["chatter", "cartpole"])

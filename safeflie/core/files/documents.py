@@ -63,6 +63,8 @@ class _Loader(yaml.SafeLoader):
                     problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
                 )
             seen.add(name)
+            if key.tag.endswith(":bool"):  # a variant may be named `off`
+                key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
     def construct_number(self, node: yaml.ScalarNode) -> float | str:
