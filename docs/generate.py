@@ -33,7 +33,9 @@ def fields():
             rows[-1][0] += f", `{name}`"
         else:
             rows.append([f"`{name}`", unit, meaning])
-    return table(["Field", "Unit", "Meaning"], rows)
+    return table(
+        ["Field", "Meaning"], [[names + (f" ({unit})" if unit else ""), text] for names, unit, text in rows]
+    )
 
 
 def allowed_range(field):
