@@ -4,6 +4,7 @@ Every command goes through the filter. A stage that uses too much of a wide boun
 the stage before it is flown again. The validation is never broken off: only the flight's own monitor ends it early.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ REPEAT = 24.0  # s flown on the stage that is fallen back to
 TURN_TIME = 2.3  # s for which the nose turns one way
 LEAST_VERTICAL = 1.0  # m/s², to stand out from the wander of the thrust
 MOST_BOUND_USE, MOST_TILT = 0.6, 0.97  # shares of the bound and of limits.tilt that break off a stage
+TILT_SMOOTHING = 0.05  # s, against the cameras' noise
 SINKING = 0.018  # m under its prediction by which a drone shows, as it is shaken, that its motors saturate
 _SHAKING = excitation.level_sweep, excitation.sweep, excitation.shake
 
@@ -79,7 +81,7 @@ class Calibration:
         self._record = np.zeros((), RECORD)
         self._report = Report(kind=self.kind, finished=False)
         self._script: Iterator[None] | None = self._fly()
-        self._flown = 0.0
+        self._flown = self._tilt = 0.0
         self._began: float | None = None  # the last stage
 
     def step(self, tick: Tick, row: Array) -> bool:
@@ -182,14 +184,16 @@ class Calibration:
         return np.array([self._record[f"certified_a{axis}"] for axis in "xyz"])
 
     def _reason_to_break_off(self, shaken: bool) -> str:
-        record = self._record
+        record, tick = self._record, self._tick
         if self.kind == "proof":
             return ""
         if record["bound_use"] > MOST_BOUND_USE:
             return f"the model error reached {record['bound_use']:.0%} of its bound"
-        tilt = tilt_of(*(float(record[f"pose_q{part}"]) for part in "xyzw"))
-        if tilt > MOST_TILT * self._tick.config.limits.tilt:
-            return f"the drone tilted by {tilt:.2f} rad"
+        # The drone's own tilt: the record's is the rigid body's, which may be askew or have lost a marker.
+        if math.isfinite(tilt := tilt_of(*tick.flight.senses.pose.orientation)):
+            self._tilt += min(tick.model.dt / TILT_SMOOTHING, 1) * (tilt - self._tilt)
+        if self._tilt > MOST_TILT * tick.config.limits.tilt:
+            return f"the drone tilted by {self._tilt:.2f} rad"
         return "the drone lost lift" if shaken and -record["innovation_z"] > SINKING else ""
 
     def _explain(self) -> None:
