@@ -39,11 +39,12 @@ lock: .venv/dev.stamp
 		--no-annotate -q -o requirements.lock
 
 # Flying needs no torch, which is several GB: `safeflie train` names the command that adds it.
-# Nor does it need bytecode for the libraries' own tests.
+# Nor does it need bytecode for the libraries' own tests, or pybullet's 130 MB of debugging symbols.
 # As root, Qt's system libraries are installed if they are missing. Anyone else is told the command by safeflie.
 .venv/run.stamp: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --no-compile -c requirements.lock -e .
+	-strip -S .venv/lib/python*/site-packages/pybullet*-linux-gnu.so 2>/dev/null
 	-$(BIN)/python -m compileall -qq -j0 -x '/tests?/' .venv/lib
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s $(QT_LIBRARIES) >/dev/null 2>&1; then \
 		apt-get update -qq && apt-get install -y -qq $(QT_LIBRARIES) >/dev/null || echo "could not install Qt's libraries"; fi
