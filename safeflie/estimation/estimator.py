@@ -170,12 +170,16 @@ class Estimator:
         self.missed[0] = 0 if seen else self.missed[0] + 1
 
     def launch(self, launch: Launch) -> None:
-        """One standing drone has just left the ground. It catches up with what `launch` gets wrong."""
+        """One standing drone has just left the ground."""
         self.reset(self.states[0, :, POSITION].copy())
         vertical = self.states[0, 2]
         vertical[VELOCITY], vertical[LAST_COMMAND:] = launch.velocity, launch.command
         vertical[ACCELERATION] = vertical[LAGGED] = launch.acceleration
-        self.biases[0], self.memory.catching_up[0] = (0, 0, launch.bias), 2 * CATCH_UP_TIME
+        self.biases[0] = 0, 0, launch.bias
+
+    def catch_up(self) -> None:
+        """Follow the poses closely for a while, where nothing is certified and the model is least sure."""
+        self.memory.catching_up[:] = CATCH_UP_TIME
 
     def predict(self, accelerations: Array) -> None:
         """Advance one step under the applied accelerations, (count, 3)."""

@@ -37,6 +37,11 @@ class Mount:
         x, y, z = self._ups[1].tolist()
         return math.atan2(y, z), math.atan2(-x, math.hypot(y, z))
 
+    @property
+    def gravity(self) -> float:
+        """What the accelerometer then read, g."""
+        return float(np.linalg.norm(self._ups[1])) or 1.0
+
     def rest(self, shown: Quaternion, felt: Triple) -> None:
         """Motors off. `felt` is the accelerometer's reading, NaN if there is none."""
         seen = rotate(*inverse(shown), *UP)

@@ -1,6 +1,7 @@
-"""Where a drone has gone sideways by its own gyro, for the second or two in which the cameras' frame is in doubt."""
+"""How a drone moves by its own gyro and accelerometer, for the second or two in which the cameras are in doubt."""
 
 import cmath
+import math
 
 from safeflie.core.drone.airframes import GRAVITY
 
@@ -8,6 +9,9 @@ AGREEMENT = (
     0.7  # the cosine between two velocities, from which the cameras' is taken to be in the right frame
 )
 PULL = 8.0  # 1/s; any more, and a wrong frame could hold the reckoning to itself
+LEAN_TIME = 1.0  # s after which the command says more of the lean than a shaken gyro does
+CLIMB_TIME = 0.06  # s over which the cameras' vertical speed is averaged
+FELT = 1.02, 1.3  # of the reading at rest; less is noise, and more is a knock, which no take-off gives
 
 
 class Reckoning:
@@ -16,7 +20,16 @@ class Reckoning:
     def __init__(self, dt: float, lean: complex) -> None:
         self.position = self.velocity = 0j  # m and m/s
         self.lean = self._expected = lean  # of the thrust axis
-        self._dt = dt
+        self.unseen = 0.0  # m/s by which it has risen faster than the cameras show
+        self._dt, self._climb = dt, 0.0
+
+    def feel(self, lift: float, climb: float) -> None:
+        """`lift` is the accelerometer's, over its reading at rest, or NaN, and `climb` the cameras' vertical speed."""
+        gained = self._dt / CLIMB_TIME * (climb - self._climb)
+        self._climb += gained
+        if math.isfinite(lift):
+            upwards = min(lift, FELT[1]) * math.cos(abs(self.lean)) - FELT[0]
+            self.unseen = max(self.unseen + GRAVITY * self._dt * upwards - gained, 0.0)
 
     def step(
         self, gyro: tuple[float, float], yaw: float, expected: complex, seen: complex, standing: bool
@@ -27,6 +40,7 @@ class Reckoning:
         """
         dt, rate = self._dt, cmath.rect(1, yaw) * complex(gyro[1], -gyro[0])
         self.lean += dt * rate if cmath.isfinite(rate) else expected - self._expected
+        self.lean += dt / LEAN_TIME * (expected - self.lean)
         self._expected = expected
         self.velocity += dt * GRAVITY * self.lean
         if standing and abs(self.velocity) > abs(seen):

@@ -73,6 +73,10 @@ class Witness:
         self._gyro = self._modelled = 0.0, 0.0, 0.0
         return seen
 
+    def excuse(self) -> None:
+        """The pose just judged was another body's."""
+        self._doubted = 0.0
+
     def _doubt(self, seconds: float, why: str) -> None:
         self.trusted, self._doubted = False, self._doubted + min(seconds, 2 * self._dt)
         if self._doubted > WRONG_TIME and not self.objection:

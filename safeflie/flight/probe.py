@@ -1,7 +1,7 @@
 """The probe after lift-off: nudges forwards and to the left, and what the answers say of the frames.
 
-Three 2 x 2 maps are fitted, in the drone's own axes: from the command to the lean that the gyro feels, and from that
-lean to the motion and to the lean that the cameras show. A gust tips the drone too, so the last two stay sharp in
+The lean that the gyro feels is held against the command, and two 2 x 2 maps are fitted in the drone's own axes: from
+that lean to the motion, and to the lean that the cameras show. A gust tips the drone too, so they stay sharp in
 moving air. Each map is the sum of a rotation and a reflection, which in a sound lab are 1 and 0.
 Evidence is gathered until it is clear either way.
 """
@@ -32,6 +32,8 @@ TREND_TIME, DISTURBANCE_TIME = 0.8, 0.15  # s; slower changes are trim, and a di
 DELAYS = -0.04, -0.02, 0.0, 0.02, 0.04, 0.06, 0.08  # s by which the drone may be later than its model
 SOUND_TURN, WRONG_TURN = math.radians(5), math.radians(29)  # what must pass, and what must not
 LEAST_GAIN = 0.35  # a sound drone moves at least twice as far, beside its model
+SWING_TIME = 0.1  # s; a lean that changes more slowly may be the drone's trim
+REVERSED = -0.6  # the correlation of lean and command over a whole nudge; a sound drone's is over 0.3
 LIKELY, SURE = 2.5, 4.5  # standard errors
 
 
@@ -70,6 +72,24 @@ class Verdict(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
+class Obedience:
+    """How the swings of the lean that is felt go with those commanded, along each of the drone's own axes."""
+
+    def __init__(self, dt: float) -> None:
+        self._share, self._sums = dt / SWING_TIME, np.zeros((2, 2, 2))
+        self._trend: Array | None = None
+
+    def note(self, leans: Array) -> None:
+        """(2, 2): the commanded and the felt."""
+        self._trend = leans if self._trend is None else self._trend + self._share * (leans - self._trend)
+        swings = leans - self._trend
+        self._sums += swings[:, None] * swings
+
+    @property
+    def correlation(self) -> Array:
+        return self._sums[0, 1] / np.sqrt(self._sums[0, 0] * self._sums[1, 1] + 1e-12)
+
+
 class Nudges:
     """They go against the drone's `drift`, x + iy."""
 
@@ -81,8 +101,9 @@ class Nudges:
         self._sizes = -np.copysign(size, (drift.real, drift.imag) @ self._to_world)
         self.likely = False  # the evidence so far is for the frames
         self.answer = np.zeros((2, len(self._dynamics)))  # the model's state along x and y, from them alone
-        # At each step: the acceleration that was commanded, felt and shown, and the position.
-        self._notes, self._look = np.full((round(LAST_LOOK / model.dt) + 1, 4, 2), np.nan), FIRST_LOOK
+        self._obedience = Obedience(model.dt)
+        # At each step: the acceleration that was felt and shown, and the position.
+        self._notes, self._look = np.full((round(LAST_LOOK / model.dt) + 1, 3, 2), np.nan), FIRST_LOOK
 
     def nudge(self, step: int) -> Array:
         """Once a step: the sideways acceleration to add, in the world frame."""
@@ -99,29 +120,27 @@ class Nudges:
             state, felt = senses.state, GRAVITY * senses.reckoning.lean
             position = senses.pose.position[:2] + senses.age * state[:2, VELOCITY]
             shown = rotate(*senses.shown, 0, 0, GRAVITY)[:2]
-            self._notes[step] = state[:2, ACCELERATION], (felt.real, felt.imag), shown, position
+            self._notes[step] = (felt.real, felt.imag), shown, position
+            self._obedience.note(np.array([state[:2, ACCELERATION], self._notes[step, 0]]) @ self._to_world)
+            nudged = step * self._dt > np.add(STARTS, PERIOD)
+            if (nudged & (self._obedience.correlation < REVERSED)).any():
+                turn = np.diag(np.where(nudged & (self._obedience.correlation < 0), -1.0, 1.0))
+                return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, self._reversed()),))
             if step * self._dt < self._look - 1e-9:
                 return None
         self._look += LOOK
         return self._verdict(*self._notes[: step + 1].transpose(1, 0, 2), last, senses.witness.varies)
 
-    def _verdict(
-        self, commanded: Array, felt: Array, shown: Array, positions: Array, last: bool, oriented: bool
-    ) -> Verdict | None:
+    def _verdict(self, felt: Array, shown: Array, positions: Array, last: bool, oriented: bool) -> Verdict | None:
         span = self._span
         moved = positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]
-        motion = self._fit(felt, moved / (span * self._dt) ** 2)
-        obedience, lean = self._fit(commanded, _smoothed(felt, span)), self._fit(felt, _smoothed(shown, span))
-        self.likely = min(motion.agreement, obedience.agreement) > 0
-        if obedience.wrong_map() is not None and abs(obedience.reflection) > abs(obedience.rotation):
-            return Verdict(
-                Frames(turn=obedience.wrong_map(), judged=True), ((Fault.WRONG_FRAME, self._reversed()),)
-            )
+        motion, lean = self._fit(felt, moved / (span * self._dt) ** 2), self._fit(felt, _smoothed(shown, span))
+        self.likely = motion.agreement > 0
         sound = motion.is_sound(1.0 if last else LIKELY)
         if not sound and (turn := motion.wrong_map()) is not None:
             why = self._name(turn, abs(lean.reflection) > abs(lean.rotation))
             return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, why),))
-        if sound and obedience.agreement > 0:
+        if sound and self._obedience.correlation.min() > 0:
             if lean.agreement > 0 or not oriented:
                 return Verdict(Frames(verified=True, judged=True))
             if last or lean.agreement < -SURE * lean.error:
@@ -161,11 +180,7 @@ class Nudges:
 
     def _name(self, turn: Array, leans_so: bool) -> str:
         if np.linalg.det(turn) > 0:
-            off = -math.atan2(turn[1, 0], turn[0, 0])
-            return (
-                f"the heading is off by {math.degrees(off):+.0f}°. Define its rigid body with the nose along +x, "
-                f"or add {off:.2f} to the yaw of `mocap.rotation`"
-            )
+            return wrong_heading(-math.atan2(turn[1, 0], turn[0, 0]))
         # Mirrored orientations turn the commands the wrong way too, and then the drone's own axes show the mirror.
         seen = turn if leans_so else self._to_world @ turn @ self._to_world.T
         name = max(_MIRRORS, key=lambda name: float(np.sum(seen * _MIRRORS[name])))
@@ -187,6 +202,13 @@ _DISTURBED = (
     Fault.NOT_SETTLED,
     "it cannot be told whether the drone moves as it is commanded: it is pushed about, or its heading is off",
 )
+
+
+def wrong_heading(off: float) -> str:
+    return (
+        f"the heading is off by {math.degrees(off):+.0f}°. Define its rigid body with the nose along +x, "
+        f"or add {off:.2f} to the yaw of `mocap.rotation`"
+    )
 
 
 def _rotation(angle: float) -> Array:

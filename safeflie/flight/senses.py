@@ -92,10 +92,11 @@ class Senses:
         self.pose = NO_POSE if self._estimator.missed[0] else pose
         self.state, self.age = self._control.states[0].copy(), time - self.pose.time
         if powered and not self.frames.verified:
-            standing, state = footing == Footing.SPOOLING, self.state[:2]
-            seen = (state[:, POSITION] - before[:2, POSITION]) / waited if standing else state[:, VELOCITY]
-            velocity = complex(math.nan) if self.blind else complex(*seen)
+            standing, state = footing == Footing.SPOOLING, self.state
+            x, y, z = (state[:, POSITION] - before[:, POSITION]) / waited if standing else state[:, VELOCITY]
+            velocity = complex(math.nan) if self.blind else complex(x, y)
             self.reckoning.step(gyro[:2], self._control.yaws[0], self._lean, velocity, standing)
+            self.reckoning.feel(telemetry.lift / self.mount.gravity if heard else math.nan, z)
 
     def spool_up(self) -> None:
         self.believe(Frames())
@@ -154,13 +155,17 @@ class Senses:
                 attitude = witness.judge(pose.orientation, self.shown, pose.time, lean)
             centre = self.mount.centre(pose.position, attitude or self._modelled())
             pose = Pose(pose.time, centre, attitude or UNKNOWN)
+        if not self.frames.verified:
+            self._estimator.catch_up()
         control.observe(
             np.array([pose.position]),
             np.array([time - pose.time]),
             control.yaws,
             np.array([pose.orientation]),
         )
-        if attitude and witness.trusted and self.frames.verified:
+        if self.blind and pose is not NO_POSE:
+            witness.excuse()
+        elif attitude and witness.trusted and self.frames.verified:
             self.mount.learn_heading(complex(*rotate(*attitude, *UP)[:2]), lean)
         return pose
 

@@ -16,6 +16,7 @@ class Signal(Enum):
     # Seen by the tick: the present phase has done its job.
     DONE = auto()
     SEEN = auto()  # poses have returned
+    DROP = auto()  # the cameras do not show the drone's height, and it is still low
     # The guardian starts from the phase that it was handed.
     TAKE_OVER = auto()
     # From the fault table only.
@@ -121,6 +122,7 @@ TRANSITIONS: dict[tuple[Phase, Signal], Phase] = {
     (Phase.TASK, Signal.GO_TO): Phase.TRANSIT,
     (Phase.DESCENT, Signal.DONE): Phase.TOUCHDOWN,
     (Phase.TOUCHDOWN, Signal.DONE): Phase.LANDED,
+    (Phase.TOUCHDOWN, Signal.DROP): Phase.LANDED,
     (Phase.BLIND, Signal.DONE): Phase.LANDED,
     (Phase.BLIND, Signal.SEEN): Phase.DESCENT,
     (Phase.RELIEVED, Signal.DONE): Phase.LANDED,

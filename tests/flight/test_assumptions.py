@@ -1,6 +1,7 @@
 """Random flights: whatever is wrong, they end safely and say so; and when nothing is, they raise no alarm."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ import pytest
 from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.core.records.assumption import BOUNDS
-from safeflie.core.records.fields import Phase
+from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from safeflie.core.records.summary import summarise
+from safeflie.identification.simulator.model import model_for
 from safeflie.identification.uncalibrated import uncalibrated_model
+from tests.flight.truth import false_certificates, gaps
 from tests.flight.wrong_lab import AXES, Wrongs, fly_wrong
 from tests.rough import Rough
 
@@ -27,17 +30,23 @@ STRIKES = {  # and the s that each phase lasts
     Phase.DESCENT: 2,
     Phase.TOUCHDOWN: 0.6,
 }
+PILLAR = {"type": "cylinder", "centre": [0.6, 0.1], "radius": 0.1}
 MAY_CUT = {"tumble", "left_room"}
 
 
-def sound_flight(rng, model):
+@cache
+def model_in(lab, calibrated=True):
+    return (model_for if calibrated else uncalibrated_model)(load_config(sim={"lab": lab}))
+
+
+def sound_flight(rng, lab):
     """The model, the pilot and the settings of a short flight in which all is as the model allows for."""
-    if rng.random() < 0.3:
-        model = uncalibrated_model(load_config())
+    model = model_in(lab, calibrated=rng.random() >= 0.3)
     kind = str(rng.choice(["pid", "lqr", "ram", "bang-bang"]))
     seed, wind = int(rng.integers(1 << 30)), rng.uniform(-0.4, 0.4, 2).round(2).tolist()
     settings = {
         "seed": seed,
+        "sim.lab": lab,
         "controller": kind if kind == "pid" else "lqr",
         "task.duration": 2,
         "task.ramp": 0.5,
@@ -79,6 +88,13 @@ def spoil(rng, kinds, settings):
     return wrongs
 
 
+def touched(flown):
+    """At each tick from the spool-up on."""
+    records = flown.records
+    flying = ~np.isin(records["phase"], [Phase.IDLE, Phase.LANDED])
+    return flying & (gaps(flown.config, columns(records, "true_")) < -1e-6)
+
+
 def complaints_of(flown, kinds):
     records, positions = flown.records, flown.positions
     certified = records[records["status"] <= Status.BACKUP]
@@ -86,7 +102,9 @@ def complaints_of(flown, kinds):
     away = np.linalg.norm(positions[-1, :2] - positions[0, :2])
     checks = {
         f"thrust cut at {flown.cut_height:.2f} m": flown.cut_height <= 0.12 or MAY_CUT & set(flown.faults),
-        "a certified tick violates": not certified["violation"].any(),
+        "a false certificate": not len(false_certificates(flown.config, records)),
+        "a contact is not counted": not (touched(flown) & ~(records["room_clearance"] < 0)).any(),
+        "a contact is no fault": not touched(flown).any() or {"contact", *MAY_CUT} & set(flown.faults),
         "a certified tick is past a bound": not (certified["bound_use"] > 1).any()
         and not (np.nan_to_num(certified["broken"]).astype(int) & BOUNDS).any(),
         "a violation is no fault": "violation" in flown.faults or not records["violation"].any(),
@@ -98,12 +116,13 @@ def complaints_of(flown, kinds):
     return [text for text, holds in checks.items() if not holds]
 
 
-def wrong_flight(seed, model):
+def wrong_flight(seed, lab, kinds=None):
     rng = np.random.default_rng([13, seed])
-    flown_on, pilot, settings = sound_flight(rng, model)
-    kinds = sorted(set(map(str, rng.choice(KINDS, rng.choice([1, 1, 2])))))
+    flown_on, pilot, settings = sound_flight(rng, lab)
+    kinds = kinds or sorted(set(map(str, rng.choice(KINDS, rng.choice([1, 1, 2])))))
     wrongs = spoil(rng, kinds, settings)
-    return fly_wrong(flown_on, wrongs, pilot, **settings), kinds, f"{wrongs} {settings}"
+    settings["obstacles"] = [PILLAR] * (seed % 4 == 0)
+    return fly_wrong(flown_on, wrongs, pilot, **settings), kinds, (wrongs, settings)
 
 
 def batches(sample, size, count):
@@ -113,16 +132,17 @@ def batches(sample, size, count):
     )
 
 
-@pytest.mark.parametrize("seeds", list(batches(24, 250, 20)), ids=str)
-def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
+@pytest.mark.parametrize("seeds", list(batches(12, 250, 20)), ids=str)
+@pytest.mark.parametrize("lab", ["good", "rough"])
+def test_whatever_is_wrong_the_flight_ends_safely(seeds, lab):
     tally, failures = Counter(), []
     for seed in seeds:
         try:
-            flown, kinds, story = wrong_flight(seed, model)
+            flown, kinds, story = wrong_flight(seed, lab)
         except InputError:
             tally["refused"] += 1
             continue
-        tally.update(["flights", *flown.faults])
+        tally.update(["flights", *flown.faults, *["touched"] * bool(touched(flown).any())])
         failures += [
             f"seed {seed}: {text}; {list(flown.faults)} {story}" for text in complaints_of(flown, kinds)
         ]
@@ -134,14 +154,14 @@ def test_whatever_is_wrong_the_flight_ends_safely(seeds, model):
 
 
 @pytest.mark.parametrize("seed", [795, 1036, 1116])
-def test_flights_that_once_ended_badly(seed, model):
+def test_flights_that_once_ended_badly(seed):
     """A drift that passes for a climb in a y-up stream, twice; and a gust at the speed limit."""
-    assert not complaints_of(*wrong_flight(seed, model)[:2])
+    assert not complaints_of(*wrong_flight(seed, "good")[:2])
 
 
 def alarms_of(seed, model):
     rng = np.random.default_rng([14, seed])
-    flown_on, pilot, settings = sound_flight(rng, model)
+    flown_on, pilot, settings = sound_flight(rng, "good")
     swap = Wrongs(swaps=(0.02 * rng.integers(100),), strike=(Phase.TASK, 0))
     flown = fly_wrong(flown_on, swap, pilot, **settings)
     summary = summarise(flown.records, model.dt)

@@ -317,7 +317,7 @@ def test_a_real_drones_filter_is_not_switched_off_in_flight_without_consent(mode
 @pytest.mark.parametrize("mass", [-0.4, 0, 0.15, 0.3])
 @pytest.mark.parametrize("motor_lag", [0.05, 0.13])
 def test_longer_taps_do_not_throw_a_drone_that_is_not_seen(model, mass, motor_lag):
-    wrongs = Wrongs(other_body=True, accelerometer=True)
+    wrongs = Wrongs(other_body=True, imu=True)
     flown = fly_wrong(model, wrongs, sim__mass_error=mass, sim__motor_lag=motor_lag)
     assert list(flown.faults) == ["no_lift"] and flown.positions[:, 2].max() < 0.3
 
@@ -326,6 +326,6 @@ def test_slow_rotors_under_noisy_cameras_still_take_off():
     lab = {"motor_lag": 0.13, "mass_error": 0.1, "mocap_noise": 0.001}
     model = uncalibrated_model(load_config(airframe="cf21-brushless"))
     flown = fly_wrong(
-        model, Wrongs(accelerometer=True), airframe="cf21-brushless", sim=lab, task__type="hover"
+        model, Wrongs(imu=True), airframe="cf21-brushless", sim=lab, task__type="hover"
     )
     assert not flown.faults and len(flown.during(Phase.TASK))

@@ -56,7 +56,7 @@ def test_a_simulated_drone_does_not_start_inside_a_pillar(model):
 
 
 def test_a_blind_descent_moves_off_the_table_first(model):
-    flown = fly_wrong(model, Wrongs(blind=True, strike=(Phase.TASK, 0.5)), **OVER_THE_TABLE)
+    flown = fly_wrong(model, Wrongs(blind=np.inf, strike=(Phase.TASK, 0.5)), **OVER_THE_TABLE)
     assert list(flown.faults) == ["pose_lost"]
     assert_clear_and_down(flown)
 

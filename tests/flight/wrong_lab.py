@@ -9,13 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from safeflie.controllers.choice import Choice
 from safeflie.core.config import load_config
-from safeflie.core.drone.backend import NO_POSE, Pose
+from safeflie.core.drone.backend import NO_POSE, Pose, Telemetry
 from safeflie.core.records.fields import RECORD, Phase, columns
 from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import set_up
 from safeflie.sim.backend import SimBackend
+from tests.flight.truth import cut_height, is_down
 
 LONGEST = 90.0  # s; a flight that lasts longer counts as endless
 AXES = {
@@ -34,7 +35,7 @@ class Wrongs:
     orientations_too: bool = False  # in those axes, or only the positions
     reversed_pitch: bool = False
     other_body: bool = False  # that stands where the drone stood
-    accelerometer: bool = True
+    imu: bool = True  # the backend passes on the accelerometer and the gyro
     swaps: tuple[float, ...] = ()  # s after the strike at which one pose is 1 cm off
     # These strike so long after a phase begins.
     strike: tuple[Phase, float] = (Phase.SPOOL, 0.0)
@@ -43,14 +44,15 @@ class Wrongs:
     gust_frequency: float = 0.0  # Hz
     fade: float = 0.0  # share of the thrust lost each second, down to 0.8
     noise: float = 0.0  # m
-    blind: bool = False
+    blind: float = 0.0  # s without poses
     struck: float = field(default=math.inf, init=False)
 
 
 class WrongLab(SimBackend):
     def __init__(self, config, wrongs):
         super().__init__(config)
-        self._wrongs, self._wind, self._noise = wrongs, config.sim.wind, np.random.default_rng(config.seed)
+        self._wrongs, self._noise = wrongs, np.random.default_rng(config.seed)
+        self._wind = self.world.drones["wind"][0].copy()
         self._first, self._since = None, -math.inf
 
     def read(self, time):
@@ -60,9 +62,9 @@ class WrongLab(SimBackend):
             swing = math.cos(2 * math.pi * wrongs.gust_frequency * since) * (since < wrongs.gust_time)
             self.world.drones["wind"][0] = np.add(self._wind, np.multiply(wrongs.gust, swing))
         reading = super().read(time)
-        if not wrongs.accelerometer:
-            reading = reading._replace(telemetry=reading.telemetry._replace(lift=math.nan))
-        if math.isnan(reading.pose.time) or (wrongs.blind and since >= 0):
+        if not wrongs.imu:
+            reading = reading._replace(telemetry=Telemetry())
+        if math.isnan(reading.pose.time) or 0 <= since < wrongs.blind:
             return reading._replace(pose=NO_POSE)
         self._first = self._first or reading.pose
         position, orientation = reading.pose.position, reading.pose.orientation
@@ -107,9 +109,11 @@ class Flown:
 
     @property
     def cut_height(self):
-        """Above where it stood, the highest at which a flight's thrust was cut."""
-        thrust, heights = self.records["thrust_command"], self.records["true_z"]
-        return (heights[1:][(thrust[:-1] > 0) & (thrust[1:] == 0)] - heights[0]).max(initial=0)
+        return cut_height(self.config, self.records)
+
+    @property
+    def is_down(self):
+        return is_down(self.config, self.records)
 
     def during(self, *phases):
         return self.records[np.isin(self.records["phase"], phases)]

@@ -14,6 +14,7 @@ from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.region import Region
 from safeflie.estimation.estimator import Launch
 from safeflie.flight import legs
+from safeflie.flight.misstart import misstart
 from safeflie.flight.senses import Footing
 from safeflie.flight.state import Flight
 from safeflie.flight.steering import Through, Wish
@@ -99,6 +100,9 @@ class Powered(Behaviour):
         if senses.witness.objection and senses.frames.verified and senses.frames.oriented:
             yield senses.frames._replace(oriented=False)
             yield Fault.WRONG_ORIENTATION, f"{senses.witness.objection}; check the markers"
+        if not senses.frames.verified and (finding := misstart(senses, self.flight.airspace.stood)):
+            yield finding
+            yield Signal.DROP
         yield from self.progress(telemetry)
 
     def progress(self, telemetry: Telemetry) -> Requests:

@@ -13,8 +13,9 @@ from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
 from safeflie.core.geometry.rotations import roll_pitch_of
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
-from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Behaviour, Requests
+from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Behaviour, Notice, Requests
 from safeflie.flight.phases.cruise import NEAR
+from safeflie.flight.probe import wrong_heading
 from safeflie.flight.steering import Wish
 from safeflie.flight.supervisor import Fault, Signal
 
@@ -25,6 +26,8 @@ LAG = 0.1  # m by which the reference may run ahead; catching up on more would b
 STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown covers four times that
 PRESSING = 0.8  # of the thrust, each second, that is taken off a drone that does not sink
 RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is not in the air
+
+ASKEW = math.radians(8)  # of the rigid body's heading, which the flight has had to learn
 
 BLIND_SPEED, BLIND_RAMP = 0.6, 0.5  # m/s and s
 BLIND_SLOW = 0.4  # m/s to which the filter first brakes the drone
@@ -101,6 +104,8 @@ class Touchdown(_Landing):
 
     def progress(self, telemetry: Telemetry) -> Requests:
         senses, heights = self.flight.senses, self._heights
+        if not self.steps and abs(turned := senses.mount.turned) > ASKEW:
+            yield Notice("heading", wrong_heading(-turned))
         if overdue := self.time > self.leg.duration + TOUCHDOWN_PATIENCE:
             yield Fault.TIMED_OUT, "the drone is not seen to touch down, so its thrust fades"
         if senses.blind and not overdue:

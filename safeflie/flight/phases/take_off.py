@@ -24,8 +24,7 @@ LIFTED = 0.006  # m, beyond the noise
 CUSHION = 1.1  # of the lift that the floor adds at lift-off, which may be up to 13 %
 STALL_TIME = 0.6  # s at the thrust that should have lifted the heaviest drone
 SPOOL_TIMEOUT = 8.0  # s
-FELT = 1.03, 1.3  # g; less is noise, and more is a knock, which no ramp gives
-UNSEEN_SPEED, UNSEEN_WAY = 0.35, 0.25  # m/s that the drone feels, or m that it moves, with no rise seen
+PROBE_HEIGHT = 0.08  # m; from here a drone may be dropped
 STEERING = 2.2  # m/s² of sideways feedback while the frames may be wrong
 
 # An unbalanced drone tips before it lifts. Leaning against that winds the firmware's trim up sooner, and the gyro
@@ -59,22 +58,18 @@ class Spool(Powered):
 
     def _idle(self) -> None:
         self._weights, self._idle_until = IDLING, self.time + SPIN_UP
-        self._felt, self._risen = 0.0, False
+        self._risen = False
 
     def progress(self, telemetry: Telemetry) -> Requests:
         senses, dt = self.flight.senses, self.flight.control.model.dt
-        if senses.blind > WARY_GAP:  # a drone that is not seen must not lift
+        if senses.blind > WARY_GAP and not self._risen:  # a drone that is not seen must not lift
             self._idle()
-        if math.isfinite(telemetry.lift):
-            self._felt = max(self._felt + GRAVITY * dt * (min(telemetry.lift, FELT[1]) - FELT[0]), 0.0)
         self._against += dt / TIP_LAG * (TIP_GAIN * (self._resting - senses.reckoning.lean) - self._against)
-        moved = senses.state[:, POSITION] - self.flight.airspace.stood
-        risen, ramping = moved[2] > self._lifted, self._weights > IDLING
-        if ramping and risen and self._risen and not senses.blind:
-            yield self._launch(moved[2], min(self._weights, self._most))
+        height = senses.state[2, POSITION] - self.flight.airspace.stood[2]
+        risen, ramping = height > self._lifted, self._weights > IDLING
+        if ramping and risen and self._risen and not 0 < senses.blind <= WARY_GAP:
+            yield self._launch(height, min(self._weights, self._most))
             yield Signal.DONE
-        elif self._felt > UNSEEN_SPEED or np.linalg.norm(moved) > UNSEEN_WAY:
-            yield self._unseen(moved)
         elif self._weights > self._most + JERK * STALL_TIME / GRAVITY or self.time > SPOOL_TIMEOUT:
             yield Fault.NO_LIFT, _STALLED
         self._risen = risen
@@ -98,17 +93,6 @@ class Spool(Powered):
         bias = GRAVITY * (1 - CUSHION * GRAVITY * weights / (GRAVITY + command))
         return Launch(JERK * airborne**2 / 2, JERK * airborne, min(command, authority.acceleration), bias)
 
-    def _unseen(self, moved: Array) -> tuple[Fault, str]:
-        if np.linalg.norm(moved) < 2 * self._lifted:
-            return Fault.NO_LIFT, (
-                "the drone feels itself rise, but is not seen to: motion capture follows another body, or a "
-                "damaged propeller shakes the accelerometer"
-            )
-        way = ("along x", "along y", "downwards")[int(np.abs(moved).argmax())]
-        return Fault.WRONG_FRAME, (
-            f"told to rise, the drone is seen to go {way}: z is not up (see `mocap.up`), or a draught slides it"
-        )
-
 
 class Probe(Airborne):
     """Rises clear of the floor, and nudges the drone sideways. It is its own controller."""
@@ -118,13 +102,17 @@ class Probe(Airborne):
 
     def enter(self, previous: Behaviour | None) -> None:
         flight, control, stood = self.flight, self.flight.control, self.flight.airspace.stood
-        self.follow(legs.hover(np.array([*stood[:2], flight.airspace.first_hover]))[0], 0.0)
+        self._hover_at(stood[2] + PROBE_HEIGHT)
         self._nudges = Nudges(control, flight.senses.reckoning.velocity, flight.config)
+
+    def _hover_at(self, height: float) -> None:
+        self.follow(legs.hover(np.array([*self.flight.airspace.stood[:2], height]))[0], 0.0)
 
     def progress(self, telemetry: Telemetry) -> Requests:
         flight, senses, airspace = self.flight, self.flight.senses, self.flight.airspace
         if not senses.frames.judged:
             if verdict := self._nudges.note(self.steps, senses):
+                self._hover_at(airspace.first_hover)
                 yield verdict.frames
                 yield from verdict.findings
         elif self.overdue:
