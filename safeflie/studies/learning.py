@@ -116,9 +116,8 @@ def learn(fly: Fly, settings: dict[str, Any], folder: Path) -> Metrics:
 
     config = Config(**settings["config"])
     began = time.process_time()
-    trained = train(
-        config, folder / "training", whole_trials=True
-    )  # so that the curve's return is the table's
+    # Whole trials, so that the curve's return is the table's.
+    trained = train(config, folder / "training", whole_trials=True)
     steps, returns, rmse, violations = np.array(
         [[row[key] for row in trained["curve"]] for key in ("steps", "return", "rmse", "violations")], float
     )

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from safeflie.controllers.network import Layer, Network
+from safeflie.controllers.policy import tensors_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override, to_plain
 from safeflie.core.config.training import TrainConfig
@@ -47,9 +48,8 @@ def quadrotor_study(changes: Mapping[str, Any], repeats: int, only: Sequence[str
     usable = ("steps", "hidden", "evaluations", "correction_penalty", "violation_penalty", "ppo")
     refuse_others(changes, ["seed", *(f"train.{key}" for key in usable)], "the 12-state quadrotor")
     base = override(Config(), {**PRESETS, **changes})
-    mine = {
-        key: value for key, value in changes.items() if key != "train.correction_penalty"
-    }  # α is the safe run's
+    # α is the safe run's alone.
+    mine = {key: value for key, value in changes.items() if key != "train.correction_penalty"}
     variants = choose({"standard": STANDARD, "safe": SAFE}, only)
     trainings = {name: to_plain(laid_over(base, variant, mine).train) for name, variant in variants.items()}
     runs = interleave(trainings, repeats, lambda train, repeat: {"train": train, "seed": base.seed + repeat})
@@ -85,11 +85,7 @@ def learn(settings: dict[str, Any], folder: Path) -> Metrics:
         reference=REFERENCE[:, :3],
         arena=arena,
     )
-    weights = {
-        f"layers.{index}.{name}": np.ascontiguousarray(part)
-        for index, layer in enumerate(ppo.actor.mean.layers())
-        for name, part in zip(("weight", "bias"), layer, strict=True)
-    }
+    weights = tensors_of(ppo.actor.mean.layers())
     save_file(weights, folder / "network.safetensors", {"version": "1", "plant": "quadrotor"})
     converged = steps_to_converge(at, returns >= CONVERGED * STEPS)
     return metrics | {

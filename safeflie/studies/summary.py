@@ -81,9 +81,8 @@ def summarise(groups: Groups, cut_short: Mapping[str, Sequence[Metrics]]) -> lis
         outcomes = sorted(set(ended) - {Outcome.CAUTIOUS})
         if cautious := ended.count(Outcome.CAUTIOUS):
             outcomes.append(f"{cautious} cautious and left out")
-        trained = name.removesuffix(
-            behind("", results[0].run.swept.get("behind", ""))
-        )  # whichever flight it was
+        # A training is cut short by whichever of its flights.
+        trained = name.removesuffix(behind("", results[0].run.swept.get("behind", "")))
         lost = cut_short.get(name) or cut_short.get(trained, ())
         lost_violations = sum(metrics["violations"] for metrics in lost)
         if lost:

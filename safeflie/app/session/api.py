@@ -15,7 +15,6 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.errors import InputError
 from safeflie.core.files import objects
 from safeflie.core.files.user_code import is_user_code
-from safeflie.flight.missions import MakeMission
 
 Settings = Config | Mapping[str, Any] | Path | str | None  # a config, its keys, or its file
 _KEYS = {"task": "task.type", "filter": "filter.type", "reward": "train.reward"}
@@ -67,7 +66,9 @@ def train(
         raise InputError("a backend flies only with on_device=True; otherwise the batched simulator does")
     with _configured(config, task=task, reward=reward, filter=filter, backend=backend) as flown:
         if on_device:
-            return train_on_device(flown, Path(out), resume, partial(_fly_mission, Consent(arm)))
+            return train_on_device(
+                flown, Path(out), resume, partial(flying.fly_mission, consent=Consent(arm))
+            )
         code = *_code_of(flown), flown.train.reward, flown.train.reference, flown.train.filter
         parallel = (os.cpu_count() or 1) > 1 and not any(map(objects.is_object, code))  # they live here alone
         return simulation.train(flown, Path(out), resume, on_progress, parallel=parallel)
@@ -87,7 +88,7 @@ def calibrate(
     if hasattr(backend, "send") and not inspect.isclass(backend):
         backend = _copier(backend)
     with _configured(config, backend=backend) as flown:
-        return calibrating.calibrate(flown, out, log, partial(_fly_mission, Consent(arm)))
+        return calibrating.calibrate(flown, out, log, partial(flying.fly_mission, consent=Consent(arm)))
 
 
 def replay(
@@ -150,8 +151,3 @@ def _copier(simulator: Any) -> Callable[[Config], Any]:
             "pass its class, or a function that makes one from the config"
         ) from None
     return update_wrapper(lambda _: copy.deepcopy(simulator), type(simulator), ("__name__",), ())
-
-
-def _fly_mission(consent: Consent, config: Config, log: Path, make_mission: MakeMission) -> dict[str, Any]:
-    setup = flying.prepare(config)
-    return flying.fly(setup, log, make_mission(setup), consent=consent)

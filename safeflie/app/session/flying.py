@@ -110,10 +110,12 @@ def fly(
     return result
 
 
-def fly_mission(config: Config, log: Path, make_mission: MakeMission) -> dict[str, Any]:
+def fly_mission(
+    config: Config, log: Path, make_mission: MakeMission, consent: Consent | None = None
+) -> dict[str, Any]:
     """In this process."""
     setup = prepare(config)
-    return fly(setup, log, make_mission(setup))
+    return fly(setup, log, make_mission(setup), consent=consent)
 
 
 def _preflight(link: Link, tick: Tick) -> list[Check]:
