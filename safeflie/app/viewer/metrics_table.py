@@ -100,9 +100,8 @@ class MetricsTable(QTreeWidget):
             header.setStretchLastSection(False)
 
     def _link(self, item: QTreeWidgetItem, index: int, flight: Flight) -> None:
-        key, font = self._keys[index], theme.font(12)
-        font.setUnderline(True)
-        item.setFont(index, font)
+        key = self._keys[index]
+        item.setFont(index, theme.font(12, underline=True))
         item.setForeground(index, QColor(theme.ALARM if key == "outcome" or key in COUNTS else palette.SKY))
         item.setToolTip(index, tooltip(flight.fault if key == "outcome" else "Go to its moment"))
 

@@ -18,7 +18,7 @@ from safeflie.core.geometry.outline import Outline, box_edges
 ROOM, PLAN = pen(theme.ROOM), pen(palette.PURPLE, 2.5)
 BADGE = 8  # pixels, the radius of an obstacle's number
 _ARENA, _REFERENCE = pen(theme.ARENA), pen(palette.GREY, 0)
-_TIGHTENED = pen(QColor(theme.ARENA).darker(190), 1, Qt.PenStyle.DashLine)
+_TIGHTENED = pen(QColor(theme.ARENA).darker(190).name(), 1, Qt.PenStyle.DashLine)
 _SHADOW = "#5E5546"
 _AXES = {"Top": (0, 1), "Side": (0, 2)}
 _CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40).view(float).reshape(-1, 2)
@@ -88,7 +88,7 @@ class Backdrop:
             _write(painter, project(place) - (0, 11), name[:20], theme.TEXT)
         for points, colour in stage.paths:  # hairlines are drawn many times faster than wider lines
             faint = QColor(colour).darker(170 if stage.shaded else 115)
-            draw_segments(painter, segments_of(project(points)), pen(faint, 0))
+            draw_segments(painter, segments_of(project(points)), pen(faint.name(), 0))
         self._number_obstacles(painter)
 
     def _draw_obstacles(self, painter: QPainter) -> None:
@@ -107,11 +107,11 @@ class Backdrop:
             beam = kind == "gate" and camera.view == "Top" and np.ptp(solid, axis=(0, 1)).argmax() < 2
             opacity = 22 if beam or kind == "wall" else 150
             light.setStops([(0, theme.tint(theme.OBSTACLE, opacity)), (1, theme.tint(_SHADOW, opacity))])
-            painter.setPen(pen(theme.tint(theme.OBSTACLE, 50 if beam else 200), 0))
+            painter.setPen(pen(theme.OBSTACLE, 0, alpha=50 if beam else 200))
             painter.setBrush(light)
             painter.drawPolygon(shape)
             if not beam:
-                draw_segments(painter, edges, pen(theme.tint(theme.OBSTACLE, 70), 0))
+                draw_segments(painter, edges, pen(theme.OBSTACLE, 0, alpha=70))
 
     def _number_obstacles(self, painter: QPainter) -> None:
         """Just above what is in view of each."""

@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 from PyQt6 import sip
 from PyQt6.QtCore import QLineF, QPointF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PyQt6.QtGui import QPainter, QPen, QPolygonF
 
+from safeflie.app.widgets.theme import tint
 from safeflie.core.arrays import Array
 
 FAR = 1e4  # pixels; Qt's rasteriser crawls on lines much longer
 
 
-def pen(colour: str | QColor, width: float = 1.0, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
-    return QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
+@cache
+def pen(
+    colour: str, width: float = 1.0, style: Qt.PenStyle = Qt.PenStyle.SolidLine, alpha: int = 255
+) -> QPen:
+    """Every frame uses the same few, so they are shared and must not be changed."""
+    return QPen(tint(colour, alpha), width, style, Qt.PenCapStyle.FlatCap)
 
 
 def polygon(corners: Array) -> QPolygonF:

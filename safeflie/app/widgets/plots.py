@@ -11,9 +11,11 @@ from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QTransform
 
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
+from safeflie.app.widgets.drawing import pen
 
 AXIS_WIDTH, MARGINS = 44, (2, 3, 10, 2)
 INSETS = MARGINS[0] + AXIS_WIDTH + 1, MARGINS[2] + 1  # pixels from the sides to where time is plotted
+_PANEL = QColor(theme.PANEL)
 
 
 def thickly(painter: QPainter, draw: Callable[[], object]) -> None:
@@ -124,10 +126,10 @@ class PlotStack(pg.GraphicsLayoutWidget):
         for value, colour in reversed(list(values)):
             form = f".{digits}f" if abs(value) < 1e5 else ".0e"
             text = "–" if math.isnan(value) else format(round(float(value), digits) + 0.0, form)
-            width = max(painter.fontMetrics().horizontalAdvance(text) + 8, 40)
+            width = max(theme.width_of(text, 13, True) + 8, 40)
             place = QRectF(right - width, area.top() - 17, width, 16)
-            painter.fillRect(place, QColor(theme.PANEL))
-            painter.setPen(QColor(colour))
+            painter.fillRect(place, _PANEL)
+            painter.setPen(pen(colour))
             painter.drawText(place, Qt.AlignmentFlag.AlignRight, text)
             right -= width
 

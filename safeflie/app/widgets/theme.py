@@ -68,17 +68,24 @@ QToolTip {{ background: {FIELD}; color: {TEXT}; border: 1px solid {LINE}; }}
 """
 
 
-def font(pixels: int, bold: bool = False) -> QFont:
+@lru_cache(maxsize=256)
+def font(pixels: int, bold: bool = False, underline: bool = False) -> QFont:
     chosen = QFont(QApplication.font())
     chosen.setPixelSize(pixels)
     chosen.setBold(bold)
+    chosen.setUnderline(underline)
     return chosen
+
+
+@lru_cache(maxsize=4096)
+def width_of(text: str, pixels: int, bold: bool = False) -> int:
+    return QFontMetrics(font(pixels, bold)).horizontalAdvance(text)
 
 
 @lru_cache(maxsize=64)
 def fitting(text: str, pixels: int, width: float, bold: bool = True) -> QFont:
     """Of that size, or as much smaller as `text` needs to fit the `width`."""
-    needed = max(QFontMetrics(font(pixels, bold)).horizontalAdvance(text), 1)
+    needed = max(width_of(text, pixels, bold), 1)
     return font(max(min(pixels, int(0.97 * pixels * width / needed)), 8), bold)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ from safeflie.core.geometry.rotations import rotate, tilt_of, yaw_of
 from safeflie.core.records.fields import Phase
 
 RESET = "#D5DAE1"  # the colour of the flight from one episode of a training to the next
-_pen = cache(pen)  # every frame uses the same few
 _ROTOR_RIM = 0.38 * np.exp(2j * np.pi * np.arange(9) / 8)
 
 
@@ -87,12 +86,13 @@ class Trail:
 
 def moved_on(trail: Trail, position: Sequence[float], orientation: tuple[float, ...]) -> Trail:
     """The same path, with the drone somewhere else and no line to there."""
-    corrections, guessed, resetting = (
-        None if each is None else np.pad(each, (0, 2))
-        for each in (trail.corrections, trail.guessed, trail.resetting)
-    )
+
+    def longer(values: np.ndarray | None) -> np.ndarray | None:
+        return None if values is None else np.pad(values, (0, 2))
+
     points = np.vstack([trail.points, np.full(3, np.nan), position])
-    return Trail(points, corrections, trail.colour, orientation, guessed, False, resetting)
+    marks = longer(trail.guessed), False, longer(trail.resetting)
+    return Trail(points, longer(trail.corrections), trail.colour, orientation, *marks)
 
 
 def trail_of(records: Records, points: Array, colour: str | None = None, resets: bool = False) -> Trail:
@@ -108,7 +108,7 @@ def trail_of(records: Records, points: Array, colour: str | None = None, resets:
 def draw_path(painter: QPainter, trail: Trail, pixels: Array, width: float) -> None:
     """`pixels` is where the view puts the trail's points."""
     for ends, colour in trail.strokes:
-        draw_segments(painter, pixels[ends], _pen(colour, width))
+        draw_segments(painter, pixels[ends], pen(colour, width))
     if trail.guessed is not None and trail.guessed.any():
         dashes = trail.guessed[1:] & (np.arange(1, len(pixels)) % 6 < 3)
         draw_segments(painter, segments_of(pixels)[dashes], pen(theme.ALARM, width))
@@ -120,7 +120,7 @@ def draw_drone(painter: QPainter, trail: Trail, centre: Array, axes: Array | Non
         return
     if trail.cut:
         cross = 0.6 * radius * np.array([[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]])
-        draw_segments(painter, centre + cross, _pen(theme.ALARM, 4))
+        draw_segments(painter, centre + cross, pen(theme.ALARM, 4))
     elif trail.blind:
         ring = QRectF(centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius)
         painter.setPen(pen(theme.ALARM, 1.5, Qt.PenStyle.DashLine))
@@ -132,12 +132,12 @@ def draw_drone(painter: QPainter, trail: Trail, centre: Array, axes: Array | Non
         draw_dot(painter, centre, trail.colour, 5)
     else:
         outline = trail.body @ (radius * axes) + centre
-        draw_segments(painter, outline[: len(_AIRFRAME)], _pen(trail.colour, 1.5))
-        draw_segments(painter, outline[len(_AIRFRAME) :], _pen(palette.YELLOW, 2))
+        draw_segments(painter, outline[: len(_AIRFRAME)], pen(trail.colour, 1.5))
+        draw_segments(painter, outline[len(_AIRFRAME) :], pen(palette.YELLOW, 2))
 
 
 def draw_dot(painter: QPainter, centre: Array, colour: str, radius: float) -> None:
     if math.isfinite(centre.sum()):
-        painter.setPen(_pen(theme.WINDOW))
+        painter.setPen(pen(theme.WINDOW))
         painter.setBrush(QColor(colour))
         painter.drawEllipse(QPointF(*centre), radius, radius)
