@@ -12,7 +12,7 @@ import numpy as np
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.flights import Flight
-from safeflie.app.analysis.outcomes import fault_words
+from safeflie.app.analysis.outcomes import fault_words, tally
 from safeflie.core.config import Config, to_plain
 from safeflie.core.config.schema import keys_of, meant
 from safeflie.core.errors import InputError
@@ -94,8 +94,8 @@ class Group:
         return [member for member in self.members if member not in self.flights]
 
     @property
-    def reasons(self) -> Counter[str]:
-        return Counter(UNTICKED if flight.is_fit else flight.outcome for flight in self.left_out)
+    def reasons(self) -> list[str]:
+        return [UNTICKED if flight.is_fit else flight.outcome for flight in self.left_out]
 
     @property
     def violations_left_out(self) -> int:
@@ -263,7 +263,7 @@ class Comparison:
         """A sentence for each group that has flights outside its means."""
         sentences = []
         for group in self.groups if len(self.flights) > 1 else ():
-            if reasons := ", ".join(f"{count} {reason}" for reason, count in group.reasons.items()):
+            if reasons := tally(group.reasons):
                 violations, where = group.violations_left_out, group.label if self.group_by else "the means"
                 sentences.append(
                     f"Left out of {where}: {reasons}, with {violations} violation{'s' * (violations != 1)}."
@@ -313,7 +313,7 @@ class Comparison:
                     "mean": {metric.key: group.mean(metric) for metric in self.metrics},
                     "std": {metric.key: group.spread(metric) for metric in self.metrics},
                     "n": {metric.key: len(group.values(metric)) for metric in self.metrics},
-                    "left_out": dict(group.reasons),
+                    "left_out": dict(Counter(group.reasons)),
                     "violations_left_out": group.violations_left_out,
                 }
                 for group in self.groups

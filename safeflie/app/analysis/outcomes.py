@@ -1,5 +1,8 @@
 """What kind of flight a log holds, so that only those that flew their task to its end are averaged."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 import numpy as np
 
 from safeflie.core.records.event import Event
@@ -33,6 +36,11 @@ def summary_fault_words(line: str) -> str:
     """The same from a line of a summary's `faults`, which is "name: cause"."""
     name, _, cause = line.partition(": ")
     return fault_words(Event(0.0, "fault", name, cause))
+
+
+def tally(outcomes: Iterable[str]) -> str:
+    """As "2 cautious, 1 aborted"."""
+    return ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes).items())
 
 
 def outcome_of(log: FlightLog) -> str:

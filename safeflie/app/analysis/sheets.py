@@ -10,6 +10,7 @@ import numpy as np
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.analysis.comparison import Comparison
 from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.outcomes import tally
 from safeflie.core.files.tables import spreadsheet_text
 from safeflie.core.paper.latex import tabular
 
@@ -32,7 +33,7 @@ def table_rows(comparison: Comparison) -> Rows:
         for name, figure in ("mean", group.mean), ("std", group.spread):
             yield [name, group.name, "", *(figure(metric) * metric.scale for metric in metrics)]
         yield ["n", group.name, "", *(len(group.values(metric)) for metric in metrics)]
-        if reasons := ", ".join(f"{count} {reason}" for reason, count in group.reasons.items()):
+        if reasons := tally(group.reasons):
             violations = (group.violations_left_out if m.key == "violations" else "" for m in metrics)
             yield ["left out", group.name, reasons, *violations]
 

@@ -1,10 +1,9 @@
 """The same flight, several times over. No Qt."""
 
 import statistics
-from collections import Counter
 from typing import Any
 
-from safeflie.app.analysis.outcomes import summary_fault_words
+from safeflie.app.analysis.outcomes import summary_fault_words, tally
 from safeflie.app.operator.session import Session
 from safeflie.core.config import Config, override
 from safeflie.core.config.consent import Consent
@@ -42,12 +41,8 @@ class Series:
         if len(errors) > 1:
             spread = f"{statistics.mean(errors):.1f} cm, standard deviation {statistics.stdev(errors):.1f}"
             rows.append(("Mean RMSE", f"{spread}, of {len(errors)} completed flights"))
-        if others := Counter(
-            result["outcome"] for result in results if result["outcome"] != Outcome.COMPLETED
-        ):
-            rows.append(
-                ("Left out of the mean", ", ".join(f"{count} {name}" for name, count in others.items()))
-            )
+        if others := tally(each["outcome"] for each in results if each["outcome"] != Outcome.COMPLETED):
+            rows.append(("Left out of the mean", others))
         return rows
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QDialog, QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
 
-from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
+from safeflie.app.widgets.parts import Problem, button, column, label, matches, row, tooltip
 from safeflie.core.config import Config, override, to_plain
 from safeflie.core.config.loading import parse_settings
 from safeflie.core.errors import InputError
@@ -75,9 +75,7 @@ class SettingsDialog(QDialog):
 
     def _narrow(self, words: str) -> None:
         for index, (key, _, meaning) in enumerate(self._entries):
-            self.table.setRowHidden(
-                index, not all(w in f"{key} {meaning}".lower() for w in words.lower().split())
-            )
+            self.table.setRowHidden(index, not matches(words, f"{key} {meaning}"))
 
     def _apply(self) -> None:
         self.table.setCurrentItem(None)  # takes in the cell that is being typed in

@@ -11,10 +11,7 @@ from safeflie.app.analysis import palette
 from safeflie.app.analysis.comparison import Comparison, Row
 from safeflie.app.analysis.flights import COUNTS, Flight
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.parts import tooltip
-
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+from safeflie.app.widgets.parts import OFF, ON, RIGHT, tooltip
 
 
 class MetricsTable(QTreeWidget):
@@ -58,7 +55,7 @@ class MetricsTable(QTreeWidget):
         drawn, self._keys = set(comparison.drawn), ("", "outcome", *(each.key for each in comparison.metrics))
         for item, row in self.lines:
             ticked = any(flight in drawn for flight in self._flights_of(item))
-            item.setCheckState(0, _ON if ticked else _OFF)
+            item.setCheckState(0, ON if ticked else OFF)
             item.setIcon(0, _swatch(row.colour))
             for index, cell in enumerate(row.cells):
                 item.setText(index, cell)
@@ -95,7 +92,7 @@ class MetricsTable(QTreeWidget):
             self.lines.append((item, row))
         for each in filter(None, (self.headerItem(), *(item for item, _ in self.lines))):
             for index in range(2, self.columnCount()):
-                each.setTextAlignment(index, _RIGHT)
+                each.setTextAlignment(index, RIGHT)
         if header := self.header():
             header.setStretchLastSection(False)
 
@@ -126,7 +123,7 @@ class MetricsTable(QTreeWidget):
         return [row.flight for _, row in self.lines[place : place + 1 + item.childCount()] if row.flight]
 
     def _changed(self, item: QTreeWidgetItem) -> None:
-        row, flights, on = self._row(item), self._flights_of(item), item.checkState(0) == _ON
+        row, flights, on = self._row(item), self._flights_of(item), item.checkState(0) == ON
         if item.checkState(0) != self._ticked[self._place(item)]:
             # Ticking a group must not slip its dry runs and aborted flights into the means.
             fit = [flight for flight in flights if flight.is_fit]

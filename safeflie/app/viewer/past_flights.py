@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeView, QWidget
 from safeflie.app.analysis.comparison import METRICS
 from safeflie.app.analysis.flights import Flight, short_name
 from safeflie.app.analysis.tags import MAX_LENGTH, write_tag
-from safeflie.app.widgets.parts import Problem, button, column, label, row, tooltip
+from safeflie.app.widgets.parts import RIGHT, Problem, button, column, label, row, tooltip
 from safeflie.core.errors import InputError, message_of
 from safeflie.logs.opening import flights_in
 from safeflie.logs.reader import read_log
@@ -30,7 +30,6 @@ HEADINGS = (
 )
 TAG = HEADINGS.index("Tag")
 SLICE = 0.05  # s of reading between repaints
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ORDER, _PATH = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 
 
@@ -49,7 +48,7 @@ class PastFlights(QDialog):
         self._flights.setHorizontalHeaderLabels(HEADINGS)
         for index in (HEADINGS.index(metric.heading) for metric in _FIGURES):
             self._flights.setHeaderData(
-                index, Qt.Orientation.Horizontal, _RIGHT, Qt.ItemDataRole.TextAlignmentRole
+                index, Qt.Orientation.Horizontal, RIGHT, Qt.ItemDataRole.TextAlignmentRole
             )
         self.shown.setSourceModel(self._flights)
         self.shown.setSortRole(_ORDER)
@@ -136,7 +135,7 @@ class PastFlights(QDialog):
                 item.setData(path, _PATH)
                 item.setToolTip(tooltip(text))
                 if not isinstance(order, str):
-                    item.setTextAlignment(_RIGHT)
+                    item.setTextAlignment(RIGHT)
             self._flights.appendRow(items)
         still = f", and {len(self.waiting):,} to read" if self.waiting else ""
         self.where.setText(f"{self._flights.rowCount():,} logs in {self.folder}{still}")

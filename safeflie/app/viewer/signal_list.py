@@ -6,10 +6,9 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from safeflie.app.analysis.charts import Chart, every_chart
-from safeflie.app.widgets.parts import column, tooltip
+from safeflie.app.widgets.parts import OFF, ON, column, matches, tooltip
 
 MOST = 12  # plots; more would each be too low to read
-_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
 class SignalList(QWidget):
@@ -37,7 +36,7 @@ class SignalList(QWidget):
             (QListWidgetItem(chart.heading), chart, words) for chart, words in every_chart(variables)
         ]
         for item, _, words in self._entries:
-            item.setCheckState(_OFF)
+            item.setCheckState(OFF)
             item.setToolTip(tooltip(words))
             self.list.addItem(item)
         self._narrow(self.search.text())
@@ -51,22 +50,22 @@ class SignalList(QWidget):
         self.chosen = list(charts[-MOST:])
         self.list.blockSignals(True)
         for item, chart, _ in self._entries:
-            item.setCheckState(_ON if chart in self.chosen else _OFF)
+            item.setCheckState(ON if chart in self.chosen else OFF)
         self.list.blockSignals(False)
 
     def _ticked(self, ticked: QListWidgetItem) -> None:
         chart = self._entries[self.list.row(ticked)][1]
         others = [each for each in self.chosen if each != chart]
-        self.choose([*others, chart] if ticked.checkState() == _ON else others)
+        self.choose([*others, chart] if ticked.checkState() == ON else others)
         self.changed.emit()
 
     def _narrow(self, text: str) -> None:
         for item, chart, words in self._entries:
-            item.setHidden(not all(word in f"{chart.title} {words}".lower() for word in text.lower().split()))
+            item.setHidden(not matches(text, f"{chart.title} {words}"))
 
     def _plot_first(self) -> None:
         """A signal of just that name comes before those that merely contain it."""
         found = [entry for entry in self._entries if not entry[0].isHidden()]
         exact = [entry for entry in found if entry[1].title == self.search.text().strip().lower()]
         if found:
-            (exact or found)[0][0].setCheckState(_ON)
+            (exact or found)[0][0].setCheckState(ON)

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 from PyQt6.QtCore import QLineF, QRectF, Qt, QTimer, pyqtSignal
-from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap
+from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PyQt6.QtWidgets import QApplication, QComboBox, QWidget
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.flights import MOMENTS, Flight
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.drawing import draw_segments, pen
+from safeflie.app.widgets.drawing import blank_picture, draw_segments, pen
 from safeflie.app.widgets.parts import button, column, holder, label, row
 from safeflie.app.widgets.plots import INSETS
 
@@ -67,9 +67,7 @@ class ScrubBar(QWidget):
             painter.drawLine(QLineF(now, 0, now, area.height()))
 
     def _draw_picture(self, area: QRectF, ratio: float) -> QPixmap:
-        picture = QPixmap(self.size() * ratio)
-        picture.setDevicePixelRatio(ratio)
-        picture.fill(QColor(theme.FIELD))
+        picture = blank_picture(self.size(), ratio, theme.FIELD)
         if self._flight:
             with QPainter(picture) as painter:
                 shade_phases(painter, area, self.span, self._flight.spans, 120, names=area.height() > 15)

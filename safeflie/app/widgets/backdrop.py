@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from PyQt6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
-from PyQt6.QtGui import QColor, QLinearGradient, QPainter, QPixmap, QPolygonF
+from PyQt6.QtGui import QColor, QLinearGradient, QPainter, QPolygonF
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.stage import Stage
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.camera import Camera, corners_of
-from safeflie.app.widgets.drawing import FAR, draw_segments, pen, polygon, segments_of, ticks
+from safeflie.app.widgets.drawing import FAR, blank_picture, draw_segments, pen, polygon, segments_of, ticks
 from safeflie.app.widgets.trail import RESET, draw_dot
 from safeflie.core.arrays import Array
 from safeflie.core.geometry.outline import Outline, box_edges
@@ -31,9 +31,7 @@ class Backdrop:
         self._stage, self._camera, self._frame, self._size = stage, camera, frame, size
         self.shapes: list[tuple[int, QPolygonF]] = []  # of the obstacles' pieces, from far to near
         self.badges: dict[int, QPointF] = {}  # where each obstacle's number stands
-        self.picture = QPixmap(size * ratio)
-        self.picture.setDevicePixelRatio(ratio)
-        self.picture.fill(QColor(theme.PANEL))
+        self.picture = blank_picture(size, ratio, theme.PANEL)
         with QPainter(self.picture) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._draw(painter)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from PyQt6 import sip
-from PyQt6.QtCore import QLineF, QPointF, Qt
-from PyQt6.QtGui import QPainter, QPen, QPolygonF
+from PyQt6.QtCore import QLineF, QPointF, QSize, Qt
+from PyQt6.QtGui import QPainter, QPen, QPixmap, QPolygonF
 
 from safeflie.app.widgets.theme import tint
 from safeflie.core.arrays import Array
@@ -21,6 +21,14 @@ def pen(
 ) -> QPen:
     """Every frame uses the same few, so they are shared and must not be changed."""
     return QPen(tint(colour, alpha), width, style, Qt.PenCapStyle.FlatCap)
+
+
+def blank_picture(size: QSize, ratio: float, colour: str) -> QPixmap:
+    """For what stands still in a widget of that size and device pixel ratio."""
+    picture = QPixmap(size * ratio)
+    picture.setDevicePixelRatio(ratio)
+    picture.fill(tint(colour, 255))
+    return picture
 
 
 def polygon(corners: Array) -> QPolygonF:

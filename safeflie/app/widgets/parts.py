@@ -18,6 +18,8 @@ from PyQt6.QtWidgets import (
 )
 
 Part = QWidget | QLayout | None  # None is a stretch of empty space
+ON, OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -31,6 +33,10 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text)}</qt>" if text else ""
+
+
+def matches(search: str, text: str) -> bool:
+    return all(word in text.lower() for word in search.lower().split())
 
 
 def button(text: str, action: Callable[[], object], tip: str = "", *looks: str) -> QPushButton:

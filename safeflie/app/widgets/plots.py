@@ -11,7 +11,7 @@ from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QTransform
 
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.widgets import theme
-from safeflie.app.widgets.drawing import pen
+from safeflie.app.widgets.drawing import blank_picture, pen
 
 AXIS_WIDTH, MARGINS = 44, (2, 3, 10, 2)
 INSETS = MARGINS[0] + AXIS_WIDTH + 1, MARGINS[2] + 1  # pixels from the sides to where time is plotted
@@ -136,8 +136,7 @@ class PlotStack(pg.GraphicsLayoutWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         ratio = self.devicePixelRatioF()
         if (picture := self._picture) is None or picture.size() != self.viewport().size() * ratio:
-            self._picture = picture = QPixmap(self.viewport().size() * ratio)
-            picture.setDevicePixelRatio(ratio)
+            self._picture = picture = blank_picture(self.viewport().size(), ratio, theme.PANEL)
             with QPainter(picture) as painter:
                 self.draw_still(painter)
         with QPainter(self.viewport()) as painter:
