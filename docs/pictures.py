@@ -123,7 +123,7 @@ def draw_viewer(folder):
         config = override(CONFIG, {"task.duration": 10, **settings})
         fly(prepare(config), folder / f"{name}.mcap")
     viewer = Viewer(open_flights([folder]), "filter.lookahead")
-    viewer.resize(1366, 768)
+    viewer.resize(1680, 800)
     viewer.show()
     viewer.plots.zoom(0, 10)
     viewer.timeline.seek(viewer.focus.moment_of("correction_max"))
