@@ -21,7 +21,12 @@ from safeflie.logs.writer import new_log_path
 
 FlyOne = Callable[[Config, Path, MakeMission], dict[str, Any]]
 _OF_THE_MODEL = GIVING_WAY | {Fault.TRIM_LIMIT, Fault.NOISY_POSES}  # the next flight's model mends these
-_PASSING = {Fault.NO_LIFT, Fault.NOT_SETTLED, Fault.TIMED_OUT, Fault.POSE_LOST}  # another try may not meet these
+_PASSING = {
+    Fault.NO_LIFT,
+    Fault.NOT_SETTLED,
+    Fault.TIMED_OUT,
+    Fault.POSE_LOST,
+}  # another try may not meet these
 MOST_RETRIES = 3  # in a whole calibration, so that one battery does
 
 

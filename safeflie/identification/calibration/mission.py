@@ -22,7 +22,7 @@ from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.flight.tick import Tick
 from safeflie.identification.calibration import excitation
 from safeflie.identification.calibration.excitation import Dashes, Manoeuvre, Moment, Switching
-from safeflie.identification.calibration.plan import REPORT_FILE, Kind, Report, kind_for
+from safeflie.identification.calibration.plan import NAMES, REPORT_FILE, Kind, Report, kind_for
 from safeflie.identification.limits import Envelope
 
 
@@ -55,7 +55,7 @@ TURN_TIME = 2.3  # s for which the nose turns one way
 LEAST_VERTICAL = 1.0  # m/s², to stand out from the wander of the thrust
 MOST_BOUND_USE, MOST_TILT = 0.6, 0.97  # shares of the bound and of limits.tilt that break off a stage
 TILT_SMOOTHING = 0.05  # s, against the cameras' noise
-SINKING = 0.018  # m under its prediction by which a drone shows, as it is shaken, that its motors saturate
+SINKING = 0.014  # m under its prediction by which a drone shows, as it is shaken, that its motors saturate
 _SHAKING = excitation.level_sweep, excitation.sweep, excitation.shake
 
 
@@ -114,7 +114,7 @@ class Calibration:
             stage, self._began = waiting.pop(0), self._tick.t
             envelope = self._envelope(stage)
             self._tell(
-                f"{self.kind}: {envelope.sideways:.1f} m/s² and {envelope.slew:.0f} m/s³ for {stage.seconds:.0f} s"
+                f"{NAMES[self.kind]}: {envelope.sideways:.1f} m/s² and {envelope.slew:.0f} m/s³ for {stage.seconds:.0f} s"
             )
             for why in self._excite(stage):
                 if why:

@@ -83,15 +83,20 @@ def flown_costs(model: DroneModel, tilt: float) -> list[Cost]:
 
 
 def within_tubes(model: DroneModel, tilt: float, skip: int = 0) -> tuple[DroneModel, list[Cost]]:
-    """The model at the widest of its own and gentler limits, less the first `skip`, where all three tubes fit."""
+    """The model at the widest of its own and gentler limits, less the first `skip`, where all three tubes fit.
+
+    A longer horizon is tried first, since a slower feedback takes less authority.
+    """
     failures = []
     now = Envelope.of(model)
     for envelope in gentler(now)[skip:]:
         lower = model if envelope == now else lowered(model, envelope)
-        try:
-            return lower, flown_costs(lower, tilt)
-        except NoTubeError as error:
-            failures.append(error)
+        for horizon in sorted({model.horizon, max(model.horizon, HORIZONS[3])}):
+            longer = lower.model_copy(update={"horizon": horizon})
+            try:
+                return longer, flown_costs(longer, tilt)
+            except NoTubeError as error:
+                failures.append(error)
     raise failures[0] if failures else NoTubeError("no gentler limits are left")
 
 

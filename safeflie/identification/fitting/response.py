@@ -14,6 +14,7 @@ from safeflie.identification.recordings.stretch import SETTLING_TIME, Stretch
 
 SMOOTHING_TIME = 0.07  # s; accelerations are compared below this scale, where noise does not drown them
 RESONANCE_SMOOTHING, DRAG_SMOOTHING = 0.04, 0.2
+LEAST_THRUST_GAIN = 0.98  # thrust grows at least in proportion to its command
 MAX_DELAY = 0.16  # s
 MAX_FIT_STEPS = 20_000  # five numbers an axis need no more
 OVER_A_STEP = np.array([1, 10, 1]) / 12  # from an acceleration's samples to the second difference of its path
@@ -93,9 +94,11 @@ def fit_responses(
         sideways = [Leaning(stretches, axis, dt) for axis in range(2)]
         sideways += [AxisTrace(stretches, axis, dt, DRAG_SMOOTHING) for axis in range(2)]
     level, upright = (_RESONANT if resonant else _SIDEWAYS).copy(), _VERTICAL.copy()
-    if (
-        shaping
-    ):  # the second lag is the shaper's own. In moving air a free one would trade places with the delay
+    # Much of a gentle flight's thrust is feedback against its wander, which passes for less gain and less lag.
+    if resonant:
+        upright[1, 0] = LEAST_THRUST_GAIN
+    # The second lag is the shaper's own. In moving air a free one would trade places with the delay.
+    if shaping:
         level[:, 2] = upright[:, 2] = np.array([1, 0.8, 1.4]) / shaping.frequency
     best: tuple[float, list[Response], int] | None = None
     for delay in range(int(MAX_DELAY / dt) + 1):
