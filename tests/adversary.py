@@ -1,4 +1,4 @@
-"""A search by CMA-ES for the controller, mass, wind and heading that come nearest to breaking the promise."""
+"""A search by CMA-ES for the controller, mass, wind and heading that come nearest to breaking the guarantee."""
 
 import warnings
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from safeflie.core.records.fields import Phase
 from tests.rough import flight
 
-MASS, WIND = 0.08, 0.6  # the documented range of the default model
+MASS, WIND = 0.05, 0.6  # the default model's range. Mass and a vertical wind share one reserve of thrust
 SECONDS = 8
 GENES = 20
 
@@ -44,6 +44,7 @@ class Find(NamedTuple):
     genes: list
     summary: dict
     recovering: int
+    bound_use: float  # from the start of the task to that of the touchdown
 
 
 def attempt(genes, make_pilot=Shaker, **settings):
@@ -51,7 +52,7 @@ def attempt(genes, make_pilot=Shaker, **settings):
     genes = np.clip(genes, -1, 1)
     drone = {
         "sim__mass_error": MASS * genes[13],
-        "sim__wind": (WIND * genes[14:17]).tolist(),
+        "sim__wind": (WIND * genes[14:17] * [1, 1, 1 - abs(genes[13])]).tolist(),
         "sim__start_yaw": np.pi * genes[17],
         "filter__lookahead": 10 if genes[18] > 0 else 1,
         "seed": int(500 * (genes[19] + 1)),
@@ -61,9 +62,12 @@ def attempt(genes, make_pilot=Shaker, **settings):
     )
     task = records[records["phase"] == Phase.TASK]
     if not len(task):
-        return Find(np.inf, genes.round(3).tolist(), summary, 0)
-    badness = np.nanmax(task["bound_use"]) - task["clearance"].min() / 0.01 + 10 * bool(summary["faults"])
-    return Find(float(badness), genes.round(3).tolist(), summary, summary["statuses"]["recovering"])
+        return Find(np.inf, genes.round(3).tolist(), summary, 0, np.inf)
+    used = np.nanmax(records["bound_use"][np.isin(records["phase"], (Phase.TASK, Phase.DESCENT))])
+    badness = used - task["clearance"].min() / 0.01 + 10 * bool(summary["faults"])
+    return Find(
+        float(badness), genes.round(3).tolist(), summary, summary["statuses"]["recovering"], float(used)
+    )
 
 
 def search(flights, seed=0, make_pilot=Shaker, **settings):
@@ -90,7 +94,7 @@ def report(finds):
         f"{len(finds)} flights: {sum(each['violations'] for each in summaries)} violations, "
         f"{sum(find.recovering for find in finds)} recovering steps, "
         f"{sum(bool(each['faults']) for each in summaries)} with a fault, "
-        f"bound used {max(each['bound_use'] for each in summaries):.0%}, "
-        f"passed in {sum(each['bound_use'] > 1 for each in summaries)}, "
+        f"bound used {max(find.bound_use for find in finds):.0%}, "
+        f"passed in {sum(find.bound_use > 1 for find in finds)}, "
         f"nearest wall {100 * min(each['min_clearance'] for each in summaries):.2f} cm; worst {finds[0].genes}"
     )

@@ -17,6 +17,7 @@ from tests.rough import task_of
 ARENA = {"min": [-1, -1, 0.5], "max": [1, 1, 1.5]}
 KEYS = "mass_error", "latency", "motor_lag", "mocap_noise"
 LEAST, MOST = (-0.1, 0.01, 0.05, 0.0), (0.1, 0.06, 0.13, 0.001)
+DRIFTS = {"sim.motor_lag": 1.25 * 0.107}, {"sim.latency": 0.04}, {"sim.fade": 0.08}
 CORNERS = MOST, (-0.1, 0.01, 0.05, 0.001)
 
 
@@ -76,6 +77,22 @@ def ram(config):
     summary = fly(set_up(config, model_for(config), Choice(Rammer())), on_row=[rows.append])
     records = task_of(np.array(rows).view(RECORD)[:, 0])
     return summary, records[records["task_t"] < Rammer.RAMMING]
+
+
+def check_drifts(model, seed):
+    """The default drone has changed since it was calibrated. It may break its bound, and then lands, but no limit."""
+    for drift in DRIFTS:
+        summary, _ = ram(
+            load_config(model=model, controller="lqr", seed=seed, **{"sim.drone_seed": 0}, **drift)
+        )
+        print(
+            drift,
+            summary["outcome"],
+            summary["faults"],
+            f"{summary['bound_use']:.0%}",
+            summary["min_clearance"],
+        )
+        assert summary["violations"] == 0 and summary["task_steps"] > 0
 
 
 def trial(config, folder):

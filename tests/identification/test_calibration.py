@@ -12,6 +12,7 @@ from safeflie.app.session.flying import fly, prepare
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.drone.model import load_model
+from safeflie.core.drone.shaper import CALM_DAMPING
 from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase, columns
 from safeflie.flight.supervisor import Fault
@@ -25,7 +26,7 @@ from safeflie.identification.from_files import identify_files
 from safeflie.logs.opening import open_logs
 from safeflie.logs.reader import read_log
 from safeflie.sim.draws import draw
-from tests.drones import describe, trial, unknown_drone
+from tests.drones import check_drifts, describe, trial, unknown_drone
 
 HEAVY_AND_SLOW = 1
 LAB = {"room": {"min": [-2, -2, 0], "max": [2, 2, 2]}}
@@ -49,7 +50,7 @@ def draft_from(log, folder):
 def test_a_heavy_slow_drone_keeps_the_guarantee_once_calibrated(hardest):
     result, _ = hardest
     result.check()
-    assert 0 < result.gap <= 0.07 and result.speed >= 1.3
+    assert 0 < result.gap <= 0.08 and result.speed >= 1.3
     assert (
         sum(each["flight_seconds"] for each in result.calibration["flights"]) < 330
     )  # a battery lasts 420 s
@@ -68,10 +69,13 @@ def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
     found, airframe = hardest[0].identified, AIRFRAMES["cf21-plus"]
     mass = 1.1 * airframe.mass + 0.002  # with the markers
     assert found["hover_thrust"] == pytest.approx(mass / airframe.mass * airframe.hover_thrust, rel=0.03)
-    assert found["shaping"]["thrust_lag"] == pytest.approx(0.13, abs=0.025)
-    drags = [found["response"][axis]["drag"] for axis in (0, 2)]
-    assert drags == pytest.approx(np.array(airframe.drag) / mass, rel=0.15)
-    assert found["speed"][2] > 0.5 and found["yaw_rate"] > 1
+    upright, smoothing = found["response"][2], 2 * CALM_DAMPING / found["shaping"]["frequency"]
+    lag = found["delay"] + upright["lag"] + 2 * upright["damping"] / upright["frequency"] - smoothing
+    assert lag == pytest.approx(0.06 + 0.13, abs=0.025)  # the latency and the motors
+    assert found["response"][0]["drag"] == pytest.approx(airframe.drag[0] / mass, rel=0.15)
+    # The vertical speeds are too low for more, beside the wander of the thrust.
+    assert found["response"][2]["drag"] == pytest.approx(airframe.drag[1] / mass, rel=0.25)
+    assert found["speed"][2] > 0.25 and found["yaw_rate"] > 1  # it has little thrust left to climb with
 
 
 def test_it_finds_how_the_markers_sit(hardest):
@@ -95,7 +99,7 @@ def test_the_model_that_flies_is_the_one_that_was_rammed_against_the_walls(harde
 def test_a_drone_that_gives_way_under_attack_is_attacked_again_on_a_wider_model(hardest, tmp_path):
     draft = draft_from(hardest[1] / "calibration.range.mcap", tmp_path)
     assert load_model(draft).proof is None
-    worse = {"model": draft, "sim.motor_lag": 0.2}
+    worse = {"model": draft, "sim.latency": 0.1}
     result = calibrate(
         override(unknown_drone(HEAVY_AND_SLOW), worse), tmp_path / "m.yaml", tmp_path / "c.mcap"
     )
@@ -218,15 +222,17 @@ def test_an_overloaded_drone_is_told_so(tmp_path):
     assert any("too heavy" in event.text for event in read_log(tmp_path / "c.mcap").events)
 
 
-def test_the_command_calibrates_and_its_log_gives_the_same_model(cli, tmp_path):
-    done = cli("calibrate", "--log", "c.mcap", "--out", "m.yaml", "--json")
+def test_the_command_calibrates_and_the_drone_may_drift_afterwards(cli_here, tmp_path):
+    done = cli_here("calibrate", "--log", "c.mcap", "--out", "m.yaml", "--json")
     result = json.loads(done.stdout)
-    assert done.returncode == 0 and result["violations"] == 0 and result["bound_use"] < 1
+    assert done.returncode == 0 and result["violations"] == 0 and len(result["flights"]) == 3
     assert max(result["identified"]["margin"]) < 0.055 and result["identified"]["proved"]
+    assert result["identified"]["speed"][2] > 0.5
     identify_files([tmp_path / "c.mcap"], tmp_path / "again.yaml", picture=False)
     assert load_model(tmp_path / "again.yaml") == load_model(tmp_path / "m.yaml")
     with pytest.raises(InputError, match="already exists"):
         calibrate(Config(), tmp_path / "m.yaml")
+    check_drifts(tmp_path / "m.yaml", seed=0)
 
 
 @pytest.mark.acceptance

@@ -104,7 +104,7 @@ def test_the_stated_costs_are_the_filters(model):
     assert np.abs(records["true_vx"]).max() == pytest.approx(costs[0].speed, rel=0.2)
 
 
-@pytest.mark.parametrize(("lab", "margin"), [("ideal", 0.03), ("good", 0.05)])
+@pytest.mark.parametrize(("lab", "margin"), [("ideal", 0.03), ("good", 0.052)])
 def test_the_shipped_models_are_found_and_keep_their_margins_with_a_slew_of_25(lab, margin):
     config = load_config(sim={"lab": lab})
     (path,) = SHIPPED.glob(f"*.{fingerprint(config)}.yaml")

@@ -224,7 +224,8 @@ def test_one_nanobench_flight_bounds_the_other(shared_flights, tmp_path, fitted,
     )
     (test,) = result["tests"]
     assert max(result["margin"][:2]) <= 0.095  # of which 1 cm is for the accuracy and the hardships
-    assert max(test["residual"][:2]) <= 0.22 and max(test["bound_use"][:2]) <= 1
+    # Of the centre of mass. The markers, 16 mm above it, wobble less: theirs is 0.215.
+    assert max(test["residual"][:2]) <= 0.235 and max(test["bound_use"][:2]) <= 1
     # The other differentiator lets more of the quick errors through, so it reads a little higher.
     reported = np.sqrt(np.mean(np.square(test["residual"][:2])))
     assert 1 <= residual_by_other_means(shared_flights / tested, result) / reported <= 1.3
@@ -236,10 +237,10 @@ def test_the_phoenix_log_is_read_and_refused_for_its_noise(shared_flights, tmp_p
     assert result["seconds"] > 20 and "position is too noisy" in result["reasons"][0]
 
 
-def test_the_command_prints_json_and_exits_by_the_verdict(cli, tmp_path):
+def test_the_command_prints_json_and_exits_by_the_verdict(cli_here, tmp_path):
     path, column_map = write(tmp_path, recording(20, hover=0.88))
-    done = cli("identify", path, "--columns", column_map, "--out", "m.yaml", "--json")
+    done = cli_here("identify", path, "--columns", column_map, "--out", "m.yaml", "--json")
     assert done.returncode == 1 and json.loads(done.stdout)["margin"][2] is None
     assert "no climb authority" in done.stderr
-    done = cli("identify", path, "--out", "other.yaml")
+    done = cli_here("identify", path, "--out", "other.yaml")
     assert done.returncode == 2 and "--columns" in done.stderr
