@@ -113,9 +113,8 @@ class Calibration:
         while waiting:
             stage, self._began = waiting.pop(0), self._tick.t
             envelope = self._envelope(stage)
-            self._tell(
-                f"{NAMES[self.kind]}: {envelope.sideways:.1f} m/s² and {envelope.slew:.0f} m/s³ for {stage.seconds:.0f} s"
-            )
+            limits = f"{envelope.sideways:.1f} m/s² and {envelope.slew:.0f} m/s³"
+            self._tell(f"{NAMES[self.kind]}: {limits} for {stage.seconds:.0f} s")
             for why in self._excite(stage):
                 if why:
                     break
