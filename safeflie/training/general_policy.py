@@ -65,11 +65,11 @@ def random_drone(usual: DroneModel, rng: np.random.Generator) -> tuple[DroneMode
         return float(np.exp(rng.uniform(*np.log(general.TRAITS[name] if wide else (low, high)))))
 
     for name, axis in zip("xyz", usual.axes, strict=True):
-        limit = draw("acceleration", *((1.8, 2.6) if name == "z" else (2.5, 9)))
-        disturbance = min(draw("disturbance", 0.18, 0.4), limit / 4)
+        limit = draw("acceleration", *((1.5, 2.6) if name == "z" else (2.5, 9)))
+        disturbance = min(draw("disturbance", 0.22, 0.75), limit / 3.5)
         response = {"gain": draw("gain", 0.95, 1.05), "drag": draw("drag", 0.35, 0.6)}
         response |= {"lag": rng.uniform(0.04, 0.17), "frequency": 20 / rng.uniform(0.1, 1)}
-        innovation = rng.uniform(0.003, 0.05 if wide else 0.006)
+        innovation = rng.uniform(0.003, 0.05 if wide else 0.015)
         changes = {
             "response": axis.response.model_copy(update=response),
             "observer": axis.observer.model_copy(
@@ -81,7 +81,7 @@ def random_drone(usual: DroneModel, rng: np.random.Generator) -> tuple[DroneMode
             ),
         }
         axes[name] = axis.model_copy(update=changes)
-        margins.append(innovation + axis.bound.noise + disturbance * rng.uniform(0.05, 0.2 if wide else 0.09))
+        margins.append(innovation + axis.bound.noise + disturbance * rng.uniform(0.05, 0.2 if wide else 0.12))
     return usual.model_copy(update={**axes, "delay": int(rng.integers(0, 5 if wide else 3))}), np.array(
         margins
     )
@@ -91,7 +91,7 @@ def random_course(
     model: DroneModel, margins: Array, times: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """A reference that needs up to all of the drone's acceleration, and walls that it may cross."""
-    effort = model.accelerations * rng.uniform(0, 1, 3) ** 0.5 * 0.9
+    effort = model.accelerations * rng.uniform(0, 1, 3) ** 0.5
     if rng.uniform() < 0.75:
         frequencies, share = 0.6 * 7 ** rng.uniform(size=(2, 3)), rng.uniform(size=3) ** 3
         slews = np.array([axis.authority.slew for axis in model.axes])

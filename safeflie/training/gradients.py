@@ -23,9 +23,12 @@ SETTLED = 0.75  # of it. The commands after that cannot show their worth, so the
 BLOCKS, BLOCK_TIME = 16, 0.06  # the braking plan's commands, and the s that each lasts
 # What a tube takes of the acceleration and of the slew, for each m/s² of disturbance. From the tubes of real models.
 INPUT_TAKEN, SLEW_TAKEN = 2.0, 45.0
+HELD_BACK = (
+    0.35  # of the acceleration that the tube takes, by which a multi-step filter cuts a lasting command
+)
 FLOOR = 0.01  # m of RMSE below which smoothness matters more
 # The prices, in m² of error: of a change of command and of a clipped one in (m/s²)², and of a wall overrun in m.
-CHANGE, CLIPPED, OVERRUN = 1.2e-3, 4e-4, 0.08
+CHANGE, CLIPPED, OVERRUN = 6e-3, 4e-4, 0.04
 
 Network = Callable[[Tensor], Tensor]  # from (drones, 3, features of an axis) to accelerations, (drones, 3)
 
@@ -78,7 +81,7 @@ def _axes_of(model: DroneModel, margins: Array, size: int) -> tuple[Array, ...]:
     return (
         dynamics,
         disturbance,
-        limits,
+        limits - HELD_BACK * (limits - left[0]),
         slews * model.dt,
         free,
         forced.reshape(3, BLOCKS, BLOCKS, block).sum(axis=-1),
