@@ -14,6 +14,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
+import numpy as np  # noqa: E402 (it reads the number of threads)
+
 
 def safeflie(*arguments, settings=()):
     """Run a command in a process of its own, and return its JSON."""
@@ -23,14 +25,9 @@ def safeflie(*arguments, settings=()):
     return json.loads(done.stdout)
 
 
-def seconds(action, most=3, budget=4.0):
-    """The median time on the wall of `most` calls, or of fewer if they use up `budget` seconds."""
-    times = []
-    while len(times) < most and sum(times) < budget:
-        began = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - began)
-    return sorted(times)[(len(times) - 1) // 2]
+def clocks():
+    """Seconds on the wall, and of processor time in this process and its children. Load inflates the first."""
+    return np.array([time.perf_counter(), time.process_time() + sum(os.times()[2:4])])
 
 
 def row(*cells):
@@ -47,9 +44,9 @@ def header(*titles):
     print("|---" * len(titles) + "|")
 
 
-def chosen(parts, default=None):
-    """The functions among `parts` that the command line names; with no names, `default` or all."""
+def chosen(parts):
+    """The functions among `parts` that the command line names; with no names, all."""
     known = {part.__name__: part for part in parts}
     if unknown := set(sys.argv[1:]) - known.keys():
         sys.exit(f"unknown: {', '.join(unknown)}; there are {', '.join(known)}")
-    return [known[name] for name in sys.argv[1:]] or default or parts
+    return [known[name] for name in sys.argv[1:]] or parts

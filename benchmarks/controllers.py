@@ -1,4 +1,7 @@
-"""Policies and controllers from elsewhere: `python benchmarks/controllers.py [published geometric recurrent networks speed]`."""
+"""Policies and controllers from elsewhere.
+
+python benchmarks/controllers.py [published | geometric | recurrent | networks | speed ...]
+"""
 
 import time
 import timeit

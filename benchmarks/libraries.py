@@ -1,19 +1,18 @@
-"""The parts that a general library could do instead, beside the quickest that install from PyPI.
+"""The parts that a general library could do instead, beside the quickest that install from PyPI, in processor time.
 
-python benchmarks/libraries.py [reading | writing | tables | network | physics ...]
+python benchmarks/libraries.py [reading | network | physics ...]
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-from functools import partial
+import time
+import timeit
 from importlib.util import find_spec
 from pathlib import Path
 
 import _tools
 import numpy as np
-from _tools import header, row, seconds
+from _tools import header, row
 
 import safeflie
 
@@ -22,11 +21,11 @@ os.environ |= {"JAX_PLATFORMS": "cpu", "SCIPY_ARRAY_API": "1"}  # for crazyflow,
 
 def compare(task, unit, ours, peers, calls=1):
     def timed(action):
-        action()
-        return seconds(lambda: [action() for _ in range(calls)], 5) / calls * {"ms": 1e3, "µs": 1e6}[unit]
+        batches = timeit.repeat(action, timer=time.process_time, repeat=5, number=calls)
+        return min(batches) / calls * {"ms": 1e3, "µs": 1e6}[unit]
 
     own, theirs = timed(ours), {name: timed(action) for name, action in peers.items()}
-    others = ", ".join(f"{name} {time:,.{max(0, 2 - int(np.log10(time)))}f}" for name, time in theirs.items())
+    others = ", ".join(f"{name} {took:,.{max(0, 2 - int(np.log10(took)))}f}" for name, took in theirs.items())
     row(f"{task}, {unit}", own, others, f"{min(theirs.values()) / own:.1f}")
 
 
@@ -53,54 +52,6 @@ def reading():
             lambda log=log: safeflie.read_log(log),
             {"mcap": lambda log=log: decode(log)},
         )
-
-
-def writing():
-    import pandas
-    import polars
-
-    from safeflie.logs.export import export_csv
-
-    def ours(records):
-        Path("out.csv").unlink(missing_ok=True)
-        export_csv(records, Path("out.csv"))
-
-    for duration in 30, 300:
-        records = safeflie.read_log(flown(duration)).records
-        peers = {
-            "polars": lambda records=records: polars.from_numpy(records).write_csv("out.csv"),
-            "pandas": lambda records=records: pandas.DataFrame(records).to_csv("out.csv"),
-        }
-        compare(f"Write {duration} s as CSV", "ms", lambda records=records: ours(records), peers)
-
-
-def tables():
-    import pandas
-    import polars
-
-    from safeflie.core.files.tables import read_table
-    from tests.recordings import recording, write
-
-    def launch(code):
-        environment = os.environ | {"PYTHONPATH": str(_tools.ROOT)}
-        return partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
-
-    for minutes in 5, 50:
-        file, _ = write(Path.cwd(), columns := recording(60 * minutes))
-        peers = {"polars": partial(polars.read_csv, file), "pandas": partial(pandas.read_csv, file)}
-        compare(f"Read a CSV of {minutes} minutes", "ms", partial(read_table, file, list(columns)), peers)
-        ours = f"import safeflie.core.files.tables as t; t.read_table(t.Path({file.name!r}), {list(columns)})"
-        peers = {name: launch(f"import {name}; {name}.read_csv({file.name!r})") for name in peers}
-        compare("The same from Python's launch", "ms", launch(ours), peers)
-
-    file.write_text(file.read_text().replace(",", ";").replace(".", ",") + "# landed\n")
-    peers = {  # they are told what ours has to find out
-        "polars": partial(polars.read_csv, file, separator=";", decimal_comma=True, comment_prefix="#"),
-        "pandas": partial(pandas.read_csv, file, sep=";", decimal=",", comment="#"),
-    }
-    compare(
-        "50 minutes with decimal commas and a remark", "ms", partial(read_table, file, list(columns)), peers
-    )
 
 
 def network():
@@ -194,5 +145,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         header("Task", "safeflie", "Peers", "The quickest, over ours")
-        for part in _tools.chosen([reading, writing, tables, network, physics]):
+        for part in _tools.chosen([reading, network, physics]):
             part()

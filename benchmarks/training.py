@@ -2,17 +2,16 @@
 
     python benchmarks/training.py [PART ...] [--seeds N]
 
-With no part named it runs shipped, launch, warm and peer, which take several minutes.
+With no part named it runs shipped and race, which take several minutes.
 """
 
 import argparse
-import os
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from _tools import ROOT, safeflie
+from _tools import ROOT, clocks, safeflie
 
 from safeflie.controllers.interface import Interface
 from safeflie.controllers.lqr import make_lqr
@@ -22,18 +21,15 @@ from safeflie.core.config import load_config, override
 from safeflie.core.config.flight import PidConfig
 from safeflie.core.drone.model import save_model
 from safeflie.core.errors import InputError
-from safeflie.core.records.fields import Phase
 from safeflie.identification.simulator.model import model_for
-from safeflie.logs.reader import read_log
 from safeflie.tasks.references import Piecewise, Sinusoid
 from safeflie.tasks.task import Task, task_for
 from safeflie.training.episodes import random_reference, with_obstacles_moved
 from safeflie.training.evaluation import evaluate
 
-GOAL = 0.065  # m
-DIFFERENT = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.04", "mocap.latency=0.02"]
+GOAL = 1.2  # times the LQR's RMSE, at which a race ends
 DRIFTED = ["sim.mass_error=0.05", "sim.motor_lag=0.13", "sim.latency=0.03", "mocap.latency=0.014"]
-ROOMY = ["arena.min=[-1.6,-1.2,0.2]", "arena.max=[1.6,0.8,1.6]"]
+ROOMY = ["arena.min=[-2,-2,0.3]", "arena.max=[2,2,2]", "task.type=circle"]
 FAST = {
     "airframe": "cf21-brushless",
     "limits": {"tilt": 0.9, "speed": 3.5},
@@ -62,46 +58,47 @@ def show(name, values, form=".2f"):
     )
 
 
-def clocks():
-    """Seconds on the wall, and of processor time in this process and all its children. Load inflates the first."""
-    return np.array([time.perf_counter(), sum(os.times()[:4])])
+def race(folder, seeds):
+    """PPO from scratch to a given RMSE: ours, and Stable-Baselines3's with our settings on our vector environment.
 
+    Each has one thread, and is evaluated 40 times in a whole run. Imports and compiling are left out.
+    """
+    from safeflie.training import simulation
 
-def launch(folder, seeds):
-    """From starting the command to its exit, with a policy of at most 6.5 cm."""
-    seconds, runs = [], []
+    config = load_config(settings=["task.duration=10"])
+    model = model_for(config)
+    goal = GOAL * np.mean(
+        [evaluate(override(config, {"seed": seed}), model, make_lqr(model))["rmse"] for seed in seeds]
+    )
+    print(f"to {100 * goal:.1f} cm")
+
+    def ours(config, lookahead):
+        config = override(config, {"train.lookahead": lookahead})
+        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)))
+        return run["steps"], run["rmse"]
+
+    learners = {
+        "Stable-Baselines3, M = 1": partial(peer, folder=folder),
+        "ours, M = 1": partial(ours, lookahead=1),
+        "ours, M = 10": partial(ours, lookahead=10),
+    }
+    results = {name: [] for name in learners}
+    for learn in learners.values():
+        learn(override(config, {"train.steps": 1024, "train.evaluations": 1}))
     for seed in seeds:
-        began = clocks()
-        runs.append(train(folder, seed, settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"]))
-        seconds.append(clocks() - began)
-    for name, values in zip(("seconds from launch", "processor seconds"), np.transpose(seconds), strict=True):
-        show(name, values, ".1f")
-    show("RMSE, cm", [100 * run["rmse"] for run in runs])
-    for name in "steps", "steps_per_second", "violations":
-        show(name, [run[name] for run in runs], ".0f")
+        for name, learn in learners.items():
+            began = clocks()
+            steps, rmse = learn(
+                override(config, {"seed": seed, "train.target_rmse": goal, "train.evaluations": 40})
+            )
+            results[name].append(((clocks() - began)[1], steps, 100 * rmse))
+    for name, rows in results.items():
+        for label, values in zip(("processor seconds", "steps", "RMSE, cm"), np.transpose(rows), strict=True):
+            show(f"{name}: {label}", values, ".1f")
 
 
-def warm(folder, seeds):
-    """The same from Python, with imports left out as for the peer. Those of the second process do count."""
-    from safeflie.training import learners, simulation  # noqa: F401
-
-    results = []
-    for seed in seeds:
-        config = load_config(settings=[f"train.target_rmse={GOAL}", "train.evaluations=40"], seed=seed)
-        began = clocks()
-        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)), parallel=True)
-        results.append((*(clocks() - began), run["steps"], 100 * run["rmse"]))
-    show_race(results)
-
-
-def show_race(results):
-    labels = "seconds, imports left out", "processor seconds", "steps", "RMSE, cm"
-    for label, values in zip(labels, np.transpose(results), strict=True):
-        show(label, values, ".1f")
-
-
-def peer(folder, seeds):
-    """Stable-Baselines3's PPO to the same RMSE, with our settings, on our vector environment."""
+def peer(config, folder):
+    """The steps that Stable-Baselines3 took, and the RMSE that it reached."""
     import gymnasium
     import torch
     from stable_baselines3 import PPO
@@ -136,77 +133,71 @@ def peer(folder, seeds):
             return observations, rewards, terminated | truncated, infos
 
     torch.set_num_threads(1)
-    config = load_config(settings=["task.duration=10"])
-    model, ours, total = model_for(config), config.train.ppo, config.train.total_steps
-    results, described = [], Path(folder, "sb3.yaml")
+    train, model, described = config.train, model_for(config), Path(folder, "sb3.yaml")
+    ours, total, rmse = train.ppo, train.total_steps, np.inf
     described.write_text("{observation: gymnasium, normaliser: none}")
+    learner = PPO(
+        "MlpPolicy",
+        VecNormalize(Batched(ours.environments), norm_obs=False, gamma=ours.discount),
+        n_steps=ours.rollout,
+        batch_size=ours.batch,
+        n_epochs=ours.epochs,
+        gamma=ours.discount,
+        gae_lambda=ours.gae,
+        policy_kwargs={"log_std_init": np.log(ours.noise)},
+        seed=config.seed,
+    )
+    while rmse > (train.target_rmse or 0) and learner.num_timesteps < total:
+        rate = ours.learning_rate * (1 - learner.num_timesteps / total)
+        learner.lr_schedule = lambda _, rate=rate: rate
+        learner.learn(total // train.evaluations, reset_num_timesteps=False)
+        learner.save(weights := Path(folder, "sb3.zip"))
+        rmse = evaluate(config, model, import_policy(weights, str(described), config, model))["rmse"]
+    return learner.num_timesteps, rmse
+
+
+def whole(folder, seeds):
+    """`safeflie train` with the default settings, from launch to exit."""
+    rows = []
     for seed in seeds:
-        began, rmse = clocks(), np.inf
-        learner = PPO(
-            "MlpPolicy",
-            VecNormalize(Batched(ours.environments), norm_obs=False, gamma=ours.discount),
-            n_steps=ours.rollout,
-            batch_size=ours.batch,
-            n_epochs=ours.epochs,
-            gamma=ours.discount,
-            gae_lambda=ours.gae,
-            policy_kwargs={"log_std_init": np.log(ours.noise)},
-            seed=seed,
-        )
-        while rmse > GOAL and learner.num_timesteps < total:
-            rate = ours.learning_rate * (1 - learner.num_timesteps / total)
-            learner.lr_schedule = lambda _, rate=rate: rate
-            learner.learn(total // 40, reset_num_timesteps=False)
-            learner.save(weights := Path(folder, "sb3.zip"))
-            rmse = evaluate(config, model, import_policy(weights, str(described), config, model))["rmse"]
-        results.append((*(clocks() - began), learner.num_timesteps, 100 * rmse))
-    show_race(results)
-
-
-def rate(folder, seeds):
-    """PPO's steps a second, updates included: behind the flight's filter, and at M = 1."""
-    for name, settings in ("default", []), ("M = 1", ["train.lookahead=1"]):
-        runs = [
-            train(folder, seed, settings=["train.steps=100000", "train.evaluations=1", *settings])
-            for seed in seeds
-        ]
-        show(name, [run["steps_per_second"] for run in runs], ".0f")
-
-
-def best(folder, seeds):
-    """A whole run with the default settings."""
-    runs = [train(folder, seed) for seed in seeds]
-    show("RMSE, cm", [100 * run["rmse"] for run in runs])
-    for name in "seconds", "violations":
-        show(name, [run[name] for run in runs], ".0f")
+        began, run = clocks(), train(folder, seed)
+        rows.append((*(clocks() - began), 100 * run["rmse"], run["violations"]))
+    labels = "seconds", "processor seconds", "RMSE, cm", "violations"
+    for label, values in zip(labels, np.transpose(rows), strict=True):
+        show(label, values, ".1f")
 
 
 def shipped(folder, seeds):
     """The shipped policy on the default task, against the best PID that a search finds behind the same filter."""
+    for lab in "good", "rough":
+        config = load_config(settings=[f"sim.lab={lab}"])
+        model = model_for(config)
+        best = best_pid(override(config, {"task.duration": 15}), model)
+        named = {
+            "policy": load_policy(SHIPPED_POLICY),
+            "LQR": make_lqr(model),
+            "default PID": Pid(config.pid, model),
+            f"PID {np.round([best.kp, best.kd, best.ki], 1)}": Pid(best, model),
+        }
+        for name, controller in named.items():
+            flights = [evaluate(override(config, {"seed": seed}), model, controller) for seed in seeds]
+            show(f"{lab}, {name}: RMSE, cm", [100 * flight["rmse"] for flight in flights])
+            for key in "correction_norm", "input_rate_norm", "violations", "steps_cautious":
+                show(f"{lab}, {name}: {key}", [flight[key] for flight in flights], ".1f")
+
+
+def best_pid(config, model):
     from scipy.optimize import minimize
 
-    short = load_config(settings=["task.duration=10"])
-    model = model_for(short)
+    def gains(values):
+        return PidConfig(**dict(zip(("kp", "kd", "ki"), np.abs(values), strict=True)))
 
-    def pid(gains):
-        return Pid(PidConfig(**dict(zip(("kp", "kd", "ki"), np.abs(gains), strict=True))), model)
-
-    def rmse(gains):
-        return evaluate(short, model, pid(gains))["rmse"]
+    def rmse(values):
+        return evaluate(config, model, Pid(gains(values), model))["rmse"]
 
     first = min(([kp, kd, 0.5] for kp in (8, 14, 22) for kd in (4, 6, 8)), key=rmse)
-    simplex = first + np.array([[0, 0, 0], [3, 0, 0], [0, 1, 0], [0, 0, 2]])
-    found = minimize(rmse, first, method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 30}).x
-    named = {
-        f"PID {np.abs(found).round(1)}": pid(found),
-        "LQR": make_lqr(model),
-        "policy": load_policy(SHIPPED_POLICY),
-    }
-    for name, controller in named.items():
-        flights = [evaluate(load_config(seed=seed), model, controller) for seed in seeds]
-        show(f"{name}: RMSE, cm", [100 * flight["rmse"] for flight in flights])
-        for key in "correction_norm", "input_rate_norm", "violations":
-            show(f"{name}: {key}", [flight[key] for flight in flights], ".1f")
+    options = {"initial_simplex": first + np.diag([0, 3, 1, 2])[:, 1:], "maxfev": 30}
+    return gains(minimize(rmse, first, method="Nelder-Mead", options=options).x)
 
 
 def unseen(folder, seeds):
@@ -306,76 +297,43 @@ def goal(folder, seeds):
 def device(folder, seeds):
     """On one simulated drone, from scratch, for six minutes."""
     runs = [train(folder, seed, "--on-device") for seed in seeds]
-    show("RMSE, cm", [100 * flown(run["policy"])["rmse"] for run in runs])
+    show(
+        "RMSE, cm",
+        [100 * flown(run["policy"], seed=seed)["rmse"] for run, seed in zip(runs, seeds, strict=True)],
+    )
     for name in "seconds", "updates", "violations":
         show(name, [run[name] for run in runs], ".0f")
 
 
-def _adapt(folder, seeds, arena, drone):
-    nominal, mismatched = (
-        100 * flown(SHIPPED_POLICY, settings)["rmse"] for settings in (arena, arena + drone)
-    )
-    print(f"the shipped policy: {nominal:.2f} cm on its own drone, {mismatched:.2f} cm on this one")
-    settings = [*arena, *drone, "train.device.minutes=5"]
-    runs = [train(folder, seed, "--on-device", "--from=policy", settings=settings) for seed in seeds]
-    after = np.array([100 * flown(run["policy"], arena + drone)["rmse"] for run in runs])
-    show("RMSE afterwards, cm", after)
-    show("worst trial over the first", [max(run["trials"]) / run["trials"][0] for run in runs])
-    show("won back, %", 100 * (mismatched - after) / (mismatched - nominal), ".0f")
-    show("violations", [run["violations"] for run in runs], ".0f")
-
-
-def adapt(folder, seeds):
-    """On a heavier, slower and later drone, calibrated first, from the shipped policy, for five minutes."""
-    model = Path(folder, "different.yaml")
-    safeflie("calibrate", "--out", model, "--log", Path(folder, "calibration.mcap"), settings=DIFFERENT)
-    _adapt(folder, seeds, [], [*DIFFERENT, f"model={model}"])
-
-
 def drifted(folder, seeds):
-    """The same where no wall is in the way, on a drone that has changed since its model was made."""
+    """Five minutes from the shipped policy, on a drone that has changed since its model was made, far from walls."""
     save_model(model_for(load_config()), model := Path(folder, "before.yaml"))
-    _adapt(folder, seeds, ROOMY, [*DRIFTED, f"model={model}"])
-
-
-def timing(folder, seeds):
-    """The loop in real time against the virtual drone, through cflib: without the learner, and with it."""
-    from tests.hardware.rig import virtual_drone
-
-    with virtual_drone(Path(folder, "drone")) as rig:
-        alone = rig.fly("--controller=policy", "--set=task.duration=40")["flight"]
-        run = train(folder, seeds[0], rig.file, "--on-device", "--arm", settings=["train.device.minutes=1"])
-    for name, log in ("without", alone), (f"with {run['updates']} updates", read_log(run["logs"][0])):
-        task = log.records[log.records["phase"] == Phase.TASK]
-        for field in "tick_us", "lateness_us":
-            print(f"{name}: {field} median, p99, max: {np.percentile(task[field], [50, 99, 100]).round()}")
+    drone = [*ROOMY, *DRIFTED, f"model={model}"]
+    settings, rows = [*drone, "train.device.minutes=5"], []
+    for seed in seeds:
+        run = train(folder, seed, "--on-device", "--from=policy", settings=settings)
+        cases = (SHIPPED_POLICY, ROOMY), (SHIPPED_POLICY, drone), (run["policy"], drone)
+        errors = [100 * flown(*case, seed)["rmse"] for case in cases]
+        rows.append((*errors, max(run["trials"]) / run["trials"][0], run["violations"]))
+    labels = (
+        "RMSE before the change, cm",
+        "after it",
+        "after learning",
+        "worst trial over the first",
+        "violations",
+    )
+    for label, values in zip(labels, np.transpose(rows), strict=True):
+        show(label, values)
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (
-            shipped,
-            unseen,
-            fast,
-            goal,
-            rate,
-            launch,
-            warm,
-            peer,
-            best,
-            device,
-            adapt,
-            drifted,
-            timing,
-        )
-    }
+    parts = {part.__name__: part for part in (shipped, unseen, fast, race, whole, goal, device, drifted)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in given.parts or ["shipped", "launch", "warm", "peer"]:
+        for chosen in given.parts or ["shipped", "race"]:
             print(f"== {chosen}: {parts[chosen].__doc__}", flush=True)
             parts[chosen](scratch, range(given.first_seed, given.first_seed + given.seeds))
