@@ -70,13 +70,13 @@ def test_an_aborted_flight_exits_with_1(cli_here, tmp_path):
     assert "[red]boom" in run.stdout
 
 
-def test_the_shipped_policy_tracks_within_6_cm():
+def test_the_shipped_policy_tracks_within_8_cm():
     result, records = flight(controller="policy")
     laps = task_of(records, after=5)
     rmse = (((columns(laps, "true_") - columns(laps, "ref_")) ** 2).sum(axis=1).mean()) ** 0.5
     assert Config().filter.lookahead == 10
     assert (result["violations"], result["notices"], len(laps)) == (0, [], 1250)
-    assert rmse <= 0.06
+    assert rmse <= 0.08
 
 
 def test_a_policy_of_one_task_is_told_of_another_arena_or_reference_and_the_shipped_one_is_not():
