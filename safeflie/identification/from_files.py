@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from safeflie.core.arrays import Array
 from safeflie.core.config import Config, load_config, override
 from safeflie.core.config.loading import parse_settings
 from safeflie.core.drone.model import DroneModel, save_model
@@ -58,6 +59,7 @@ def identify_files(
         "skipped": reader.skipped,
     }
     report, flown = sources[0].report, sources[0].log.model
+    draught: Array
     if flown and report and report.kind == "proof":
         markers, draught = flown.markers, np.zeros(2)
     else:

@@ -69,6 +69,11 @@ def test_a_proof_holds_only_for_the_figures_that_it_proved(tmp_path, old, new, p
     assert (edited.proof is not None) == proved != any("edited" in caveat for caveat in edited.caveats)
 
 
+def test_a_validation_of_version_3_still_holds():
+    model = load_model(STORED.with_name("0.4.0") / "model.yaml")
+    assert model.proof.chip == "003500393134" and not model.caveats
+
+
 @pytest.mark.parametrize("setting", [{"rate": 100}, {"airframe": "cf21-brushless"}])
 def test_a_model_serves_its_own_rate_and_airframe_only(setting):
     with pytest.raises(InputError, match=f"set {next(iter(setting))}"):

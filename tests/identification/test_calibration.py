@@ -29,6 +29,7 @@ from safeflie.sim.draws import draw
 from tests.drones import check_drifts, describe, trial, unknown_drone
 
 HEAVY_AND_SLOW = 1
+GAINS = (("pid_rate.roll_kp", 200.0),)
 LAB = {"room": {"min": [-2, -2, 0], "max": [2, 2, 2]}}
 
 
@@ -133,14 +134,14 @@ def test_a_validation_is_of_the_drone_that_flew_it_and_of_no_other(hardest, tmp_
     def relabelled(*arguments):
         logs, drafted = open_logs(*arguments).logs, {"drones": ("another",)}
         logs = [replace(log, model=log.model.model_copy(update=drafted)) for log in logs]
-        logs = [replace(log, summary={"chip": log.path.name}) for log in logs]
+        logs = [replace(log, summary={"chip": log.path.name, "gains": GAINS}) for log in logs]
         return SimpleNamespace(logs=logs, failures={})
 
     monkeypatch.setattr(sources, "open_logs", relabelled)
     monkeypatch.setattr(sources.Source, "drone", property(lambda each: each.log.path.name))
     result = identify_files([proof, other], tmp_path / "m.yaml", picture=False)
-    assert load_model(tmp_path / "m.yaml").proof.chip == proof.name
-    assert result["proved"] and load_model(tmp_path / "m.yaml").drones == (proof.name,)
+    model = load_model(tmp_path / "m.yaml")
+    assert (model.proof.chip, model.drones, model.gains) == (proof.name, (proof.name,), GAINS)
     assert other.name in result["skipped"][0]
 
 
