@@ -25,7 +25,7 @@ from safeflie.estimation.track import TRACK, Tolerances, Verdict, believe, judge
 BIAS_TIME = 2.0  # s, time constant of the bias estimate
 CATCH_UP_BANDWIDTH, CATCH_UP_TIME = 25.0, 0.2  # 1/s and s
 GAP = 0.09  # s between two poses, past which the saturated observer cannot be trusted to find the drone again
-HAND_SMOOTHING = 0.1  # s, of the velocity of a drone that is carried
+CARRY_SMOOTHING = 0.06  # s, of the velocity of a drone that follows no model
 
 
 class Gains(NamedTuple):
@@ -80,7 +80,7 @@ class Replayed(NamedTuple):
 
 
 class Estimator:
-    """Each step, call `correct`, `stand` or `carry` with the newest positions, and then `predict`.
+    """Each step, call `correct` or `carry` with the newest positions, and then `predict`.
 
     `accuracy` is the position source's, m. A kernel passes `settings` and `memory` to `correct` and `predict`.
     """
@@ -150,28 +150,20 @@ class Estimator:
         correct(self.settings, self.memory, positions, self._fresh if ages is None else ages, self.bias_time)
         return self.states
 
-    def stand(self, position: ArrayLike, before: Array) -> None:
-        """In place of `correct`, for one drone on the ground, where it follows no model.
+    def carry(self, position: ArrayLike, before: Array, moves: bool) -> None:
+        """In place of `correct`, for one drone that follows no model: on the ground, or in a hand.
 
-        NaN is no pose. `before` is the state of the step before.
+        NaN is no pose. `before` is the state of the step before. Unless it `moves`, its velocity is zero.
         """
-        missed = 0 if np.isfinite(position).all() else self.missed[0] + 1
-        self.reset(before[:, POSITION] if missed else position)
-        self.missed[0] = missed
-
-    def carry(self, position: ArrayLike, before: Array) -> None:
-        """The same for a drone in a hand, which no command moves."""
-        seen = not np.isnan(position).any()
-        moved = np.asarray(position) - before[:, POSITION] if seen else np.zeros(3)
-        self.states[0, :, POSITION] = before[:, POSITION] + moved
-        self.states[0, :, VELOCITY] = (
-            before[:, VELOCITY] + (moved - self.dt * before[:, VELOCITY]) / HAND_SMOOTHING
-        )
-        self.missed[0] = 0 if seen else self.missed[0] + 1
+        steps, velocity, seen = self.missed[0] + 1, before[:, VELOCITY], np.isfinite(position).all()
+        if seen and moves:
+            moved = (position - before[:, POSITION]) / (steps * self.dt)
+            velocity = velocity + min(steps * self.dt / CARRY_SMOOTHING, 1) * (moved - velocity)
+        self.reset(position if seen else before[:, POSITION], moves * velocity)
+        self.missed[0] = 0 if seen else steps
 
     def launch(self, launch: Launch) -> None:
         """One standing drone has just left the ground."""
-        self.reset(self.states[0, :, POSITION].copy())
         vertical = self.states[0, 2]
         vertical[VELOCITY], vertical[LAST_COMMAND:] = launch.velocity, launch.command
         vertical[ACCELERATION] = vertical[LAGGED] = launch.acceleration

@@ -10,7 +10,6 @@ AGREEMENT = (
 )
 PULL = 8.0  # 1/s; any more, and a wrong frame could hold the reckoning to itself
 LEAN_TIME = 1.0  # s after which the command says more of the lean than a shaken gyro does
-CLIMB_TIME = 0.06  # s over which the cameras' vertical speed is averaged
 FELT = 1.02, 1.3  # of the reading at rest; less is noise, and more is a knock, which no take-off gives
 
 
@@ -25,8 +24,7 @@ class Reckoning:
 
     def feel(self, lift: float, climb: float) -> None:
         """`lift` is the accelerometer's, over its reading at rest, or NaN, and `climb` the cameras' vertical speed."""
-        gained = self._dt / CLIMB_TIME * (climb - self._climb)
-        self._climb += gained
+        gained, self._climb = climb - self._climb, climb
         if math.isfinite(lift):
             upwards = min(lift, FELT[1]) * math.cos(abs(self.lean)) - FELT[0]
             self.unseen = max(self.unseen + GRAVITY * self._dt * upwards - gained, 0.0)

@@ -135,7 +135,7 @@ class Nudges:
         span = self._span
         moved = positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]
         motion, lean = self._fit(felt, moved / (span * self._dt) ** 2), self._fit(felt, _smoothed(shown, span))
-        self.likely = motion.agreement > 0
+        self.likely = motion.rotation.real > abs(motion.reflection)
         sound = motion.is_sound(1.0 if last else LIKELY)
         if not sound and (turn := motion.wrong_map()) is not None:
             why = self._name(turn, abs(lean.reflection) > abs(lean.rotation))

@@ -82,7 +82,7 @@ class Senses:
     def take(self, time: float, reading: Reading, footing: Footing, bias_time: float) -> None:
         powered, self._footing = footing in (Footing.SPOOLING, Footing.FLYING), footing
         pose = reading.pose if self.screen.admits(time, reading.pose, powered) else NO_POSE
-        telemetry, before, waited = reading.telemetry, self.state, self.blind + self._dt
+        telemetry = reading.telemetry
         heard = not telemetry.link_age > RADIO_STALL
         gyro = (telemetry.gyro_x, telemetry.gyro_y, telemetry.gyro_z) if heard else NOWHERE
         self._estimator.bias_time = bias_time
@@ -92,10 +92,9 @@ class Senses:
         self.pose = NO_POSE if self._estimator.missed[0] else pose
         self.state, self.age = self._control.states[0].copy(), time - self.pose.time
         if powered and not self.frames.verified:
-            standing, state = footing == Footing.SPOOLING, self.state
-            x, y, z = (state[:, POSITION] - before[:, POSITION]) / waited if standing else state[:, VELOCITY]
+            x, y, z = self.state[:, VELOCITY].tolist()
             velocity = complex(math.nan) if self.blind else complex(x, y)
-            self.reckoning.step(gyro[:2], self._control.yaws[0], self._lean, velocity, standing)
+            self.reckoning.step(gyro[:2], self._control.yaws[0], self._lean, velocity, footing == Footing.SPOOLING)
             self.reckoning.feel(telemetry.lift / self.mount.gravity if heard else math.nan, z)
 
     def spool_up(self) -> None:
@@ -129,14 +128,14 @@ class Senses:
             self.shown, self.tilt = self.mount.attitude(shown), tilt_of(*shown)
             self.witness.rest(shown, self.shown, pose.time)
             pose = Pose(pose.time, self.mount.centre(pose.position, self.shown), self.shown)
-        if footing == Footing.CARRIED:
-            self._estimator.carry(pose.position, self.state)
-            control.observe_attitude(np.array([pose.orientation]), np.array([time - pose.time]))
-            return pose
         # The estimator's gate is of no use to a drone that follows no model.
         leap = math.dist(pose.position, self.state[:, POSITION]) > HOP + HOP_SPEED * self.blind
-        self._estimator.stand(NOWHERE if leap and footing == Footing.SPOOLING else pose.position, self.state)
-        control.face(control.yaws[0] if self._estimator.missed[0] else yaw_of(*pose.orientation))
+        position = NOWHERE if leap and footing == Footing.SPOOLING else pose.position
+        self._estimator.carry(position, self.state, moves=footing != Footing.RESTING)
+        if footing == Footing.CARRIED:
+            control.observe_attitude(np.array([pose.orientation]), np.array([time - pose.time]))
+        else:
+            control.face(control.yaws[0] if self._estimator.missed[0] else yaw_of(*pose.orientation))
         return pose
 
     def _fly(self, time: float, pose: Pose, gyro: Triple) -> Pose:
