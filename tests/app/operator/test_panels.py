@@ -130,6 +130,7 @@ def test_training_on_the_drone_goes_on_after_a_battery_swap(qtbot, open_window):
     episodes = len(panel.rows)
     click(qtbot, panel.resume)
     qtbot.waitUntil(lambda: not panel.run.running, timeout=PATIENCE)
+    window.refresh()  # which lets go of the drone
     panel.refresh()
     assert panel.run.outcome == "completed" and len(panel.rows) > episodes and panel.fly.isEnabled()
     assert panel.rows["violations"][-1] == 0 and len(list(panel.run.folder.glob("*.mcap"))) == 2
