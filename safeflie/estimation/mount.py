@@ -24,7 +24,9 @@ TREND_TIME = 1.0  # s; slower changes of lean are trim
 class Mount:
     def __init__(self, markers: Markers, dt: float) -> None:
         self._offset, self._dt = markers.offset, dt
-        self._measured = markers.rotation and np.array(from_angles(*markers.rotation)).tolist()
+        self._measured: Quaternion | None = None
+        if markers.rotation is not None:
+            self._measured = np.array(from_angles(*markers.rotation)).tolist()
         self.rotation: Quaternion = self._measured or LEVEL
         self.turned = 0.0  # rad that this flight has added to its heading
         self._ups, self._rested = np.zeros((2, 3)), 0  # as the cameras and the accelerometer have them
@@ -44,7 +46,7 @@ class Mount:
 
     def rest(self, shown: Quaternion, felt: Triple) -> None:
         """Motors off. `felt` is the accelerometer's reading, NaN if there is none."""
-        seen = rotate(*inverse(shown), *UP)
+        seen: Triple = rotate(*inverse(shown), *UP)
         given = self._measured or LEVEL
         if not math.isfinite(sum(felt)):  # then the calibration is believed, or else the floor
             felt = rotate(*given, *seen) if self._measured else UP

@@ -8,7 +8,10 @@ from safeflie.flight.senses import Senses
 from safeflie.flight.supervisor import Fault, Finding
 
 UNSEEN_SPEED, UNMOVED = 0.25, 0.012  # m/s of a rise that is felt and not seen, and m of a body that stands
-REACH, SLIDE = 0.45, 0.3  # m from where it stood, within which it must come to rest, and s that it then slides
+REACH, SLIDE = (
+    0.45,
+    0.3,
+)  # m from where it stood, within which it must come to rest, and s that it then slides
 SUNK = 0.05  # m below where it stood
 
 

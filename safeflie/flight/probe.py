@@ -129,12 +129,15 @@ class Nudges:
             if step * self._dt < self._look - 1e-9:
                 return None
         self._look += LOOK
-        return self._verdict(*self._notes[: step + 1].transpose(1, 0, 2), last, senses.witness.varies)
+        return self._verdict(self._notes[: step + 1], last, senses.witness.varies)
 
-    def _verdict(self, felt: Array, shown: Array, positions: Array, last: bool, oriented: bool) -> Verdict | None:
-        span = self._span
+    def _verdict(self, notes: Array, last: bool, oriented: bool) -> Verdict | None:
+        (felt, shown, positions), span = notes.transpose(1, 0, 2), self._span
         moved = positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]
-        motion, lean = self._fit(felt, moved / (span * self._dt) ** 2), self._fit(felt, _smoothed(shown, span))
+        motion, lean = (
+            self._fit(felt, moved / (span * self._dt) ** 2),
+            self._fit(felt, _smoothed(shown, span)),
+        )
         self.likely = motion.rotation.real > abs(motion.reflection)
         sound = motion.is_sound(1.0 if last else LIKELY)
         if not sound and (turn := motion.wrong_map()) is not None:

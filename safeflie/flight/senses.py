@@ -94,7 +94,9 @@ class Senses:
         if powered and not self.frames.verified:
             x, y, z = self.state[:, VELOCITY].tolist()
             velocity = complex(math.nan) if self.blind else complex(x, y)
-            self.reckoning.step(gyro[:2], self._control.yaws[0], self._lean, velocity, footing == Footing.SPOOLING)
+            self.reckoning.step(
+                gyro[:2], self._control.yaws[0], self._lean, velocity, footing == Footing.SPOOLING
+            )
             self.reckoning.feel(telemetry.lift / self.mount.gravity if heard else math.nan, z)
 
     def spool_up(self) -> None:

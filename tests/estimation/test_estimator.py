@@ -46,6 +46,7 @@ def test_it_learns_a_steady_push_up_to_its_limit(model):
     np.testing.assert_allclose(estimator.states[..., VELOCITY], truth.states[..., VELOCITY], atol=1e-3)
     for _ in range(2000):
         estimator.correct(estimator.states[:, :, POSITION] + 0.001)
+        estimator.predict(STILL)
     np.testing.assert_allclose(estimator.biases[0], [axis.observer.bias_limit for axis in model.axes])
 
 

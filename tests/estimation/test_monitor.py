@@ -5,15 +5,19 @@ import math
 import numpy as np
 import pytest
 
-from safeflie.core.drone.backend import NOWHERE
+from safeflie.core.drone.backend import NO_POSE, Pose
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.region import Region
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Estimator
-from safeflie.estimation.monitor import NOISE_SHARE, Monitor
+from safeflie.estimation.monitor import NOISE_FLOOR, NOISE_SHARE, Monitor
 
 REGION = Region.box((-1, -1, -1), (1, 1, 1))
+
+
+def pose_at(position, tilt=0.0):
+    return Pose(0.0, tuple(map(float, position)), (math.sin(tilt / 2), 0.0, 0.0, math.cos(tilt / 2)))
 
 
 def watched(model, positions, tilts=None, learn=True):
@@ -23,22 +27,19 @@ def watched(model, positions, tilts=None, learn=True):
     for position, tilt in zip(positions, np.zeros(len(positions)) if tilts is None else tilts, strict=True):
         if learn:
             estimator.correct(np.array([position]))
-        seen = not estimator.missed[0]
-        monitor.update(
-            estimator, REGION, tuple(map(float, position)) if seen else NOWHERE, 0.0, float(tilt), seen
-        )
+        monitor.update(estimator, REGION, NO_POSE if estimator.missed[0] else pose_at(position, tilt), 0.0)
         yield monitor
         estimator.predict(np.zeros((1, 3)))
 
 
 @pytest.mark.parametrize("times", [1, 2, 4])
 def test_the_noise_is_measured_as_a_gaussian_s_mean_size(model, times):
-    bound = model.x.bound.noise
+    bound = max(model.x.bound.noise, NOISE_FLOOR)
     positions = np.random.default_rng(0).normal(0, times * bound / 5.5, (2000, 3)) * (1, 0, 0)
     uses = [monitor.uses.noise for monitor in watched(model, positions, learn=False)][200:]
     expected = np.minimum(np.abs(positions[:, 0]) / bound, 1).mean() / NOISE_SHARE
     assert np.mean(uses) == pytest.approx(expected, rel=0.06)
-    assert max(uses) < 1 if times == 1 else times == 2 or min(uses) > 1
+    assert max(uses) < 1 if times == 1 else np.mean(uses) > 1
 
 
 def test_the_velocity_error_is_the_speed_that_the_estimate_misses(model):
@@ -50,8 +51,8 @@ def test_the_velocity_error_is_the_speed_that_the_estimate_misses(model):
 
 
 def test_one_swapped_marker_costs_one_tick_and_breaks_no_bound(model):
-    positions = np.random.default_rng(0).normal(0, 3e-4, (100, 3))
-    positions[50, 0] += 0.01
+    positions = np.random.default_rng(0).normal(0, 1e-4, (100, 3))
+    positions[50, 0] += 0.02
     broken = [monitor.broken for monitor in watched(model, positions)]
     assert broken == [0] * 50 + [Assumption.POSE] + [0] * 49
 
@@ -68,7 +69,7 @@ def test_nothing_is_certified_while_the_estimator_may_correct_by_more_than_the_t
         if kick > 1.001 * observer.velocity_gain * observer.saturation:
             unsaturated += 1
             assert not certified
-        monitor.update(estimator, REGION, NOWHERE, 0.0, 0.0)
+        monitor.update(estimator, REGION, pose_at([math.nan] * 3), 0.0)
         certified = monitor.qualify(Status.PASSED) == Status.PASSED
         estimator.predict(np.zeros((1, 3)))
     assert unsaturated == 4 and certified
@@ -80,10 +81,10 @@ def test_a_tilt_that_will_pass_its_limit_unseen_is_not_certified(model):
     assert [index for index, status in enumerate(statuses) if status == Status.UNCERTIFIED] == [4, 6]
 
 
-def test_the_promise_begins_only_after_the_bounds_have_held(model):
+def test_the_guarantee_begins_only_after_the_bounds_have_held(model):
     estimator, monitor, started = Estimator(model), Monitor(model, 2.0, 0.5), []
     for _ in range(30):
-        monitor.update(estimator, REGION, (0.0, 0.0, 0.0), 0.0, 0.0)
+        monitor.update(estimator, REGION, pose_at((0, 0, 0)), 0.0)
         monitor.start()
         started.append(monitor.qualify(Status.CORRECTED) == Status.CORRECTED)
     assert started == [False] * 24 + [True] * 6

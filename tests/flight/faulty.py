@@ -115,12 +115,6 @@ class Flown:
     def violations(self):
         return int(self.records["violation"].sum())
 
-    @property
-    def truth(self):
-        """With the column names of the virtual drone's own record."""
-        names = ["x", "y", "z", "vx", "vy", "vz"]
-        return np.rec.fromarrays([self.records[f"true_{name}"] for name in names], names=names)
-
 
 def fly_into(fault, moment, *settings, after=2.5):
     """`fault` is a scripted fault's text, or a function of the tick and the backend."""

@@ -1,21 +1,17 @@
 """Random flights: whatever is wrong, they end safely and say so; and when nothing is, they raise no alarm."""
 
 from collections import Counter
-from functools import cache
 
 import numpy as np
 import pytest
 
-from safeflie.core.config import load_config
 from safeflie.core.errors import InputError
 from safeflie.core.records.assumption import BOUNDS
 from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from safeflie.core.records.summary import summarise
-from safeflie.identification.simulator.model import model_for
-from safeflie.identification.uncalibrated import uncalibrated_model
 from tests.flight.truth import false_certificates, gaps
-from tests.flight.wrong_lab import AXES, Wrongs, fly_wrong
+from tests.flight.wrong_lab import AXES, Wrongs, fly_wrong, model_in
 from tests.rough import Rough
 
 FRAMES = ("heading", "axes", "pitch")
@@ -32,11 +28,6 @@ STRIKES = {  # and the s that each phase lasts
 }
 PILLAR = {"type": "cylinder", "centre": [0.6, 0.1], "radius": 0.1}
 MAY_CUT = {"tumble", "left_room"}
-
-
-@cache
-def model_in(lab, calibrated=True):
-    return (model_for if calibrated else uncalibrated_model)(load_config(sim={"lab": lab}))
 
 
 def sound_flight(rng, lab):

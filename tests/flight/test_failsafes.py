@@ -13,6 +13,7 @@ from safeflie.core.config.consent import Consent
 from safeflie.core.drone.model import Proof, save_model
 from safeflie.core.errors import InputError
 from safeflie.core.records.assumption import Assumption
+from safeflie.core.records.cause import Cause
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.outcome import exit_status
 from safeflie.core.records.status import Status
@@ -24,7 +25,7 @@ from safeflie.flight.requests import Assign, Use
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Signal
 from safeflie.identification.uncalibrated import uncalibrated_model
-from tests.flight.wrong_lab import WrongLab, Wrongs, fly_wrong
+from tests.flight.wrong_lab import WrongLab, Wrongs, fly_wrong, model_in
 from tests.rough import Rough, flight
 
 ROOMY = {"arena.min": [-1, -1, 0.4], "arena.max": [1, 1, 1.4], "task.type": "hover"}
@@ -45,9 +46,12 @@ ROOMY = {"arena.min": [-1, -1, 0.4], "arena.max": [1, 1, 1.4], "task.type": "hov
         ),
     ],
 )
-def test_a_wrong_frame_is_named_and_the_drone_put_down(model, wrongs, settings, said):
-    flown = fly_wrong(model, wrongs, **settings)
-    assert list(flown.faults) == ["wrong_frame"] and re.search(said, flown.faults["wrong_frame"])
+def test_a_wrong_frame_is_named_and_the_drone_put_down(wrongs, settings, said):
+    """In still air. test_assumptions.py flies wrong frames in the other labs."""
+    flown = fly_wrong(model_in("ideal"), wrongs, sim__lab="ideal", **settings)
+    assert list(flown.faults) == ["wrong_frame"] and re.search(said, flown.faults["wrong_frame"]), (
+        flown.faults
+    )
     assert np.linalg.norm(flown.positions - flown.positions[0], axis=1).max() < 0.25
 
 
@@ -62,6 +66,7 @@ def test_a_drone_that_leans_but_does_not_move_is_put_down(model):
     assert "it is held" in fly_wrong(model, backend=Tethered, **ROOMY).faults["wrong_frame"]
 
 
+@pytest.mark.acceptance
 def test_the_few_poses_of_a_slow_loop_do_not_make_a_sound_drone_seem_held():
     lab = {"sim__mass_error": 0.07096, "sim__wind": [-0.3888, 0.4104, 0.3066], "sim__start_yaw": -1.7373}
     summary, _ = flight(
@@ -71,8 +76,8 @@ def test_the_few_poses_of_a_slow_loop_do_not_make_a_sound_drone_seem_held():
 
 
 @pytest.mark.parametrize("nudged", [23, 26, 1000])
-def test_the_guardian_puts_a_reversed_drone_down_during_the_probe_or_after_it(model, nudged):
-    config = load_config(controller="lqr")
+def test_the_guardian_puts_a_reversed_drone_down_during_the_probe_or_after_it(nudged):
+    config, model = load_config(controller="lqr", sim={"lab": "ideal"}), model_in("ideal")
     tick, guardian = set_up(config, model).tick, set_up(baseline_only(config), model).tick
     with closing(WrongLab(config, Wrongs(heading=np.pi))) as lab:
         mission, time, positions = FlyTask(), 0.0, []
@@ -85,12 +90,14 @@ def test_the_guardian_puts_a_reversed_drone_down_during_the_probe_or_after_it(mo
         while guardian.phase not in ON_GROUND:
             positions.append((reading := lab.read(time := time + model.dt)).truth.position)
             lab.send(guardian.step(time, reading)[0])
-    assert np.linalg.norm(positions - tick.flight.stood, axis=1).max() < (0.15 if tick.faults else 0.4)
+    assert np.linalg.norm(positions - tick.flight.airspace.stood, axis=1).max() < (
+        0.15 if tick.faults else 0.4
+    )
 
 
 @pytest.mark.parametrize("mass", [-0.21, -0.4])
-def test_a_drone_lighter_than_its_model_learns_its_trim_lands_and_says_so(model, mass):
-    flown = fly_wrong(model, sim__mass_error=mass)
+def test_a_drone_lighter_than_its_model_learns_its_trim_lands_and_says_so(mass):
+    flown = fly_wrong(model_in("ideal"), sim__mass_error=mass, sim__lab="ideal")
     share = int(re.search(r"hovers on (\d+)% less", flown.faults["trim_limit"])[1])
     assert share == pytest.approx(-100 * mass, abs=2)
     assert flown.cut_height < 0.005 and flown.positions[:, 2].max() < 0.3
@@ -101,7 +108,7 @@ def test_fading_thrust_backs_the_drone_off_the_walls_and_lands_it_before_any_vio
         model,
         Wrongs(fade=0.004, strike=(Phase.TASK, 0)),
         Rough("wall"),
-        sim__mass_error=0.12,
+        sim__mass_error=0.03,
         task__duration=30,
         **ROOMY,
     )
@@ -111,18 +118,18 @@ def test_fading_thrust_backs_the_drone_off_the_walls_and_lands_it_before_any_vio
     assert before["clearance"][-1] < 0.04 and cautious["clearance"][-50:].min() > 0.09
 
 
-def test_caution_halves_a_controllers_authority(model):
-    wrongs, wide = (
-        Wrongs(fade=0.05, strike=(Phase.HOLD, 0)),
-        ROOMY | {"arena.min": [-9, -9, 0.4], "arena.max": [9, 9, 9]},
-    )
+def test_caution_takes_no_authority_from_a_controller_that_is_far_from_the_walls(model):
+    wrongs = Wrongs(fade=0.05, strike=(Phase.HOLD, 0))
+    wide = ROOMY | {
+        "arena.min": [-40, -40, 0.4],
+        "arena.max": [40, 40, 60],
+        "sim.start": [0, 0, 0],
+        "task.centre": [0, 0, 9],
+    }
     task = fly_wrong(model, wrongs, Rough("bang-bang"), task__duration=9, **wide).during(Phase.TASK)
-    sideways = np.hypot(task["certified_ax"], task["certified_ay"])
-    began = task["caution"].argmax()
-    assert (
-        sideways[:began].max() > 0.8 * model.sideways and sideways[began + 10 :].max() < 0.55 * model.sideways
-    )
-    assert not (task["status"][began:] == Status.PASSED).any()
+    cautious = task[task["caution"] == 1]
+    assert np.hypot(cautious["certified_ax"], cautious["certified_ay"]).max() > 0.8 * model.sideways
+    assert not (cautious["cause"].astype(int) & Cause.CAUTION).any()
 
 
 def test_a_bound_broken_in_the_descent_is_in_the_summary_and_no_such_tick_is_certified(model):
@@ -271,7 +278,7 @@ REAL = {
 }
 
 
-def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_proved_on_it(model, tmp_path):
+def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_validated_on_it(model, tmp_path):
     def stored(name, **changes):
         save_model(model.model_copy(update=changes).sealed(), tmp_path / name)
         return tmp_path / name
@@ -282,8 +289,8 @@ def test_a_real_drone_flies_more_than_a_hover_only_on_a_model_proved_on_it(model
     for path, said in [
         (edited, "edited after its proof"),
         (None, "it has no `model`"),
-        (stored("unproved.yaml", drones=(URI,)), "no flight has proved"),
-        (stored("nameless.yaml", proof=proof), "no flight has proved"),
+        (stored("unproved.yaml", drones=(URI,)), "no flight has validated"),
+        (stored("nameless.yaml", proof=proof), "no flight has validated"),
         (stored("other.yaml", drones=("radio://0/90/2M",), proof=proof), "its model is of radio://0/90/2M"),
     ]:
         config = load_config(**REAL, model=path, controller="lqr", task={"type": "hover"})
@@ -316,7 +323,7 @@ def test_a_real_drones_filter_is_not_switched_off_in_flight_without_consent(mode
 
 @pytest.mark.parametrize("mass", [-0.4, 0, 0.15, 0.3])
 @pytest.mark.parametrize("motor_lag", [0.05, 0.13])
-def test_longer_taps_do_not_throw_a_drone_that_is_not_seen(model, mass, motor_lag):
+def test_the_ramp_does_not_throw_a_drone_that_is_not_seen(model, mass, motor_lag):
     wrongs = Wrongs(other_body=True, imu=True)
     flown = fly_wrong(model, wrongs, sim__mass_error=mass, sim__motor_lag=motor_lag)
     assert list(flown.faults) == ["no_lift"] and flown.positions[:, 2].max() < 0.3
@@ -325,7 +332,5 @@ def test_longer_taps_do_not_throw_a_drone_that_is_not_seen(model, mass, motor_la
 def test_slow_rotors_under_noisy_cameras_still_take_off():
     lab = {"motor_lag": 0.13, "mass_error": 0.1, "mocap_noise": 0.001}
     model = uncalibrated_model(load_config(airframe="cf21-brushless"))
-    flown = fly_wrong(
-        model, Wrongs(imu=True), airframe="cf21-brushless", sim=lab, task__type="hover"
-    )
+    flown = fly_wrong(model, Wrongs(imu=True), airframe="cf21-brushless", sim=lab, task__type="hover")
     assert not flown.faults and len(flown.during(Phase.TASK))

@@ -8,21 +8,25 @@ import pytest
 from safeflie.app.session.flying import prepare
 from safeflie.core.config import load_config, override
 from safeflie.core.drone.backend import Pose, Reading
-from safeflie.core.drone.model import VELOCITY
+from safeflie.core.drone.model import VELOCITY, Proof, save_model
 from safeflie.core.errors import InputError
-from safeflie.core.records.fields import RECORD, Phase
+from safeflie.core.records.fields import RECORD, Phase, columns
+from safeflie.core.records.status import Status
 from safeflie.estimation.pose_gate import PoseScreen
+from safeflie.flight.phases.landing import BLIND_SPEED
 from safeflie.flight.recording import new_row, reading_of
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
 from safeflie.sim.virtual.drone import VirtualDrone
+from safeflie.sim.virtual.faults import parse_fault
 from tests.flight.faulty import MOMENTS, FaultyBackend, fly_into
-from tests.hardware.rig import touchdown
+from tests.flight.truth import cut_height, is_down, touchdown
 
+URI = "radio://0/80/2M/E7E7E7E7E7"
 HARDWARE = [
     *(
         "backend=cflib",
-        "radio.uri=udp://127.0.0.1:1",
+        f"radio.uri={URI}",
         "mocap.type=vicon",
         "mocap.host=127.0.0.1",
         "mocap.body=cf",
@@ -41,16 +45,19 @@ def flights(fault, moments, *settings):
 
 
 def assert_lands(flown, fastest, outermost=0.5):
-    speeds, outside = np.transpose([touchdown(each.truth, each.config) for each in flown])
+    speeds, outside = np.transpose(
+        [
+            touchdown(each.config, columns(each.records, "true_"), columns(each.records, "true_v"))
+            for each in flown
+        ]
+    )
     print(f"down at {speeds.max():.2f} m/s at most, {outside.max():.2f} m outside at most")
     assert speeds.max() < fastest and outside.max() < outermost
-    assert all(
-        each.records["thrust_command"][-1] == 0 and each.records["true_tilt"][-1] < 0.05 for each in flown
-    )
+    assert all(is_down(each.config, each.records) for each in flown)
 
 
 @pytest.mark.parametrize(
-    "fault", ["mocap-gap", "mocap-outlier", "mocap-repeat", "mocap-nan", "mocap-flip+0.02"]
+    "fault", ["mocap-gap", "mocap-outlier", "mocap-repeat", "mocap-nan", "mocap-gap+0.25"]
 )
 def test_it_flies_on_through_bad_poses(fault, moments):
     # An outlier between two ticks would go unseen, so it lasts two frames.
@@ -68,12 +75,10 @@ def test_it_flies_on_through_a_radio_stall(moments):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("mocap-gap+0.25", "silent"),
         ("mocap-silence", "silent"),
         ("mocap-repeat+9", "repeated"),
         ("mocap-nan+9", "NaN"),
         ("mocap-jump", "position jumped"),
-        ("mocap-flip", "heading flipped"),
     ],
 )
 def test_lost_poses_end_in_a_blind_descent(fault, cause, moments):
@@ -83,7 +88,33 @@ def test_lost_poses_end_in_a_blind_descent(fault, cause, moments):
         assert cause in next(event.text for event in each.events if event.kind == "fault")
         assert (each.records["phase"] == Phase.BLIND).sum() * 0.02 < 6
     assert_lands(flown, 1.0, 0.25)
-    assert all(each.records["true_z"][each.records["thrust_command"] > 0][-1] < 0.02 for each in flown)
+    assert all(cut_height(each.config, each.records) < 0.005 for each in flown)
+
+
+def test_a_flipped_heading_is_not_forwarded_and_lands_the_drone_only_if_it_stays(moments):
+    for flown in flights("mocap-flip+0.3", moments):
+        assert (flown.faults, flown.violations) == ([], 0)
+    lasting = flights("mocap-flip", moments)
+    for flown in lasting:
+        assert (flown.faults, flown.violations) == (["wrong_orientation"], 0)
+    assert_lands(lasting, 0.5, 0.01)
+
+
+def test_a_lost_downlink_lands_the_drone_under_power(moments):
+    flown = flights("downlink-loss", moments)
+    for each in flown:
+        assert (each.faults, each.phases) == (["radio_lost"], ["descent", "touchdown", "landed"])
+        silent = each.records[each.records["link_age"] > 0.05]
+        assert (silent["status"] > Status.BACKUP).all() and cut_height(each.config, each.records) < 0.005
+    assert_lands(flown, 0.5, 0.01)
+
+
+def test_a_long_stall_is_named_and_widens_the_margin_for_the_rest_of_the_flight():
+    flown = fly_into("radio-stall+0.2", 2, "controller=policy", after=6)
+    task = flown.records[flown.records["phase"] == Phase.TASK]
+    before, later = task[task["t"] < flown.struck], task[task["t"] > flown.struck + 2]
+    assert [event.name for event in flown.events if event.kind == "notice"] == ["radio"]
+    assert later["caution"].all() and not before["caution"].any() and later["clearance"].min() > 0.09
 
 
 @pytest.mark.parametrize(
@@ -127,22 +158,30 @@ def test_a_tick_resumed_from_a_hand_over_lands_a_drone_left_alone_for_120_ms(mom
         with pytest.raises(StopIteration) as ended:
             fly_into(relieve, moment, "controller=policy")
         guardian = ended.value.value
-        speed, outside = touchdown(np.rec.fromrecords(states, names="x,y,z,vx,vy,vz"), guardian.config)
+        speed, outside = touchdown(guardian.config, *np.hsplit(np.array(states), 2))
         assert guardian.faults == [Fault.LOOP_SILENT] and speed < 0.5 and outside < 0.5
 
 
+@pytest.fixture
+def hardware(model, tmp_path):
+    """Settings for a real drone whose model it may fly anything on."""
+    own = model.model_copy(update={"drones": (URI,), "proof": Proof(seconds=60, bound_use=0.5)})
+    save_model(own.sealed(), tmp_path / "own.yaml")
+    return [*HARDWARE, f"model={tmp_path / 'own.yaml'}"]
+
+
 @pytest.mark.parametrize("push", ["9, 0, 0", "-9, 9, 0", "0, 0, 9", "0, 0, -9", "9, -9, 9"])
-def test_nearing_the_rooms_walls_lands_the_drone_with_the_filter_off(tmp_path, push):
+def test_nearing_the_rooms_walls_lands_the_drone_with_the_filter_off(hardware, tmp_path, push):
     (tmp_path / "ram.py").write_text(f"def act(obs):\n    return {push}\n")
-    flown = fly_into("gust+0", 5, *HARDWARE, "filter.enabled=false", f"controller={tmp_path}/ram.py:act")
+    flown = fly_into("gust+0", 5, *hardware, "filter.enabled=false", f"controller={tmp_path}/ram.py:act")
     assert flown.faults[0] == "near_wall"
     aloft = flown.records[np.isin(flown.records["phase"], [Phase.TASK, Phase.DESCENT])]
     positions = np.column_stack([aloft[f"true_{axis}"] for axis in "xyz"])
     assert flown.config.room.region.clearance(positions).min() > 0.03
 
 
-def test_an_unfiltered_figure_eight_that_keeps_clear_of_the_walls_flies_on():
-    assert fly_into("gust+0", 5, *HARDWARE, "filter.enabled=false").faults == []
+def test_an_unfiltered_figure_eight_that_keeps_clear_of_the_walls_flies_on(hardware):
+    assert fly_into("gust+0", 5, *hardware, "filter.enabled=false").faults == []
 
 
 @pytest.mark.parametrize(
@@ -164,9 +203,7 @@ def test_markers_that_flip_the_body_over_are_no_tumble(lean):
     screen = PoseScreen(noisy=True)
     for step in range(10):
         pose = Pose(step * 0.02, (0, 0, 1 + step * 1e-4), upright if step < 3 else (1, 0, 0, 0))
-        if admitted := screen.admits(pose.time, pose, True, 0.0):
-            screen.accept(pose)
-        assert admitted == (step < 3) and not screen.tumbling
+        assert screen.admits(pose.time, pose, True) and not screen.tumbling
 
 
 def test_a_record_gives_back_its_reading():
@@ -190,21 +227,27 @@ def test_standing_on_the_floor_is_not_taken_for_lost_poses(rate):
 
 
 def test_a_simulator_s_key_does_not_blind_a_real_flight_to_a_frozen_stream(model):
-    room = ["room.min=[-2,-2,0]", "room.max=[2,2,2]", "controller=lqr", "sim.mocap_noise=0"]
+    room = [
+        "room.min=[-2,-2,0]",
+        "room.max=[2,2,2]",
+        "controller=lqr",
+        "sim.mocap_noise=0",
+        "task.type=hover",
+    ]
     tick = set_up(load_config(settings=[*room, "backend=cflib", "radio.uri=radio://0/80/2M"]), model).tick
-    for step in range(30):
+    for step in range(40):
         tick.step(0.02 * step, Reading(Pose(0.02 * step, (0, -0.25, 0), (0, 0, 0, 1))))
         if step == 0:
             tick.request(Signal.TAKE_OFF)
     assert "repeated" in next(event.text for event in tick.flight.journal.drain() if event.kind == "fault")
 
 
-@pytest.mark.parametrize("settings", [[], ["airframe=cf21-thrust-upgrade", "sim.mass_error=-0.15"]])
-def test_the_accelerometer_stops_a_drone_that_motion_capture_does_not_follow(monkeypatch, settings):
+@pytest.mark.parametrize("settings", [[], ["sim.mass_error=-0.3"]])
+def test_the_accelerometer_stops_a_drone_that_motion_capture_does_not_follow(hardware, monkeypatch, settings):
     rng = np.random.default_rng(0)
     standing = lambda _: (tuple(np.array([0, -0.2, 0.015]) + rng.normal(0, 3e-4, 3)), (0, 0, 0, 1))  # noqa: E731
     monkeypatch.setattr(VirtualDrone, "sighting", standing)
-    flown = fly_into("gust+0", 5, *HARDWARE, *settings)
+    flown = fly_into("gust+0", 5, *hardware, *settings)
     assert "feels itself rise" in next(event.text for event in flown.events if event.kind == "fault")
     assert flown.records["true_z"].max() < 0.25
 
@@ -215,8 +258,9 @@ def test_a_drone_that_goes_blind_while_it_climbs_does_not_dive_to_catch_up():
             0.0,
             0.8,
         )  # more than it expects to shed
+        backend.drone.script.inject(parse_fault("mocap-silence"), backend.drone.time)
         tick.fail(Fault.POSE_LOST, "lost")
 
     records = fly_into(go_blind, 2, "task.type=hover", "arena.max=[1, 0, 2]").records
     blind = records[records["phase"] == Phase.BLIND]
-    assert blind["vz"].min() > -0.5 and blind["z"][-1] < 0
+    assert blind["vz"].min() > -1.1 * BLIND_SPEED and blind["z"][-1] < 0

@@ -16,6 +16,7 @@ from safeflie.flight.missions import FlyUntilHeld
 from safeflie.flight.supervisor import Signal
 from safeflie.logs.reader import read_log
 from safeflie.sim.backend import SimBackend
+from tests.flight.truth import is_down
 from tests.rough import flight, task_of
 
 
@@ -23,16 +24,16 @@ def phases(records):
     return [Phase(phase).name.lower() for phase, _ in groupby(records["phase"].astype(int))]
 
 
-def assert_landed_gently(records):
+def assert_landed_gently(records, **settings):
     assert records["phase"][-1] == Phase.LANDED
-    assert records["true_z"][-1] < 0.02
-    assert records["thrust_command"][-1] == 0
+    assert is_down(load_config(**settings), records)
     assert records["true_vz"][records["phase"] == Phase.TOUCHDOWN].min() > -0.4
 
 
 @pytest.mark.parametrize("controller", ["pid", "lqr"])
-def test_a_flight_takes_off_tracks_and_lands(controller):
-    result, records = flight(controller=controller, task__duration=10)
+@pytest.mark.parametrize(("lab", "rmse"), [("ideal", 0.065), ("good", 0.08)])
+def test_a_flight_takes_off_tracks_and_lands(controller, lab, rmse):
+    result, records = flight(controller=controller, task__duration=10, sim__lab=lab)
     order = [
         "idle",
         "spool",
@@ -48,8 +49,8 @@ def test_a_flight_takes_off_tracks_and_lands(controller):
     ]
     assert phases(records) == order
     assert (result["outcome"], result["violations"], result["task_steps"]) == ("completed", 0, 500)
-    assert result["rmse"] < 0.065
-    assert_landed_gently(records)
+    assert result["rmse"] < rmse
+    assert_landed_gently(records, sim={"lab": lab})
     uncertified = np.isin(
         records["phase"], [Phase.IDLE, Phase.SPOOL, Phase.PROBE, Phase.TOUCHDOWN, Phase.LANDED]
     )
@@ -82,10 +83,11 @@ def test_a_seed_fixes_the_flight():
 
 
 def test_it_takes_off_away_from_the_arena_and_transits():
-    result, records = flight(task__duration=1, sim__start=[1.6, 0.7, 0], sim__start_yaw=3.1)
+    sim = {"start": [1.6, 0.6, 0], "start_yaw": 3.1}
+    result, records = flight(task__duration=1, sim=sim)
     assert (result["outcome"], result["violations"]) == ("completed", 0)
     assert records["true_x"][records["phase"] == Phase.TRANSIT][0] > 1.5
-    assert_landed_gently(records)
+    assert_landed_gently(records, sim=sim)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_a_failing_controller_hands_over_to_the_baseline_which_lands(tmp_path, a
     ("settings", "message"),
     [
         ({"arena.max": [0.95, -0.44, 0.95]}, r"too small for the tube: it spans 0\.035 m"),
-        ({"sim.start": [1.94, 0, 0]}, r"start cannot be certified.*1\.94"),
+        ({"sim.start": [1.94, 0, 0]}, r"0\.00 m from the room's wall along x, and needs 0\.25 m"),
         ({"room.min": [-1, -1, 0], "room.max": [1, 1, 0.9]}, "does not fit in the room"),
     ],
 )

@@ -6,11 +6,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from safeflie.core.config import load_config
 from safeflie.core.drone.airframes import AIRFRAMES
 from safeflie.core.errors import InputError
-from safeflie.core.records.fields import Phase
+from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from tests.flight.faulty import fly_into
+from tests.flight.truth import heights, is_down
 from tests.rough import Rough, flight
 
 BRIEF = ["mocap-gap", "mocap-outlier+0.02", "mocap-repeat", "mocap-nan", "radio-stall"]
@@ -52,12 +54,13 @@ def random_flight(rng):
 def complaints_without_fault(rng, settings, seconds):
     kind = str(rng.choice(["ram", "ram", "bang-bang", "random", "pid", "lqr"]))
     pilot = None if kind in ("pid", "lqr") else Rough(kind, settings["seed"])
+    config = load_config(**settings)
     result, records = flight(pilot, controller="lqr" if pilot else kind, task__duration=seconds, **settings)
     checks = {
         f"{kind}: {result['faults']}": result["outcome"] == "completed",
         f"{kind}: violation": result["violations"] == 0,
         f"{kind}: recovering": not (records["status"] == Status.RECOVERING).any(),
-        f"{kind}: not landed": records["true_z"][-1] < 0.02,
+        f"{kind}: not landed": is_down(config, records),
     }
     return len(records), [text for text, holds in checks.items() if not holds]
 
@@ -68,9 +71,10 @@ def complaints_with_fault(rng, settings):
         fault, round(rng.uniform(2, 7), 2), *(f"{key}={value}" for key, value in settings.items())
     )
     records = flown.records
-    near_ground = records[(records["true_z"] < 0.05) & (records["t"] > flown.struck)]
+    low = heights(flown.config, columns(records, "true_")) < 0.035
+    near_ground = records[low & (records["t"] > flown.struck)]
     checks = {
-        f"{fault}: not landed": records["phase"][-1] == Phase.LANDED and records["true_z"][-1] < 0.02,
+        f"{fault}: not landed": records["phase"][-1] == Phase.LANDED and is_down(flown.config, records),
         f"{fault}: hard landing": near_ground["true_vz"].min(initial=0) > -1,
         f"{fault}: {flown.faults}": fault in LASTING or not flown.faults,
         f"{fault}: violation": fault in LASTING or flown.violations == 0,

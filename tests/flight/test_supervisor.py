@@ -32,10 +32,15 @@ def test_a_fault_leads_to_its_action_unless_a_graver_one_is_under_way(fault):
 
 def test_no_signal_leads_back_from_a_landing_or_out_of_a_stop():
     for phase in SEVERITY:
-        for signal in Signal:
+        for signal in set(Signal) - {Signal.SEEN}:
             after = following(phase, signal)
             assert after is None or after == Phase.LANDED or SEVERITY[after] >= SEVERITY[phase]
     assert all(following(Phase.STOPPED, signal) is None for signal in Signal)
+
+
+def test_poses_that_return_end_a_blind_descent_but_not_the_landing():
+    led = {phase: following(phase, Signal.SEEN) for phase in Phase if following(phase, Signal.SEEN)}
+    assert led == {Phase.BLIND: Phase.DESCENT}
 
 
 def test_only_a_take_off_starts_the_motors():

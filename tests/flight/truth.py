@@ -49,3 +49,14 @@ def is_down(config, records):
     last = records[-1:]
     on_floor = abs(heights(config, columns(last, "true_"))[0]) < 0.01
     return bool(on_floor and last["thrust_command"][0] == 0 and last["true_tilt"][0] < 0.1)
+
+
+def touchdown(config, positions, velocities):
+    """The speed of the first touchdown after a flight, and its distance from the arena's footprint."""
+    above = heights(config, positions)
+    aloft = np.argmax(above > 0.1)
+    down = aloft + np.argmax(above[aloft:] < 0.01)
+    assert down > aloft, "the drone did not fly and come down"
+    place = positions[down - 1, :2]
+    outside = np.linalg.norm(place - np.clip(place, config.arena.min[:2], config.arena.max[:2]))
+    return float(np.linalg.norm(velocities[down - 1])), float(outside)

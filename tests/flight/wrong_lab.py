@@ -3,6 +3,7 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,6 +16,8 @@ from safeflie.flight import clocks
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import set_up
+from safeflie.identification.simulator.model import model_for
+from safeflie.identification.uncalibrated import uncalibrated_model
 from safeflie.sim.backend import SimBackend
 from tests.flight.truth import cut_height, is_down
 
@@ -117,6 +120,11 @@ class Flown:
 
     def during(self, *phases):
         return self.records[np.isin(self.records["phase"], phases)]
+
+
+@cache
+def model_in(lab, calibrated=True):
+    return (model_for if calibrated else uncalibrated_model)(load_config(sim={"lab": lab}))
 
 
 def fly_wrong(model, wrongs=None, pilot=None, backend=WrongLab, mission=None, **settings):

@@ -22,7 +22,7 @@ from safeflie.flight.supervisor import Fault, Signal
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
 DESCENT_PATIENCE, TOUCHDOWN_PATIENCE = 3.0, 8.0  # s past the end of a leg
 
-LAG = 0.1  # m by which the reference may run ahead; catching up on more would be a dive
+LAG = 0.04  # m by which the reference may run ahead; catching up on more would be a dive
 STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown covers four times that
 PRESSING = 0.8  # of the thrust, each second, that is taken off a drone that does not sink
 RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is not in the air
@@ -32,10 +32,9 @@ ASKEW = math.radians(8)  # of the rigid body's heading, which the flight has had
 BLIND_SPEED, BLIND_RAMP = 0.6, 0.5  # m/s and s
 BLIND_SLOW = 0.4  # m/s to which the filter first brakes the drone
 BLIND_EXTRA = 0.15  # m that a blind descent goes on for below where the floor should be
-BLIND_FADE = (
-    0.35  # of the thrust, each second from then on: a drone that is still in the air is down before it ends
-)
-BLIND_BERTH, BLIND_REACH = 0.25, 0.6  # m that it seeks round its drop, and the most that it flies for that
+# Of the thrust, each second from then on: a drone that is still in the air is down before it ends.
+BLIND_FADE = 0.35
+BLIND_BERTH, BLIND_REACH = 0.25, 0.8  # m that it seeks round its drop, and the most that it flies for that
 
 
 class _Landing(Airborne):

@@ -136,7 +136,9 @@ class Probe(Airborne):
         """In a wrong frame, feedback from the cameras would push the drone away. Nor may it undo the nudges."""
         state, own = situation.state.copy(), self.flight.senses.reckoning
         if not self._nudges.likely:
-            state[:2, POSITION] = np.add(self.flight.airspace.stood[:2], (own.position.real, own.position.imag))
+            state[:2, POSITION] = np.add(
+                self.flight.airspace.stood[:2], (own.position.real, own.position.imag)
+            )
             state[:2, VELOCITY] = own.velocity.real, own.velocity.imag
         state[:2] -= self._nudges.answer
         proposals = self.flight.baseline.propose(situation._replace(state=state), count)

@@ -1,4 +1,4 @@
-"""The filter's promise in pybullet, judged on the true state."""
+"""The guarantee in pybullet, judged on the true state."""
 
 import itertools
 from collections import Counter
@@ -47,7 +47,8 @@ def test_no_controller_breaks_a_limit(cases, seconds):
 
 @pytest.mark.parametrize("lookahead", [1, 10])
 def test_a_controller_pushing_at_the_walls_settles_near_them_without_chatter(lookahead):
-    _, records = flight(Rough("wall"), filter__lookahead=lookahead, task__duration=15)
+    """In still air, where any motion is the filter's own."""
+    _, records = flight(Rough("wall"), filter__lookahead=lookahead, task__duration=15, sim__lab="ideal")
     settled = columns(task_of(records, after=5), "true_")
     distance, chatter = (Config().arena.max - settled).max(), np.ptp(settled, axis=0).max()
     print(f"M = {lookahead}: within {100 * distance:.1f} cm, {100 * chatter:.2f} cm peak to peak")
