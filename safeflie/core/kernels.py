@@ -1,5 +1,6 @@
 """The decorators for hot loops: compiled by numba and cached on disk."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -35,7 +36,7 @@ def kernel(function: Function, **options: Any) -> Function:
     Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning: the
     safety checks rely on a comparison with NaN being false.
     """
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled: Any = numba.njit(nogil=True, pipeline_class=_Whole, **_OPTIONS, **options)(function)
     if _can_cache():
         settings: Any = numba.config
         folder = cache_folder() / "kernels" / _digest(function.__module__.partition(".")[2].partition(".")[0])
@@ -71,20 +72,54 @@ def in_order(function: Function) -> Function:
 
 
 class _Unfinished(JITCodeLibrary):
-    """Code that is only ever linked into a kernel, and is optimised and assembled there.
+    """Code that is only ever part of a kernel, and is linked, optimised and assembled there.
 
-    numba would do both for each subroutine, and again for each of its callers, which doubles the wait.
+    numba would do all three for each subroutine, and again for each of its callers, which doubles the wait.
     """
+
+    _callees: frozenset[Any] = frozenset()
+
+    def add_linking_library(self, library: Any) -> None:
+        library._ensure_finalized()
+        self._callees |= {library, *getattr(library, "_callees", ())}
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
 
+    def _verify_declare_only_symbols(self) -> None:
+        pass
+
     def _finalize_final_module(self) -> None:
-        whole, self._final_module = self._final_module, self._final_module.clone()
+        own, self._final_module = self._final_module, self._final_module.clone()
         for function in self.get_defined_functions():  # numba still needs the globals
             function.linkage = "available_externally"
         super()._finalize_final_module()
-        self._final_module = whole
+        self._final_module = own
+
+    def _get_module_for_linking(self) -> Any:
+        if self._shared_module is None:
+            own, self._final_module = self._final_module, self._final_module.clone()
+            # Of a finished library, the linker takes only what is called by then.
+            for each in sorted(self._callees, key=lambda each: (type(each) is not _Unfinished, each.name)):
+                part = each._final_module if type(each) is _Unfinished else each._get_module_for_linking()
+                self._final_module.link_in(part, preserve=True)
+            super()._get_module_for_linking()
+            self._final_module = own
+        return self._shared_module
+
+
+class _Whole(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()  # the collector would take an eighth of the time
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _Part(Compiler):

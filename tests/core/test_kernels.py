@@ -45,7 +45,7 @@ def test_without_a_cache_kernels_run_and_write_nowhere_else(tmp_path):
 
 
 def test_numba_still_has_each_method_that_is_overridden():
-    for ours in kernels._Unfinished, kernels._Part, kernels._Cache:
+    for ours in kernels._Unfinished, kernels._Part, kernels._Whole, kernels._Cache:
         assert {name for name, value in vars(ours).items() if callable(value)} <= set(dir(ours.__base__))
 
 
