@@ -25,6 +25,7 @@ def test_it_passes_a_healthy_drone_and_leaves_its_watchdog_alone(cli, tmp_path):
 def test_the_virtual_drone_starts_again_with_the_same_command_and_no_other(cli, tmp_path):
     with virtual_drone(tmp_path) as rig:
         ports = f"--port={rig.config.radio.uri.rpartition(':')[2]}", f"--mocap-port={rig.config.mocap.port}"
+    assert "model: virtual.model.yaml" in rig.file.read_text()  # so that the pair can be moved
     command = [
         "virtual-drone",
         "--write-config",

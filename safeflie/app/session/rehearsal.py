@@ -10,11 +10,11 @@ from pathlib import Path
 
 from safeflie.app.cli.output import print_json, say
 from safeflie.app.session.keys import has_keyboard
-from safeflie.core.config import Config, load_config, override, save_config, to_plain
+from safeflie.core.config import Config, load_config, override, to_plain
 from safeflie.core.config.root import SIMULATOR
 from safeflie.core.drone.model import load_model, save_model
 from safeflie.core.errors import InputError
-from safeflie.core.files.documents import open_new, refuse_existing
+from safeflie.core.files.documents import open_new, refuse_existing, write_yaml
 from safeflie.identification.simulator.model import simulated_model
 from safeflie.runtime.scheduling import Urgency, set_urgency
 from safeflie.sim.virtual.faults import parse_fault
@@ -81,9 +81,9 @@ def serve_virtual_drone(
 
 
 def _publish(config: Config, path: Path) -> None:
-    """Scripts wait for the file to appear, so it appears whole."""
+    """Scripts wait for the file to appear, so it appears whole. Its model lies beside it, and can move with it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    save_config(config, partial)
+    write_yaml(partial, to_plain(config, only_changes=True) | {"model": Path(str(config.model)).name})
     partial.replace(path)
 
 
