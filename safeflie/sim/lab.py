@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from safeflie.core.arrays import Array, Records
-from safeflie.core.drone.backend import Quaternion, Triple
+from safeflie.core.drone.backend import Quaternion
 from safeflie.core.geometry.rotations import rotate, yaw_of
 from safeflie.core.kernels import kernel, subroutine
 from safeflie.sim.chance import LAB, normal, uniform, wandered
@@ -18,31 +18,6 @@ GUST_TIME, DRIFT_TIME = 1.5, 0.5  # s, time constants
 STALL, OCCLUSION, HIDDEN = (0.02, 0.06), (0.05, 0.3), (0.05, 0.5)  # s, the shortest and the longest
 STEP_SHIFT, STEP_TURN = 0.002, math.radians(3)  # m and rad, while a marker is hidden
 RELAY_PERIOD = 0.015  # s at least between the poses that a tick of 50 Hz forwards
-
-
-def occlude(drones: Records, seconds: float) -> None:
-    """From now on, as the lab itself does now and then. So do the functions below."""
-    drones["occluded_until"] = drones["substep"] * SUBSTEP + seconds
-
-
-def stall(drones: Records, seconds: float) -> None:
-    drones["stalled_until"] = drones["substep"] * SUBSTEP + seconds
-
-
-def lose_uplink(drones: Records, seconds: float) -> None:
-    drones["deaf_until"] = drones["substep"] * SUBSTEP + seconds
-
-
-def lose_downlink(drones: Records, seconds: float) -> None:
-    drones["mute_until"] = drones["substep"] * SUBSTEP + seconds
-
-
-def hide_marker(
-    drones: Records, seconds: float, shift: Triple = (STEP_SHIFT, 0, 0), turn: Triple = (STEP_TURN, 0, 0)
-) -> None:
-    """The pose steps by `shift`, m, and by the rotation vector `turn`, both in the drone's axes."""
-    drones["hidden_until"] = drones["substep"] * SUBSTEP + seconds
-    drones["step"] = shift, turn
 
 
 @subroutine

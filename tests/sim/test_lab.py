@@ -16,7 +16,6 @@ from safeflie.sim.bare_world import BareWorld
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.draws import draw
 from safeflie.sim.drone import make_drones
-from safeflie.sim.lab import lose_downlink, lose_uplink, stall
 
 PLUS = AIRFRAMES["cf21-plus"]
 
@@ -108,18 +107,18 @@ def test_a_standing_drone_shows_the_slope_to_its_accelerometer_and_the_mounting_
 
 @pytest.mark.parametrize(
     ("trouble", "obeys", "is_heard"),
-    [(stall, False, False), (lose_uplink, False, True), (lose_downlink, True, False)],
+    [("stalled", False, False), ("deaf", False, True), ("mute", True, False)],
 )
 def test_the_radio_can_stall_or_lose_either_direction(trouble, obeys, is_heard):
     with simulated("sim.lab=ideal", "sim.loss=0") as backend:
         drones = backend.world.drones
         backend.read(0.0)
-        trouble(drones, 0.2)
+        drones[f"{trouble}_until"] = 0.2
         backend.send(Command(0, 0, 0, 0.3))
         assert backend.read(0.15).telemetry.link_age == pytest.approx(0 if is_heard else 0.15)
         assert drones["forces"].any() == obeys
         assert backend.read(0.25).telemetry.link_age == 0
-        assert drones["forces"].any() == (trouble is not lose_uplink)
+        assert drones["forces"].any() == (trouble != "deaf")
 
 
 def test_a_second_without_an_uplink_stops_the_motors_for_good():
@@ -130,7 +129,7 @@ def test_a_second_without_an_uplink_stops_the_motors_for_good():
             backend.send(Command(0, 0, 0, 0.3))
             running.append(backend.world.drones["setpoint"][0, 3] > 0)
             if step == 50:
-                lose_uplink(backend.world.drones, 1.5)
+                backend.world.drones["deaf_until"] = 2.5
     assert all(running[5:100]) and not any(running[103:])
 
 
