@@ -145,6 +145,13 @@ def test_a_flipped_orientation_never_reaches_the_drone(make_bench):
     assert_down_softly(bench, fastest=1.0)
 
 
+def test_a_drone_that_is_no_longer_heard_is_landed_and_not_stopped(make_bench):
+    bench = make_bench("task.duration=5")
+    (fault,) = bench.fly(on_row=once_in_task(lambda: bench.inject("downlink-loss")))["faults"]
+    assert fault.startswith("radio_lost")
+    assert_down_softly(bench)
+
+
 def test_the_virtual_drone_refuses_an_uncalibrated_policy_as_a_real_one_does(make_bench):
     config = make_bench("controller=policy").config
     with pytest.raises(InputError, match=r"the virtual drone, like a real one, may fly only .* no `model`"):

@@ -280,7 +280,7 @@ def test_looking_ahead_adds_no_chatter_at_the_speed_from_which_a_plan_can_only_j
     settings = {
         "arena": {"min": [-1.6, -1.2, 0.2], "max": [1.6, 0.8, 1.6]},
         "controller": "pid",
-        "task.duration": 8,
+        "task": {"duration": 8, "centre": [0, -0.2, 0.9], "size": [1, 0.25, 0.4]},
     }
     ahead, plain = (fly(load_config(None, settings | {"filter.lookahead": steps})) for steps in (10, 1))
     assert ahead["causes"]["horizon"] > 20
