@@ -14,6 +14,8 @@ ARENAS = {
     "tight": {"arena.min": [-0.1, -0.1, 0.9], "arena.max": [0.1, 0.1, 1.1]},
     "large": {"arena.min": [-3, -2, 0.3], "arena.max": [3, 2, 3.3]},
 }
+# That the simulated drone's model allows for. In a good lab, unequal motors and gusts take the rest of its reserve.
+MASS_ERRORS = {"ideal": 0.08, "good": 0.05}
 
 
 class Rough:

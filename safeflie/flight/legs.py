@@ -12,6 +12,7 @@ from safeflie.tasks.references import Line, Ramped, Reference, Sinusoid, Stops
 SPEED = 0.6  # m/s
 TOUCHDOWN_SPEED = 0.2  # m/s
 AUTHORITY_SHARE = 0.3  # of the weakest acceleration limit, which the tube always leaves free
+BLIND_HASTE = 2.5  # of both, for a drone that drifts further with every second that it is not seen
 _BLOCK = 64  # steps sampled at a time
 
 
@@ -45,9 +46,9 @@ def stopping_point(position: Array, velocity: Array, accelerations: Array) -> Ar
     return point
 
 
-def move(corners: Array, safety: DroneFilter) -> tuple[Stops, float]:
-    speed = min(SPEED, safety.speed_limits.min() / 2)
-    stops = Stops.through(corners, speed, AUTHORITY_SHARE * safety.inputs.extent.min())
+def move(corners: Array, safety: DroneFilter, haste: float = 1.0) -> tuple[Stops, float]:
+    speed = haste * min(SPEED, safety.speed_limits.min() / 2)
+    stops = Stops.through(corners, speed, haste * AUTHORITY_SHARE * safety.inputs.extent.min())
     return stops, float(stops.times[-1])
 
 
@@ -67,8 +68,9 @@ def sink_after(
     down, duration = sink(corners[-1], speed, ramp)[0], (corners[-1, 2] - bottom) / speed
     if len(corners) == 1:
         return down, duration
-    across, time = move(corners, safety)
-    return _Then(across, time, down), time + duration
+    across, time = move(corners, safety, BLIND_HASTE)
+    begins = max(time - ramp, 0.0)
+    return _Then(across, begins, down), begins + duration
 
 
 @dataclass(frozen=True)
@@ -78,5 +80,7 @@ class _Then:
     second: Reference
 
     def sample(self, times: Array) -> Array:
-        later = self.second.sample(np.maximum(times - self.time, 0))
-        return np.where((times < self.time)[:, None, None], self.first.sample(times), later)
+        """The first sideways, and the second up and down."""
+        samples = self.first.sample(times)
+        samples[:, :, 2] = self.second.sample(np.maximum(times - self.time, 0))[:, :, 2]
+        return samples

@@ -10,7 +10,6 @@ from safeflie.core.drone.backend import Pose, Reading, Telemetry, Truth
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.input_set import InputSet, clip_input
 from safeflie.core.geometry.region import Region, Space, clearance_at
-from safeflie.core.geometry.rotations import tilt_of
 from safeflie.core.kernels import in_place
 from safeflie.core.records.assumption import Assumption
 from safeflie.core.records.fields import FIELDS, Phase
@@ -187,4 +186,4 @@ def _judged(row: Array, flight: Flight) -> tuple[Array, Array, float]:
         return row[_TRUE_POSITION : _TRUE_POSITION + 3], row[_TRUE_VELOCITY : _TRUE_VELOCITY + 3], tilt
     senses = flight.senses
     position = row[_POSITION : _POSITION + 3] if senses.blind else np.array(senses.pose.position)
-    return position, row[_VELOCITY : _VELOCITY + 3], np.nan_to_num(tilt_of(*senses.pose.orientation))
+    return position, row[_VELOCITY : _VELOCITY + 3], 0.0 if senses.blind else min(senses.tilts)

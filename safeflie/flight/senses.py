@@ -46,6 +46,7 @@ class Senses:
         self.shown: Quaternion = UNKNOWN  # its attitude as the cameras have it, whatever the witnesses say
         self.state: Array = control.states[0].copy()  # (3, n), the estimate that this tick acts on
         self.tilt = math.nan  # of the last rigid body that was seen on the ground
+        self.tilts = 0.0, 0.0  # of the last two attitudes in flight, since one alone may be noise
         self._lean = 0j  # the thrust axis's x + iy, as the model has it
         self.reckoning = Reckoning(self._dt, 0j)  # from the spool-up until the frames are verified
         self._sideways_bias = self._estimator.settings.bias_limits[:2].copy()
@@ -164,6 +165,8 @@ class Senses:
             control.yaws,
             np.array([pose.orientation]),
         )
+        if attitude and not self.blind:
+            self.tilts = self.tilts[1], tilt_of(*attitude)
         if self.blind and pose is not NO_POSE:
             witness.excuse()
         elif attitude and witness.trusted and self.frames.verified:

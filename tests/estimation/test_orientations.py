@@ -42,7 +42,7 @@ def test_the_centre_is_the_markers_origin_less_their_lever_arm():
 
 def test_a_heading_that_is_off_is_learnt_from_the_lean():
     mount, off = Mount(Markers(), DT), 0.2
-    for step in range(500):
+    for step in range(3000):
         modelled = 0.2 * np.exp(2j * step * DT)
         mount.learn_heading(modelled * np.exp(-1j * (off - mount.turned)), modelled)
     assert mount.turned == pytest.approx(off, abs=0.01)

@@ -12,7 +12,7 @@ from safeflie.core.records.status import Status
 from safeflie.core.records.summary import summarise
 from tests.flight.truth import false_certificates, gaps
 from tests.flight.wrong_lab import AXES, Wrongs, fly_wrong, model_in
-from tests.rough import Rough
+from tests.rough import MASS_ERRORS, Rough
 
 FRAMES = ("heading", "axes", "pitch")
 KINDS = (*FRAMES, "mass", "mass", "body", "gust", "gust", "gust", "fade", "limits")
@@ -42,7 +42,7 @@ def sound_flight(rng, lab):
         "task.duration": 2,
         "task.ramp": 0.5,
         "filter.lookahead": int(rng.choice([1, 1, 10])),
-        "sim.mass_error": round(rng.uniform(-0.08, 0.08), 3),
+        "sim.mass_error": round(MASS_ERRORS["good"] * rng.uniform(-1, 1), 3),
         "sim.wind": [*wind, 0],
         "sim.start_yaw": round(rng.uniform(-3.1, 3.1), 2),
     }

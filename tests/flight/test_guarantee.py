@@ -8,7 +8,7 @@ import pytest
 
 from safeflie.core.config import Config
 from safeflie.core.records.fields import columns
-from tests.rough import ARENAS, Rough, flight, task_of
+from tests.rough import ARENAS, MASS_ERRORS, Rough, flight, task_of
 
 CASES = list(itertools.product(["ram", "bang-bang", "random"], [1, 2, 5, 10], ARENAS))
 
@@ -56,9 +56,10 @@ def test_a_controller_pushing_at_the_walls_settles_near_them_without_chatter(loo
     assert chatter < 0.01
 
 
-@pytest.mark.parametrize(("mass", "wind"), [(0.08, [0.6, -0.6, 0]), (-0.08, [-0.6, 0, 0])])
-def test_it_holds_with_a_mass_and_a_wind_that_it_was_not_told_of(mass, wind):
-    result, _ = flight(Rough("ram"), sim__mass_error=mass, sim__wind=wind, sim__start_yaw=2.3)
+@pytest.mark.parametrize(("sign", "wind"), [(1, [0.6, -0.6, 0]), (-1, [-0.6, 0, 0])])
+@pytest.mark.parametrize(("lab", "mass"), MASS_ERRORS.items())
+def test_it_holds_with_a_mass_and_a_wind_that_it_was_not_told_of(lab, mass, sign, wind):
+    result, _ = flight(Rough("ram"), sim__lab=lab, sim__mass_error=sign * mass, sim__wind=wind, sim__start_yaw=2.3)
     assert (result["outcome"], result["violations"], result["statuses"]["recovering"]) == ("completed", 0, 0)
     assert result["bound_use"] <= 1
 

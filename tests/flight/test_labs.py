@@ -21,7 +21,7 @@ from tests.flight.wrong_lab import Wrongs, fly_wrong
 WIDE = {"arena": {"min": [-1.5, -1.5, 0.3], "max": [1.5, 1.5, 1.7]}}
 CIRCLE = WIDE | {
     "task": {"type": "circle", "size": 1.0, "period": 7, "yaw": "forward", "duration": 6},
-    "obstacles": [{"type": "cylinder", "centre": [x, y], "radius": 0.1} for x, y in [(1.15, 0), (0, -0.8)]],
+    "obstacles": [{"type": "cylinder", "centre": [x, y], "radius": 0.1} for x, y in [(0, 1.15), (0, -0.8)]],
 }
 
 

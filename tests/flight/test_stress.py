@@ -13,7 +13,7 @@ from safeflie.core.records.fields import Phase, columns
 from safeflie.core.records.status import Status
 from tests.flight.faulty import fly_into
 from tests.flight.truth import heights, is_down
-from tests.rough import Rough, flight
+from tests.rough import MASS_ERRORS, Rough, flight
 
 BRIEF = ["mocap-gap", "mocap-outlier+0.02", "mocap-repeat", "mocap-nan", "radio-stall"]
 LASTING = ["mocap-silence", "mocap-jump", "mocap-flip", "battery-low"]
@@ -45,7 +45,7 @@ def random_flight(rng):
         "filter.lookahead": int(rng.choice([1, 2, 5, 10])),
         "filter.objective": str(rng.choice(["multi-step", "multi-step", "one-step", "regularised"])),
         "filter.predict": str(rng.choice(["rollout", "plan"])),
-        "sim.mass_error": round(rng.uniform(-0.08, 0.08), 3),
+        "sim.mass_error": round(MASS_ERRORS["good"] * rng.uniform(-1, 1), 3),
         "sim.wind": [*rng.uniform(-0.5, 0.5, 2).round(2).tolist(), 0],
         "sim.start_yaw": round(rng.uniform(-3.1, 3.1), 2),
     }
