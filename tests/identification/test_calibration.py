@@ -191,6 +191,12 @@ def test_a_stage_that_is_broken_off_sets_the_limits_below_it(hardest, tmp_path, 
     assert found["next"] == "proof" and found["slew"][0] == pytest.approx(STAGES["range"][-2].slew * 25)
 
 
+def test_a_drone_that_bears_no_stage_is_told_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(mission, "MOST_BOUND_USE", 0)
+    found = calibrate(Config(), tmp_path / "m.yaml", tmp_path / "c.mcap")["identified"]
+    assert "gentlest stage" in found["reasons"][0] and not (tmp_path / "m.yaml").exists()
+
+
 def test_calibrating_again_starts_afresh_but_for_the_hover_thrust(hardest):
     path = hardest[1] / "drone.yaml"
     survey = load_model(calibration_config(override(unknown_drone(HEAVY_AND_SLOW), {"model": path})).model)

@@ -44,7 +44,8 @@ def worth_fitting(log: Path) -> bool:
 
 
 def without_broken_off(records: Records, report: Report | None) -> Records:
-    for start, end in report.broken_off if report else ():
+    """A flight that bore no stage is left whole: it is refused for that, and not for being short."""
+    for start, end in report.broken_off if report and report.borne else ():
         records = records[(records["t"] < start) | (records["t"] > end)]
     return records
 
