@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
@@ -30,16 +31,18 @@ def export_csv(records: Records, path: Path, signals: Mapping[str, Array] | None
     if path.suffix.lower() in (".png", ".svg", ".pdf", ".html", ".json", ".xlsx", ".mcap"):
         raise InputError(f"{path}: ticks are written as CSV; `report` and the viewer make figures")
     columns = {name: records[name] for name in FIELDS} | dict(signals or {})
-    with create(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(columns)
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(columns)
+    with create(path) as file:
+        file.write(header.getvalue().encode())
         for start in range(0, len(records), _BLOCK):
             numbers = np.column_stack([values[start : start + _BLOCK] for values in columns.values()])
             cells = np.where(np.isnan(numbers), np.array(None), numbers)
             for field, words in _WORDS.items():
                 place, names = list(columns).index(field), {value: word for word, value in words.items()}
                 cells[:, place] = [names.get(value) for value in cells[:, place]]
-            writer.writerows(cells.tolist())
+            # JSON's writer gives the same shortest digits as csv's, several times as fast.
+            rows = to_json(cells.tolist())[2:-2].replace(b"],[", b"\n").replace(b"Infinity", b"inf")
+            file.write(rows.replace(b"null", b"").replace(b'"', b"") + b"\n")
 
 
 def read_export(path: Path) -> FlightLog:
