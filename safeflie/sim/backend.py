@@ -83,7 +83,8 @@ class SimBackend:
                 stamp, number = self._clock.stamp(arrival), self._cameras.newest
         if number >= 0 and (sighting := self._cameras.sighting(number)):
             self._pose = Pose(self._epoch + stamp, *sighting)
-        return Reading(self._pose, Telemetry(*[math.nan] * 3, age, math.nan, math.nan, *imu), Truth(*truth))
+        telemetry = Telemetry(math.nan, math.nan, math.nan, age, math.nan, math.nan, *imu)
+        return Reading(self._pose, telemetry, Truth(*truth))
 
     def forward(self, pose: Pose) -> None:
         forward(self.world.drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest)

@@ -135,7 +135,7 @@ def make_drones(
     drones["wind"][:, :2] += drawn["draught"]
     drones["gust"], drones["drift"] = np.hsplit(np.sqrt(12) * (chances("start", seed, count, 6) - 0.5), 2)
     drones["loss"] = sim.loss
-    for generator, entropy in enumerate((seed, (seed, 1))):
+    for generator, entropy in enumerate(([seed], [seed, 1])):
         drones["random"][:, generator] = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
     onboard = sim.setting("onboard")
     drones["takes_orientations"], drones["knows_drag"] = onboard == "poses", onboard != "positions"
