@@ -25,6 +25,7 @@ def unknown_drone(index):
     """The four airframes in turn: the first eight at two corners of the range, and the rest anywhere in it."""
     values = CORNERS[index // 4] if index < 8 else np.random.default_rng(1000 + index).uniform(LEAST, MOST)
     sim = dict(zip(KEYS, map(float, values), strict=True))
+    sim["markers_mass"] = 0.0  # the range of mass includes theirs
     return load_config(airframe=list(AIRFRAMES)[index % 4], seed=index, arena=ARENA, sim=sim)
 
 

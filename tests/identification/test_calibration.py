@@ -51,7 +51,7 @@ def draft_from(log, folder):
 def test_a_heavy_slow_drone_keeps_the_guarantee_once_calibrated(hardest):
     result, _ = hardest
     result.check()
-    assert 0 < result.gap <= 0.08 and result.speed >= 1.3
+    assert 0 < result.gap <= 0.07 and result.speed >= 1.3
     assert (
         sum(each["flight_seconds"] for each in result.calibration["flights"]) < 330
     )  # a battery lasts 420 s
@@ -68,7 +68,7 @@ def test_each_flight_starts_gently_and_every_command_is_certified(hardest):
 
 def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
     found, airframe = hardest[0].identified, AIRFRAMES["cf21-plus"]
-    mass = 1.1 * airframe.mass + 0.002  # with the markers
+    mass = 1.1 * airframe.mass
     assert found["hover_thrust"] == pytest.approx(mass / airframe.mass * airframe.hover_thrust, rel=0.03)
     upright, smoothing = found["response"][2], 2 * CALM_DAMPING / found["shaping"]["frequency"]
     lag = found["delay"] + upright["lag"] + 2 * upright["damping"] / upright["frequency"] - smoothing
@@ -76,7 +76,7 @@ def test_it_finds_the_hover_thrust_the_rotors_and_the_drag(hardest):
     assert found["response"][0]["drag"] == pytest.approx(airframe.drag[0] / mass, rel=0.15)
     # The vertical speeds are too low for more, beside the wander of the thrust.
     assert found["response"][2]["drag"] == pytest.approx(airframe.drag[1] / mass, rel=0.25)
-    assert found["speed"][2] > 0.25 and found["yaw_rate"] > 1  # it has little thrust left to climb with
+    assert found["speed"][2] > 0.5 and found["yaw_rate"] > 1
 
 
 def test_it_finds_how_the_markers_sit(hardest):
