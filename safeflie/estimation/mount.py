@@ -5,6 +5,7 @@ the drone rests, and its heading against the way that the drone leans in flight.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,12 @@ REDEFINED = math.radians(2)  # an accelerometer is not off by more
 HEADING_DOUBT = math.radians(3)  # the standard deviation before any flight
 WOBBLE = 2e-4  # rad² s, the spectral density of a lean that no command asked for
 TREND_TIME = 1.0  # s; slower changes of lean are trim
+
+
+class Askew(NamedTuple):
+    """The rigid body's heading, as it seemed in the probe."""
+
+    angle: float  # rad
 
 
 class Mount:
@@ -63,6 +70,15 @@ class Mount:
     def leave(self) -> None:
         """The drone will next rest somewhere else."""
         self._rested = 0
+
+    def suspect(self, askew: Askew) -> None:
+        """The probe is too short to measure a heading. The further off it seemed, the more quickly it is learnt."""
+        self._variance = max(self._variance, askew.angle**2)
+
+    @property
+    def surely_turned(self) -> float:
+        """The least that the heading was off by, rad."""
+        return abs(self.turned) - 2 * math.sqrt(self._variance)
 
     def learn_heading(self, lean: complex, modelled: complex) -> None:
         """From the thrust axis's x + iy, as seen and as commanded. A wrong heading turns the one from the other."""

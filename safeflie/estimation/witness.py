@@ -49,18 +49,15 @@ class Witness:
             self._doubt(interval if self.varies else 0.0, "the orientation no longer changes")
             self._time = time
             return None
-        self.varies, scale = True, interval / (self._turned or self._dt)
-        foreseen = [product(from_vector(*self._modelled), self._attitude)]
-        if math.isfinite(sum(self._gyro)):
-            foreseen.append(product(self._attitude, from_vector(*(scale * part for part in self._gyro))))
-        seen = product(attitude, inverse(self._error))
-        miss, best = min((angle_between(seen, each), each) for each in foreseen)
+        self.varies, seen = True, attitude if self.trusted else product(attitude, inverse(self._error))
         noise = max(LEAST_JUMP, JUMP_SCATTERS * self._scatter)
+        miss, best = self._foreseen(seen, interval, noise)
         self._scatter += self._dt / SCATTER_TIME * (min(miss, noise) - self._scatter)
-        if miss > noise + TURN_SHARE * angle_between(best, self._attitude) + DRIFT * (interval - self._dt):
+        unexplained = miss - noise - DRIFT * (interval - self._dt)
+        if unexplained > 0 and unexplained > TURN_SHARE * angle_between(best, self._attitude):
             seen, self._error = best, product(inverse(best), attitude)
 
-        error = angle_between(self._error, LEVEL)
+        error = 0.0 if self._error is LEVEL else angle_between(self._error, LEVEL)
         if error > noise and self._doubted > HIDDEN_TIME and error > GRAVE:  # a witness may have erred
             x, y, _ = rotate(*attitude, 0.0, 0.0, 1.0)
             error = max(2 * abs(complex(x, y) - lean), abs(yaw_of(*self._error)))
@@ -72,6 +69,15 @@ class Witness:
         self._shown, self._attitude, self._time, self._turned = shown, seen, time, 0.0
         self._gyro = self._modelled = 0.0, 0.0, 0.0
         return seen
+
+    def _foreseen(self, seen: Quaternion, interval: float, noise: float) -> tuple[float, Quaternion]:
+        """The angle from `seen` to a witness's attitude, and that attitude: the gyro's, unless the model's is nearer."""
+        (x, y, z), scale = self._gyro, interval / (self._turned or self._dt)
+        felt = product(self._attitude, from_vector(scale * x, scale * y, scale * z))
+        if (miss := angle_between(seen, felt) if math.isfinite(x + y + z) else math.inf) <= noise:
+            return miss, felt
+        modelled = product(from_vector(*self._modelled), self._attitude)
+        return min((angle_between(seen, modelled), modelled), (miss, felt))
 
     def excuse(self) -> None:
         """The pose just judged was another body's."""

@@ -44,9 +44,7 @@ class Airspace:
         room, pad = self._whole_room, pad_under(self._whole_room, position)
         self.stood, self.first_hover = position, self._hover_above(position, pad)  # m, where the probe ends
         self._ground = self._lowest if pad else position[2]  # m, the height at which it expects to land
-        self.floor = min(
-            self._ground, room.bounds[2, 0]
-        )  # m; lower, if it stood on something that is not listed
+        self.floor = min(self._ground, room.bounds[2, 0])  # m; lower, if it stood on something unlisted
         bottom = min(max(room.bounds[2, 0], self._ground), self.arena.bounds[2, 0])
         self.room = room.with_floor(bottom)
         self.shaft = self.arena.with_floor(bottom)  # the arena, continued down to the ground

@@ -18,6 +18,7 @@ from safeflie.core.drone.airframes import GRAVITY
 from safeflie.core.drone.hand_over import Frames
 from safeflie.core.drone.model import ACCELERATION, VELOCITY
 from safeflie.core.geometry.rotations import rotate
+from safeflie.estimation.mount import Askew
 from safeflie.flight.control import ControlStep
 from safeflie.flight.senses import Senses
 from safeflie.flight.supervisor import Fault, Finding
@@ -69,7 +70,7 @@ class Response(NamedTuple):
 
 class Verdict(NamedTuple):
     frames: Frames
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Finding | Askew, ...] = ()
 
 
 class Obedience:
@@ -145,7 +146,7 @@ class Nudges:
             return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, why),))
         if sound and self._obedience.correlation.min() > 0:
             if lean.agreement > 0 or not oriented:
-                return Verdict(Frames(verified=True, judged=True))
+                return Verdict(Frames(verified=True, judged=True), (Askew(lean.turn),) * oriented)
             if last or lean.agreement < -SURE * lean.error:
                 return Verdict(Frames(True, False, judged=True), ((Fault.WRONG_ORIENTATION, _LEANS),))
         if not last:
@@ -203,7 +204,7 @@ _LEANS = (
 _HELD = Fault.WRONG_FRAME, "the drone is not seen to move sideways as it is told: it is held, or z is not up"
 _DISTURBED = (
     Fault.NOT_SETTLED,
-    "it cannot be told whether the drone moves as it is commanded: it is pushed about, or its heading is off",
+    "it cannot be told whether the drone moves as it is told: it is pushed about, its heading is off, or z is not up",
 )
 
 

@@ -16,6 +16,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.records.fields import Phase
 from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Launch
+from safeflie.estimation.mount import Askew
 from safeflie.flight import recording, requests
 from safeflie.flight.permission import check_consent, check_proof, require_proof
 from safeflie.flight.phases import BEHAVIOURS
@@ -159,6 +160,8 @@ class Tick(FlightView):
                         self._signal(request)
                     case Frames():
                         flight.senses.believe(request)
+                    case Askew():
+                        flight.senses.mount.suspect(request)
                     case Launch():
                         flight.senses.launch(request)
                     case Notice():
@@ -177,9 +180,8 @@ class Tick(FlightView):
             act = flight.steering.fly(wish, flight.lead if self._behaviour.filtered else None)
         finally:
             flight.asking = False
-        if (
-            wish.task and self._slow < SLOW_TICKS
-        ):  # a solver may be quick where it was tried, and slow in flight
+        # A solver may be quick where it was tried, and slow in flight.
+        if wish.task and self._slow < SLOW_TICKS:
             self._slow = self._slow + 1 if act.seconds > self.model.dt else 0
             if self._slow == SLOW_TICKS:
                 self.notify(

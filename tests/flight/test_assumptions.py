@@ -91,8 +91,10 @@ def complaints_of(flown, kinds):
     certified = records[records["status"] <= Status.BACKUP]
     wrong_frame = len(kinds) == 1 and kinds[0] in FRAMES
     away = np.linalg.norm(positions[-1, :2] - positions[0, :2])
+    dropped = Phase.CLIMB not in records["phase"] and {"wrong_frame", "no_lift"} & set(flown.faults)
     checks = {
-        f"thrust cut at {flown.cut_height:.2f} m": flown.cut_height <= 0.12 or MAY_CUT & set(flown.faults),
+        f"thrust cut at {flown.cut_height:.2f} m": flown.cut_height <= (0.3 if dropped else 0.12)
+        or MAY_CUT & set(flown.faults),
         "a false certificate": not len(false_certificates(flown.config, records)),
         "a contact is not counted": not (touched(flown) & ~(records["room_clearance"] < 0)).any(),
         "a contact is no fault": not touched(flown).any() or {"contact", *MAY_CUT} & set(flown.faults),
@@ -100,7 +102,8 @@ def complaints_of(flown, kinds):
         and not (np.nan_to_num(certified["broken"]).astype(int) & BOUNDS).any(),
         "a violation is no fault": "violation" in flown.faults or not records["violation"].any(),
         f"a wrong frame ends {away:.2f} m away": not wrong_frame or away <= 0.5,
-        "a wrong frame goes unnoticed": not wrong_frame or {"wrong_frame", "no_lift"} & set(flown.faults),
+        "a wrong frame goes unnoticed": not wrong_frame
+        or (flown.faults and Phase.CLIMB not in records["phase"]),
         f"unseen, it rises to {positions[:, 2].max():.2f} m": kinds != ["body"]
         or positions[:, 2].max() <= 0.3,
     }

@@ -59,7 +59,9 @@ def test_a_controller_pushing_at_the_walls_settles_near_them_without_chatter(loo
 @pytest.mark.parametrize(("sign", "wind"), [(1, [0.6, -0.6, 0]), (-1, [-0.6, 0, 0])])
 @pytest.mark.parametrize(("lab", "mass"), MASS_ERRORS.items())
 def test_it_holds_with_a_mass_and_a_wind_that_it_was_not_told_of(lab, mass, sign, wind):
-    result, _ = flight(Rough("ram"), sim__lab=lab, sim__mass_error=sign * mass, sim__wind=wind, sim__start_yaw=2.3)
+    result, _ = flight(
+        Rough("ram"), sim__lab=lab, sim__mass_error=sign * mass, sim__wind=wind, sim__start_yaw=2.3
+    )
     assert (result["outcome"], result["violations"], result["statuses"]["recovering"]) == ("completed", 0, 0)
     assert result["bound_use"] <= 1
 

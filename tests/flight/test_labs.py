@@ -1,5 +1,6 @@
 """Sound drones in ordinary labs: they take off, fly through gaps in the poses, and find the floor again."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -141,3 +142,10 @@ def test_a_contact_in_the_touchdown_is_counted_and_is_a_fault(model):
     gust = Wrongs(gust=(6, 0, 0), gust_time=1, strike=(Phase.TOUCHDOWN, 0))
     flown = fly_wrong(model, gust, obstacles=[box], task__type="hover", **WIDE)
     assert "touched the box" in flown.faults["contact"] and not flown.records["violation"].any()
+
+
+@pytest.mark.parametrize("degrees", [15, -18])
+def test_a_heading_that_is_a_little_off_is_put_right_and_named(model, degrees):
+    flown = fly_wrong(model, Wrongs(heading=np.radians(degrees)), controller="policy", task__duration=6)
+    assert flown.faults == {} and not flown.records["caution"][flown.records["phase"] == Phase.TASK].any()
+    assert int(re.search(r"off by (.\d+)°", flown.notices["heading"])[1]) == pytest.approx(degrees, abs=3)

@@ -104,6 +104,7 @@ class Flown:
     config: object
     records: np.ndarray
     faults: dict[str, str]  # name: why
+    notices: dict[str, str]
     after: np.ndarray  # true positions in the half second after the motors stopped
 
     @property
@@ -142,5 +143,7 @@ def fly_wrong(model, wrongs=None, pilot=None, backend=WrongLab, mission=None, **
     with closing(backend(config, wrongs)) as lab:
         run_loop(tick, lab, mission or FlyTask(), clocks.lockstep(model.dt), [watch], [events.append])
         after = [lab.read(tick.t + 0.05 * step).truth.position for step in range(1, 11)]
-    faults = {event.name: event.text for event in events if event.kind == "fault"}
-    return Flown(config, np.array(rows).view(RECORD)[:, 0], faults, np.array(after))
+    faults, notices = (
+        {each.name: each.text for each in events if each.kind == kind} for kind in ("fault", "notice")
+    )
+    return Flown(config, np.array(rows).view(RECORD)[:, 0], faults, notices, np.array(after))

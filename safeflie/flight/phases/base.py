@@ -13,6 +13,7 @@ from safeflie.core.drone.hand_over import Frames
 from safeflie.core.drone.model import POSITION, VELOCITY
 from safeflie.core.geometry.region import Region
 from safeflie.estimation.estimator import Launch
+from safeflie.estimation.mount import Askew
 from safeflie.flight import legs
 from safeflie.flight.misstart import misstart
 from safeflie.flight.senses import Footing
@@ -34,7 +35,7 @@ class Notice(NamedTuple):
     text: str
 
 
-Requests = Iterator[Finding | Signal | Frames | Launch | Notice]
+Requests = Iterator[Finding | Signal | Frames | Askew | Launch | Notice]
 
 
 class Behaviour:

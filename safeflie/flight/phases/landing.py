@@ -27,7 +27,7 @@ STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown cov
 PRESSING = 0.8  # of the thrust, each second, that is taken off a drone that does not sink
 RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is not in the air
 
-ASKEW = math.radians(8)  # of the rigid body's heading, which the flight has had to learn
+ASKEW = math.radians(6)  # of the rigid body's heading, which the flight has had to learn
 
 BLIND_SPEED, BLIND_RAMP = 0.6, 0.5  # m/s and s
 BLIND_SLOW = 0.4  # m/s to which the filter first brakes the drone
@@ -103,8 +103,8 @@ class Touchdown(_Landing):
 
     def progress(self, telemetry: Telemetry) -> Requests:
         senses, heights = self.flight.senses, self._heights
-        if not self.steps and abs(turned := senses.mount.turned) > ASKEW:
-            yield Notice("heading", wrong_heading(-turned))
+        if not self.steps and senses.mount.surely_turned > ASKEW:
+            yield Notice("heading", wrong_heading(senses.mount.turned))
         if overdue := self.time > self.leg.duration + TOUCHDOWN_PATIENCE:
             yield Fault.TIMED_OUT, "the drone is not seen to touch down, so its thrust fades"
         if senses.blind and not overdue:
