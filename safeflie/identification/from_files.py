@@ -70,7 +70,7 @@ def identify_files(
             raise RunError(f"the {NAMES[report.kind]} flight was cut short; calibrate again")
         if report and report.kind != "proof" and report.borne is None:
             raise RunError(
-                "the drone did not bear even the gentlest stage. Lighten and balance it; check its propellers and markers"
+                "the drone did not bear even the gentlest stage. Lighten and balance it, and check its markers"
             )
         if report and report.kind == "survey":
             model = surveyed_model([source.flight for source in sources], draught, config)
