@@ -1,1 +1,1 @@
-"""What the loop believes of the drone, and whether the promise's assumptions hold."""
+"""What the loop believes of the drone, and whether the guarantee's assumptions hold."""

@@ -71,7 +71,7 @@ class Witness:
         return seen
 
     def _foreseen(self, seen: Quaternion, interval: float, noise: float) -> tuple[float, Quaternion]:
-        """The angle from `seen` to a witness's attitude, and that attitude: the gyro's, unless the model's is nearer."""
+        """The angle from `seen` to a witness's attitude, and that one: the gyro's, unless the model's is nearer."""
         (x, y, z), scale = self._gyro, interval / (self._turned or self._dt)
         felt = product(self._attitude, from_vector(scale * x, scale * y, scale * z))
         if (miss := angle_between(seen, felt) if math.isfinite(x + y + z) else math.inf) <= noise:

@@ -89,7 +89,7 @@ def replay(
     differences = np.max([np.abs(records[name] - recorded[name]) for name in COMMANDS], axis=0)
     if (release := log.metadata.get("package_version")) != __version__:
         run.notices.append(
-            f"it was flown by safeflie {str(release)[:20]}, and only that release promises to reproduce it"
+            f"it was flown by safeflie {str(release)[:20]}, and only that release is sure to reproduce it"
         )
     return Replay(records, np.nan_to_num(differences, nan=np.inf), run.other, run.notices)
 

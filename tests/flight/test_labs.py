@@ -55,6 +55,8 @@ def test_sound_flights_complete(lab, share, count):
             ticks=len(task), cautious=int(task["caution"].sum()), violations=int(records["violation"].sum())
         )
         drifts.append(drift(flown))
+        if flown.faults:
+            print(seed, flown.faults)
         if calibrated and not flown.faults and not (task["cause"].astype(int) & Cause.CAUTION).any():
             errors.append(np.sqrt(3 * np.mean((columns(task, "true_") - columns(task, "ref_")) ** 2)))
     far = int(np.sum(np.array(drifts) > 0.25))
@@ -116,7 +118,7 @@ def test_it_finds_the_floor_from_anywhere_in_a_field(model, count):
         tally.update(["flights", *flown.faults])
         if not flown.is_down or gaps(flown.config, flown.positions).min() < 0:
             failures.append((seed, flown.faults))
-    print(dict(tally))
+    print(dict(tally), *failures, sep="\n")
     assert not failures and tally["refused"] <= 0.02 * count
 
 

@@ -42,7 +42,7 @@ def test_a_changed_pose_is_noticed_at_its_tick(log):
     assert not replayed.reproduced and np.flatnonzero(replayed.differences)[0] == tick
 
 
-def test_only_the_release_that_flew_a_log_promises_to_replay_it(log):
+def test_only_the_release_that_flew_a_log_is_sure_to_replay_it(log):
     replayed = replay(replace(log, metadata={**log.metadata, "package_version": "0.0.9"}))
     assert "flown by safeflie 0.0.9" in replayed.notices[0] and not replay(log).notices
 
