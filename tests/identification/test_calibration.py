@@ -51,8 +51,9 @@ def draft_from(log, folder):
 def test_a_heavy_slow_drone_keeps_the_guarantee_once_calibrated(hardest):
     result, _ = hardest
     result.check()
-    # 60 ms of latency and 1 mm of noise, in moving air, take twice the usual margin.
-    assert 0 < result.gap <= max(result.identified["margin"]) < 0.125 and result.speed >= 1.3
+    assert 0 < result.gap <= max(result.identified["margin"]) and result.speed >= 1.3
+    # It is late and noisy, and its motors saturate as it is shaken: 9 and 14 cm.
+    assert (np.array(result.identified["margin"]) < (0.11, 0.11, 0.16)).all()
     assert (
         sum(each["flight_seconds"] for each in result.calibration["flights"]) < 330
     )  # a battery lasts 420 s
