@@ -291,7 +291,7 @@ def test_sends_that_block_for_100_ms_at_twenty_moments_and_a_disk_that_stalls(tm
         def flush(self):
             disk_free.wait()
 
-    monkeypatch.setattr(writer, "create", lambda path: SlowFile(path, "x"))
+    monkeypatch.setattr(writer, "open_new", lambda path: SlowFile(path, "x"))
     starts = [moment + 5 * (index % 5) for index, moment in enumerate(MOMENTS)]  # spread over five laps
 
     def stall_radio(row):
@@ -308,7 +308,7 @@ def test_sends_that_block_for_100_ms_at_twenty_moments_and_a_disk_that_stalls(tm
             rig.config, log, on_row=[stall_radio], on_event=[events.append], consent=Consent(armed=True)
         )
         records = read_log(log).records
-        assert result["outcome"] == "completed" and len(records) == result["steps"]
+        assert result["outcome"] == "cautious" and len(records) == result["steps"]  # stalls widen the margin
         assert judge(rig.truth(), records, rig.config)[0] == 0
         assert np.isnan(records["handover"][records["phase"] == Phase.TASK]).sum() >= 40  # never handed over
         assert any("the disk is slow" in event.text for event in events)
