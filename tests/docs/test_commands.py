@@ -42,7 +42,9 @@ def reader_s_files(page, folder, stack):
     if page.name == "first-flight.md":
         (folder / "lab.yaml").write_text(blocks(page, "yaml")[0][1])
     elif any("lab.yaml" in code for _, code in blocks(page, "sh|python")):
-        shutil.copy(stack.enter_context(virtual_drone(folder / "lab")).file, folder / "lab.yaml")
+        config = stack.enter_context(virtual_drone(folder / "lab")).file
+        shutil.copy(config, folder / "lab.yaml")
+        shutil.copy(config.with_suffix(".model.yaml"), folder)
     if "actor.pt" in page.read_text():
         import torch
 
