@@ -61,7 +61,7 @@ def show(name, values, form=".2f"):
 def race(folder, seeds):
     """PPO from scratch to a given RMSE: ours, and Stable-Baselines3's with our settings on our vector environment.
 
-    Each has one thread, and is evaluated 40 times in a whole run. Imports and compiling are left out.
+    Ours has a thread for each core. Each is evaluated 40 times in a whole run. Imports and compiling are left out.
     """
     from safeflie.training import simulation
 
@@ -74,7 +74,7 @@ def race(folder, seeds):
 
     def ours(config, lookahead):
         config = override(config, {"train.lookahead": lookahead})
-        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)))
+        run = simulation.train(config, Path(tempfile.mkdtemp(dir=folder)), parallel=True)
         return run["steps"], run["rmse"]
 
     learners = {
@@ -91,9 +91,11 @@ def race(folder, seeds):
             steps, rmse = learn(
                 override(config, {"seed": seed, "train.target_rmse": goal, "train.evaluations": 40})
             )
-            results[name].append(((clocks() - began)[1], steps, 100 * rmse))
+            results[name].append((*(clocks() - began), steps, 100 * rmse))
     for name, rows in results.items():
-        for label, values in zip(("processor seconds", "steps", "RMSE, cm"), np.transpose(rows), strict=True):
+        for label, values in zip(
+            ("seconds", "processor seconds", "steps", "RMSE, cm"), np.transpose(rows), strict=True
+        ):
             show(f"{name}: {label}", values, ".1f")
 
 
