@@ -34,7 +34,6 @@ def step_type(state_size: int) -> np.dtype:
             ("final", "?"),  # the run ends with this trial
             ("version", "i8"),  # of the weights that flew
             ("air_time", "f8"),  # s, over all flights of the run
-            ("task_time", "f8"),
             ("reward", "f8"),  # the task's own, or NaN
             ("features", "f4", features.SIZE),
             ("proposed", "f8", 3),

@@ -220,7 +220,7 @@ class DeviceMission:
         ):
             return
         time, preview = row[AT["task_t"]], features.steps_ahead(tick.model.rate)
-        step["kind"], step["task_time"], step["reward"] = course.kind, time, row[AT["reward"]]
+        step["kind"], step["reward"] = course.kind, row[AT["reward"]]
         step["scored"], step["done"] = time >= scored_from(course.task), self._done
         step["last"] = self._done or time >= course.task.duration - 2.5 * self._dt
         values = np.empty(features.SIZE, np.float32)
