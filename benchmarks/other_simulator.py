@@ -26,7 +26,7 @@ SECONDS, SETTLED = 18, 3
 DRAGS = {"This airframe's drag": {"k_d": 1.72e-6, "k_z": 2.18e-6}, "RotorPy's drag": {}}
 DESCRIPTION = {
     "rate": 50,
-    "normaliser": "statistics.pkl",
+    "normaliser": f"{FOLDER.name}/statistics.pkl",
     "observation": [
         {"name": "position_error", "ahead": AHEAD},
         *("velocity", "rotation", "body_rates"),
@@ -181,7 +181,7 @@ if __name__ == "__main__":
     for label, drag in DRAGS.items():
         learner, env = train(drag)
         learner.save(weights := Path(FOLDER.name, "rotorpy.zip"))
-        env.save(weights.with_name(DESCRIPTION["normaliser"]))
+        env.save(DESCRIPTION["normaliser"])
         policy = imported(weights, DESCRIPTION)
         for settings, there in zip(TASKS, errors_there(learner, env, drag), strict=True):
             summary, records = flight(controller=policy, task__duration=SECONDS, **settings)
