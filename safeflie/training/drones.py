@@ -215,14 +215,15 @@ class Drones:
         )
 
     def _actions_for(self, accelerations: Array, outputs: Array, proposals: Array) -> Array:
-        """The actions near `outputs` that give `accelerations`: exactly for that kind, and else to first order."""
+        """The actions near `outputs` that give `accelerations`: exactly for that kind, and else by two chord steps."""
         if self.scaling.plain:
             return accelerations / self.limits
         nudged = [self._proposals(outputs + nudge) for nudge in NUDGE * np.eye(self.action_size)[:, None]]
         slopes = (np.stack(nudged, axis=-1) - proposals[..., None])[:, :YAW_RATE] / NUDGE
-        lacking = (accelerations - proposals[:, :YAW_RATE])[..., None]
-        damped = slopes @ slopes.mT + 1e-9 * np.eye(3)
-        return outputs + (slopes.mT @ np.linalg.solve(damped, lacking))[..., 0]
+        inverse = slopes.mT @ np.linalg.inv(slopes @ slopes.mT + 1e-9 * np.eye(3))
+        actions = outputs + np.einsum("dij,dj->di", inverse, accelerations - proposals[:, :YAW_RATE])
+        lacking = accelerations - self._proposals(actions)[:, :YAW_RATE]
+        return actions + np.einsum("dij,dj->di", inverse, lacking)
 
     def _look_ahead(self, outputs: Array, firsts: Array) -> Array:
         """(count, M, 3)."""
