@@ -13,6 +13,7 @@ from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
 from safeflie.core.geometry.rotations import roll_pitch_of
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
+from safeflie.flight.airspace import SLOPE
 from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Behaviour, Notice, Requests
 from safeflie.flight.phases.cruise import NEAR
 from safeflie.flight.probe import wrong_heading
@@ -124,7 +125,8 @@ class Touchdown(_Landing):
         """Once it stands, any attitude but the floor's would wind up the firmware's integrators."""
         attitude = self.flight.senses.forwarded.orientation
         stands = self.trim > 0.1 and math.isfinite(attitude[0])
-        return self.sinking_wish()._replace(lean=roll_pitch_of(*attitude) if stands else None)
+        roll, pitch = np.clip(roll_pitch_of(*attitude), -SLOPE, SLOPE).tolist()
+        return self.sinking_wish()._replace(lean=(roll, pitch) if stands else None)
 
 
 class Blind(_Landing):
