@@ -157,7 +157,7 @@ class Estimator:
         """
         steps, velocity, seen = self.missed[0] + 1, before[:, VELOCITY], np.isfinite(position).all()
         if seen and moves:
-            moved = (position - before[:, POSITION]) / (steps * self.dt)
+            moved = np.subtract(position, before[:, POSITION]) / (steps * self.dt)
             velocity = velocity + min(steps * self.dt / CARRY_SMOOTHING, 1) * (moved - velocity)
         self.reset(position if seen else before[:, POSITION], moves * velocity)
         self.missed[0] = 0 if seen else steps

@@ -11,7 +11,7 @@ import numpy as np
 
 from safeflie.core.drone.backend import Quaternion, Triple
 from safeflie.core.drone.model import Markers
-from safeflie.core.geometry.quaternions import LEVEL, from_angles, from_vector, inverse, product
+from safeflie.core.geometry.quaternions import from_angles, from_vector, inverse, product
 from safeflie.core.geometry.rotations import rotate
 
 UP = 0.0, 0.0, 1.0
@@ -31,10 +31,9 @@ class Askew(NamedTuple):
 class Mount:
     def __init__(self, markers: Markers, dt: float) -> None:
         self._offset, self._dt = markers.offset, dt
-        self._measured: Quaternion | None = None
-        if markers.rotation is not None:
-            self._measured = np.array(from_angles(*markers.rotation)).tolist()
-        self.rotation: Quaternion = self._measured or LEVEL
+        self._measured = markers.rotation is not None
+        self._given: Quaternion = tuple(np.array(from_angles(*(markers.rotation or (0, 0, 0)))).tolist())
+        self.rotation = self._given
         self.turned = 0.0  # rad that this flight has added to its heading
         self._ups, self._rested = np.zeros((2, 3)), 0  # as the cameras and the accelerometer have them
         self._variance, self._trend = HEADING_DOUBT**2, 0j
@@ -53,8 +52,7 @@ class Mount:
 
     def rest(self, shown: Quaternion, felt: Triple) -> None:
         """Motors off. `felt` is the accelerometer's reading, NaN if there is none."""
-        seen: Triple = rotate(*inverse(shown), *UP)
-        given = self._measured or LEVEL
+        seen, given = rotate(*inverse(shown), *UP), self._given
         if not math.isfinite(sum(felt)):  # then the calibration is believed, or else the floor
             felt = rotate(*given, *seen) if self._measured else UP
         self._rested += 1

@@ -11,6 +11,7 @@ TILT_JUMP = 0.05  # rad between two poses, beyond what TUMBLE_RATE gives
 LEANING = 0.6  # rad
 TUMBLE_TILT = 1.3  # rad
 TUMBLE_RATE = 8.0  # rad/s
+WIDEST_STRIDE = 0.35  # rad; more across a gap is not seen to be a tumble, and a body often returns flipped
 
 
 class PoseScreen:
@@ -41,7 +42,8 @@ class PoseScreen:
         """Mistaken markers flip a body at once and leave it so. A real tumble leans first, or keeps spinning."""
         before, self._tilt = self._tilt, tilt_of(*pose.orientation)
         turn = TUMBLE_RATE * (pose.time - self._last.time)
-        self._smooth = self._tilt < LEANING or (self._smooth and not self._tilt - before > TILT_JUMP + turn)
+        jumped = self._tilt - before > TILT_JUMP + min(turn, WIDEST_STRIDE)
+        self._smooth = self._tilt < LEANING or (self._smooth and not jumped)
         leaning = self._tilt > LEANING and before > LEANING
         fast = leaning and angle_between(pose.orientation, self._last.orientation) > turn
         self._spinning = self._spinning + 1 if fast else 0

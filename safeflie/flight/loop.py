@@ -37,7 +37,7 @@ def run_loop(
         command, row = tick.step(deadline, reading)
         if aided is not None:
             aided.forward(tick.flight.senses.forwarded)
-        if link is not None:
+        if link is not None and tick.phase != Phase.RELIEVED:  # the guardian may not have read the last yet
             link.brief(tick.flight.hand_over(deadline))
         backend.send(command)
         took = row[AT["tick_us"]] = 1e6 * (perf_counter() - began)

@@ -12,14 +12,14 @@ def check_consent(config: Config, consent: Consent) -> None:
         raise InputError(UNFILTERED_NEEDS_CONSENT)
 
 
-def check_proof(config: Config, model: DroneModel) -> None:
+def check_validated(config: Config, model: DroneModel) -> None:
     """Raise an InputError unless the model is validated, or the config is the baseline's hover."""
     ours = config.filter.enabled and not config.filter.is_users
     if not (config.controller == "lqr" and config.task.type == "hover" and ours):
-        require_proof(config, model)
+        require_validated(config, model)
 
 
-def require_proof(config: Config, model: DroneModel) -> None:
+def require_validated(config: Config, model: DroneModel) -> None:
     # The virtual drone's own model was identified from the simulator itself, and not from recorded flights.
     proved = model.proof or (config.drone == SIMULATOR and model.covered is None)
     if not config.on_hardware or config.dry_run or (proved and config.drone in model.drones):

@@ -134,20 +134,22 @@ class Nudges:
 
     def _verdict(self, notes: Array, last: bool, oriented: bool) -> Verdict | None:
         (felt, shown, positions), span = notes.transpose(1, 0, 2), self._span
-        moved = positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]
-        motion, lean = (
-            self._fit(felt, moved / (span * self._dt) ** 2),
-            self._fit(felt, _smoothed(shown, span)),
-        )
+        moved = (positions[2 * span :] - 2 * positions[span:-span] + positions[: -2 * span]) / (
+            span * self._dt
+        ) ** 2
+        motion, lean = self._fit(felt, moved), self._fit(felt, _smoothed(shown, span))
         self.likely = motion.rotation.real > abs(motion.reflection)
         sound = motion.is_sound(1.0 if last else LIKELY)
         if not sound and (turn := motion.wrong_map()) is not None:
             why = self._name(turn, abs(lean.reflection) > abs(lean.rotation))
             return Verdict(Frames(turn=turn, judged=True), ((Fault.WRONG_FRAME, why),))
         if sound and self._obedience.correlation.min() > 0:
-            if lean.agreement > 0 or not oriented:
+            borne_out = (
+                self._fit(shown, moved) if oriented else motion
+            )  # a drone accelerates the way that it leans
+            if borne_out.agreement > 0:
                 return Verdict(Frames(verified=True, judged=True), (Askew(lean.turn),) * oriented)
-            if last or lean.agreement < -SURE * lean.error:
+            if last or borne_out.agreement < -SURE * borne_out.error:
                 return Verdict(Frames(True, False, judged=True), ((Fault.WRONG_ORIENTATION, _LEANS),))
         if not last:
             return None

@@ -102,6 +102,7 @@ class Flight:
         control.filter.reset()
         senses.spool_up()
         self.flown, self.goal, self.trail = True, self.task.start, Trail()
+        self.push, self.push_yaw_rate = None, 0.0
         self.watch = Watch(self.monitor, control, self.journal)
         self.health = Health(self.config, control.model.dt, self.journal)
         self.journal.faults.clear()

@@ -18,7 +18,7 @@ from safeflie.core.records.status import Status
 from safeflie.estimation.estimator import Launch
 from safeflie.estimation.mount import Askew
 from safeflie.flight import recording, requests
-from safeflie.flight.permission import check_consent, check_proof, require_proof
+from safeflie.flight.permission import check_consent, check_validated, require_validated
 from safeflie.flight.phases import BEHAVIOURS
 from safeflie.flight.phases.base import Notice
 from safeflie.flight.recording import AT
@@ -73,12 +73,12 @@ class Tick(FlightView):
                 flight.push = np.array(acceleration, float) if np.any(acceleration) else None
                 flight.push_yaw_rate = yaw_rate
             case Use(config, safety, controller) if at_rest and safety.model == self.model:
-                check_proof(config, self.model)
+                check_validated(config, self.model)
                 check_consent(config, flight.consent)
                 safety.take_over(self.filter)
                 flight.config, flight.control.filter, flight.controller = config, safety, controller
             case Assign() if at_rest:
-                require_proof(flight.config, self.model)
+                require_validated(flight.config, self.model)
                 flight.task, flight.controller = request.task, request.controller
             case _:
                 return False
@@ -93,7 +93,7 @@ class Tick(FlightView):
     def permit(self, consent: Consent) -> None:
         """Before a flight. Raises an InputError unless it may be flown, and holds later requests to `consent`."""
         check_consent(self.config, consent)
-        check_proof(self.config, self.model)
+        check_validated(self.config, self.model)
         self.flight.consent = consent
 
     def fail(self, fault: Fault, why: str) -> None:

@@ -14,7 +14,7 @@ from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.firmware import Identity
 from safeflie.hardware.mailbox import Mailbox
-from safeflie.hardware.messages import Ask, Attach, Flight, Status
+from safeflie.hardware.messages import Ask, Attach, Briefing, Status
 from safeflie.hardware.port import Port
 from safeflie.hardware.rendezvous import Line, dial, dial_or_start, socket_path
 
@@ -26,7 +26,7 @@ class HardwareBackend(Port):
     """`module` runs the link process. Without a `flight` it has no guardian, and never arms."""
 
     def __init__(
-        self, config: Config, module: str, flight: Flight | None = None, model: DroneModel | None = None
+        self, config: Config, module: str, flight: Briefing | None = None, model: DroneModel | None = None
     ) -> None:
         self.identity = Identity()  # once checked
         self.landing: dict[str, Any] = {}  # the guardian's report, once closed

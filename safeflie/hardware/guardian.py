@@ -16,7 +16,7 @@ from safeflie.core.drone.hand_over import HandOver
 from safeflie.core.errors import InputError, RunError
 from safeflie.hardware.client import ANSWERING, CONNECTING, emergency_stop
 from safeflie.hardware.mailbox import Mailbox
-from safeflie.hardware.messages import Attach, Flight
+from safeflie.hardware.messages import Attach, Briefing
 from safeflie.hardware.port import Port
 from safeflie.hardware.rendezvous import Line, socket_path
 from safeflie.runtime.child import start_child
@@ -126,7 +126,7 @@ class GuardianProcess:
         self.process.wait()
 
 
-def serve(descriptor: int, prepare: Callable[[Config, Flight], Callable[[], Lander]]) -> None:
+def serve(descriptor: int, prepare: Callable[[Config, Briefing], Callable[[], Lander]]) -> None:
     """The far side of GuardianProcess. `prepare` does all that is slow, and returns what makes a lander."""
     line, seat = Line(socket.socket(fileno=descriptor)), None
     with suppress(ConnectionError):

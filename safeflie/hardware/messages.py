@@ -8,7 +8,7 @@ from safeflie.core.config import Config
 from safeflie.core.drone.model import DroneModel
 
 
-class Flight(NamedTuple):
+class Briefing(NamedTuple):
     """What the guardian needs."""
 
     model: DroneModel
@@ -19,7 +19,7 @@ class Attach(NamedTuple):
     """Answered with the mailbox's descriptors. Without a flight, the link never arms, and `model` is only checked."""
 
     config: Config
-    flight: Flight | None
+    flight: Briefing | None
     model: DroneModel | None = None
 
 

@@ -334,3 +334,14 @@ def test_slow_rotors_under_noisy_cameras_still_take_off():
     model = uncalibrated_model(load_config(airframe="cf21-brushless"))
     flown = fly_wrong(model, Wrongs(imu=True), airframe="cf21-brushless", sim=lab, task__type="hover")
     assert not flown.faults and len(flown.during(Phase.TASK))
+
+
+def test_a_dry_run_may_be_carried_about(model):
+    class Carried(WrongLab):
+        def read(self, time):
+            reading, way = super().read(time), max(time - 1, 0)
+            position = np.add(reading.pose.position, (0.3 * way, 0, -0.05 * way)).tolist()
+            return reading._replace(pose=reading.pose._replace(position=tuple(position)))
+
+    flown = fly_wrong(model, backend=Carried, dry_run=True, task__duration=2)
+    assert flown.faults == {} and flown.records["x"][-1] > 0.5

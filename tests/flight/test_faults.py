@@ -197,12 +197,15 @@ def test_hardware_needs_a_room_with_space_to_brake(change, message):
         prepare(load_config(None, [*settings, change]))
 
 
+@pytest.mark.parametrize("gap", [0, 0.45])
 @pytest.mark.parametrize("lean", [0, 0.8])
-def test_markers_that_flip_the_body_over_are_no_tumble(lean):
+def test_markers_that_flip_the_body_over_are_no_tumble(lean, gap):
     upright = math.sin(lean / 2), 0, 0, math.cos(lean / 2)
     screen = PoseScreen(noisy=True)
     for step in range(10):
-        pose = Pose(step * 0.02, (0, 0, 1 + step * 1e-4), upright if step < 3 else (1, 0, 0, 0))
+        pose = Pose(
+            step * 0.02 + gap * (step >= 3), (0, 0, 1 + step * 1e-4), upright if step < 3 else (1, 0, 0, 0)
+        )
         assert screen.admits(pose.time, pose, True) and not screen.tumbling
 
 

@@ -22,7 +22,7 @@ from safeflie.flight.missions import FlyTask
 from safeflie.flight.setup import set_up
 from safeflie.flight.supervisor import Fault
 from safeflie.sim.backend import SimBackend
-from tests.flight.faulty import FaultyBackend
+from tests.flight.faulty import FaultyBackend, fly_into
 
 
 def fly_with(while_arming):
@@ -128,3 +128,19 @@ def test_only_one_long_question_is_a_hang(model):
     assert not watch.hangs(5.0 + 0.9 * HANG_TIME)
     tick.flight.journal.t += model.dt
     assert [watch.hangs(6.0 + share * HANG_TIME) for share in (0, 0.9, 1.1)] == [False, False, True]
+
+
+def test_a_relieved_loop_leaves_the_guardian_its_last_hand_over():
+    def relieve(tick, backend):
+        def send(command):
+            ticks.append(tick.phase)
+            if len(ticks) == 3:
+                raise StopIteration(backend.hand_over)
+
+        tick.fail(Fault.LOOP_SILENT, "silent")
+        backend.send = send
+
+    ticks = []
+    with pytest.raises(StopIteration) as ended:
+        fly_into(relieve, 0.1)
+    assert ticks == [Phase.RELIEVED] * 3 and ended.value.value.phase == Phase.TASK

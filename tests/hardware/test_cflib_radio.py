@@ -13,7 +13,7 @@ from safeflie.core.drone.model import Proof
 from safeflie.core.errors import RunError
 from safeflie.hardware.firmware import FLIGHT_MODE
 from safeflie.hardware.mailbox import Setpoint
-from safeflie.hardware.messages import Ask, Attach, Flight
+from safeflie.hardware.messages import Ask, Attach, Briefing
 from safeflie.hardware.radios import cflib, legacy_setpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:The supervisor subsystem")
@@ -112,7 +112,7 @@ def test_a_quaternion_that_is_none_is_left_out_and_a_gated_pose_is_not_sent(make
 def test_a_model_that_was_measured_with_better_aiding_is_refused(make_bench, model):
     bench = make_bench("virtual.release=2025.09")
     for measured, verdict in ("poses", "failed"), ("drag", "failed"), ("positions", "ok"), (None, "ok"):
-        bench.ask(Attach(bench.config, Flight(model.model_copy(update={"onboard": measured}), None)))
+        bench.ask(Attach(bench.config, Briefing(model.model_copy(update={"onboard": measured}), None)))
         assert {check.name: check.verdict for check in bench.ask(Ask.EXAMINE).checks}["onboard"] == verdict
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeflie.app.analysis import palette
-from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.flights import PastFlight
 from safeflie.app.analysis.outcomes import fault_words, tally
 from safeflie.core.config import Config, to_plain
 from safeflie.core.config.schema import keys_of, meant
@@ -42,7 +42,7 @@ class Metric(NamedTuple):
         """Whether it is a number of ticks at which something went wrong."""
         return not (self.unit or self.digits)
 
-    def matters_for(self, flight: Flight) -> bool:
+    def matters_for(self, flight: PastFlight) -> bool:
         """A count does above zero. Without obstacles, the arena's clearance tells all but a contact."""
         value = flight.figure(self.key)
         if self.key == "min_room_clearance" and not flight.log.config.obstacles:
@@ -86,11 +86,11 @@ OCCASIONAL = (  # each is shown if it matters for some flight
 class Group:
     name: str
     label: str
-    members: tuple[Flight, ...]
-    flights: tuple[Flight, ...]  # the members that count
+    members: tuple[PastFlight, ...]
+    flights: tuple[PastFlight, ...]  # the members that count
 
     @property
-    def left_out(self) -> list[Flight]:
+    def left_out(self) -> list[PastFlight]:
         return [member for member in self.members if member not in self.flights]
 
     @property
@@ -122,13 +122,13 @@ class Series(NamedTuple):
 
     name: str  # which a label may replace
     label: str
-    flights: tuple[Flight, ...]
+    flights: tuple[PastFlight, ...]
 
 
 class Row(NamedTuple):
     cells: tuple[str, ...]  # under the comparison's headings
     colour: str
-    flight: Flight | None  # None for a group's mean
+    flight: PastFlight | None  # None for a group's mean
     series: str | None  # the name of the series that it stands for
 
 
@@ -144,7 +144,7 @@ def group_key(key: str) -> str:
     return key
 
 
-def settings_of(flight: Flight) -> dict[str, Any]:
+def settings_of(flight: PastFlight) -> dict[str, Any]:
     """Every dotted key of its config, groups included."""
     settings: dict[str, Any] = {}
     pending = [("", to_plain(flight.config))] if flight.config else []
@@ -156,7 +156,7 @@ def settings_of(flight: Flight) -> dict[str, Any]:
     return settings | {"log.tag": flight.tag}
 
 
-def differing_keys(flights: Sequence[Flight]) -> list[str]:
+def differing_keys(flights: Sequence[PastFlight]) -> list[str]:
     """The settings in which the flights differ: those worth grouping by."""
     first, *others = [settings_of(flight) for flight in flights if flight.config] or [{}]
     return [
@@ -168,18 +168,18 @@ def differing_keys(flights: Sequence[Flight]) -> list[str]:
 
 @dataclass(frozen=True)
 class Comparison:
-    flights: Sequence[Flight]
+    flights: Sequence[PastFlight]
     group_by: str | None = None  # from `group_key`
-    choices: Mapping[Flight, bool] = field(default_factory=dict)  # the user's: whether a flight counts
+    choices: Mapping[PastFlight, bool] = field(default_factory=dict)  # the user's: whether a flight counts
     layout: Layout = field(default_factory=Layout)
 
     @cached_property
-    def counted(self) -> list[Flight]:
+    def counted(self) -> list[PastFlight]:
         """Those in the means."""
         return [flight for flight in self.flights if self.choices.get(flight, flight.is_fit)]
 
     @cached_property
-    def drawn(self) -> list[Flight]:
+    def drawn(self) -> list[PastFlight]:
         """The same, unless none is fit for a mean: one opens a crash in order to see it."""
         if any(flight.is_fit for flight in self.flights):
             return self.counted
@@ -196,7 +196,7 @@ class Comparison:
     @cached_property
     def groups(self) -> list[Group]:
         """In order of their value. Without a key, all flights are one group."""
-        members: dict[tuple[float, str], list[Flight]] = {}
+        members: dict[tuple[float, str], list[PastFlight]] = {}
         for flight in self.flights:
             value = settings_of(flight).get(self.group_by) if self.group_by else "all"
             name = NONE if value in (None, "") else value if isinstance(value, str) else json.dumps(value)
@@ -226,7 +226,7 @@ class Comparison:
         return [each for each in narrowed if each.flights]
 
     @cached_property
-    def colours(self) -> dict[Flight, str]:
+    def colours(self) -> dict[PastFlight, str]:
         """On screen."""
         return {
             flight: palette.series_colour(index)

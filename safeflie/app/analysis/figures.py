@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from safeflie.app.analysis.charts import Chart, Trace, envelope
 from safeflie.app.analysis.comparison import Comparison, Group, Series
-from safeflie.app.analysis.flights import Flight, references_among, time_label, whole_span
+from safeflie.app.analysis.flights import PastFlight, references_among, time_label, whole_span
 from safeflie.app.analysis.stage import path_of
 from safeflie.core.arrays import Array
 from safeflie.core.paper import figures as paper
@@ -132,7 +132,7 @@ def metrics_figure(comparison: Comparison) -> Figure:
 
 
 def mean_and_spread(
-    flights: Sequence[Flight], chart: Chart, span: tuple[float, float]
+    flights: Sequence[PastFlight], chart: Chart, span: tuple[float, float]
 ) -> tuple[Array, Array, Array]:
     """At the first flight's ticks, and only where every flight has the signal, so that n never changes."""
     first = flights[0].times
@@ -168,11 +168,13 @@ def _keys(series: Sequence[Series], banded: bool = False) -> list[Artist]:
     return keys
 
 
-def _thinned(flight: Flight, chart: Chart, trace: Trace, span: tuple[float, float]) -> tuple[Array, Array]:
+def _thinned(
+    flight: PastFlight, chart: Chart, trace: Trace, span: tuple[float, float]
+) -> tuple[Array, Array]:
     return envelope(flight.times, flight.values(chart, trace), *span, BINS)
 
 
-def _draw_traces(axes: Axes, flight: Flight, chart: Chart, span: tuple[float, float]) -> None:
+def _draw_traces(axes: Axes, flight: PastFlight, chart: Chart, span: tuple[float, float]) -> None:
     traces = [trace for trace in chart.traces if trace is not chart.reference]
     for index, trace in enumerate(traces):
         axes.plot(
@@ -189,7 +191,7 @@ def _draw_traces(axes: Axes, flight: Flight, chart: Chart, span: tuple[float, fl
 
 
 def _draw_series(
-    axes: Axes, flights: Sequence[Flight], chart: Chart, span: tuple[float, float], index: int
+    axes: Axes, flights: Sequence[PastFlight], chart: Chart, span: tuple[float, float], index: int
 ) -> None:
     having = [flight for flight in flights if flight.has(chart)]
     if len(having) == 1:
@@ -202,7 +204,7 @@ def _draw_series(
         paper.draw_band(axes, times[bins], low, high, index)
 
 
-def _mark_events(stack: Sequence[Axes], flight: Flight, span: tuple[float, float]) -> list[Artist]:
+def _mark_events(stack: Sequence[Axes], flight: PastFlight, span: tuple[float, float]) -> list[Artist]:
     """Shade what is not the task, and mark faults above the first plot."""
     keys: list[Artist] = []
     outside = [
@@ -225,5 +227,5 @@ def _mark_events(stack: Sequence[Axes], flight: Flight, span: tuple[float, float
     return keys
 
 
-def _path(flight: Flight, prefix: str = "") -> Array:
+def _path(flight: PastFlight, prefix: str = "") -> Array:
     return path_of(flight, *(flight.task_span or whole_span([flight])), PATH_POINTS, prefix)

@@ -83,7 +83,7 @@ def seen_positions(records: Records, config: Config) -> Array:
     return positions
 
 
-class Flight:
+class PastFlight:
     """`times` is zero at the first tick of the task, or at the first tick if there was no task."""
 
     def __init__(self, log: FlightLog, name: str) -> None:
@@ -324,8 +324,8 @@ class Flight:
 
 
 def add_flights(
-    paths: Sequence[Path], columns: str | None = None, already: Sequence[Flight] = ()
-) -> tuple[list[Flight], dict[Path, str]]:
+    paths: Sequence[Path], columns: str | None = None, already: Sequence[PastFlight] = ()
+) -> tuple[list[PastFlight], dict[Path, str]]:
     """The flights that are not `already` open, under names of their own, and why any file did not open."""
     known = {file.resolve() for flight in already for file in flight.log.files_read}
     files = [file for file in flight_files(paths, MAX_FLIGHTS) if file.resolve() not in known]
@@ -334,7 +334,7 @@ def add_flights(
         stem = log.path.stem
         names = stem, f"{log.path.resolve().parent.name}/{stem}", f"{stem} ({len(taken) + 1})"
         try:
-            flight = Flight(log, next(name for name in names if name not in taken))
+            flight = PastFlight(log, next(name for name in names if name not in taken))
             flight.config  # noqa: B018 (a damaged one must fail here, and alone)
         except InputError as error:
             opened.failures[log.path] = str(error)
@@ -344,7 +344,7 @@ def add_flights(
     return flights, opened.failures
 
 
-def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[Flight]:
+def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[PastFlight]:
     """A file that is named must open. One that is found in a folder is left out, with a notice, if it does not."""
     flights, failures = add_flights(paths, columns)
     for path, why in failures.items():
@@ -354,7 +354,7 @@ def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[Flig
     return flights
 
 
-def with_data(wanted: Sequence[Chart], flights: Sequence[Flight]) -> list[Chart]:
+def with_data(wanted: Sequence[Chart], flights: Sequence[PastFlight]) -> list[Chart]:
     """Those of the charts that some flight has a signal for. Failing that, the first of their own variables."""
     own = [Chart(name, "", (Trace(name),)) for name in variables_of(flights)[:6]]
     return (
@@ -362,13 +362,13 @@ def with_data(wanted: Sequence[Chart], flights: Sequence[Flight]) -> list[Chart]
     )
 
 
-def variables_of(flights: Sequence[Flight]) -> list[str]:
+def variables_of(flights: Sequence[PastFlight]) -> list[str]:
     return list(dict.fromkeys(name for flight in flights for name in flight.log.signals))
 
 
-def references_among(flights: Sequence[Flight]) -> list[Flight]:
+def references_among(flights: Sequence[PastFlight]) -> list[PastFlight]:
     """For each different reference, the flight that followed it the longest."""
-    followers: dict[object, Flight] = {}
+    followers: dict[object, PastFlight] = {}
     for flight in sorted(flights, key=lambda each: each.task_span or (0, 0)):
         config = flight.config
         task = (config.task.model_copy(update={"duration": None}), config.arena) if config else flight
@@ -376,11 +376,11 @@ def references_among(flights: Sequence[Flight]) -> list[Flight]:
     return list(followers.values())
 
 
-def time_label(flights: Sequence[Flight]) -> str:
+def time_label(flights: Sequence[PastFlight]) -> str:
     tasks = any(span.phase == Phase.TASK for flight in flights for span in flight.spans)
     return "time from the task's start [s]" if tasks else "time [s]"
 
 
-def whole_span(flights: Sequence[Flight]) -> tuple[float, float]:
+def whole_span(flights: Sequence[PastFlight]) -> tuple[float, float]:
     start = min((float(flight.times[0]) for flight in flights), default=0.0)
     return start, max([start + 0.1, *(float(flight.times[-1]) for flight in flights)])

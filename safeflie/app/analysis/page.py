@@ -7,7 +7,7 @@ from html import escape
 from safeflie import __version__
 from safeflie.app.analysis import charts, figures
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
-from safeflie.app.analysis.flights import Flight, whole_span, with_data
+from safeflie.app.analysis.flights import PastFlight, whole_span, with_data
 from safeflie.core.paper.figures import render
 
 _STYLE = """
@@ -66,7 +66,7 @@ def _metrics_table(comparison: Comparison) -> str:
     return "<table>\n" + "\n".join(lines) + "\n</table>"
 
 
-def _details_table(flights: Sequence[Flight]) -> str:
+def _details_table(flights: Sequence[PastFlight]) -> str:
     keys = list(dict.fromkeys(["backend", "controller", "log.tag", "log.note", *differing_keys(flights)]))
     lines = [f"<tr>{_cells('th', ['Flight', 'Started', *keys, 'Faults'])}</tr>"]
     for flight in flights:

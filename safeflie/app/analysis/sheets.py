@@ -9,7 +9,7 @@ import numpy as np
 
 from safeflie.app.analysis.charts import Chart
 from safeflie.app.analysis.comparison import Comparison
-from safeflie.app.analysis.flights import Flight
+from safeflie.app.analysis.flights import PastFlight
 from safeflie.app.analysis.outcomes import tally
 from safeflie.core.files.tables import spreadsheet_text
 from safeflie.core.paper.latex import tabular
@@ -38,7 +38,7 @@ def table_rows(comparison: Comparison) -> Rows:
             yield ["left out", group.name, reasons, *violations]
 
 
-def signal_rows(flights: Sequence[Flight], shown: Sequence[Chart], span: tuple[float, float]) -> Rows:
+def signal_rows(flights: Sequence[PastFlight], shown: Sequence[Chart], span: tuple[float, float]) -> Rows:
     """Every tick of the charts' signals within `span`, flight after flight, in the log's own units."""
     fields = list(dict.fromkeys(trace.field for chart in shown for trace in chart.traces))
     yield ["flight", "time", *fields]

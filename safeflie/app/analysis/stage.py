@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safeflie.app.analysis.flights import Flight, floor_of
+from safeflie.app.analysis.flights import PastFlight, floor_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
 from safeflie.core.errors import InputError
@@ -94,7 +94,9 @@ def planned_stage(config: Config, task: Task | None = None, margins: Array | Non
     )
 
 
-def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: float, end: float) -> Stage:
+def flown_stage(
+    flights: Sequence[tuple[PastFlight, str]], focus: PastFlight, start: float, end: float
+) -> Stage:
     """After flights, each with its colour: their paths from `start` to `end`, in the arena of `focus`."""
     most = PATH_POINTS // min(len(flights) or 1, 8)
     paths = [(path_of(flight, start, end, most), colour) for flight, colour in flights]
@@ -112,7 +114,7 @@ def flown_stage(flights: Sequence[tuple[Flight, str]], focus: Flight, start: flo
     )
 
 
-def path_of(flight: Flight, start: float, end: float, most: int, prefix: str = "") -> Array:
+def path_of(flight: PastFlight, start: float, end: float, most: int, prefix: str = "") -> Array:
     """At most `most` of its positions from `start` to `end`, evenly spaced in time."""
     first, last = np.searchsorted(flight.times, (start, end + 1e-9))
     taken = slice(first, last, max(-((first - last) // most), 1))

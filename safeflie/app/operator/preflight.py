@@ -10,7 +10,7 @@ from safeflie.core.config import Config
 from safeflie.core.config.flight import LogConfig
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError
-from safeflie.flight.permission import check_proof
+from safeflie.flight.permission import check_validated
 from safeflie.flight.setup import check_space
 from safeflie.hardware.radios import target_of
 from safeflie.identification.simulator.model import model_for
@@ -46,7 +46,7 @@ def config_checks(config: Config) -> list[Check]:
         return " × ".join(f"{high - low:.3g}" for low, high in zip(box.min, box.max, strict=True)) + " m"
 
     def model() -> str:
-        check_proof(config, model_for(config))
+        check_validated(config, model_for(config))
         return config.model.name if config.model else "none yet, so the limits are conservative"
 
     checks = [_attempt("room", room), planned_task(config)[1]]

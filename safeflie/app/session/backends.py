@@ -11,7 +11,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.files.objects import is_object
 from safeflie.core.files.user_code import describe, load_user_code
 from safeflie.hardware.client import HardwareBackend
-from safeflie.hardware.messages import Flight
+from safeflie.hardware.messages import Briefing
 from safeflie.hardware.mocap import place_obstacles
 from safeflie.hardware.radios import target_of
 
@@ -30,7 +30,7 @@ def located(config: Config) -> Config:
 def open_backend(config: Config, model: DroneModel, log: Path | None = None) -> Backend:
     """A real drone's guardian plans with `model`, and leaves its own log beside `log`."""
     if config.on_hardware:
-        return HardwareBackend(config, LINK_MODULE, Flight(model, log and log.resolve()))
+        return HardwareBackend(config, LINK_MODULE, Briefing(model, log and log.resolve()))
     if not config.on_simulator:
         return _users_simulator(config)
     from safeflie.sim.backend import SimBackend

@@ -9,7 +9,7 @@ from safeflie.app.session.lab import Standby
 from safeflie.core.config import Config, override
 from safeflie.core.drone.checks import Check
 from safeflie.core.errors import InputError, RunError
-from safeflie.flight.permission import check_proof
+from safeflie.flight.permission import check_validated
 from safeflie.flight.setup import set_up
 from safeflie.hardware.mocap import Cameras
 from safeflie.hardware.preflight import mocap_checks
@@ -54,7 +54,7 @@ def offline_checks(config: Config) -> list[Check]:
         return [*checks, Check("config", "failed", str(error))]
     notices = list(setup.notices)
     try:
-        check_proof(config, setup.model)
+        check_validated(config, setup.model)
     except InputError as error:  # as it is for every drone that is yet to be calibrated
         notices.append(str(error))
     fits = Check("config", "ok", "the arena fits the room, and the filter the arena")

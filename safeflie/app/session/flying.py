@@ -27,7 +27,7 @@ from safeflie.flight import clocks
 from safeflie.flight.hang import hang_guard
 from safeflie.flight.loop import run_loop
 from safeflie.flight.missions import FlyTask, MakeMission, Mission
-from safeflie.flight.permission import check_proof
+from safeflie.flight.permission import check_validated
 from safeflie.flight.replay import objects_kept
 from safeflie.flight.setup import Setup, set_up
 from safeflie.flight.tick import Tick
@@ -42,7 +42,7 @@ def prepare(config: Config) -> Setup:
     """Everything that can be checked without the drone."""
     config = located(config)
     setup = set_up(config, model_for(config))
-    check_proof(config, setup.model)
+    check_validated(config, setup.model)
     return setup
 
 

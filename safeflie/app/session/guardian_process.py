@@ -8,10 +8,10 @@ from safeflie.app.session.warm_up import warm_up
 from safeflie.core.config import Config
 from safeflie.flight.guardian import Guardian
 from safeflie.hardware.guardian import Lander, serve
-from safeflie.hardware.messages import Flight
+from safeflie.hardware.messages import Briefing
 
 
-def _prepare(config: Config, flight: Flight) -> Callable[[], Lander]:
+def _prepare(config: Config, flight: Briefing) -> Callable[[], Lander]:
     warm_up(config, flight.model)
     return partial(Guardian, config, flight.model, flight.log)
 

@@ -13,7 +13,7 @@ from safeflie.core.files.places import settings_folder
 Pixels = Annotated[int, Field(ge=0, le=20_000)]
 
 
-class Memory(BaseModel):
+class Remembered(BaseModel):
     size: tuple[Pixels, Pixels] | None = None
     panes: tuple[Pixels, Pixels, Pixels] = (240, 470, 640)  # the lists, the views and the plots
     table_height: Pixels | None = None  # None while it follows the number of rows
@@ -22,11 +22,11 @@ class Memory(BaseModel):
     folder: Path | None = None  # of past flights, if not the usual one
 
     @staticmethod
-    def recall() -> "Memory":
+    def recall() -> "Remembered":
         """A file that is missing or damaged costs only the layout."""
         with suppress(ValueError, RecursionError):
-            return Memory.model_validate(json.loads(read_text(_file(), 1 << 16)))
-        return Memory()
+            return Remembered.model_validate(json.loads(read_text(_file(), 1 << 16)))
+        return Remembered()
 
     def keep(self) -> None:
         with suppress(OSError, ValueError), replace_atomically(_file()) as file:

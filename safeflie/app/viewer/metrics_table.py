@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.comparison import Comparison, Row
-from safeflie.app.analysis.flights import COUNTS, Flight
+from safeflie.app.analysis.flights import COUNTS, PastFlight
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import OFF, ON, RIGHT, tooltip
 
@@ -42,10 +42,10 @@ class MetricsTable(QTreeWidget):
         """How many are not folded away in a group."""
         return sum((group := item.parent()) is None or group.isExpanded() for item, _ in self.lines)
 
-    def item_of(self, flight: Flight) -> QTreeWidgetItem:
+    def item_of(self, flight: PastFlight) -> QTreeWidgetItem:
         return next(item for item, row in self.lines if row.flight is flight)
 
-    def show_comparison(self, comparison: Comparison, focus: Flight | None) -> None:
+    def show_comparison(self, comparison: Comparison, focus: PastFlight | None) -> None:
         """Rows that are there already stay open or closed, as they were."""
         self.blockSignals(True)
         rows = comparison.rows()
@@ -69,7 +69,7 @@ class MetricsTable(QTreeWidget):
             header.resizeSection(0, min(header.sectionSize(0), max(self.width() - others - 20, 200)))
         self.blockSignals(False)
 
-    def _make_rows(self, comparison: Comparison, rows: list[Row], focus: Flight | None) -> None:
+    def _make_rows(self, comparison: Comparison, rows: list[Row], focus: PastFlight | None) -> None:
         self.lines, parent = [], self.invisibleRootItem()
         self.clear()
         self.setColumnCount(len(comparison.headings))
@@ -96,7 +96,7 @@ class MetricsTable(QTreeWidget):
         if header := self.header():
             header.setStretchLastSection(False)
 
-    def _link(self, item: QTreeWidgetItem, index: int, flight: Flight) -> None:
+    def _link(self, item: QTreeWidgetItem, index: int, flight: PastFlight) -> None:
         key = self._keys[index]
         item.setFont(index, theme.font(12, underline=True))
         item.setForeground(index, QColor(theme.ALARM if key == "outcome" or key in COUNTS else palette.SKY))
@@ -117,7 +117,7 @@ class MetricsTable(QTreeWidget):
     def _place(self, item: QTreeWidgetItem | None) -> int:
         return next(place for place, (each, _) in enumerate(self.lines) if each is item)
 
-    def _flights_of(self, item: QTreeWidgetItem) -> list[Flight]:
+    def _flights_of(self, item: QTreeWidgetItem) -> list[PastFlight]:
         """Its own, or its group's, which follow it."""
         place = self._place(item)
         return [row.flight for _, row in self.lines[place : place + 1 + item.childCount()] if row.flight]

@@ -9,7 +9,7 @@ from PyQt6.QtGui import QStandardItem, QStandardItemModel
 from PyQt6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeView, QWidget
 
 from safeflie.app.analysis.comparison import METRICS
-from safeflie.app.analysis.flights import Flight, short_name
+from safeflie.app.analysis.flights import PastFlight, short_name
 from safeflie.app.analysis.tags import MAX_LENGTH, write_tag
 from safeflie.app.widgets.parts import RIGHT, Problem, button, column, label, row, tooltip
 from safeflie.core.errors import InputError, message_of
@@ -149,7 +149,7 @@ class PastFlights(QDialog):
 def _cells(path: Path) -> list[tuple[str, str | float]]:
     """Each cell's text, and what it is sorted by."""
     try:
-        flight = Flight(read_log(path), path.stem)
+        flight = PastFlight(read_log(path), path.stem)
         config = flight.config or flight.log.config
     except InputError:
         words, figures = ["", "", "unreadable", "", "", "", ""], [math.nan] * len(_FIGURES)

@@ -11,7 +11,7 @@ from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 
 from safeflie.app.analysis import palette
 from safeflie.app.analysis.charts import Chart, Trace, envelope
-from safeflie.app.analysis.flights import Flight, references_among, time_label, whole_span
+from safeflie.app.analysis.flights import PastFlight, references_among, time_label, whole_span
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import pen, round_range
@@ -31,13 +31,13 @@ class ReviewPlots(PlotStack):
         super().__init__()
         self.span, self._whole, self._time = (0.0, 1.0), (0.0, 1.0), 0.0
         self.charts: Sequence[Chart] = ()
-        self.curves: list[list[tuple[pg.PlotCurveItem, Flight, Trace]]] = []
-        self._focus: Flight | None = None
+        self.curves: list[list[tuple[pg.PlotCurveItem, PastFlight, Trace]]] = []
+        self._focus: PastFlight | None = None
         self._zooming = False
         self.scene().sigMouseClicked.connect(self._clicked)
 
     def show_flights(
-        self, charts: Sequence[Chart], flights: Sequence[Flight], colours: Mapping[Flight, str]
+        self, charts: Sequence[Chart], flights: Sequence[PastFlight], colours: Mapping[PastFlight, str]
     ) -> None:
         """One flight shows all of a chart's traces. Several show the main one in their colours, and the reference."""
         self.charts = charts if len(flights) == 1 else [chart.main_only for chart in charts]
@@ -60,7 +60,7 @@ class ReviewPlots(PlotStack):
             plot.sigXRangeChanged.connect(lambda _, span: self.zoom(*span))
         self.zoom(*self.span)
 
-    def set_focus(self, flight: Flight | None) -> None:
+    def set_focus(self, flight: PastFlight | None) -> None:
         """The flight whose phases are shaded and whose values are read out."""
         self._focus = flight
         for curves in self.curves:

@@ -9,7 +9,7 @@ from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PyQt6.QtWidgets import QApplication, QComboBox, QWidget
 
 from safeflie.app.analysis import palette
-from safeflie.app.analysis.flights import MOMENTS, Flight
+from safeflie.app.analysis.flights import MOMENTS, PastFlight
 from safeflie.app.viewer.shading import place, shade_phases
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import blank_picture, draw_segments, pen
@@ -36,12 +36,14 @@ class ScrubBar(QWidget):
         super().__init__()
         self.span = self.lit = (0.0, 1.0)
         self.time = 0.0
-        self._flight: Flight | None = None
+        self._flight: PastFlight | None = None
         self._picture: QPixmap | None = None
         self.setFixedHeight(height)
         self.setCursor(Qt.CursorShape.SizeHorCursor)
 
-    def show_flight(self, flight: Flight | None, span: tuple[float, float], lit: tuple[float, float]) -> None:
+    def show_flight(
+        self, flight: PastFlight | None, span: tuple[float, float], lit: tuple[float, float]
+    ) -> None:
         if (flight, span) != (self._flight, self.span):
             self._picture = None
         self._flight, self.span, self.lit = flight, span, lit
@@ -90,7 +92,7 @@ class Timeline(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._flight: Flight | None = None
+        self._flight: PastFlight | None = None
         self._played_at = 0.0
         self.time, self._whole = 0.0, (0.0, 1.0)
         self.bar, self.overview = ScrubBar(24), ScrubBar(8)
@@ -124,7 +126,7 @@ class Timeline(QWidget):
         self.bar.show_flight(self._flight, (start, end), (start, end))
         self.overview.show_flight(self._flight, self._whole, (start, end))
 
-    def show_flight(self, flight: Flight | None, whole: tuple[float, float]) -> None:
+    def show_flight(self, flight: PastFlight | None, whole: tuple[float, float]) -> None:
         self._flight, self._whole = flight, whole
         self.show_zoom(*self.bar.span)
         self.setEnabled(flight is not None)

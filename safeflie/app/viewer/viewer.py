@@ -20,12 +20,12 @@ from PyQt6.QtWidgets import (
 
 from safeflie.app.analysis import charts, palette
 from safeflie.app.analysis.comparison import Comparison, differing_keys, settings_of
-from safeflie.app.analysis.flights import Flight, add_flights, variables_of, whole_span, with_data
+from safeflie.app.analysis.flights import PastFlight, add_flights, variables_of, whole_span, with_data
 from safeflie.app.analysis.outcomes import fault_words
 from safeflie.app.analysis.report import Report
 from safeflie.app.analysis.stage import Stage, flown_stage
 from safeflie.app.viewer.exports import ExportButton
-from safeflie.app.viewer.memory import Memory
+from safeflie.app.viewer.memory import Remembered
 from safeflie.app.viewer.metrics_table import MetricsTable
 from safeflie.app.viewer.past_flights import PastFlights
 from safeflie.app.viewer.review_plots import ReviewPlots
@@ -50,13 +50,13 @@ HELP = "Wheel: zoom    Drag: pan or turn    Double click: all    T: the task"
 
 class Viewer(QWidget):
     def __init__(
-        self, flights: Sequence[Flight] = (), group_by: str | None = None, csv_columns: str | None = None
+        self, flights: Sequence[PastFlight] = (), group_by: str | None = None, csv_columns: str | None = None
     ) -> None:
         super().__init__()
         self.comparison = Comparison([], group_by)
-        self.focus: Flight | None = None
+        self.focus: PastFlight | None = None
         self._problems: list[str] = []  # with the files that were last opened
-        self._csv_columns, self._memory = csv_columns, Memory.recall()
+        self._csv_columns, self._memory = csv_columns, Remembered.recall()
 
         self.scenes, self.plots, self.timeline = Scenes(), ReviewPlots(), Timeline()
         self.signals, self.story, self.details = SignalList(), QListWidget(), Notes()
@@ -78,7 +78,7 @@ class Viewer(QWidget):
         self.setFocus()
 
     @property
-    def shown(self) -> list[Flight]:
+    def shown(self) -> list[PastFlight]:
         """A flight that is left out is still shown while it is in focus, since one clicks a crash to see it."""
         drawn = self.comparison.drawn
         return drawn if self.focus in (None, *drawn) else [*drawn, self.focus]  # type: ignore[list-item]
@@ -196,7 +196,7 @@ class Viewer(QWidget):
 
     # The user's choices.
 
-    def _count(self, choices: Mapping[Flight, bool]) -> None:
+    def _count(self, choices: Mapping[PastFlight, bool]) -> None:
         self.comparison = replace(self.comparison, choices={**self.comparison.choices, **choices})
         self._reshowing.start()
 
@@ -223,7 +223,7 @@ class Viewer(QWidget):
 
     # Keeping the parts in step: each of these does its own share and calls the next.
 
-    def _set_flights(self, flights: Sequence[Flight], problems: Sequence[str] = ()) -> None:
+    def _set_flights(self, flights: Sequence[PastFlight], problems: Sequence[str] = ()) -> None:
         self.signals.offer(variables_of(flights))
         if not self.comparison.flights:
             remembered = self.signals.with_headings(self._memory.plots or ())
@@ -244,7 +244,7 @@ class Viewer(QWidget):
         title = flights[0].name if len(flights) == 1 else f"{len(flights)} flights"
         self.setWindowTitle(f"{title} – safeflie viewer" if flights else "safeflie viewer")
 
-    def _compare(self, flights: Sequence[Flight], group_by: str | None) -> None:
+    def _compare(self, flights: Sequence[PastFlight], group_by: str | None) -> None:
         before = self.comparison
         choices = {flight: counts for flight, counts in before.choices.items() if flight in flights}
         self.comparison = Comparison(
@@ -271,7 +271,7 @@ class Viewer(QWidget):
         self.plots.show_flights(self.signals.chosen, self.shown, self.comparison.colours)
         self.plots.set_focus(self.focus)
 
-    def _set_focus(self, flight: Flight | None) -> None:
+    def _set_focus(self, flight: PastFlight | None) -> None:
         shown, self.focus = self.shown, flight
         self.plots.set_focus(flight) if self.shown == shown else self._plot()
         self.story.blockSignals(True)

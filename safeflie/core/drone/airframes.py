@@ -53,7 +53,7 @@ class Airframe:
     @property
     def stock_gains(self) -> dict[str, float]:
         """The parameters of the firmware's attitude controller, as released. A drone can store others."""
-        loops = {
+        loops: dict[str, dict[str, tuple[float, ...]]] = {
             "pid_attitude": {"roll": (6, 3, 0), "pitch": (6, 3, 0), "yaw": (6, 1, 0.35)},
             "pid_rate": {"roll": self.rate_gains, "pitch": self.rate_gains, "yaw": (120, 16.7, 0)},
         }

@@ -101,7 +101,7 @@ class Powered(Behaviour):
         if senses.witness.objection and senses.frames.verified and senses.frames.oriented:
             yield senses.frames._replace(oriented=False)
             yield Fault.WRONG_ORIENTATION, f"{senses.witness.objection}; check the markers"
-        if not senses.frames.verified and (finding := misstart(senses, self.flight.airspace.stood)):
+        if real and not senses.frames.verified and (finding := misstart(senses, self.flight.airspace.stood)):
             yield finding
             yield Signal.DROP
         yield from self.progress(telemetry)

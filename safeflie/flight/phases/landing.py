@@ -67,6 +67,8 @@ class Descent(_Landing):
     def enter(self, previous: Behaviour | None) -> None:
         super().enter(previous)
         flight, airspace = self.flight, self.flight.airspace
+        if self.position[2] > airspace.last_hover(self.position):  # a blind descent thought it was down
+            self.trim = 0.0
         # A drone that is told to land at speed still brakes inside the arena.
         inside = self.region is not airspace.room and airspace.shaft.clearance(self.position) >= 0
         self.region = airspace.shaft if inside else airspace.room

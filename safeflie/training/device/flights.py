@@ -8,7 +8,7 @@ from typing import Any
 from safeflie.core.config import Config, override
 from safeflie.core.files.documents import free_name
 from safeflie.flight.missions import MakeMission, Mission
-from safeflie.flight.permission import require_proof
+from safeflie.flight.permission import require_validated
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Fault, fault_named
 from safeflie.identification.simulator.model import model_for
@@ -23,7 +23,7 @@ Fly = Callable[[Config, Path, MakeMission], dict[str, Any]]
 def train_on_device(config: Config, out: Path, resume: bool, fly: Fly) -> dict[str, Any]:
     """`fly(config, log, make_mission)` flies a mission on the config's backend, and returns its summary."""
     check_on_device(config)
-    require_proof(config, model_for(config))
+    require_validated(config, model_for(config))
     check_folder(out, resume)
     faults: list[str] = []
     checkpoint = _saved(out)

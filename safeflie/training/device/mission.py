@@ -22,7 +22,7 @@ from safeflie.core.files.user_code import is_user_code
 from safeflie.core.records.fields import Phase
 from safeflie.flight.episode import Episode, Explorer
 from safeflie.flight.missions import LOOK_TIME
-from safeflie.flight.permission import require_proof
+from safeflie.flight.permission import require_validated
 from safeflie.flight.recording import AT
 from safeflie.flight.requests import Assign, GoTo
 from safeflie.flight.setup import Setup
@@ -77,7 +77,7 @@ def check_on_device(config: Config) -> None:
 def device_mission(setup: Setup, out: Path, resume: bool = False) -> "DeviceMission":
     """Starts the learner, which saves to `out` however the flight ends."""
     check_on_device(setup.tick.config)
-    require_proof(setup.tick.config, setup.tick.model)
+    require_validated(setup.tick.config, setup.tick.model)
     return DeviceMission(setup, out, resume)
 
 
