@@ -3,6 +3,7 @@
 A change that alters a command fails here. If it is meant to, write them anew: `python -m tests.flight.test_reference`.
 """
 
+import os
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_a_stored_flight_gives_its_stored_commands(name):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    os.chdir(FOLDER)  # a log holds its own path
     for name, settings in FLIGHTS.items():
-        (path := FOLDER / f"{name}.mcap").unlink(missing_ok=True)
+        (path := Path(f"{name}.mcap")).unlink(missing_ok=True)
         print(name, flight(None, path, **settings)[0]["outcome"])

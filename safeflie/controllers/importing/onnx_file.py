@@ -1,6 +1,7 @@
 """An ONNX file, or a torch module, as a graph that a policy file can hold."""
 
 import io
+import sys
 import warnings
 from collections.abc import Mapping
 from itertools import accumulate
@@ -40,8 +41,7 @@ def read_onnx(path: Path, named: Mapping[str, int], width: int) -> Graph:
 
 def export(function: Function, source: str) -> Graph:
     """Of a torch module. Raises an InputError if torch cannot trace it."""
-    import torch
-
+    torch = sys.modules["torch"]  # whoever made the module has loaded it
     _onnx()
     arguments, file = function.arguments(np.zeros(function.inputs, np.float32)), io.BytesIO()
     names, state = [f"input{n}" for n in range(len(arguments))], function.at_first
@@ -49,7 +49,7 @@ def export(function: Function, source: str) -> Graph:
         warnings.simplefilter("always")
         try:
             given = (*arguments, *([] if state is None else [state]))
-            torch.onnx.export(function.code, given, file, input_names=names, dynamo=False)  # type: ignore[arg-type]
+            torch.onnx.export(function.code, given, file, input_names=names, dynamo=False)
         except Exception as error:  # whatever the module or the exporter raises
             raise InputError(f"torch cannot export it: {str(error)[:200]}") from None
     for one in heard:  # a trace keeps only the branch that it took
