@@ -6,6 +6,8 @@ would bring on more caution.
 
 from contextlib import suppress
 
+import numpy as np
+
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config, override
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
@@ -13,6 +15,7 @@ from safeflie.core.errors import InputError
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.filters.choice import make_filter
+from safeflie.flight.legs import AUTHORITY_SHARE, stopping_point
 
 BACK_OFFS = 0.1, 0.05, 0.02, 0.0  # m beyond the margins: the first that the arena has room for
 _NEAR = (Cause.WALL | Cause.OBSTACLE).value
@@ -31,7 +34,13 @@ class Caution:
 
     def advise(self, state: Array, proposal: Array, lead: float) -> Array | None:
         """What to propose instead, if anything, for a drone that may answer `lead` seconds late."""
-        ahead = state[None].copy()
+        safety, ahead = self._filter, state[None].copy()
         ahead[0, :, POSITION] += lead * state[:, VELOCITY]
-        advice, statuses = self._filter.certify(ahead, proposal[None, None])
-        return advice[0] if self._filter.causes[0] & _NEAR or statuses[0] == Status.RECOVERING else None
+        advice, statuses = safety.certify(ahead, proposal[None, None])
+        if statuses[0] != Status.RECOVERING:
+            return advice[0] if safety.causes[0] & _NEAR else None
+        # It also loses its plan at the speed limit, since its advice is mostly not taken.
+        position = ahead[0, :, POSITION]
+        stop = stopping_point(position, state[:, VELOCITY], AUTHORITY_SHARE * safety.inputs.extent)
+        inside = safety.region.clearance(np.array([position, stop])).min() > safety.margins.max()
+        return None if inside and safety.region.is_clear(position, stop, safety.margins) else advice[0]

@@ -126,7 +126,7 @@ def batches(sample, size, count):
     )
 
 
-@pytest.mark.parametrize("seeds", list(batches(12, 250, 20)), ids=str)
+@pytest.mark.parametrize("seeds", list(batches(24, 250, 20)), ids=str)
 @pytest.mark.parametrize("lab", ["good", "rough"])
 def test_whatever_is_wrong_the_flight_ends_safely(seeds, lab):
     tally, failures = Counter(), []

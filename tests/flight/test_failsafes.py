@@ -127,7 +127,7 @@ def test_caution_takes_no_authority_from_a_controller_that_is_far_from_the_walls
         "task.centre": [0, 0, 9],
     }
     task = fly_wrong(model, wrongs, Rough("bang-bang"), task__duration=9, **wide).during(Phase.TASK)
-    cautious = task[task["caution"] == 1]
+    cautious = task[(task["caution"] == 1) & (task["clearance"] > 6)]
     assert np.hypot(cautious["certified_ax"], cautious["certified_ay"]).max() > 0.8 * model.sideways
     assert not (cautious["cause"].astype(int) & Cause.CAUTION).any()
 

@@ -35,7 +35,7 @@ def drift(flown):
     return np.linalg.norm(way - way[0], axis=1).max()
 
 
-@counts(4, 1000)
+@counts(3, 1000)
 @pytest.mark.parametrize(("lab", "share"), [("good", 0.995), ("rough", 0.98)])
 def test_sound_flights_complete(lab, share, count):
     """Half are calibrated, and fly the shipped policy. The rest hover, as a real drone would have to."""

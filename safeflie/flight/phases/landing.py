@@ -23,7 +23,7 @@ from safeflie.flight.supervisor import Fault, Signal
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
 DESCENT_PATIENCE, TOUCHDOWN_PATIENCE = 3.0, 8.0  # s past the end of a leg
 
-LAG = 0.04  # m by which the reference may run ahead; catching up on more would be a dive
+LAG = 0.03  # m by which the reference may run ahead; catching up on more would be a dive
 STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown covers four times that
 PRESSING = 0.8  # of the thrust, each second, that is taken off a drone that does not sink
 RESTING = 0.5  # of its hover thrust; a drone that stays still on so little is not in the air
@@ -65,10 +65,7 @@ class Descent(_Landing):
     bias_time = BIAS_TIME
 
     def enter(self, previous: Behaviour | None) -> None:
-        super().enter(previous)
-        flight, airspace = self.flight, self.flight.airspace
-        if self.position[2] > airspace.last_hover(self.position):  # a blind descent thought it was down
-            self.trim = 0.0
+        flight, airspace, self.trim = self.flight, self.flight.airspace, 0.0
         # A drone that is told to land at speed still brakes inside the arena.
         inside = self.region is not airspace.room and airspace.shaft.clearance(self.position) >= 0
         self.region = airspace.shaft if inside else airspace.room
@@ -145,14 +142,17 @@ class Blind(_Landing):
 
     def progress(self, telemetry: Telemetry) -> Requests:
         senses = self.flight.senses
-        if not senses.blind and senses.frames.verified:
+        seen = not senses.blind and senses.frames.verified
+        # Steering a drone that is already down would make it hop and skate.
+        down = seen and self._sinking and self.position[2] < self.flight.airspace.last_hover(self.position)
+        if seen and not down:
             yield Signal.SEEN
         slow = np.abs(senses.state[:, VELOCITY]).max() < BLIND_SLOW or self.time > DESCENT_PATIENCE
         if not self._sinking and (slow or not self.filtered):
             self._sink()
         # On the floor, poses that return to frames which were never verified keep the estimate from sinking.
         late = self._sinking and self.time > self.leg.duration + DESCENT_PATIENCE
-        if self.trim or self.position[2] < self._bottom or late:
+        if self.trim or self.position[2] < self._bottom or late or down:
             self.trim += BLIND_FADE * self.flight.control.model.dt
         if self.trim > 1 - 0.8 * RESTING:
             yield Signal.DONE
