@@ -23,6 +23,7 @@ from safeflie.core.drone.attitude import motion_of
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code, load_user_code
+from safeflie.core.followed import Followed
 from safeflie.core.snapshot import snapshot
 from safeflie.tasks.references import Sinusoid
 from safeflie.tasks.task import task_for
@@ -65,7 +66,9 @@ def at_a_hover(config: Config, model: DroneModel, offset: ArrayLike = 0.0) -> Si
     state = np.zeros(model.dynamics().shape[:2])
     state[:, POSITION] = np.add(config.arena.centre, offset)
     reference = Sinusoid(config.arena.centre).sample(np.zeros(50 + preview_steps(model.rate)))
-    return Situation(0.0, state, reference, config.free_space(placed_only=True))
+    return Situation(
+        0.0, state, reference, Followed(config).traffic.among(config.free_space(placed_only=True))
+    )
 
 
 def try_rules(config: Config, model: DroneModel) -> None:

@@ -23,6 +23,7 @@ class Sighting(NamedTuple):
     centre: Array
     distance: float  # m from the drone's rim to its nearest point
     normal: Array  # the direction in which that distance grows
+    velocity: Array  # m/s, as estimated from where it has been
 
 
 class Observation(Unchanging):
@@ -95,7 +96,10 @@ class Observation(Unchanging):
         sightings, first = [], 0
         for each in region.obstacles:
             nearest = first + distances[first : first + len(each.solids)].argmin()
-            sightings.append(Sighting(each.name, each.centre, float(distances[nearest]), normals[nearest]))
+            velocity = np.array(each.velocity or (0.0, 0.0, 0.0))
+            sightings.append(
+                Sighting(each.name, each.centre, float(distances[nearest]), normals[nearest], velocity)
+            )
             first += len(each.solids)
         return sightings
 

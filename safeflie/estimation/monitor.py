@@ -122,6 +122,10 @@ class Monitor:
             | _LIMITS * (not inside)
         )
 
+    def doubt_obstacles(self) -> None:
+        """Until the next `update`."""
+        self.broken |= _OBSTACLES
+
     def start(self) -> None:
         """Let the guarantee begin, if the bounds have held for long enough."""
         if self.steady >= START_TIME:
@@ -134,7 +138,7 @@ class Monitor:
 
 
 # Plain integers: arithmetic on flags would take longer than the checks.
-_START, _POSE, _TIMING, _INNOVATION, _SPEED, _NOISE, _BIAS, _LIMITS = map(int, Assumption)
+_START, _POSE, _TIMING, _INNOVATION, _SPEED, _NOISE, _BIAS, _LIMITS, _OBSTACLES = map(int, Assumption)
 _UNKNOWN = np.full(3, np.nan)
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import POSITION, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.input_set import InputSet
 from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.solids import NOTHING_PASSING
 
 Observe = Callable[[int], Any]  # from an index in the batch to the `obs` that a user's code is shown
 EVERY = slice(None)
@@ -45,9 +46,30 @@ class DroneFilter(Filter, Protocol):
     margins: Array  # (3,), m: how far from each wall the drone can rest
     obstacle_margins: Array  # (3,), m: the same from obstacles, as `Region.is_clear` takes them
     speed_limits: Array  # (3,), m/s: what it keeps the true speed along each axis within
+    rest_speeds: Array  # (3,), m/s: the same for a drone that a passing solid may reach
+    steps: int  # of a plan
     causes: Integers  # (count,), the Cause bits of each correction in the last `certify`
 
-    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
+    def certify(
+        self,
+        states: Array,
+        proposals: Array,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
+    ) -> tuple[Array, Integers]:
+        """`passing`, (solids, steps) of PASSING, is what the whole batch must avoid beside `region`.
+
+        The guarantee carries over if each step's solid and its reach lie inside those that the last call gave for the
+        step after.
+        """
+
+    def can_certify(
+        self,
+        state: Array,
+        region: Region | None = None,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
+    ) -> bool:
         """The same, in `region` if one is given. A user's filter is asked too if `observe(0)` is given."""
 
     def check_region(self, region: Region, name: str = "region") -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.drone.model import VELOCITY
 from safeflie.core.files.user_code import describe, load_user_code, numbers_from
 from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.solids import NOTHING_PASSING
 from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.core.snapshot import own_copy
@@ -47,11 +48,15 @@ class UserFilter:
         self.behind.region = region
 
     def certify(
-        self, states: Array, proposals: Array, observe: Observe | None = None
+        self,
+        states: Array,
+        proposals: Array,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
     ) -> tuple[Array, Integers]:
         behind = self.behind
         if observe is None:
-            inputs, statuses = behind.certify(states, proposals)
+            inputs, statuses = behind.certify(states, proposals, None, passing)
             self.causes[:], self.answers[:], self._interrupted = behind.causes, np.nan, True
             return inputs, statuses
         if self._interrupted:  # another task begins
@@ -65,16 +70,22 @@ class UserFilter:
         self.causes |= Cause.USER_FILTER.value * (answers != offered).any(axis=1)
         if not self._backstop:
             return self.inputs.clip(answers), np.full(len(states), Status.UNFILTERED.value)
-        inputs, statuses = behind.certify(states, answers[:, None])
+        inputs, statuses = behind.certify(states, answers[:, None], None, passing)
         statuses[(statuses == Status.PASSED.value) & (self.causes != 0)] = Status.CORRECTED.value
         self.causes |= behind.causes
         return inputs, statuses
 
-    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
+    def can_certify(
+        self,
+        state: Array,
+        region: Region | None = None,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
+    ) -> bool:
         if observe is None:
-            return self.behind.can_certify(state, region)
+            return self.behind.can_certify(state, region, None, passing)
         answers = self._ask(self._make(), observe(0), np.zeros(3)) is not None
-        return answers and (not self._backstop or self.behind.can_certify(state, region))
+        return answers and (not self._backstop or self.behind.can_certify(state, region, None, passing))
 
     def reset(self, which: Any = EVERY) -> None:
         self.behind.reset(which)

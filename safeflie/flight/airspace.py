@@ -69,10 +69,7 @@ class Airspace:
 
     def nearest_drop(self, point: Array, berth: float, reach: float) -> Array:
         """Within `reach` and at its height, the best point to sink from. `point` itself if there is none."""
-        turns = np.exp(2j * np.pi * np.arange(16) / 16)
-        offsets = np.append(0, np.outer(np.linspace(0, reach, 7)[1:], turns))
-        points = point + np.column_stack([offsets.real, offsets.imag, np.zeros(len(offsets))])
-        return self._room_map.best_drop(point, points, self.floor, berth)
+        return self._room_map.best_drop(point, rings(point, reach), self.floor, berth)
 
     def check_start(self, position: Array) -> None:
         """Raise an InputError if no take-off from here could be certified."""
@@ -118,6 +115,13 @@ class Airspace:
     def _hover_above(self, position: Array, pad: Obstacle | None) -> float:
         above_pad = self._whole_room.drone_radius + self._obstacle_margins[2] + FEET / 2
         return float(position[2] + max(self._hover, above_pad if pad else 0.0))
+
+
+def rings(point: Array, reach: float) -> Array:
+    """`point`, and then others at its height, further and further from it."""
+    turns = np.exp(2j * np.pi * np.arange(16) / 16)
+    offsets = np.append(0, np.outer(np.linspace(0, reach, 7)[1:], turns))
+    return point + np.column_stack([offsets.real, offsets.imag, np.zeros(len(offsets))])
 
 
 def _words(point: Array) -> str:

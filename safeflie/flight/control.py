@@ -16,6 +16,8 @@ from safeflie.core.controller import NO_HEADING, YAW_RATE, Controller, Controlle
 from safeflie.core.drone import shaper
 from safeflie.core.drone.attitude import Motion, level, motion_of, turn_rate
 from safeflie.core.drone.model import LAST_COMMAND
+from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.traffic import Traffic
 from safeflie.core.kernels import in_place, typed_for
 from safeflie.core.records.status import Status
 from safeflie.estimation import estimator
@@ -51,6 +53,7 @@ class ControlStep:
         self, safety: DroneFilter, tilt: float, count: int = 1, accuracy: float = MocapConfig().accuracy
     ) -> None:
         self.filter, self.model, self.motion = safety, safety.model, motion_of(safety.model)
+        self.traffic = Traffic()  # whoever sights obstacles replaces it, and keeps it up to date
         self.estimator, self.shaper = (
             estimator.Estimator(self.model, count, accuracy),
             shaper.Shaper(self.model, tilt, count),
@@ -110,6 +113,19 @@ class ControlStep:
         correct_attitudes(self.motion, self.attitudes, orientations, ages, missed, self.states, biases)
         self.yaws[:] = self.attitudes["yaw"]
 
+    @property
+    def surroundings(self) -> Region:
+        """The filter's region, with the moving obstacles where they now are."""
+        return self.traffic.among(self.filter.region)
+
+    @property
+    def passing(self) -> Records:
+        return self.traffic.passing(self.filter.steps, self.motion.dt)
+
+    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
+        """The filter's, among the moving obstacles."""
+        return self.filter.can_certify(state, region, observe, self.passing)
+
     def planned(self) -> Array | None:
         """(count, M, 3, n): the states to ask a controller about, or None if it rolls out on the model."""
         return self.filter.along_plan(self.states)
@@ -121,7 +137,7 @@ class ControlStep:
         state, attitude = self.states[index].copy(), self.attitudes[index : index + 1].copy()
         safety = self.filter
         return Situation(
-            time, state, reference, safety.region, None, attitude, heading, safety.inputs, safety.margins
+            time, state, reference, self.surroundings, None, attitude, heading, safety.inputs, safety.margins
         )
 
     def observation(
@@ -159,7 +175,7 @@ class ControlStep:
 
         A user's filter is asked only if `observe` is given, and may raise a FilterError.
         """
-        self.applied[:], statuses = self.filter.certify(self.states, proposals, observe)
+        self.applied[:], statuses = self.filter.certify(self.states, proposals, observe, self.passing)
         return statuses
 
     def bypass(self, accelerations: Array, smoothly: bool = False) -> Status:

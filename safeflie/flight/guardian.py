@@ -25,7 +25,9 @@ def baseline_only(config: Config) -> Config:
     """The same drone and walls, without any of the user's code or files."""
     hover = {"type": "hover", "duration": 0.2, "waypoints": None, "centre": None}
     tube = {"enabled": True, "type": "tube"}
-    return override(config, {"controller": "lqr", "task": hover, "filter": tube, "dry_run": False})
+    config = override(config, {"controller": "lqr", "task": hover, "filter": tube, "dry_run": False})
+    real = tuple(each for each in config.obstacles if each.body or each.path is None)
+    return config.model_copy(update={"obstacles": real})
 
 
 class Guardian:
@@ -34,7 +36,7 @@ class Guardian:
     def __init__(self, config: Config, model: DroneModel, log: Path | None) -> None:
         self._setup = set_up(baseline_only(config), model)
         self._log = log and free_name(lambda number: log.with_suffix(f".guardian{number - 1 or ''}.mcap"))
-        self._rows: list[Array] = []
+        self._rows: list[tuple[Array, Array]] = []
         self._events: list[Event] = []
 
     def land(self, link: Link, hand_over: HandOver, why: str) -> None:
@@ -42,7 +44,10 @@ class Guardian:
         dt = tick.model.dt
         tick.resume(hand_over, start + (time.monotonic() - start) // dt * dt, why)
         clock = clocks.real_time(dt, link.await_pose, start=start)
-        run_loop(tick, link, self, clock, [self._rows.append], [self._events.append], link)
+        run_loop(tick, link, self, clock, [self._keep], [self._events.append], link)
+
+    def _keep(self, row: Array) -> None:
+        self._rows.append((row, self._setup.tick.flight.lookout.row))
 
     def step(self, tick: Tick, row: Array) -> bool:
         return tick.phase not in ON_GROUND
@@ -60,7 +65,7 @@ class Guardian:
             try:
                 writer = LogWriter(self._log, tick.config, self._setup.model, {})
                 for row in self._rows:
-                    writer.write_row(row)
+                    writer.write_row(*row)
                 for event in self._events:
                     writer.write_event(event)
                 writer.close()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter
 
 from safeflie.core.arrays import Array
@@ -10,6 +11,7 @@ from safeflie.core.errors import RunError
 from safeflie.core.records.event import Event
 from safeflie.core.records.fields import Phase
 from safeflie.flight.clocks import Clock
+from safeflie.flight.lookout import reader
 from safeflie.flight.missions import Mission
 from safeflie.flight.recording import AT, note_late
 from safeflie.flight.supervisor import ON_GROUND, Fault, Signal
@@ -31,8 +33,9 @@ def run_loop(
     wanted, armed, period = True, False, 1e6 * tick.model.dt
     overruns: deque[bool] = deque(maxlen=AMONG)
     aided = backend if isinstance(backend, Aided) else None
+    read = reader(tick.config, backend, partial(tick.notify, "obstacle"))
     for deadline, lateness in clock:
-        reading = backend.read(deadline)
+        reading = read(deadline)
         began = perf_counter()
         command, row = tick.step(deadline, reading)
         if aided is not None:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Protocol
 
 from safeflie.core.arrays import Array
+from safeflie.core.drone.model import POSITION
 from safeflie.core.records.fields import Phase
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import Fault, Signal
 from safeflie.flight.tick import Tick
 
 LOOK_TIME = 0.3  # s on the ground before take-off, for the first poses to arrive
+WAIT_TIME = 15.0  # s for which a take-off waits for an obstacle to pass
 HOLD_TIME = 0.5  # s of hover before and after the task
 
 
@@ -26,12 +28,14 @@ class FlyTask:
 
     def __init__(self) -> None:
         self._flown = self.done = False  # the task has begun; it has ended
-        self._held = 0.0
+        self._held = self._waited = 0.0
 
     def step(self, tick: Tick, row: Array) -> bool:
         self.done |= self._flown and tick.phase == Phase.HOLD
         if tick.phase == Phase.IDLE and tick.t >= LOOK_TIME:
-            tick.request(Signal.TAKE_OFF)
+            self._waited += tick.model.dt
+            if self._waited > WAIT_TIME or not tick.flight.lookout.is_in_the_way(tick.state[:, POSITION]):
+                tick.request(Signal.TAKE_OFF)
         elif tick.phase == Phase.HOLD:
             self._held += tick.model.dt
             if self._held >= HOLD_TIME:

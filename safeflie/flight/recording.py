@@ -63,12 +63,15 @@ def record(flight: Flight, time: float, reading: Reading, act: Act, reward: floa
             row[AT["task_t"]], row[AT["reward"]] = wish.time, reward
     if phase not in (Phase.IDLE, Phase.LANDED) and not flight.config.dry_run:
         position, velocity, tilt = _judged(row, flight)
-        row[AT["room_clearance"]] = _clearance(_solid(flight, position).space, position)
+        movers = flight.lookout.space()
+        row[AT["room_clearance"]] = _clearance(_solid(flight, position).space, movers, position)
         if phase in CERTIFIED:
             row[AT["in_arena"]], row[AT["broken"]] = safety.region is airspace.arena, flight.monitor.broken
             limits, applied = flight.config.limits, control.applied[0]
             row[_CLEARANCE], row[_VIOLATION] = judge(
                 safety.region.space,
+                movers,
+                safety.rest_speeds,
                 safety.inputs,
                 limits.speed,
                 limits.tilt,
@@ -93,14 +96,16 @@ def note_late(row: Array) -> None:
 def describe_contact(row: Array, flight: Flight) -> str:
     position = _judged(row, flight)[0]
     return "the drone touched " + _where(
-        _solid(flight, position), position, "the room's wall, floor or ceiling", ""
+        flight, _solid(flight, position), position, "the room's wall, floor or ceiling", ""
     )
 
 
 def describe_violation(row: Array, flight: Flight) -> str:
     (position, velocity, tilt), limits = _judged(row, flight), flight.config.limits
     if row[_CLEARANCE] < 0:
-        return "the drone went " + _where(flight.control.filter.region, position, "past a wall", "into ")
+        return "the drone went " + _where(
+            flight, flight.control.filter.region, position, "past a wall", "into "
+        )
     if tilt > limits.tilt:
         return f"the drone tilted by {tilt:.2f} rad, past `limits.tilt`"
     if (speed := np.abs(velocity).max()) > limits.speed:
@@ -110,7 +115,7 @@ def describe_violation(row: Array, flight: Flight) -> str:
 
 def new_row(reading: Reading) -> Array:
     row = _BLANK.copy()
-    (time, position, orientation), telemetry, truth = reading
+    (time, position, orientation), telemetry, truth, _ = reading
     row[_READ] = (
         time,
         *position,
@@ -161,8 +166,9 @@ def note_inputs(row: Array, reference: Array, proposed: Array, applied: Array, i
 
 
 @in_place
-def _clearance(space: Space, position: Array) -> float:
-    return clearance_at(space, (position[0], position[1], position[2]))
+def _clearance(space: Space, movers: Space, position: Array) -> float:
+    point = position[0], position[1], position[2]
+    return float(np.minimum(clearance_at(space, point), clearance_at(movers, point)))
 
 
 def _solid(flight: Flight, position: Array) -> Region:
@@ -174,9 +180,13 @@ def _solid(flight: Flight, position: Array) -> Region:
     return airspace.solid_at_start if leaving else airspace.solid
 
 
-def _where(region: Region, position: Array, at_wall: str, at_obstacle: str) -> str:
-    walled = region.among((), 0).clearance(position) <= region.clearance(position)
-    what = at_wall if walled else f"{at_obstacle}{region.nearest_obstacle(position)[0].name}"
+def _where(flight: Flight, region: Region, position: Array, at_wall: str, at_obstacle: str) -> str:
+    if _clearance(region.space, flight.lookout.space(), position) < region.clearance(position):
+        what = at_obstacle + flight.lookout.nearest(position)
+    elif region.among((), 0).clearance(position) <= region.clearance(position):
+        what = at_wall
+    else:
+        what = at_obstacle + region.nearest_obstacle(position)[0].name
     return f"{what}, at ({position[0]:.2f}, {position[1]:.2f}, {position[2]:.2f})"
 
 

@@ -128,7 +128,7 @@ class _Run:
         self.notices = [log.damage] if log.damage else []
         self.other = log.records.copy() if changes else None
         self._log, self._model, self._folder, self._named, self._changes = log, model, folder, named, changes
-        self._events = deque(log.events)
+        self._events, self._bodies = deque(log.events), log.bodies()
         self._failures = {
             event.t: event.text
             for event in log.events
@@ -145,7 +145,9 @@ class _Run:
 
     def step(self, index: int, record: np.void) -> Array:
         tick, self._index = self._tick, index
-        _, row = tick.step(float(record["clock"]), reading_of(record))
+        _, row = tick.step(
+            float(record["clock"]), tick.flight.lookout.reading_of(reading_of(record), self._bodies[index])
+        )
         # The next pose answers the recorded command. Were the tick to go by its own, a difference would grow.
         if math.isfinite(
             sum(sent := (record["certified_ax"], record["certified_ay"], record["certified_az"]))
@@ -245,4 +247,5 @@ class _Run:
         if self._tick.t in self._failures:  # it may have hung, so it is not asked again
             raise ControllerError(self._failures[self._tick.t])
         if self._opinion is not None and self.other is not None:
-            self._opinion.answer(situation, self.other[self._index : self._index + 1].view(float))
+            row = self.other[self._index : self._index + 1].view(float)
+            self._opinion.answer(situation, self._tick.flight.control.traffic, row)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from safeflie.core.arrays import Array, Integers
-from safeflie.core.geometry.region import Region, Space, line_is_clear, obstacle_clearance
+from safeflie.core.geometry.region import Region, Space, column_clearances, line_is_clear
 from safeflie.core.kernels import kernel
 from safeflie.filters.protocol import DroneFilter
 
@@ -85,11 +85,11 @@ class Roadmap:
         """
         if not self.region.obstacles:
             return np.array([start])
-        here = _berths(self.region.space, start[None], ground, self._margins, berth)[0]
+        here = column_clearances(self.region.space, start[None], ground, self._margins, berth)[0]
         if here >= berth:
             return np.array([start])
         distances, earlier = self._search(start)
-        berths = _berths(self.region.space, self.nodes, ground, self._margins, berth)
+        berths = column_clearances(self.region.space, self.nodes, ground, self._margins, berth)
         merits = np.where(berths > 0, berths - haste * distances, -np.inf)
         if here > 0 and here >= merits.max(initial=-np.inf):
             return np.array([start])
@@ -109,13 +109,25 @@ class Roadmap:
         """Of the `points` in sight, the nearest with `berth` metres round its drop, or else the one with the most."""
         low, high = self.region.bounds[:2].T
         walls = np.minimum(points[:, :2] - low, high - points[:, :2]).min(axis=1)
-        berths = np.minimum(_berths(self.region.space, points, ground, np.zeros(3), berth), walls)
+        berths = np.minimum(column_clearances(self.region.space, points, ground, np.zeros(3), berth), walls)
         seen = self._clear(np.tile(start, (len(points), 1)), points, np.zeros(3)) & (berths > 0)
         merits = np.where(seen, berths - 0.3 * np.linalg.norm(points - start, axis=1), -np.inf)
         return points[merits.argmax()] if seen.any() else start
 
+    def drop_beside(
+        self, start: Array, points: Array, ground: float, lanes: Space, berth: float
+    ) -> Array | None:
+        """The first of the `points` in sight whose drop is clear, and is `berth` metres from the `lanes` too."""
+        points = np.clip(points, self._low, self._high)
+        free = column_clearances(lanes, points, ground, self._margins, berth) >= berth
+        free &= column_clearances(self.region.space, points, ground, self._margins, 1.0) > 0
+        free &= self._clear(np.tile(start, (len(points), 1)), points, SNUG * self._margins)
+        return points[free.argmax()] if free.any() else None
+
     def has_drop(self, point: Array, ground: float) -> bool:
-        return bool(_berths(self.region.space, np.array([point]), ground, self._margins, 1.0)[0] > 0)
+        return bool(
+            column_clearances(self.region.space, np.array([point]), ground, self._margins, 1.0)[0] > 0
+        )
 
     def _clear(self, starts: Array, ends: Array, margins: Array) -> Any:
         return _lines_clear(
@@ -176,15 +188,3 @@ def _lines_clear(space: Space, starts: Array, ends: Array, margins: Array) -> An
         start, end = (starts[i, 0], starts[i, 1], starts[i, 2]), (ends[i, 0], ends[i, 1], ends[i, 2])
         clear[i] = line_is_clear(space, start, end, spread)
     return clear
-
-
-@kernel
-def _berths(space: Space, points: Array, ground: float, margins: Array, enough: float) -> Array:
-    """The room round the drop from each point, beyond the margins."""
-    berths = np.empty(len(points))
-    for i in range(len(points)):
-        half = max(points[i, 2] - ground, 0.0) / 2
-        middle = (points[i, 0], points[i, 1], ground + half)
-        spread = (margins[0], margins[1], half + margins[2])
-        berths[i] = min(obstacle_clearance(space, middle, spread), enough)
-    return berths

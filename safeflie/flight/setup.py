@@ -10,6 +10,7 @@ from safeflie.core.controller import preview_steps
 from safeflie.core.drone.model import DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.files.user_code import is_user_code
+from safeflie.core.followed import Followed
 from safeflie.filters.choice import make_filter
 from safeflie.filters.protocol import DroneFilter
 from safeflie.filters.user import files_of
@@ -86,6 +87,7 @@ def set_up(config: Config, model: DroneModel, choice: Choice | None = None) -> S
 def _try_filter(config: Config, safety: DroneFilter, task: Task) -> None:
     """Ask a user's filter once, so that a mistake in it shows on the ground."""
     control = ControlStep(safety, config.limits.tilt)
+    control.traffic = Followed(config).traffic
     control.start(task.start)
     reference = task.reference.sample(np.arange(1 + preview_steps(config.rate)) / config.rate)
     safety.can_certify(control.states[0], observe=lambda _: control.observation(0.0, reference))

@@ -23,6 +23,7 @@ from safeflie.flight.caution import Caution
 from safeflie.flight.control import ControlStep
 from safeflie.flight.health import Health
 from safeflie.flight.journal import Journal
+from safeflie.flight.lookout import Lookout
 from safeflie.flight.route import Trail
 from safeflie.flight.senses import Senses
 from safeflie.flight.steering import Steering
@@ -47,6 +48,7 @@ class Flight:
     watch: Watch
     health: Health
     journal: Journal
+    lookout: Lookout
     trail: Trail = field(default_factory=Trail)
     phase: Phase = Phase.IDLE
     consent: Consent = field(default=Consent(unfiltered=True))  # a replay has no operator to withhold it
@@ -68,7 +70,8 @@ class Flight:
         noisy = config.drone != SIMULATOR or (
             config.backend in BUILT_IN_BACKENDS and config.sim.setting("mocap_noise") != 0
         )
-        senses = Senses(control, noisy)
+        senses, lookout = Senses(control, noisy), Lookout(config)
+        control.traffic = lookout.traffic
         return Flight(
             config,
             task,
@@ -82,6 +85,7 @@ class Flight:
             Watch(monitor, control, journal),
             Health(config, safety.model.dt, journal),
             journal,
+            lookout,
         )
 
     def prepare_take_off(self) -> None:
@@ -95,6 +99,8 @@ class Flight:
                 "stand it upright, and check `mocap.up` and `mocap.rotation`"
             )
         position = senses.state[:, POSITION]
+        if objection := self.lookout.objection(position):
+            raise InputError(f"cannot take off: {objection}")
         self.airspace.check_start(position)
         self.airspace.stand_at(position, control.filter)
         self.airspace.check_way(self.task.start)

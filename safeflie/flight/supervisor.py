@@ -39,6 +39,8 @@ class Fault(Enum):
     NO_PLAN = auto()
     VIOLATION = auto()
     CONTACT = auto()
+    OBSTACLE_MOVED = auto()
+    OBSTACLE_LOST = auto()
     TIMED_OUT = auto()
     NEAR_WALL = auto()
     LOW_BATTERY = auto()
@@ -86,6 +88,8 @@ ACTIONS: dict[Fault, Action] = {
     Fault.NO_PLAN: Action.LAND,
     Fault.VIOLATION: Action.LAND,
     Fault.CONTACT: Action.LAND,
+    Fault.OBSTACLE_MOVED: Action.LAND,
+    Fault.OBSTACLE_LOST: Action.LAND,
     Fault.TIMED_OUT: Action.LAND,
     Fault.NEAR_WALL: Action.LAND,
     Fault.LOW_BATTERY: Action.LAND,

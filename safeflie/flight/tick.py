@@ -130,6 +130,7 @@ class Tick(FlightView):
 
     def _sense(self, time: float, reading: Reading, on_time: bool) -> None:
         flight, behaviour, senses = self.flight, self._behaviour, self.flight.senses
+        flight.lookout.take(time, reading, self.phase in ON_GROUND)
         if flight.config.dry_run:
             footing = Footing.CARRIED if behaviour.footing == Footing.FLYING else behaviour.footing
             return senses.take(time, reading, footing, behaviour.bias_time)
@@ -138,6 +139,8 @@ class Tick(FlightView):
             flight.monitor.update(
                 flight.control.estimator, self.filter.region, senses.pose, senses.age, on_time
             )
+            if flight.lookout.broken:
+                flight.monitor.doubt_obstacles()
         if self.phase in CERTIFIED:
             flight.monitor.start()
             if (airspace := flight.airspace).room.obstacles:
@@ -150,6 +153,9 @@ class Tick(FlightView):
                 self.fail(*finding)
         if self._behaviour.watched and not self.config.dry_run:
             for finding in flight.watch.faults(self._behaviour.filtered, self._recovering):
+                self.fail(*finding)
+        if self.phase not in ON_GROUND and not self.config.dry_run:
+            for finding in flight.lookout.faults():
                 self.fail(*finding)
         reviewed = None
         while reviewed is not self._behaviour:  # a phase may be over as soon as it begins
@@ -170,6 +176,11 @@ class Tick(FlightView):
                         self.fail(*request)
                 if reviewed is not self._behaviour:
                     break
+        self._hold_region()
+
+    def _hold_region(self) -> None:
+        if self._behaviour.region is not self.filter.region:
+            self.filter.region = self._behaviour.region
 
     def _act(self) -> Act:
         flight = self.flight
@@ -199,8 +210,7 @@ class Tick(FlightView):
         if flight.phase == Phase.TASK and not left.filtered:  # the drone may be anywhere
             self.filter.region = flight.airspace.room
         flight.phase, self._behaviour = phase, BEHAVIOURS[phase](flight, left)
-        if self._behaviour.region is not self.filter.region:
-            self.filter.region = self._behaviour.region
+        self._hold_region()
         if phase in (Phase.TRANSIT, Phase.HOLD):
             flight.goal = None
         flight.journal.note("phase", phase.name.lower())

@@ -5,8 +5,9 @@ therefore a four-byte header and then the row as it lies in memory.
 """
 
 import json
+from collections.abc import Iterable
 
-from safeflie.core.records.fields import FIELDS, Phase
+from safeflie.core.records.fields import FIELDS, Phase, body_fields
 from safeflie.core.records.status import Status
 
 FORMAT_VERSION = 1
@@ -15,14 +16,18 @@ FLIGHT_METADATA, SUMMARY_METADATA = "safeflie", "summary"
 SD_MAGIC = b"\xbc"  # begins a log of the micro-SD deck, and none of ours
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
 
-TICK_SCHEMA = "".join(
-    [f"uint8 PHASE_{phase.name}={phase.value}\n" for phase in Phase]
-    + [f"uint8 STATUS_{status.name}={status.value}\n" for status in Status]
-    + [
-        f"float64 {name}  # {meaning}{f' [{unit}]' if unit else ''}\n"
-        for name, (unit, meaning) in FIELDS.items()
-    ]
-).encode()
+
+def tick_schema(followed: Iterable[int]) -> bytes:
+    """`followed` are the numbers of the obstacles that add fields."""
+    return "".join(
+        [f"uint8 PHASE_{phase.name}={phase.value}\n" for phase in Phase]
+        + [f"uint8 STATUS_{status.name}={status.value}\n" for status in Status]
+        + [
+            f"float64 {name}  # {meaning}{f' [{unit}]' if unit else ''}\n"
+            for name, (unit, meaning) in (FIELDS | body_fields(followed)).items()
+        ]
+    ).encode()
+
 
 EVENT_SCHEMA = json.dumps(
     {

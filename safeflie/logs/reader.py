@@ -26,7 +26,7 @@ from safeflie.core.drone.model import DroneModel, parse_model
 from safeflie.core.errors import InputError
 from safeflie.core.files.documents import check_size
 from safeflie.core.records.event import Event
-from safeflie.core.records.fields import FIELDS, RECORD
+from safeflie.core.records.fields import BODY_FIELDS, FIELDS, RECORD, body_fields
 from safeflie.logs import format as layout
 
 MAX_BYTES = 1 << 33  # of a file, and of its ticks once unpacked: over a day at 100 Hz
@@ -69,7 +69,9 @@ class FlightLog:
     metadata: dict[str, str] = field(default_factory=dict)  # package_version, started
     summary: dict[str, Any] | None = None  # as the flight ended; None if it was cut off
     damage: str | None = None
-    signals: dict[str, Array] = field(default_factory=dict)  # another program's own variables, at each record
+    signals: dict[str, Array] = field(
+        default_factory=dict
+    )  # at each record: obstacles' poses, or another program's variables
     parts: tuple[Path, ...] = ()  # every file, if it was joined from several
     unfit: str | None = None  # why no model can be identified from it, though it can be viewed
 
@@ -81,6 +83,12 @@ class FlightLog:
     def imported(self) -> bool:
         """Whether it came from a table or another program, so that its config is only the default."""
         return "imported" in self.metadata
+
+    def bodies(self) -> Array:
+        """(ticks, followed obstacles, BODY_FIELDS)."""
+        missing, followed = np.full(len(self.records), np.nan), self.config.followed
+        stored = [self.signals.get(name, missing) for name in body_fields(followed)]
+        return np.transpose(stored).reshape(len(missing), len(followed), len(BODY_FIELDS))
 
     @property
     def notes(self) -> list[str]:
@@ -138,7 +146,18 @@ def read_log(path: Path | str) -> FlightLog:
     records = contents.records()
     if damage:
         damage = f"{path.name} {damage}; it is read up to t = {records['t'][-1] if len(records) else 0:.2f} s"
-    return FlightLog(path, records, contents.events, config, model, contents.files, flight, summary, damage)
+    return FlightLog(
+        path,
+        records,
+        contents.events,
+        config,
+        model,
+        contents.files,
+        flight,
+        summary,
+        damage,
+        contents.signals(),
+    )
 
 
 class _Contents:
@@ -213,6 +232,12 @@ class _Contents:
             ):
                 self._fields = self._fields or re.findall(r"^float64 (\w+)", schema.data.decode(), re.M)
             start = end
+
+    def signals(self) -> dict[str, Array]:
+        stored = np.frombuffer(self._ticks).reshape(-1, len(self._fields) or 1)
+        return {
+            name: stored[:, i].copy() for i, name in enumerate(self._fields) if name.startswith("obstacle")
+        }
 
     def records(self) -> Records:
         if self._fields == list(FIELDS):

@@ -77,13 +77,17 @@ class LogWriter:
         writer.add_metadata(layout.FLIGHT_METADATA, flight)
         for name, data in files.items():
             self._attach(name, data)
-        schema = writer.register_schema("safeflie_msgs/msg/Tick", "ros2msg", layout.TICK_SCHEMA)
+        schema = writer.register_schema(
+            "safeflie_msgs/msg/Tick", "ros2msg", layout.tick_schema(config.followed)
+        )
         self._ticks = writer.register_channel(layout.TICK_TOPIC, "cdr", schema)
         schema = writer.register_schema("safeflie.Event", "jsonschema", layout.EVENT_SCHEMA)
         self._events = writer.register_channel(layout.EVENT_TOPIC, "json", schema)
 
-    def write_row(self, row: Array) -> None:
-        self._submit(partial(self._message, True, row[0], layout.CDR_HEADER + row.tobytes()))
+    def write_row(self, row: Array, bodies: Array | None = None) -> None:
+        """`bodies` has the BODY_FIELDS of each obstacle that the config follows."""
+        data = layout.CDR_HEADER + row.tobytes() + (b"" if bodies is None else bodies.tobytes())
+        self._submit(partial(self._message, True, row[0], data))
 
     def write_event(self, event: Event) -> None:
         self._submit(partial(self._message, False, event.t, json.dumps(event._asdict()).encode()))

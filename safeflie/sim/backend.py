@@ -1,6 +1,7 @@
 """The simulated drone as a Backend."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ from safeflie.runtime.frame_clock import FrameClock
 from safeflie.sim.cameras import Cameras
 from safeflie.sim.drone import SUBSTEP, make_drones
 from safeflie.sim.forwarding import forward
+from safeflie.sim.movers import Movers
 from safeflie.sim.radio import gets_through, send_setpoints
 
 if TYPE_CHECKING:
@@ -64,6 +66,7 @@ class SimBackend:
     def __init__(self, config: Config, world: "BareWorld | None" = None) -> None:
         self.world = world or make_world(config)
         self._cameras, self._clock = Cameras(self.world.drones, config.seed), FrameClock()
+        self._movers = Movers(config, self.world.drones, self.world.move)
         self._epoch: float | None = None
         self._pose = NO_POSE
         self._stopped, self._reached = False, 0.0
@@ -84,7 +87,11 @@ class SimBackend:
         if number >= 0 and (sighting := self._cameras.sighting(number)):
             self._pose = Pose(self._epoch + stamp, *sighting)
         telemetry = Telemetry(math.nan, math.nan, math.nan, age, math.nan, math.nan, *imu)
-        return Reading(self._pose, telemetry, Truth(*truth))
+        movers = self._movers
+        return Reading(self._pose, telemetry, Truth(*truth, movers.poses), movers.seen(self._pose.time))
+
+    def place(self, bodies: Mapping[str, Pose]) -> None:
+        self._movers.place(bodies)
 
     def forward(self, pose: Pose) -> None:
         forward(self.world.drones, np.array([*pose.position, *pose.orientation], float), self._cameras.newest)

@@ -19,6 +19,9 @@ class BareWorld:
     def advance(self, time: float) -> None:
         _fly_until(self.drones, round(time / SUBSTEP))
 
+    def move(self, solids: Records) -> None:
+        """Nothing is solid here."""
+
     def close(self) -> None:
         pass
 

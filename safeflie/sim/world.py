@@ -17,7 +17,7 @@ from safeflie.sim.drone import HALF_HEIGHT, SUBSTEP
 from safeflie.sim.forces import wrench
 from safeflie.sim.imu import feel, settle_imu
 from safeflie.sim.lab import end_substep
-from safeflie.sim.obstacles import add_obstacle
+from safeflie.sim.obstacles import add_obstacle, placing
 
 REACH = 0.03  # m above or below the start at which an obstacle's top is stood on
 
@@ -56,6 +56,7 @@ class World:
     ) -> None:
         self.drones = drones
         self.substep = 0
+        self._movers: list[int] = []
         self._client = client = bullet.connect(bullet.DIRECT)
         bullet.setGravity(0, 0, -GRAVITY, client)
         bullet.setTimeStep(SUBSTEP, client)
@@ -123,6 +124,12 @@ class World:
             if body == self._pad:
                 return float(top[2])
         return float(floor)
+
+    def move(self, solids: Records) -> None:
+        """Put the moving obstacles' solids here. They are the same ones at each call."""
+        self._movers = self._movers or add_obstacle(bullet, self._client, Obstacle("", solids))
+        for body, solid in zip(self._movers, solids, strict=True):
+            bullet.resetBasePositionAndOrientation(body, *placing(bullet, solid), self._client)
 
     def kick(self, velocity: Triple = (0, 0, 0), rates: Triple = (0, 0, 0)) -> None:
         """Add to the drone's velocity and world-frame spin, as a collision would."""

@@ -25,6 +25,7 @@ from safeflie.sim.drone import SUBSTEP
 from safeflie.tasks.task import Task
 from safeflie.training.environment import Outcome
 from safeflie.training.episodes import Episodes, Start, with_obstacles_moved
+from safeflie.training.paths import Paths
 from safeflie.training.scaling import Scaling, correction_size
 from safeflie.training.step import Courses, Scoring, fly, miss, score
 from safeflie.training.twin import randomised_drones
@@ -67,7 +68,10 @@ class Drones:
         self._courses = Courses(
             np.zeros((count, 0, 3, 3)), np.zeros((count, 0, 2)), steps, lengths, np.zeros(count)
         )
-        self._field_left = 0 if config.train.randomise.obstacles else np.inf  # steps until the obstacles move
+        self._paths = Paths(config)
+        self.control.traffic = self._paths.traffic
+        changing = config.train.randomise.obstacles or self._paths.traffic.moving
+        self._field_left = 0 if changing else np.inf  # steps until the obstacles are put out anew
         self._network: Network | None = None
         self._offer: _Offer | None = None
 
@@ -77,7 +81,9 @@ class Drones:
         self.observation_size, self.action_size = self.scaling.inputs, self.scaling.outputs
         self._wiring = Wiring(self.scaling.interface, self.model, count)
         paper, limits, turns = config.train.reward == "paper", config.limits, self.scaling.interface.turns
-        self._scoring = Scoring(limits.speed, limits.tilt, paper, config.train.smoothness, turns)
+        self._scoring = Scoring(
+            limits.speed, limits.tilt, paper, config.train.smoothness, turns, self.filter.rest_speeds
+        )
         self._settle()
 
     def look_ahead_with(self, layers: Sequence[Layer]) -> None:
@@ -92,7 +98,9 @@ class Drones:
 
     def can_certify(self, start: Start) -> bool:
         state = self._state_at(start.position, start.velocity)
-        return self.filter.can_certify(state, observe=lambda _: self._first_sight(start.task, state))
+        if self.control.surroundings.clearance(start.position) < 0:
+            return False
+        return self.control.can_certify(state, observe=lambda _: self._first_sight(start.task, state))
 
     def start(self, index: int, start: Start) -> None:
         task, control = start.task, self.control
@@ -115,7 +123,9 @@ class Drones:
         if self._own_views.size:
             return self._own_views.copy()
         control = self.control
-        return self._wiring.observe(control.states, control.attitudes, *self._courses[:3], self.filter.region)
+        return self._wiring.observe(
+            control.states, control.attitudes, *self._courses[:3], control.surroundings
+        )
 
     def certify(self, actions: Array) -> tuple[Array, Array]:
         outputs = np.minimum(np.maximum(actions, -1), 1)
@@ -136,8 +146,9 @@ class Drones:
         self._wiring.remember(offer.outputs)
         outcome = Outcome(*np.empty((2, self.count)), *np.empty((3, self.count), bool))
         space, inputs = self.filter.region.space, self.filter.inputs
+        movers = self._paths.advance(self.model.dt)
         flown = drones, control.applied, control.yaws, changes
-        score(self._scoring, self._courses, space, inputs, *flown, outcome)
+        score(self._scoring, self._courses, space, movers, inputs, *flown, outcome)
         self._field_left -= 1
         if self._field_left <= 0:
             outcome.truncated[:] = True
@@ -184,7 +195,7 @@ class Drones:
 
     def _first_sight(self, task: Task, state: Array) -> Observation:
         reference = task.reference.sample(np.arange(1 + preview_steps(self.model.rate)) * self.model.dt)
-        return Observation(Situation(0.0, state, reference, self.filter.region), self.control.motion)
+        return Observation(Situation(0.0, state, reference, self.control.surroundings), self.control.motion)
 
     def _lay_course(self, index: int, task: Task) -> None:
         courses = self._courses
@@ -201,12 +212,14 @@ class Drones:
 
     def _move_obstacles(self, rng: np.random.Generator) -> None:
         """For all the drones at once, whose episodes have just ended. A field with no room is passed over."""
-        with suppress(InputError):
-            config = with_obstacles_moved(self.config, rng)
-            episodes = Episodes(config, self.model)
-            episodes.task(rng)
-            self.filter.region = config.free_space()
-            self.episodes = episodes
+        if self.config.train.randomise.obstacles:
+            with suppress(InputError):
+                config = with_obstacles_moved(self.config, rng)
+                episodes = Episodes(config, self.model)
+                episodes.task(rng)
+                self.filter.region = config.free_space()
+                self.episodes = episodes
+        self._paths.restart(rng)
         self._field_left = round(self.episodes.start(rng).task.duration * self.model.rate)
 
     def _proposals(self, outputs: Array) -> Array:
@@ -232,7 +245,14 @@ class Drones:
             return np.repeat(firsts[:, None, :YAW_RATE], safety.lookahead, axis=1)
         drones = control.states, control.attitudes, control.planned(), *self._courses[:3]
         return look_ahead_of_batch(
-            self._network, wiring, *drones, safety.region, safety.inputs, outputs, firsts, safety.lookahead
+            self._network,
+            wiring,
+            *drones,
+            control.surroundings,
+            safety.inputs,
+            outputs,
+            firsts,
+            safety.lookahead,
         )
 
     def _fly(self, proposals: Array) -> Array:

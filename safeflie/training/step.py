@@ -37,6 +37,7 @@ class Scoring(NamedTuple):
     paper: bool  # the paper's reward is learnt from
     smoothness: float
     turns: bool  # the learner turns the nose
+    rest_speeds: Array  # m/s, the filter's
 
 
 @kernel
@@ -78,6 +79,7 @@ def score(
     scoring: Scoring,
     courses: Courses,
     space: Space,
+    movers: Space,
     inputs: InputSet,
     drones: Records,
     applied: Array,
@@ -92,7 +94,16 @@ def score(
         position, wanted, turn = drone.position, courses.references[i, step, 0], drone.orientation
         tilt = tilt_of(turn[0], turn[1], turn[2], turn[3])
         clearance, outcome.violated[i] = judge(
-            space, inputs, scoring.speed, scoring.tilt, position, drone.velocity, tilt, applied[i]
+            space,
+            movers,
+            scoring.rest_speeds,
+            inputs,
+            scoring.speed,
+            scoring.tilt,
+            position,
+            drone.velocity,
+            tilt,
+            applied[i],
         )
         squared = 0.0
         for axis in range(3):

@@ -35,12 +35,14 @@ from safeflie.hardware.client import HardwareBackend
 from safeflie.identification.simulator.model import model_for
 from safeflie.logs.writer import LogWriter
 from safeflie.runtime.scheduling import Urgency, urgently
+from safeflie.tasks.obstacle_paths import ways_of
 from safeflie.tasks.results import summary_for
 
 
 def prepare(config: Config) -> Setup:
     """Everything that can be checked without the drone."""
     config = located(config)
+    ways_of(config, config.on_hardware)
     setup = set_up(config, model_for(config))
     check_validated(config, setup.model)
     return setup
@@ -154,7 +156,7 @@ class _Record:
         self._summary.add_row(row)
         if (writer := self._writer) is None:
             return
-        writer.write_row(row)
+        writer.write_row(row, self._tick.flight.lookout.row)
         while self._setup.later_files:
             writer.attach(*self._setup.later_files.pop(0))
         if writer.trouble != self._told and writer.trouble:

@@ -60,7 +60,7 @@ class LimitsConfig(Section):
     """From the vertical, rad."""
 
 
-def _path_or_rows(given: Any) -> Any:
+def path_or_rows(given: Any) -> Any:
     """An array is rows of x, y and z. A dict, a DataFrame or a structured array names its columns."""
     if isinstance(given, str | PathLike):
         return Path(given)
@@ -112,7 +112,7 @@ class TaskConfig(Section):
             return data
         data = lower_keys(data)
         if data.get("waypoints") is not None:
-            data["waypoints"] = _path_or_rows(data["waypoints"])
+            data["waypoints"] = path_or_rows(data["waypoints"])
             data.setdefault("type", "waypoints")
         if isinstance(data.get("size"), str):
             with suppress(ValueError):

@@ -152,6 +152,16 @@ def _as_file(content: bytes, suffix: str) -> Path:
     return path
 
 
+def _names_a_file(key: str, value: Any) -> bool:
+    if key.startswith("obstacles."):
+        return key.endswith(".path") and isinstance(value, str)
+    return (
+        isinstance(value, Path)
+        or key == "controller"
+        or (".py:" in str(value) and not key.startswith("log."))
+    )
+
+
 def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix: str = "") -> Settings:
     """Make every path absolute: from `folder`, or from what `others` gives for its key."""
     changes: dict[str, Any] = {}
@@ -159,11 +169,14 @@ def _anchor(section: Settings, folder: Path, others: Mapping[str, Path], prefix:
         key = prefix + name
         if isinstance(value, BaseModel):
             changes[name] = _anchor(value, folder, others, f"{key}.")
+        elif key == "obstacles":  # they are given as one list
+            home = others.get(key, folder)
+            changes[name] = tuple(_anchor(each, home, {}, f"{key}.{n}.") for n, each in enumerate(value, 1))
         elif isinstance(value, str) and is_object(value):
             continue
         elif str(value).lower() in _NOT_FILES.get(key, ()):
             changes[name] = type(value)(str(value).lower())
-        elif isinstance(value, Path) or key == "controller" or (".py:" in str(value) and prefix != "log."):
+        elif _names_a_file(key, value):
             path = others.get(key, folder) / os.path.expanduser(value)
             changes[name] = type(value)(path if key in others else original_or_copy(path, folder, key))
         if isinstance(text := changes.get(name, value), str | Path) and re.search(

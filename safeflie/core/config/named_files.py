@@ -29,6 +29,9 @@ def named_files(section: BaseModel, prefix: str = "") -> dict[str, tuple[Path, s
     for key, value in section:
         if isinstance(value, BaseModel):
             found |= {} if key == "log" else named_files(value, f"{prefix}{key}.")
+        elif key == "obstacles":
+            for number, each in enumerate(value, 1):
+                found |= named_files(each, f"{key}.{number}.")
         elif (
             isinstance(value, str | Path) and os.path.isabs(value) and os.path.isfile(file_and_name(value)[0])
         ):

@@ -141,14 +141,17 @@ class Config(Section):
     def free_space(self, placed_only: bool = False) -> "Region":
         """Where the task may take the drone: the arena, less what is within its radius of an obstacle or the room.
 
-        An obstacle that motion capture has yet to place is an InputError, or with `placed_only` is left out.
+        Obstacles with a speed are left out. One that motion capture has yet to place is an InputError, or with
+        `placed_only` is left out too.
         """
         region = self.arena.region
         if self.room is not None:
             room = self.room_space(placed_only).bounds
             region = region.with_walls(*region.bounds.clip(room[:, :1], room[:, 1:]).T)
         listed = [
-            (number, each) for number, each in enumerate(self.obstacles, 1) if not (placed_only and each.body)
+            (number, each)
+            for number, each in enumerate(self.obstacles, 1)
+            if not (each.speed or (placed_only and each.body))
         ]
         return region.among([each.build(number) for number, each in listed], self.resolved_radius)
 
@@ -163,6 +166,11 @@ class Config(Section):
     def tracked_bodies(self) -> tuple[str, ...]:
         """The bodies of motion capture that place obstacles."""
         return tuple(dict.fromkeys(each.body for each in self.obstacles if each.body))
+
+    @property
+    def followed(self) -> dict[int, ObstacleConfig]:
+        """The obstacles that are watched at every tick, by their place in the list, from 1."""
+        return {number: each for number, each in enumerate(self.obstacles, 1) if each.speed or each.placed_by}
 
     def with_obstacles_placed(self, poses: Mapping[str, tuple[Sequence[float], float]]) -> "Config":
         """`poses` has the position and yaw of each of `tracked_bodies`. A missing one is an InputError."""

@@ -3,8 +3,9 @@
 SI units and radians; x forward, y left, z up. Positive roll accelerates to -y, positive pitch to +x.
 """
 
+from collections.abc import Mapping
 from enum import IntEnum
-from math import nan
+from math import cos, nan, sin
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from safeflie.core.drone.checks import Check
@@ -33,6 +34,12 @@ class Pose(NamedTuple):
 
 
 NO_POSE = Pose(nan, NOWHERE, (nan, nan, nan, nan))
+NO_BODIES: Mapping[str, Pose] = {}
+
+
+def pose_at(time: float, position: Triple, yaw: float) -> Pose:
+    """Of a level body."""
+    return Pose(time, position, (0.0, 0.0, sin(yaw / 2), cos(yaw / 2)))
 
 
 class LinkState(IntEnum):
@@ -68,12 +75,16 @@ class Truth(NamedTuple):
     velocity: Triple = NOWHERE
     tilt: float = nan
     yaw: float = nan
+    bodies: Mapping[str, Pose] = NO_BODIES
 
 
 class Reading(NamedTuple):
     pose: Pose
     telemetry: Telemetry = Telemetry()
     truth: Truth = Truth()
+    bodies: Mapping[str, Pose] = (
+        NO_BODIES  # the newest sighting of each followed obstacle, by its body's name
+    )
 
 
 class Backend(Protocol):
@@ -98,6 +109,14 @@ class Aided(Protocol):
 
     def forward(self, pose: Pose) -> None:
         """Before each `send`: the drone's centre and attitude, or NO_POSE. With a NaN orientation, the position."""
+
+
+@runtime_checkable
+class Staged(Protocol):
+    """A simulator in which obstacles on paths are solid, and are seen by its cameras."""
+
+    def place(self, bodies: Mapping[str, Pose]) -> None:
+        """Before each `read`: where they truly are by then."""
 
 
 class Link(Backend, Aided, Protocol):

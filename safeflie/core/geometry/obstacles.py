@@ -1,7 +1,7 @@
 """Things that the drone must not touch. Lengths are in metres, and yaw is in radians about the vertical."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,40 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.solids import ENDLESS, SOLID
 
+MAX_SPEED = 10.0  # m/s
+
 
 @dataclass(frozen=True, eq=False)
 class Obstacle:
     name: str
     solids: Records  # of SOLID: its convex pieces
     opening: tuple[float, float] | None = None  # of a gate: width and height
+    speed: float = 0.0  # m/s that none of its points exceeds
+    velocity: tuple[float, ...] | None = None  # m/s, if it is known
 
-    def __post_init__(self) -> None:
-        solids = self.solids
-        if not all(np.isfinite(solids[name]).all() for name in SOLID.names or ()):
-            raise InputError(f"{self.name} needs finite numbers")
-        if min(solids[size].min() for size in ("half", "disc", "ball")) < 0:
-            raise InputError(f"{self.name} has a negative size")
+    def moving(self, speed: float, velocity: ArrayLike | None = None) -> "Obstacle":
+        """The same, at no more than `speed`. Without a `velocity`, that is estimated from where it has been."""
+        if not 0 <= speed <= MAX_SPEED:
+            raise InputError(f"the speed of {self.name} must be 0 to {MAX_SPEED:g} m/s, not {speed!r}")
+        if velocity is not None and (np.shape(velocity) != (3,) or not np.isfinite(velocity).all()):
+            raise InputError(f"the velocity of {self.name} must be three finite numbers")
+        known = None if velocity is None else tuple(np.asarray(velocity, float).tolist())
+        return replace(self, speed=float(speed), velocity=known)
+
+    @property
+    def form(self) -> tuple:
+        """What stays the same as it moves."""
+        return self.speed, *(self.solids[name].tobytes() for name in ("half", "disc", "ball", "normal"))
+
+    @property
+    def yaw(self) -> float:
+        return math.atan2(self.solids["sin"][0], self.solids["cos"][0])
+
+    @property
+    def extent(self) -> float:
+        """How far its corners are from the upright line through its centre. One that is round has none."""
+        corners = np.abs(self.solids["centre"] - self.centre)[:, :2], self.solids["half"][:, :2]
+        return float(sum(np.hypot(*each.T) for each in corners).max())
 
     @property
     def centre(self) -> Array:
@@ -37,16 +58,18 @@ class Obstacle:
         """Upright, between the heights `z`, or with no ends."""
         x, y = np.asarray(centre, float)[:2]
         if z is None:
-            return Obstacle(name, _solid(centre=(x, y, 0), half=(0, 0, ENDLESS), ball=radius))
-        return Obstacle(name, _solid(centre=(x, y, sum(z) / 2), half=(0, 0, (z[1] - z[0]) / 2), disc=radius))
+            return Obstacle(name, _solid(name, centre=(x, y, 0), half=(0, 0, ENDLESS), ball=radius))
+        return Obstacle(
+            name, _solid(name, centre=(x, y, sum(z) / 2), half=(0, 0, (z[1] - z[0]) / 2), disc=radius)
+        )
 
     @staticmethod
     def sphere(centre: ArrayLike, radius: float, name: str = "sphere") -> "Obstacle":
-        return Obstacle(name, _solid(centre=centre, ball=radius))
+        return Obstacle(name, _solid(name, centre=centre, ball=radius))
 
     @staticmethod
     def box(centre: ArrayLike, size: ArrayLike, yaw: float = 0.0, name: str = "box") -> "Obstacle":
-        return Obstacle(name, _solid(yaw, centre=centre, half=np.asarray(size) / 2))
+        return Obstacle(name, _solid(name, yaw, centre=centre, half=np.asarray(size) / 2))
 
     @staticmethod
     def gate(
@@ -70,11 +93,15 @@ class Obstacle:
         length = np.linalg.norm(np.asarray(normal, float))
         if not length > 1e-9:
             raise InputError(f"{name} needs a normal that is not zero")
-        return Obstacle(name, _solid(centre=point, normal=np.asarray(normal) / length, is_wall=True))
+        return Obstacle(name, _solid(name, centre=point, normal=np.asarray(normal) / length, is_wall=True))
 
 
-def _solid(yaw: float = 0.0, **fields: Any) -> Records:
+def _solid(name: str, yaw: float = 0.0, **fields: Any) -> Records:
     solid = np.zeros(1, SOLID)
-    for name, value in {"cos": math.cos(yaw), "sin": math.sin(yaw), **fields}.items():
-        solid[name] = value
+    for field, value in {"cos": math.cos(yaw), "sin": math.sin(yaw), **fields}.items():
+        solid[field] = value
+    if not np.isfinite(solid.view(float)).all():  # the flag and its padding read as a number too
+        raise InputError(f"{name} needs finite numbers")
+    if min(*solid["half"][0], solid["disc"][0], solid["ball"][0]) < 0:
+        raise InputError(f"{name} has a negative size")
     return solid

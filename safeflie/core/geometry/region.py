@@ -12,7 +12,7 @@ from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.outline import Outline, outlines_of
-from safeflie.core.geometry.solids import NO_SPREAD, SOLID, Point, separation
+from safeflie.core.geometry.solids import NO_SPREAD, Point, joined, separation
 from safeflie.core.kernels import kernel, subroutine
 
 _GRID = 41  # points along each axis
@@ -57,8 +57,7 @@ class Region:
 
     @cached_property
     def space(self) -> Space:
-        solids = np.concatenate([np.zeros(0, SOLID), *(each.solids for each in self.obstacles)], dtype=SOLID)
-        return Space(self.bounds, solids, self.drone_radius)
+        return Space(self.bounds, joined(each.solids for each in self.obstacles), self.drone_radius)
 
     def clearance(self, points: ArrayLike) -> Array:
         """From each point to the nearest wall, or from the drone's rim to the nearest obstacle. Negative past it."""
@@ -69,7 +68,7 @@ class Region:
 
     def distances(self, point: ArrayLike) -> tuple[Array, Array]:
         """For each of `space.solids`: the clearance of one point, and the direction in which it grows."""
-        return _distances(self.space, tuple(np.asarray(point, float)))
+        return distances_in(self.space, tuple(np.asarray(point, float)))
 
     def nearest_obstacle(self, point: ArrayLike) -> tuple[Obstacle, float]:
         """Which it is, and the point's clearance from it. There must be one."""
@@ -139,6 +138,18 @@ def roomiest(space: Space, spread: Point) -> tuple[float, Point]:
 
 
 @kernel
+def column_clearances(space: Space, points: Array, ground: float, margins: Array, enough: float) -> Array:
+    """The room round the drop from each point, beyond the margins."""
+    berths = np.empty(len(points))
+    for i in range(len(points)):
+        half = max(points[i, 2] - ground, 0.0) / 2
+        middle = (points[i, 0], points[i, 1], ground + half)
+        spread = (margins[0], margins[1], half + margins[2])
+        berths[i] = min(obstacle_clearance(space, middle, spread), enough)
+    return berths
+
+
+@kernel
 def _clearances(space: Space, points: Array) -> Array:
     clearances = np.empty(len(points))
     for i in range(len(points)):
@@ -147,7 +158,7 @@ def _clearances(space: Space, points: Array) -> Array:
 
 
 @kernel
-def _distances(space: Space, point: Point) -> tuple[Array, Array]:
+def distances_in(space: Space, point: Point) -> tuple[Array, Array]:
     distances, normals = np.empty(len(space.solids)), np.empty((len(space.solids), 3))
     for i in range(len(distances)):
         distance, (normals[i, 0], normals[i, 1], normals[i, 2]) = separation(

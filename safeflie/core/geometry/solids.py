@@ -5,10 +5,12 @@ one form gives boxes, upright cylinders and spheres. A wall is a half-space inst
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from safeflie.core.arrays import Records
 from safeflie.core.kernels import in_place, subroutine
 
 SOLID = np.dtype(
@@ -25,9 +27,18 @@ SOLID = np.dtype(
     align=True,
 )
 Solid = Any  # one record of SOLID
+# A solid at one step of a plan. It may by then be up to `reach` metres from there; `velocity` is a guess, m/s.
+PASSING = np.dtype([("solid", SOLID), ("reach", "f8"), ("velocity", "f8", 3)], align=True)
+Passing = Any  # one record of PASSING
+NOTHING_PASSING = np.zeros((0, 0), PASSING)
 Point = tuple[float, float, float]
 ENDLESS = 1e3  # m, half the height of a cylinder with no ends
 NO_SPREAD = 0.0, 0.0, 0.0
+
+
+def joined(parts: Iterable[Records]) -> Records:
+    """Arrays of SOLID as one. As bytes, that is several times as quick."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), SOLID)
 
 
 @in_place

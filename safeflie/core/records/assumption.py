@@ -12,6 +12,7 @@ class Assumption(IntFlag):
     NOISE = 32
     BIAS = 64
     LIMITS = 128  # the drone will still be within its limits by the time that a pose could show otherwise
+    OBSTACLES = 256  # those that are followed are in sight, and keep to their speeds
 
 
 BOUNDS = Assumption.INNOVATION | Assumption.SPEED | Assumption.NOISE | Assumption.BIAS  # the model's own

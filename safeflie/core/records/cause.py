@@ -16,3 +16,4 @@ class Cause(IntFlag):
     USER_FILTER = 128  # the user's filter changed it, before the tube filter saw it
     CAUTION = 256  # an assumption was in doubt, so the drone was kept further from walls and obstacles
     BRAKING = 512  # there was a gap in the poses
+    GIVING_WAY = 1024  # it led into the path of an obstacle that moves

@@ -1,5 +1,6 @@
 """One tick, as the log stores it and the windows draw it: a flat row of float64."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -50,7 +51,7 @@ FIELDS: dict[str, tuple[str, str]] = {
     **_xyz("user_a", "m/s²", "what a user's filter made of the proposal"),
     "user_correction": ("m/s²", "distance from the clipped proposal to the answer of a user's filter"),
     "correction": ("m/s²", "distance from the clipped proposal to the certified input"),
-    "clearance": ("m", "to the nearest wall in force; true in simulation, otherwise measured"),
+    "clearance": ("m", "to the nearest wall in force or obstacle; true in simulation, otherwise measured"),
     "room_clearance": ("m", "from the drone's rim to the room or an obstacle; negative in a contact"),
     "violation": ("", "1 when position, speed, tilt or input is outside a limit in force"),
     "in_arena": ("", "1 when the arena's limits are in force, 0 for the room's"),
@@ -80,6 +81,20 @@ FIELDS: dict[str, tuple[str, str]] = {
     **{f"acc_{axis}": ("g", "the same, along the drone's own x and y") for axis in "xy"},
     **_xyz("gyro_", "rad/s", "the drone's own gyro"),
 }
+
+# Each followed obstacle adds these to a log, as `obstacle2_x` for the second of the config's list.
+BODY_FIELDS: dict[str, tuple[str, str]] = {
+    "time": ("s", "the loop's clock when its body was last seen"),
+    **_xyz("", "m", "where its body was seen"),
+    "yaw": ("rad", "its body's heading, as seen"),
+    **_xyz("true_", "m", "where its body truly is, on a path"),
+    "true_yaw": ("rad", "its body's true heading, on a path"),
+}
+
+
+def body_fields(numbers: Iterable[int]) -> dict[str, tuple[str, str]]:
+    return {f"obstacle{number}_{name}": what for number in numbers for name, what in BODY_FIELDS.items()}
+
 
 RECORD = np.dtype([(name, "<f8") for name in FIELDS])
 

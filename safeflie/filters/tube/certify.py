@@ -11,6 +11,8 @@ from safeflie.core.records.cause import Cause
 from safeflie.core.records.status import Status
 from safeflie.filters.tube.braking_tail import allowed, follow_and_brake, reachable
 from safeflie.filters.tube.design import TOLERANCE
+from safeflie.filters.tube.giving_way import give_way
+from safeflie.filters.tube.passing import keeps_clear
 from safeflie.filters.tube.plans import (
     advance,
     at_step,
@@ -31,6 +33,7 @@ from safeflie.filters.tube.records import (
     Memory,
     Moves,
     Rows,
+    Solids,
     Work,
     as_bool,
     as_int,
@@ -59,23 +62,36 @@ class Core(NamedTuple):
 
 
 @in_place
-def certify_batch(core: Core, states: Array, proposals: Array, inputs: Array, statuses: Integers) -> None:
+def certify_batch(
+    core: Core, states: Array, proposals: Array, passing: Records, inputs: Array, statuses: Integers
+) -> None:
     """Fill `inputs` and `statuses`. The shapes are those of `TubeFilter.certify`, and are not checked here."""
+    design, limits, work, solids = core.design[0], core.limits[0], core.work[0], Solids(core.solids, passing)
     for i in range(len(states)):
-        statuses[i], core.causes[i] = _certify(core, core.memories[i], states[i], proposals[i], inputs[i])
+        asked, yields = proposals[i], False
+        if len(passing) and _all_finite(asked):
+            yields = give_way(design, limits, solids, states[i], asked, work.yielding)
+        if yields:
+            asked = work.yielding[: len(asked)]
+        statuses[i], core.causes[i] = _certify(core, solids, core.memories[i], states[i], asked, inputs[i])
+        if yields and statuses[i] <= CORRECTED:
+            statuses[i], core.causes[i] = CORRECTED, core.causes[i] | Cause.GIVING_WAY.value
 
 
 @subroutine
-def _certify(core: Core, memory: Memory, given: Array, proposals: Array, inputs: Array) -> tuple[int, int]:
+def _certify(
+    core: Core, solids: Solids, memory: Memory, given: Array, proposals: Array, inputs: Array
+) -> tuple[int, int]:
     design: Design = core.design[0]
     work: Work = core.work[0]
-    limits, solids, state = core.limits[0], core.solids, work.state
+    limits, state = core.limits[0], work.state
     copy_steps(given, state, design.states)
     status, cause = _choose_plan(design, limits, solids, state, proposals, memory, work)
     if status == RECOVERING:
         loose = core.loose_limits[0]
-        if not _make_flyable(design, loose, state):
-            solids = solids[:0]
+        # It brakes at once, which is all that it can do about what moves.
+        fixed = solids.fixed if _make_flyable(design, loose, state) else solids.fixed[:0]
+        solids = Solids(fixed, solids.passing[:0])
         solved = _plan_afresh(design, loose, solids, state, proposals[:0], work, _SOFT)
         copy_steps((work.trial if solved else work.wanted).signals[INPUT], memory.inputs, design.steps)
         memory.remembered, memory.wary = 0, design.wary_steps
@@ -93,7 +109,7 @@ def _certify(core: Core, memory: Memory, given: Array, proposals: Array, inputs:
 def _choose_plan(
     design: Design,
     limits: Limits,
-    solids: Records,
+    solids: Solids,
     state: Array,
     proposals: Array,
     memory: Memory,
@@ -123,7 +139,10 @@ def _choose_plan(
         if not memory.wary:
             objective, proposals = design.one_step, proposals[:1]
     _shift_last_plan(design, state, memory, work)
-    shifted = work.backup_holds = holds(design, limits, solids, work.backup)
+    shifted = holds(design, limits, solids.fixed, work.backup)
+    shifted = work.backup_holds = shifted and keeps_clear(
+        design, limits, solids.passing, work.backup, work.backup
+    )
     if not shifted:
         if not _plan_afresh(design, limits, solids, state, proposals[:0], work, _HARD):
             return RECOVERING, 0
@@ -165,16 +184,18 @@ def _all_finite(proposals: Array) -> bool:
 
 @subroutine
 def _want(
-    design: Design, moves: Moves, limits: Limits, solids: Records, state: Array, targets: Array, work: Work
+    design: Design, moves: Moves, limits: Limits, solids: Solids, state: Array, targets: Array, work: Work
 ) -> bool:
     """Make the wanted plan, and say whether it holds."""
-    follow_and_brake(design, limits, solids, state, targets, work.wanted)
+    follow_and_brake(design, limits, solids.fixed, state, targets, work.wanted)
     work.hurried = False
     for axis in range(3):
         work.hurried |= abs(work.wanted.end[axis, 0]) > _STOPPED
         bring_to_rest(design, moves, work.wanted, axis)
         simulate(design, state, work.wanted, axis)
-    return holds(design, limits, solids, work.wanted)
+    return holds(design, limits, solids.fixed, work.wanted) and keeps_clear(
+        design, limits, solids.passing, work.wanted, None
+    )
 
 
 @subroutine
@@ -197,7 +218,7 @@ def _shift_last_plan(design: Design, state: Array, memory: Memory, work: Work) -
 
 @subroutine
 def _plan_afresh(
-    design: Design, limits: Limits, solids: Records, state: Array, first: Array, work: Work, soft: bool
+    design: Design, limits: Limits, solids: Solids, state: Array, first: Array, work: Work, soft: bool
 ) -> bool:
     """With no backup to go on, look for a plan that begins with `first`, one input or none. It is left as the trial.
 
@@ -205,7 +226,7 @@ def _plan_afresh(
     """
     found = _want(design, design.one_step.fine, limits, solids, state, first, work)
     if soft:
-        follow_and_brake(design, limits, solids, state, first, work.wanted)
+        follow_and_brake(design, limits, solids.fixed, state, first, work.wanted)
         for axis in range(3):
             simulate(design, state, work.wanted, axis)
     begin(design, work)
@@ -297,8 +318,10 @@ def _plan_cause(moves: Moves, work: Work) -> int:
     for row in range(rows.count):
         if rows.multiplier[row] == 0 or _push(moves, rows, row) <= _MOVED:
             continue
-        if rows.signal[row] == PLACE:
-            of_states |= Cause.OBSTACLE.value if rows.kind[row] == SOLID else Cause.WALL.value
+        if rows.kind[row] >= SOLID:
+            of_states |= Cause.OBSTACLE.value
+        elif rows.signal[row] == PLACE:
+            of_states |= Cause.WALL.value
         elif rows.signal[row] == SPEED:
             of_states |= Cause.SPEED.value
         elif rows.step[row] > 2 * moves.pinned + 2:

@@ -1,16 +1,19 @@
 """The linear tube filter, for a batch of drones. docs/guarantee.md states and proves its guarantee."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from safeflie.core.arrays import Array, Integers
+from safeflie.core.arrays import Array, Integers, Records
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.envelope import input_set, restrict
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.geometry.region import Region
+from safeflie.core.geometry.solids import NOTHING_PASSING, PASSING, SOLID
+from safeflie.core.kernels import typed_for
 from safeflie.core.records.status import Status
 from safeflie.filters import qp
 from safeflie.filters.objective import Objective
@@ -20,7 +23,7 @@ from safeflie.filters.tube.cost import cost_with
 from safeflie.filters.tube.design import USUAL_ACCURACY
 from safeflie.filters.tube.limits import Tightened, Tightening, design_tubes
 from safeflie.filters.tube.moves import make_design
-from safeflie.filters.tube.records import MEMORY, WORK
+from safeflie.filters.tube.records import DESIGN, LIMITS, MEMORY, WORK
 
 # The objective, where the config leaves it open. Weight on later steps smooths a flight. But where the tube takes
 # much of the input, those steps cannot follow the proposals, and weight on them only costs tracking.
@@ -30,10 +33,7 @@ _CRUISE = 0.9  # of the speed from which a plan can stop: a cruise must also fly
 
 
 class TubeFilter:
-    """A `DroneFilter` for `count` drones, from the states of an Estimator on `self.model`.
-
-    A kernel can do what `certify` does by passing `core` to `certify_batch`.
-    """
+    """A `DroneFilter` for `count` drones, from the states of an Estimator on `self.model`."""
 
     def __init__(
         self,
@@ -49,14 +49,14 @@ class TubeFilter:
         self.speed_limits = np.minimum(model.speeds, limits.speed)
         self.causes: Integers = np.zeros(count, np.int64)
 
-        self._steps = round(max(config.horizon, model.horizon) * model.rate)
-        self._tubes = design_tubes(self.model, self.inputs, self._steps)
+        self.steps = round(max(config.horizon, model.horizon) * model.rate)
+        self._tubes = design_tubes(self.model, self.inputs, self.steps)
         share = np.abs(self._tubes[0].feedback).sum() / self.inputs.extent[0]
         objective = Objective.from_config(config, float(np.interp(share, TUBE_SHARES, DECAYS)))
         self.lookahead = objective.proposals
         self._along_plans = self.lookahead > 1 and config.predict == "plan"
         self._tightening = Tightening(self.model, self.inputs, self._tubes, self.speed_limits, accuracy)
-        self.margins = self._tightening.margins
+        self.margins, self.rest_speeds = self._tightening.margins, self._tightening.rest_speeds
         self.obstacle_margins: Array = (
             self.margins + self._tightening.berth(region.drone_radius) - region.drone_radius
         )
@@ -89,17 +89,27 @@ class TubeFilter:
         )
 
     def certify(
-        self, states: Array, proposals: Array, observe: Observe | None = None
+        self,
+        states: Array,
+        proposals: Array,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
     ) -> tuple[Array, Integers]:
         if (states.shape, proposals.shape) != self._shapes:
             raise ValueError(
                 f"expected states and proposals of shapes {self._shapes}, got {states.shape} and {proposals.shape}"
             )
         inputs, statuses = np.empty((len(states), 3)), np.empty(len(states), np.int64)
-        certify_batch(self.core, _plain(states), _plain(proposals), inputs, statuses)
+        _certify()(self.core, _plain(states), _plain(proposals), self._each_step(passing), inputs, statuses)
         return inputs, statuses
 
-    def can_certify(self, state: Array, region: Region | None = None, observe: Observe | None = None) -> bool:
+    def can_certify(
+        self,
+        state: Array,
+        region: Region | None = None,
+        observe: Observe | None = None,
+        passing: Records = NOTHING_PASSING,
+    ) -> bool:
         if state.shape != self._shapes[0][1:]:
             raise ValueError(f"expected a state of shape {self._shapes[0][1:]}, got {state.shape}")
         region = region or self.region
@@ -112,9 +122,8 @@ class TubeFilter:
         spare = self._core_in(region)._replace(memories=np.zeros(1, MEMORY), causes=np.zeros(1, np.int64))
         spare.memories["expected_velocity"] = np.nan
         status = np.empty(1, np.int64)
-        certify_batch(
-            spare, _plain(state[None]), np.full((1, self.lookahead, 3), np.nan), np.empty((1, 3)), status
-        )
+        unknown = np.full((1, self.lookahead, 3), np.nan)
+        _certify()(spare, _plain(state[None]), unknown, self._each_step(passing), np.empty((1, 3)), status)
         return bool(status[0] == Status.BACKUP)
 
     def check_region(self, region: Region, name: str = "region") -> None:
@@ -138,16 +147,32 @@ class TubeFilter:
         )
 
     def planned_path(self, states: Array) -> Array:
-        return planned_states(self.core, self._checked(states), 0, self._steps)[..., POSITION]
+        return planned_states(self.core, self._checked(states), 0, self.steps)[..., POSITION]
 
     def _checked(self, states: Array) -> Array:
         if states.shape != self._shapes[0]:
             raise ValueError(f"expected states of shape {self._shapes[0]}, got {states.shape}")
         return _plain(states)
 
+    def _each_step(self, passing: Records) -> Records:
+        if passing is NOTHING_PASSING:
+            return passing
+        if passing.dtype != PASSING or passing.shape[1:] != (self.steps,):
+            raise ValueError(f"expected passing solids for {self.steps} steps, got {passing.shape}")
+        return np.ascontiguousarray(passing)
+
     def _core_in(self, region: Region) -> Core:
         self.check_region(region)
         return Core(self._design, *self._tightened[region], self.memories, self._work, self.causes)
+
+
+@cache
+def _certify() -> Callable[..., None]:
+    counts, batch = np.zeros(0, np.int64), np.zeros((0, 0, 0))
+    core = Core._make(
+        [*(np.zeros(0, kind) for kind in (DESIGN, LIMITS, LIMITS, SOLID, MEMORY, WORK)), counts]
+    )
+    return typed_for(certify_batch, core, batch, batch, NOTHING_PASSING, np.zeros((0, 3)), counts)
 
 
 def _plain(values: Array) -> Array:

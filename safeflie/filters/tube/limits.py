@@ -16,6 +16,7 @@ from safeflie.filters.tube.design import FEEDBACK_SHARE, NoTubeError, Tube, desi
 from safeflie.filters.tube.records import INPUT, LIMITS, PLACE, SLEW, SPEED
 
 FACE_SHARE = 0.8  # of the way to a slanted face of the input set, at most, goes to the three tubes together
+CREEP = 0.02  # m/s that count as rest beyond the tube's own speeds, so that a plan can have some choice there
 
 
 class Tightened(NamedTuple):
@@ -65,6 +66,8 @@ class Tightening:
         self._speeds = speeds
         self._stride = float(np.linalg.norm(speeds)) * model.dt  # m between two samples, at most
         self.margins: Array = self._taken[PLACE, :, -1]
+        self.rest_speeds: Array = self._taken[SPEED, :, -1] + CREEP
+        self._hop = float(np.linalg.norm(self.rest_speeds + inputs.extent * model.dt)) * model.dt
         for name, speed, errors in zip("xyz", speeds, self._taken[SPEED, :, -1], strict=True):
             if speed <= errors:
                 raise InputError(
@@ -101,6 +104,8 @@ class Tightening:
             high[..., None] - taken,
         )
         limits["spread"][:, :steps] = taken[PLACE]
+        limits["resting"][:, :steps] = self.rest_speeds[:, None] - taken[SPEED]
+        limits["berth"], limits["hop"] = self.berth(region.drone_radius), self._hop
         offsets = inputs.offsets - taken[INPUT].T @ np.abs(inputs.normals).T
         limits["faces"], limits["normals"][:, :faces] = faces, inputs.normals.T
         limits["offsets"][:steps, :faces] = offsets

@@ -4,12 +4,12 @@ They are records of a fixed size, of which a filter uses the first `steps`. So o
 model and horizon, and a record passes between kernels as one pointer.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from safeflie.core.arrays import Array, Integers, record_dtype
+from safeflie.core.arrays import Array, Integers, Records, record_dtype
 from safeflie.filters.qp import SOLVER, Marks
 
 MAX_STEPS = 300  # 3 s at 100 Hz
@@ -23,6 +23,7 @@ MAX_REMEMBERED = 64
 INPUT, SLEW, PLACE, SPEED = range(4)
 # The kinds of row are those four, which limit one axis's signal, and these:
 FACE, SOLID = 4, 5
+TOUCH, REACH, REST = 6, 7, 8  # no nearer to a passing solid, out of its reach, or at rest
 
 # numba compiles a subroutine once more for each literal that it is called with, but not for these.
 as_int: Any = np.int64
@@ -34,6 +35,11 @@ AxisSteps = Annotated[Array, 3, MAX_STEPS]
 Signals = Annotated[Array, 4, 3, MAX_STEPS]
 State = Annotated[Array, 3, MAX_STATES]
 EachRow = Annotated[Integers, MAX_ROWS]
+
+
+class Solids(NamedTuple):
+    fixed: Records  # of SOLID, grown by the drone's radius
+    passing: Records  # (solids, steps) of PASSING, at their own size
 
 
 class Plan:
@@ -49,6 +55,9 @@ class Limits:
     low: Signals
     high: Signals
     spread: AxisSteps  # m: how far the drone may be from each planned position
+    resting: AxisSteps  # m/s: the planned speeds that count as rest
+    berth: float  # m that the tube keeps from a passing solid, for the drone's radius
+    hop: float  # m flown between a step at rest and its neighbour, at most
     faces: int  # of the input set
     normals: Annotated[Array, 3, MAX_FACES]
     offsets: Annotated[Array, MAX_STEPS, MAX_FACES]
@@ -141,6 +150,7 @@ class Work:
     reach: Annotated[Array, 3]
     pull: AxisSteps  # minus half the gradient of the objective at the wanted plan
     best: Annotated[Array, 3, MAX_MOVES]  # the sizes of the moves, if no row were to bind
+    yielding: Annotated[Array, MAX_STEPS, 3]  # the proposals, once they give way
     state: State
     ahead: State  # at the end of the look-ahead
     following: Annotated[Array, MAX_STATES]

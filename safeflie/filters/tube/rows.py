@@ -1,11 +1,12 @@
 """The rows of the QP. A plan has thousands of limits, so the solver is told only of those that trial plans break."""
 
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Array
 from safeflie.core.drone.model import POSITION
 from safeflie.core.geometry.solids import Point, Solid, separation
 from safeflie.core.kernels import subroutine
 from safeflie.filters.qp import AT_UPPER, INACTIVE
 from safeflie.filters.tube.design import TOLERANCE
+from safeflie.filters.tube.passing import gap, haste, keeps_clear
 from safeflie.filters.tube.plans import at_step, intrusion, swept_box, within, worst_face
 from safeflie.filters.tube.records import (
     FACE,
@@ -13,12 +14,17 @@ from safeflie.filters.tube.records import (
     MAX_REMEMBERED,
     MAX_ROWS,
     PLACE,
+    REACH,
+    REST,
     SOLID,
+    SPEED,
+    TOUCH,
     Design,
     Limits,
     Memory,
     Plan,
     Rows,
+    Solids,
     Work,
     as_int,
 )
@@ -32,9 +38,9 @@ def clear_rows(rows: Rows) -> None:
 
 
 @subroutine
-def add_broken_rows(design: Design, limits: Limits, solids: Records, state: Array, work: Work) -> None:
+def add_broken_rows(design: Design, limits: Limits, solids: Solids, state: Array, work: Work) -> None:
     """Wherever the trial plan is past a limit, add the row of the step at which it is furthest past."""
-    plan, steps = work.trial, design.steps
+    plan, steps, fixed = work.trial, design.steps, solids.fixed
     for signal in range(4):
         for axis in range(3):
             if not within(limits, plan, signal, axis, steps):
@@ -48,18 +54,46 @@ def add_broken_rows(design: Design, limits: Limits, solids: Records, state: Arra
         for j in range(steps):
             work.excess[j] = worst_face(limits, j, at_step(plan.signals[INPUT], j))[0]
         _add_peaks(design, limits, solids, state, work, as_int(FACE), as_int(0))
-    if len(solids):
+    if len(fixed):
         middle, half = swept_box(limits, plan, steps)
-        for which in range(len(solids)):
-            if separation(solids[which], middle, half)[0] < 0:
+        for which in range(len(fixed)):
+            if separation(fixed[which], middle, half)[0] < 0:
                 for j in range(steps):
-                    work.excess[j] = intrusion(limits, solids[which], plan, j)
+                    work.excess[j] = intrusion(limits, fixed[which], plan, j)
                 _add_peaks(design, limits, solids, state, work, as_int(SOLID), which)
+    for which in range(len(solids.passing)):
+        if not keeps_clear(design, limits, solids.passing[which : which + 1], plan, work.backup):
+            _add_passing_rows(design, limits, solids, state, work, which)
+
+
+@subroutine
+def _add_passing_rows(
+    design: Design, limits: Limits, solids: Solids, state: Array, work: Work, which: int
+) -> None:
+    """A step may be out of reach or at rest. The solver is given the choice that the backup has made."""
+    plan, backup = work.trial, work.backup
+    for kind in range(TOUCH, REST + 3):  # a turn of REST for each axis
+        for j in range(design.steps):
+            thing, work.excess[j] = solids.passing[which, j], 0.0
+            room, reach = gap(limits, thing, plan, j), thing.reach + limits.hop
+            if room >= reach - TOLERANCE / 2 or (kind != TOUCH and haste(limits, plan, j) <= TOLERANCE / 2):
+                continue
+            had = gap(limits, thing, backup, j)
+            flees = haste(limits, backup, j) > TOLERANCE and had >= reach - TOLERANCE
+            if kind == TOUCH:
+                work.excess[j] = min(had, 0.0) - room
+            elif kind == REACH and flees:
+                work.excess[j] = reach - room
+            elif kind >= REST and not flees:
+                work.excess[j] = abs(plan.signals[SPEED, kind - REST, j]) - limits.resting[kind - REST, j]
+        _add_peaks(
+            design, limits, solids, state, work, min(kind, REST), which if kind < REST else kind - REST
+        )
 
 
 @subroutine
 def _add_peaks(
-    design: Design, limits: Limits, solids: Records, state: Array, work: Work, kind: int, which: int
+    design: Design, limits: Limits, solids: Solids, state: Array, work: Work, kind: int, which: int
 ) -> None:
     excess, rows, last = work.excess, work.rows, design.steps - 1
     for j in range(last + 1):
@@ -67,16 +101,19 @@ def _add_peaks(
             continue
         if j and excess[j] == excess[j - 1]:
             continue
+        that = which
         if kind == FACE:
-            which = worst_face(limits, j, at_step(work.trial.signals[INPUT], j))[1]
-        row = add_row(limits, solids, state, work, kind, j, which)
+            that = worst_face(limits, j, at_step(work.trial.signals[INPUT], j))[1]
+        elif kind == REST:
+            that = 2 * which + (work.trial.signals[SPEED, which, j] < 0)
+        row = add_row(limits, solids, state, work, kind, j, that)
         if row >= 0 and not rows.solved[row]:
             rows.stale[rows.axis[row]] = True
 
 
 @subroutine
 def add_row(
-    limits: Limits, solids: Records, state: Array, work: Work, kind: int, step: int, which: int
+    limits: Limits, solids: Solids, state: Array, work: Work, kind: int, step: int, which: int
 ) -> int:
     """The row's number, whether it is new or not; -1 if there is no room for it."""
     rows = work.rows
@@ -85,13 +122,20 @@ def add_row(
             return row
     if kind == SOLID:
         signal = PLACE
-        weights, bound = _tangent(limits, solids[which], state, work, step)
+        solid = solids.fixed[which]
+        weights, bound = _tangent(limits, solid, _anchor(limits, solid, state, work, step), step)
+    elif kind in (TOUCH, REACH):
+        signal, thing = PLACE, solids.passing[which, step]
+        weights, bound = _tangent(limits, thing.solid, at_step(work.backup.signals[PLACE], step), step)
+        had = gap(limits, thing, work.backup, step)
+        bound -= limits.berth + min(had, thing.reach + limits.hop if kind == REACH else 0.0)
     elif kind == FACE:
         signal, weights, bound = INPUT, at_step(limits.normals, which), limits.offsets[step, which]
     else:
-        signal, axis, sign = kind, which // 2, 1.0 - 2 * (which % 2)
+        signal, axis, sign = SPEED if kind == REST else kind, which // 2, 1.0 - 2 * (which % 2)
         weights = sign * (axis == 0), sign * (axis == 1), sign * (axis == 2)
-        bound = limits.high[kind, axis, step] if sign > 0 else -limits.low[kind, axis, step]
+        bound = limits.high[signal, axis, step] if sign > 0 else -limits.low[signal, axis, step]
+        bound = min(bound, limits.resting[axis, step]) if kind == REST else bound
     # A backup that is out by no more than rounding counts as inside, so that it is a solution.
     value = value_of(work.backup, signal, step, weights)
     if bound < value <= bound + TOLERANCE:
@@ -128,11 +172,8 @@ def value_of(plan: Plan, signal: int, step: int, weights: Point) -> float:
 
 
 @subroutine
-def _tangent(limits: Limits, solid: Solid, state: Array, work: Work, step: int) -> tuple[Point, float]:
-    """The half-space that keeps one step's tube off a solid, on the backup's side of it.
-
-    A backup that does not hold may pass through the solid. The side is then that from which it came.
-    """
+def _anchor(limits: Limits, solid: Solid, state: Array, work: Work, step: int) -> Point:
+    """Where the backup is. One that does not hold may pass through the solid; then, the side from which it came."""
     anchor = at_step(work.backup.signals[PLACE], step)
     if not work.backup_holds:
         anchor = at_step(state, POSITION)
@@ -140,15 +181,22 @@ def _tangent(limits: Limits, solid: Solid, state: Array, work: Work, step: int) 
             if intrusion(limits, solid, work.backup, j) > TOLERANCE:
                 break
             anchor = at_step(work.backup.signals[PLACE], j)
+    return anchor
+
+
+@subroutine
+def _tangent(limits: Limits, solid: Solid, anchor: Point, step: int) -> tuple[Point, float]:
+    """The half-space that keeps one step's tube off a solid, on the side of `anchor`."""
     distance, (x, y, z) = separation(solid, anchor, at_step(limits.spread, step))
     return (-x, -y, -z), distance - x * anchor[0] - y * anchor[1] - z * anchor[2]
 
 
 @subroutine
 def remember_rows(rows: Rows, memory: Memory) -> None:
+    """But for those of passing solids: the next plan may choose otherwise."""
     count = 0
     for row in range(rows.count):
-        if rows.multiplier[row] != 0 and count < MAX_REMEMBERED:
+        if rows.multiplier[row] != 0 and rows.kind[row] <= SOLID and count < MAX_REMEMBERED:
             memory.kind[count], memory.step[count], memory.which[count] = (
                 rows.kind[row],
                 rows.step[row],
@@ -159,7 +207,7 @@ def remember_rows(rows: Rows, memory: Memory) -> None:
 
 
 @subroutine
-def warm_start(limits: Limits, solids: Records, state: Array, memory: Memory, work: Work) -> None:
+def warm_start(limits: Limits, solids: Solids, state: Array, memory: Memory, work: Work) -> None:
     """Add the rows that bound the last plan. Each may since have stayed at its step, or come one nearer."""
     for k in range(memory.remembered):
         kind, step, which = memory.kind[k], memory.step[k], memory.which[k]

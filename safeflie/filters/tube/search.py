@@ -6,12 +6,13 @@ the backup. So if the backup holds, the QP has a solution. Axes are solved apart
 
 import numpy as np
 
-from safeflie.core.arrays import Array, Records
+from safeflie.core.arrays import Array
 from safeflie.core.kernels import subroutine
 from safeflie.filters.qp import AT_UPPER, EQUALITY, INACTIVE, UNBOUNDED, solve_in_place
 from safeflie.filters.tube.braking_tail import allowed
+from safeflie.filters.tube.passing import keeps_clear
 from safeflie.filters.tube.plans import copy_plan, holds, simulate
-from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Work, as_int
+from safeflie.filters.tube.records import INPUT, PLACE, SLEW, Design, Limits, Moves, Solids, Work, as_int
 from safeflie.filters.tube.rows import add_broken_rows, append_row, clear_rows, value_of
 
 ROUNDS = 25  # of adding rows and solving again; this bounds the time that a call can take
@@ -59,7 +60,7 @@ def pin_first_input(work: Work) -> None:
 
 @subroutine
 def search(
-    design: Design, moves: Moves, limits: Limits, solids: Records, state: Array, work: Work, soft: bool
+    design: Design, moves: Moves, limits: Limits, solids: Solids, state: Array, work: Work, soft: bool
 ) -> bool:
     """Improve the trial plan until it breaks no new row, and say whether it then holds.
 
@@ -69,7 +70,10 @@ def search(
     for _ in range(ROUNDS):
         add_broken_rows(design, limits, solids, state, work)
         if not (rows.stale[0] or rows.stale[1] or rows.stale[2]):
-            return soft or holds(design, limits, solids, work.trial)
+            return soft or (
+                holds(design, limits, solids.fixed, work.trial)
+                and keeps_clear(design, limits, solids.passing, work.trial, work.backup)
+            )
         for axis in range(3):
             if rows.stale[axis] and not _solve(design, moves, state, work, rows.group[axis], soft):
                 return False

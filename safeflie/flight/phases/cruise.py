@@ -63,7 +63,7 @@ class Transit(Airborne):
         settled = distance < NEAR and speed < SLOW and flight.monitor.steady >= START_TIME
         wanted = self.leg.headings(self.steps)[0, 0]
         turning = control.model.yaw_rate > 0 and abs(wrap(np.nan_to_num(wanted - control.yaws[0]))) > TURNED
-        return settled and not turning and control.filter.can_certify(state, flight.airspace.arena)
+        return settled and not turning and control.can_certify(state, flight.airspace.arena)
 
 
 class Hold(Airborne):
@@ -116,7 +116,7 @@ class FlyingTask(Airborne):
         self.finished |= self.leg_over
         # A simulated crash costs nothing. A real drone is taken back while the filter can still stop it.
         guarded = not self.filtered and flight.config.on_hardware and not flight.config.dry_run
-        if guarded and not flight.control.filter.can_certify(flight.senses.state, flight.airspace.guarded):
+        if guarded and not flight.control.can_certify(flight.senses.state, flight.airspace.guarded):
             yield Fault.NEAR_WALL, "the drone is nearing the room's walls, an obstacle or its speed limit"
         if self.finished:
             yield Signal.DONE

@@ -13,7 +13,7 @@ from safeflie.core.drone.model import LAST_COMMAND, VELOCITY
 from safeflie.core.geometry.rotations import roll_pitch_of
 from safeflie.estimation.estimator import BIAS_TIME
 from safeflie.flight import legs
-from safeflie.flight.airspace import SLOPE
+from safeflie.flight.airspace import SLOPE, rings
 from safeflie.flight.phases.base import QUICK_BIAS_TIME, Airborne, Behaviour, Notice, Requests
 from safeflie.flight.phases.cruise import NEAR
 from safeflie.flight.probe import wrong_heading
@@ -22,6 +22,8 @@ from safeflie.flight.supervisor import Fault, Signal
 
 BERTH, HASTE = 0.08, 0.1  # see `Roadmap.landing_route`
 DESCENT_PATIENCE, TOUCHDOWN_PATIENCE = 3.0, 8.0  # s past the end of a leg
+DETOUR, WIDE_BERTH = 1.5, 0.35  # m to another drop, at most, and from there to where obstacles are heading
+SECOND_THOUGHTS, TRAFFIC_PATIENCE = 1.0, 20.0  # s before it may choose another way, and for which it may
 
 LAG = 0.03  # m by which the reference may run ahead; catching up on more would be a dive
 STILL_TIME, STILL_TRAVEL = 0.25, 0.012  # s and m; in the air, the touchdown covers four times that
@@ -69,20 +71,51 @@ class Descent(_Landing):
         # A drone that is told to land at speed still brakes inside the arena.
         inside = self.region is not airspace.room and airspace.shaft.clearance(self.position) >= 0
         self.region = airspace.shaft if inside else airspace.room
-        stop = self.stopping_point()
+        self._spent = 0.0  # s on earlier ways down
+        self._choose_way()
+        if flight.monitor.uses.bias > 1:
+            self.bias_time = QUICK_BIAS_TIME
+
+    def _choose_way(self) -> None:
+        flight, airspace, stop = self.flight, self.flight.airspace, self.stopping_point()
         if (way := airspace.roadmap(self.region).landing_route(stop, airspace.floor, BERTH, HASTE)) is None:
             self.region = airspace.room
             way = airspace.roadmap(self.region).way_back(
                 stop, flight.trail.points, airspace.floor, BERTH, HASTE
             )
-        self._height, self._straight = min(airspace.last_hover(way[-1]), way[-1, 2]), len(way) == 1
-        self.move(np.vstack([way, [*way[-1, :2], self._height]]))
-        if flight.monitor.uses.bias > 1:
-            self.bias_time = QUICK_BIAS_TIME
+        self._waiting = False
+        if self._heeds and flight.lookout.threatens(way[-1], airspace.floor):
+            others, lanes = rings(way[-1], DETOUR), flight.lookout.lanes()
+            other = airspace.roadmap(self.region).drop_beside(
+                way[-1], others, airspace.floor, lanes, WIDE_BERTH
+            )
+            way, self._waiting = (way, True) if other is None else (np.vstack([way, other]), False)
+        self._drop, self._straight = way[-1], len(way) == 1
+        self._height = min(airspace.last_hover(self._drop), self._drop[2])
+        self.move(np.vstack([way, self._drop if self._waiting else [*self._drop[:2], self._height]]))
+
+    @property
+    def _heeds(self) -> bool:
+        """Whether it keeps clear of moving obstacles. The battery does not allow that for ever."""
+        return self.flight.lookout.traffic.moving and self._spent + self.time < TRAFFIC_PATIENCE
 
     def progress(self, telemetry: Telemetry) -> Requests:
         low = self.position[2] < self._height + NEAR and (self._straight or self.leg_over)
-        if low or self.time > self.leg.duration + DESCENT_PATIENCE:
+        late, floor = self.time > self.leg.duration + DESCENT_PATIENCE, self.flight.airspace.floor
+        if self._heeds and (low or self.time >= SECOND_THOUGHTS):
+            # Giving way may have taken it off its drop.
+            here = self.position.copy() if low else np.array([*self._drop[:2], self.position[2]])
+            room = self.flight.airspace.roadmap(self.region)
+            if (
+                self._waiting
+                or self.flight.lookout.threatens(here, floor)
+                or (low and not room.has_drop(here, floor))
+            ):
+                low, late = False, self.time >= SECOND_THOUGHTS
+        if late and not low and (self._heeds or self._waiting):
+            self._spent, self.steps = self._spent + self.time, 0
+            self._choose_way()
+        elif low or late:
             yield Signal.DONE
 
 

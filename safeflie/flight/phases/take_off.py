@@ -120,7 +120,7 @@ class Probe(Airborne):
         elif (
             flight.monitor.uses.bias <= 1
             and self.position[2] > airspace.stood[2] + airspace.margins[2]
-            and flight.control.filter.can_certify(senses.state, airspace.room)
+            and flight.control.can_certify(senses.state, airspace.room)
         ):
             yield Signal.DONE
 

@@ -31,7 +31,8 @@ def calibration_arena(config: Config, model: DroneModel) -> Box:
         box = _clear_of(
             box, np.array([corners.min(axis=0) - OBSTACLE_GAP, corners.max(axis=0) + OBSTACLE_GAP])
         )
-    if config.obstacles and (config.tracked_bodies or np.diff(box, axis=0).min() < LEAST_SIZE):
+    unplaced = any(each.body or each.speed for each in config.obstacles)
+    if config.obstacles and (unplaced or np.diff(box, axis=0).min() < LEAST_SIZE):
         raise InputError(
             f"a calibration needs an empty box of {LEAST_SIZE:g} m, known to be {OBSTACLE_GAP:g} m from obstacles; "
             "take them out of the room and the config for this flight"

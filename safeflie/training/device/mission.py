@@ -162,7 +162,7 @@ class DeviceMission:
                 return
             self._course_now, self._explorer = self._next_course(), None
             tick.request(GoTo(self._course_now.start))
-        elif not tick.filter.can_certify(tick.state):
+        elif not tick.flight.control.can_certify(tick.state):
             tick.request(GoTo(self._course_now.start))
         elif self._take_weights(tick):
             self._count += 1

@@ -11,7 +11,8 @@ from safeflie.filters.protocol import EVERY, DroneFilter
 
 
 class BarrierFilter(DroneFilter):
-    lookahead = 1
+    lookahead = steps = 1
+    rest_speeds = np.zeros(3)
 
     def __init__(self, model, region, config, limits, count, accuracy):
         self.model, self.inputs = restrict(model, limits.tilt, config.slew), input_set(model, limits.tilt)
@@ -20,7 +21,7 @@ class BarrierFilter(DroneFilter):
         self.speed_limits = np.minimum(model.speeds, limits.speed)
         self._slews = np.array([axis.authority.slew * model.dt for axis in self.model.axes])
 
-    def certify(self, states, proposals, observe=None):
+    def certify(self, states, proposals, observe=None, passing=None):
         low, high = self.region.bounds.T
         position, damping = states[..., POSITION], -4 * states[..., VELOCITY]
         safe = proposals[:, 0].clip(
@@ -32,7 +33,7 @@ class BarrierFilter(DroneFilter):
         self.causes[:] = Cause.WALL * changed
         return inputs, np.where(changed, Status.CORRECTED, Status.PASSED)
 
-    def can_certify(self, state, region=None, observe=None):
+    def can_certify(self, state, region=None, observe=None, passing=None):
         return (region or self.region).clearance(state[:, POSITION] + state[:, VELOCITY] / 2) > 0
 
     def check_region(self, region, name="region"):
