@@ -1,6 +1,6 @@
 """One call of the tube filter from Python, in closed loop: in a box, and among obstacles beside cbfpy.
 
-Times are for `certify` alone. Name `box` or `obstacles` to run one part.
+Times are for `certify` alone. Name `box`, `obstacles` or `moving` to run one part.
 """
 
 import os
@@ -16,6 +16,7 @@ from safeflie.flight.control import ControlStep
 from safeflie.sim.batch import BatchSim
 from safeflie.sim.drone import make_drones
 from safeflie.tasks.references import Ramped
+from safeflie.training.paths import Paths
 from tests.filters.tube.reference_qp import ReferenceQP
 
 STEPS, SKIPPED = 1750, 250
@@ -41,19 +42,26 @@ def closed_loop(config, other=None, steps=STEPS):
     sim.place([0], tick.task.start[None], np.zeros((1, 3)))
     control.start(tick.task.start)
     reference = Ramped(tick.task.reference, tick.task.start, 2.0).sample(np.arange(steps + 400) * dt)
-    seconds, path = [], []
+    seconds, path, paths = [], [], Paths(config)
+    control.traffic, gaps = paths.traffic, []
     for k in range(steps):
         positions, yaws, ages = sim.sense()
         states = control.observe(positions, ages, yaws)
         proposals = control.propose(tick.controller, k * dt, reference[k:])
         began = time.process_time()
-        answer = other(states[0], proposals) if other else tick.filter.certify(states, proposals[None])[0][0]
+        answer = (
+            other(states[0], proposals)
+            if other
+            else tick.filter.certify(states, proposals[None], None, control.passing)[0][0]
+        )
         seconds.append(time.process_time() - began)
         control.bypass(answer[None])
         sim.step(control.command(), dt)
         control.predict()
         path.append(sim.drones["position"][0].copy())
-    return seconds[min(SKIPPED, steps // 2) :], tick.filter.region.clearance(path)
+        paths.advance(dt)
+        gaps.append(control.surroundings.clearance(path[-1]))
+    return seconds[min(SKIPPED, steps // 2) :], np.array(gaps)
 
 
 def with_clarabel(config):
@@ -145,9 +153,24 @@ def obstacles():
         report(f"cbfpy with {backend}", *closed_loop(one_step, with_cbfpy(one_step, backend)))
 
 
+def moving():
+    """Five spheres swing through the circle at up to 0.6 m/s, each along its own line through the middle."""
+
+    def swing(turn):
+        way = 3 * np.array([np.cos(turn), np.sin(turn), 0])
+        return lambda t: way * np.sin(0.2 * t + 1.5 + 2 * turn) + (0, 0, 1)
+
+    spheres = [
+        {"type": "sphere", "centre": {"path": swing(turn)}, "radius": 0.12, "speed": 0.7}
+        for turn in np.arange(5) * np.pi / 5
+    ]
+    _tools.header("Among five that move", "Median, µs", "p99, µs", "Ticks in contact", "Least clearance, cm")
+    report("safeflie, M = 10", *closed_loop(load_config(**COURSE | {"obstacles": spheres})))
+
+
 if __name__ == "__main__":
     os.sched_setaffinity(
         0, {max(os.sched_getaffinity(0))}
     )  # JAX is several times faster when it has one core
-    for part in _tools.chosen([box, obstacles]):
+    for part in _tools.chosen([box, obstacles, moving]):
         part()

@@ -97,7 +97,7 @@ class Lookout:
 
     def reading_of(self, reading: Reading, row: Array) -> Reading:
         """With the bodies of the tick that wrote `row`."""
-        rows = dict(zip(self._keys, np.reshape(row, self.row.shape).tolist(), strict=True))
+        rows = dict(zip(self._keys, row.tolist(), strict=True))
         seen = {key: pose_at(time, (x, y, z), yaw) for key, (time, x, y, z, yaw, *_) in rows.items()}
         true = {key: pose_at(0.0, (x, y, z), yaw) for key, (*_, x, y, z, yaw) in rows.items()}
         return reading._replace(bodies=seen, truth=reading.truth._replace(bodies=true))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from safeflie.core.arrays import Array
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.config.obstacles import MAX_OBSTACLES
-from safeflie.core.drone.backend import NO_POSE, Command
+from safeflie.core.drone.backend import NO_POSE, NOWHERE, Command
 from safeflie.core.drone.model import POSITION, VELOCITY, DroneModel
 from safeflie.core.errors import InputError
 from safeflie.core.geometry.obstacles import Obstacle
@@ -82,17 +82,15 @@ class SafetyFilter:
         if not self._started:
             self.start(position, (0, 0, 0) if velocity is None else velocity)
         control, measured = self._control, _three(position, "position")
+        own = _three(NOWHERE if velocity is None else velocity, "velocity")
         if self._refused * control.model.dt >= PATIENCE and np.isfinite(measured).all():
             moved = control.states.copy()
             moved[0, :, POSITION] = measured
             self.estimator.restore(moved, self.estimator.biases.copy())
             self._monitor.reset()
         state = control.observe(measured[None], np.array([age], float), control.yaws)[0]
-        if (
-            velocity is not None
-            and not self.estimator.missed[0]
-            and np.isfinite(own := _three(velocity, "velocity")).all()
-        ):
+        self._ours = state.copy()  # goes on beside the user's: it learns the bias, and watches the bounds
+        if np.isfinite(own).all() and not self.estimator.missed[0]:
             state[:, POSITION], state[:, VELOCITY] = measured + age * own, own
         pose = NO_POSE if self.estimator.missed[0] else NO_POSE._replace(position=tuple(measured.tolist()))
         self._monitor.update(self.estimator, self.filter.region, pose, float(age))
@@ -114,6 +112,7 @@ class SafetyFilter:
         held = rows[np.minimum(np.arange(self.filter.lookahead), len(rows) - 1)]
         self._follow(obstacles)
         statuses = self._control.certify(held[None])
+        self._control.states[0] = self._ours
         self._control.predict()
         self._observed, self._command = False, None
         return Certificate(self._control.applied[0].copy(), self._monitor.qualify(Status(statuses[0])))

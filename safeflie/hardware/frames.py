@@ -1,9 +1,10 @@
 """From a motion capture frame to the drone's pose: axes, units, mounting and time."""
 
 import math
+from collections.abc import Iterable
 
 from safeflie.core.config.hardware import MocapConfig
-from safeflie.core.drone.backend import Pose, Quaternion, Triple
+from safeflie.core.drone.backend import NO_POSE, Pose, Quaternion, Triple
 from safeflie.core.geometry.quaternions import from_angles, inverse, product
 from safeflie.core.geometry.rotations import rotate
 from safeflie.hardware.mailbox import Frame, Mailbox, Orientation
@@ -48,8 +49,11 @@ class Mounting:
 class Poster:
     """Posts each frame of a source to the mailbox."""
 
-    def __init__(self, settings: MocapConfig, mailbox: Mailbox) -> None:
+    def __init__(self, settings: MocapConfig, mailbox: Mailbox, followed: Iterable[str] = ()) -> None:
         self._body, self._mailbox = settings.body, mailbox
+        self._followed = dict.fromkeys(followed, NO_POSE)
+        self._clocks = {name: FrameClock() for name in self._followed}
+        mailbox.followed.put(self._followed)
         self._mounting, self._clock = Mounting(settings), FrameClock()
         self._orientation: Orientation = "absent"  # once it is seen, a frame without one is a bad one
         self._first: Quaternion | None = None
@@ -58,6 +62,8 @@ class Poster:
 
     def post(self, bodies: Bodies, arrival: float) -> None:
         # Some sources report each body apart, so only the drone's reports keep to the cameras' grid.
+        if self._followed:  # first, since the drone's pose starts a tick
+            self._post_followed(bodies, arrival)
         if self._body in bodies:
             self._post_drone(bodies[self._body], arrival)
         self._recent |= bodies
@@ -79,12 +85,25 @@ class Poster:
             self._mailbox.frame.put(Frame(Pose(stamp, *pose), arrival, self._orientation))
             self._mailbox.pose_bell.ring()
 
-    def _list_bodies(self, now: float) -> None:
+    def _post_followed(self, bodies: Bodies, arrival: float) -> None:
+        """A server that has lost a body may go on repeating its last pose, so an exact repeat is no sighting."""
+        poses = self._poses({name: bodies[name] for name in self._followed.keys() & bodies.keys()}, arrival)
+        for name, pose in poses.items():
+            if pose[1:] != self._followed[name][1:]:
+                self._followed[name] = pose._replace(time=self._clocks[name].stamp(arrival))
+        if poses:
+            self._mailbox.followed.put(self._followed)
+
+    def _poses(self, bodies: Bodies, time: float) -> dict[str, Pose]:
         poses = {}
-        for name, seen in self._recent.items():
+        for name, seen in bodies.items():
             position, turn = self._mounting.in_our_axes(seen)
             if math.isfinite(sum(position)):
-                poses[name] = Pose(now, position, turn if math.isfinite(sum(turn)) else UNTURNED)
+                poses[name] = Pose(time, position, turn if math.isfinite(sum(turn)) else UNTURNED)
+        return poses
+
+    def _list_bodies(self, now: float) -> None:
+        poses = self._poses(self._recent, now)
         if self._body in self._recent:
             trouble = "the pose is NaN, has no orientation, or has stopped coming"
         else:

@@ -77,6 +77,9 @@ class Mailbox:
         # From motion capture.
         self.frame = channel.latest(Frame())
         self.bodies: Latest[dict[str, Pose]] = channel.latest({}, 1 << 20)
+        self.followed: Latest[dict[str, Pose]] = channel.latest(
+            {}, 1 << 16
+        )  # obstacles' bodies, at each frame
         self.mocap_trouble = channel.latest("")  # why there are no poses, should there be none
         # From the control loop, and from the guardian in its place.
         self.setpoint = channel.latest(Setpoint())

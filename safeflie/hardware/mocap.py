@@ -1,6 +1,7 @@
 """Motion capture, in a process of its own: a source may block for ever, hold the GIL, or crash."""
 
 import gc
+import json
 import os
 import signal
 import subprocess
@@ -36,12 +37,14 @@ class Cameras:
             raise InputError("motion capture needs mocap.type and mocap.host; see docs/first-flight.md")
         self.mailbox, self._borrowed = mailbox or Mailbox(), mailbox is not None
         self.mailbox.mocap_trouble.put("")
-        self._start(source or str(config.mocap.type), config.mocap.model_copy(update={"body": body}))
+        followed = [name for each in config.followed.values() if (name := each.followed_body)]
+        settings = config.mocap.model_copy(update={"body": body})
+        self._start(source or str(config.mocap.type), settings, followed)
 
-    def _start(self, source: str, settings: MocapConfig) -> None:
-        descriptors = self.mailbox.descriptors
+    def _start(self, source: str, settings: MocapConfig, followed: Collection[str] = ()) -> None:
+        descriptors, told = self.mailbox.descriptors, (settings.model_dump_json(), json.dumps([*followed]))
         self.process = subprocess.Popen(
-            [sys.executable, "-m", __name__, source, settings.model_dump_json(), *map(str, descriptors)],
+            [sys.executable, "-m", __name__, source, *told, *map(str, descriptors)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=descriptors,
@@ -103,7 +106,7 @@ def in_view(mailbox: Mailbox) -> dict[str, Pose]:
 
 
 def place_obstacles(config: Config) -> Config:
-    """With each obstacle that is given by a rigid body fixed where that body now stands."""
+    """With each obstacle that is given by a rigid body, and has no speed, fixed where that body now stands."""
     if not config.tracked_bodies:
         return config
     with closing(Cameras(config)) as cameras:
@@ -124,11 +127,11 @@ def _exit_with_parent(ending: threading.Event) -> None:
     os._exit(0)
 
 
-def _main(source: str, settings_json: str, *descriptors: str) -> None:
+def _main(source: str, settings_json: str, followed_json: str, *descriptors: str) -> None:
     for number in signal.SIGINT, signal.SIGHUP, signal.SIGQUIT:  # the terminal's, meant for our parent
         signal.signal(number, signal.SIG_IGN)
     mailbox, settings = Mailbox([*map(int, descriptors)]), MocapConfig.model_validate_json(settings_json)
-    ending, poster = threading.Event(), Poster(settings, mailbox)
+    ending, poster = threading.Event(), Poster(settings, mailbox, json.loads(followed_json))
     threading.Thread(target=_exit_with_parent, args=[ending], daemon=True).start()
     where = f"the {source} server at {settings.host}" if source == settings.type else source
     try:

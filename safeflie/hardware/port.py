@@ -26,7 +26,7 @@ class Port:
         x, y, z, *rates = report.imu
         telemetry = Telemetry(report.battery, report.state, *link, z, x, y, *rates)
         self._time, self._arrival = time, frame.arrival
-        return Reading(frame.pose, telemetry)
+        return Reading(frame.pose, telemetry, bodies=mailbox.followed.get())
 
     def await_pose(self, after: float, until: float) -> float:
         spin_until = time.monotonic() + SPIN

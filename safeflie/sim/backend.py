@@ -88,7 +88,9 @@ class SimBackend:
             self._pose = Pose(self._epoch + stamp, *sighting)
         telemetry = Telemetry(math.nan, math.nan, math.nan, age, math.nan, math.nan, *imu)
         movers = self._movers
-        return Reading(self._pose, telemetry, Truth(*truth, movers.poses), movers.seen(self._pose.time))
+        return Reading(
+            self._pose, telemetry, Truth(*truth)._replace(bodies=movers.poses), movers.seen(self._pose.time)
+        )
 
     def place(self, bodies: Mapping[str, Pose]) -> None:
         self._movers.place(bodies)

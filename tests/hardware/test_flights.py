@@ -9,6 +9,7 @@ import pytest
 from safeflie.app.session.flying import fly
 from safeflie.core.config import override
 from safeflie.core.records.fields import Phase
+from safeflie.flight.replay import replay
 from tests.hardware.rig import as_options, finish, judge, virtual_drone
 
 pytestmark = pytest.mark.acceptance
@@ -84,3 +85,17 @@ def test_no_motor_turns_without_a_go_in_a_dry_run_or_after_a_failed_preflight(tm
         task = dry["flight"].records[dry["flight"].records["phase"] == Phase.TASK]
         assert (task["thrust_command"] > 0.5).all() and (task["z"] < 0.02).all()
         assert not rig.truth()["thrust"].any() and "locked" not in rig.screen
+
+
+def test_it_gives_way_to_a_body_that_motion_capture_follows_and_watches_one_that_stands(tmp_path):
+    path = tmp_path / "wand.csv"
+    path.write_text("t,x,y,z\n0,-2.5,0,1\n5,-2.5,0,1\n15,2.5,0,1\n")
+    wand = f"{{type: sphere, centre: {{body: wand, path: {path}}}, radius: 0.1, speed: 1.5}}"
+    obstacles = f"obstacles=[{wand}, {{type: box, centre: {{body: crate}}, size: [0.2, 0.2, 0.2]}}]"
+    arena = "arena={min: [-1, -1, 0.5], max: [1, 1, 1.5]}"
+    with virtual_drone(tmp_path, obstacles, arena, "task.type=hover", "task.duration=8") as rig:
+        result = rig.fly()
+    assert (result["status"], result.get("outcome")) == (0, "completed"), result["screen"]
+    log = result["flight"]
+    assert result["causes"]["giving_way"] and np.ptp(log.signals["obstacle1_x"][20:]) > 4
+    assert np.ptp(log.signals["obstacle2_x"][20:]) < 0.01 and replay(log).reproduced

@@ -37,14 +37,14 @@ def motive():
     listener = socket.socket(type=socket.SOCK_DGRAM)
     listener.bind(("127.0.0.1", 0))
     listener.settimeout(0.01)
-    server, done = virtual.NatNetServer(listener, "cf", False, {"gate": None}), threading.Event()
+    server, done = virtual.NatNetServer(listener, "cf", False, ["gate"]), threading.Event()
     server.now, server.port = 0.0, listener.getsockname()[1]
 
     def serve():
         while not done.is_set():
             with suppress(TimeoutError):
                 server.serve_request(server.now)
-            server.broadcast(SEEN, server.now)
+            server.broadcast(SEEN, server.now, [None])
 
     (thread := threading.Thread(target=serve, daemon=True)).start()
     yield server

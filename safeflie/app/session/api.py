@@ -69,7 +69,7 @@ def train(
             return train_on_device(
                 flown, Path(out), resume, partial(flying.fly_mission, consent=Consent(arm))
             )
-        code = *_code_of(flown), flown.train.reward, flown.train.reference, flown.train.filter
+        code = *_code_of(flown), flown.train.reward, flown.train.reference, flown.train.filter, *flown.paths
         parallel = (os.cpu_count() or 1) > 1 and not any(map(objects.is_object, code))  # they live here alone
         return simulation.train(flown, Path(out), resume, on_progress, parallel=parallel)
 

@@ -172,6 +172,11 @@ class Config(Section):
         """The obstacles that are watched at every tick, by their place in the list, from 1."""
         return {number: each for number, each in enumerate(self.obstacles, 1) if each.speed or each.placed_by}
 
+    @property
+    def paths(self) -> list[str]:
+        """The files and code that obstacles move by."""
+        return [each.path for each in self.obstacles if isinstance(each.path, str)]
+
     def with_obstacles_placed(self, poses: Mapping[str, tuple[Sequence[float], float]]) -> "Config":
         """`poses` has the position and yaw of each of `tracked_bodies`. A missing one is an InputError."""
         return self.model_copy(update={"obstacles": tuple(each.placed(poses) for each in self.obstacles)})

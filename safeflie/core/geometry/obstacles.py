@@ -43,8 +43,8 @@ class Obstacle:
     @property
     def extent(self) -> float:
         """How far its corners are from the upright line through its centre. One that is round has none."""
-        corners = np.abs(self.solids["centre"] - self.centre)[:, :2], self.solids["half"][:, :2]
-        return float(sum(np.hypot(*each.T) for each in corners).max())
+        offsets, halves = (self.solids["centre"] - self.centre)[:, :2], self.solids["half"][:, :2]
+        return float((np.hypot(*offsets.T) + np.hypot(*halves.T)).max())
 
     @property
     def centre(self) -> Array:

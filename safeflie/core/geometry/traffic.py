@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from safeflie.core.arrays import Array, Flags, Records
+from safeflie.core.arrays import Array, Flags, Integers, Records
 from safeflie.core.geometry.obstacles import Obstacle
 from safeflie.core.geometry.region import Region, Space, distances_in
 from safeflie.core.geometry.rotations import wrap
@@ -23,6 +23,7 @@ TUBE_LEVER = (
     0.3  # m; the tube's box is turned to suit a solid, and that changes distances as if it were longer
 )
 STRIKES = 3  # sightings in a row beyond the slack that are no glitch
+STALL = 0.2  # s by which sightings may be held up, after which their obstacle seems to leap
 STARTLED = 1.0  # m/s, at least, that is allowed for an obstacle which has broken its word
 SMOOTHING = 0.08  # s, of the estimated velocity
 LONG_AGO = 1e3  # s; as good as never
@@ -112,7 +113,7 @@ class Traffic:
             return region
         if self._among is None or self._among[0] is not region:
             listed = list(region.obstacles)
-            for index in np.flatnonzero(~self._fixed):
+            for index in np.flatnonzero(~self._fixed).tolist():
                 listed.insert(self._places[index], self.obstacle(index))
             self._among = region, replace(region, obstacles=tuple(listed))
         return self._among[1]
@@ -177,8 +178,10 @@ def _take(track: Solid, seen: Array, since: float) -> None:
         squared, rate = squared + (seen[X + axis] - pose[axis]) ** 2, rate + velocity[axis] ** 2
     gap, turn, rate = math.sqrt(squared), wrap(seen[YAW] - pose[3]) if track.extent else 0.0, math.sqrt(rate)
     most_turn = max(allowed - gap, 0.0) / (track.extent + TUBE_LEVER)
-    beyond = gap - allowed > SLACK + JITTER * track.speed or abs(turn) - most_turn > YAW_SLACK
-    track.strikes = track.strikes + 1 if beyond else 0
+    miss = max(gap - allowed, 0.0)
+    beyond = miss > SLACK + JITTER * track.speed or abs(turn) - most_turn > YAW_SLACK
+    catching_up = miss < min(track.miss - 0.1 * allowed, STALL * track.speed)
+    track.strikes = (1 if catching_up else track.strikes + 1) if beyond else 0
     if track.strikes >= STRIKES:
         track.speed = max(2 * track.speed, STARTLED)
         track.startled, track.passing, allowed, most_turn = True, True, math.inf, math.inf
@@ -194,7 +197,7 @@ def _take(track: Solid, seen: Array, since: float) -> None:
 
 
 @in_place
-def _move(solids: Records, owners: Array, first: Array, poses: Array) -> None:
+def _move(solids: Records, owners: Integers, first: Array, poses: Array) -> None:
     for k in range(len(solids)):
         solid, old, new = solids[k], first[owners[k]], poses[owners[k]]
         cos, sin = math.cos(new[3] - old[3]), math.sin(new[3] - old[3])
@@ -205,7 +208,7 @@ def _move(solids: Records, owners: Array, first: Array, poses: Array) -> None:
 
 
 @in_place
-def _look_ahead(tracks: Records, owners: Array, solids: Records, dt: float, passing: Records) -> int:
+def _look_ahead(tracks: Records, owners: Integers, solids: Records, dt: float, passing: Records) -> int:
     """Fill the first rows of `passing`, and say how many. Step j ends j + 1 ticks on, and must last for one more."""
     count = 0
     for k in range(len(solids)):

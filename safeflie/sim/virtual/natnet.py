@@ -6,7 +6,7 @@ neither, so its bare greeting gets NatNet 3.0 on a data port.
 
 import socket
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -38,13 +38,11 @@ def _section(number: int, content: bytes, current: bool) -> bytes:
 
 
 class NatNetServer:
-    """`others` are bodies that stand still, such as obstacles."""
+    """`others` name more bodies, such as obstacles."""
 
-    def __init__(
-        self, listener: socket.socket, body: str, y_up: bool, others: Mapping[str, Sighting]
-    ) -> None:
+    def __init__(self, listener: socket.socket, body: str, y_up: bool, others: Iterable[str]) -> None:
         self.socket = listener
-        self._names, self._others = [body, *others], list(others.values())
+        self._names = [body, *others]
         self._y_up = y_up
         self._frame = 0
         self._clients: dict[Address, _Client] = {}
@@ -73,10 +71,12 @@ class NatNetServer:
             data += _section(1, body, current)
         return data
 
-    def broadcast(self, sighting: Sighting | None, now: float) -> None:
+    def broadcast(
+        self, sighting: Sighting | None, now: float, others: Iterable[Sighting | None] = ()
+    ) -> None:
         self._frame += 1
         bodies = b""
-        for number, seen in enumerate([sighting, *self._others], 1):
+        for number, seen in enumerate([sighting, *others], 1):
             (x, y, z), (qx, qy, qz, qw) = seen or ((0, 0, 0), (0, 0, 0, 1))
             pose = (x, z, -y, qx, qz, -qy, qw) if self._y_up else (x, y, z, qx, qy, qz, qw)
             bodies += struct.pack("<i8fh", number, *pose, 0.0, seen is not None)

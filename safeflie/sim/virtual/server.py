@@ -15,6 +15,7 @@ from safeflie.sim.drone import SUBSTEP
 from safeflie.sim.virtual.crtp import Firmware
 from safeflie.sim.virtual.drone import VirtualDrone
 from safeflie.sim.virtual.natnet import LOOPBACK, NatNetServer
+from safeflie.sim.virtual.props import Props
 
 USUAL_RADIO_PORT, USUAL_MOCAP_PORT = 19850, 1510
 NULL_PACKET = b"\xff"
@@ -49,15 +50,9 @@ class VirtualLab:
         self.body_name = config.mocap.body or "cf"
         self._firmware = Firmware(self.drone)
         self._radio = _listen(radio_port, USUAL_RADIO_PORT)
-        # Obstacles that are given by a rigid body stand in a row beside the arena.
-        beside = (config.arena.max[0] + 0.3, config.arena.min[1], config.arena.min[2])
-        tracked = dict.fromkeys(obstacle.body for obstacle in config.obstacles if obstacle.body)
-        others = {
-            name: ((beside[0], beside[1] + 0.3 * i, beside[2]), (0.0, 0.0, 0.0, 1.0))
-            for i, name in enumerate(tracked)
-        }
+        self._props = Props(config, self.drone)
         self._mocap = NatNetServer(
-            _listen(mocap_port, USUAL_MOCAP_PORT), self.body_name, config.mocap.up == "y", others
+            _listen(mocap_port, USUAL_MOCAP_PORT), self.body_name, config.mocap.up == "y", self._props.names
         )
         self.uri = f"udp://{LOOPBACK}:{self._radio.getsockname()[1]}"
         self.mocap_port: int = self._mocap.socket.getsockname()[1]
@@ -90,10 +85,11 @@ class VirtualLab:
         until = (now + 1e-6) // SUBSTEP * SUBSTEP
         while drone.time < until - 1e-9:
             drone.advance(min(until, drone.time + 0.01))
-        for _, sighting in drone.frames(now):
+        self._props.move()
+        for arrival, sighting in drone.frames(now):
             faults = drone.script.active(drone.time)
             if "mocap-silence" not in faults:
-                self._mocap.broadcast(sighting, drone.time)
+                self._mocap.broadcast(sighting, drone.time, self._props.seen(arrival))
             self._report(faults)
 
     def _serve_radio(self) -> None:

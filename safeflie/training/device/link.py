@@ -26,8 +26,7 @@ class LearnerLink:
 
     def __init__(self, config: Config, model: DroneModel, out: Path, resume: bool) -> None:
         code = objects.pack(
-            [config.task.type, config.filter.type, config.train.reward, config.train.reference]
-            + [each.path for each in config.obstacles if isinstance(each.path, str)]
+            [config.task.type, config.filter.type, config.train.reward, config.train.reference, *config.paths]
         )
         with closing(Channel()) as shared:
             self.exchange = Exchange(shared, model.dynamics().shape[1])

@@ -8,6 +8,7 @@ import numpy as np
 from safeflie.core.config import Config
 from safeflie.core.config.flight import FilterConfig, LimitsConfig
 from safeflie.core.drone.model import POSITION, DroneModel, load_model
+from safeflie.core.geometry.solids import NOTHING_PASSING
 from safeflie.estimation.estimator import Estimator
 from safeflie.filters.tube.filter import TubeFilter
 
@@ -31,14 +32,14 @@ def at_rest(model, region=ARENA.region, count=1, start=None, **config):
     return safety, estimator
 
 
-def step(safety, estimator, proposals, errors=0.0):
+def step(safety, estimator, proposals, errors=0.0, passing=NOTHING_PASSING):
     """One step. `errors` are the innovations, as shares of their bound."""
     bounds = np.array([axis.bound.innovation for axis in safety.model.axes]) * (1 - 1e-9)
     measured = estimator.states[:, :, POSITION] + errors * bounds
     states = estimator.correct(measured).copy()
     proposals = proposals(states[0]) if callable(proposals) else proposals
     proposals = np.broadcast_to(np.asarray(proposals, float), (len(states), safety.lookahead, 3)).copy()
-    inputs, statuses = safety.certify(states, proposals)
+    inputs, statuses = safety.certify(states, proposals, None, passing)
     estimator.predict(inputs)
     return measured, states, inputs, statuses
 
