@@ -44,7 +44,7 @@ class Playback:
 
     def __init__(self, log, purpose="manual", **settings):
         self.now, self.sent, self._records, self._messages = 0.0, [], [], []
-        self._log, self._served = log, 0
+        self._log, self._served, self.sighting = log, 0, None
         self._task = task_of(log.records)
         self.session = Session(self, override(log.config, settings), log.path, purpose, lambda: self.now)
         self.say(Ready(log.model, np.full(3, 0.04), 30))
@@ -72,6 +72,9 @@ class Playback:
 
     def plan(self):
         return columns(repeated(self._task, self._served, 60, 1), "")
+
+    def bodies(self):
+        return self.sighting
 
     def request(self, signal):
         self.sent.append(signal)

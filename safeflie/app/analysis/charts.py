@@ -1,5 +1,6 @@
 """Which signals are drawn together, in what units. The live plots, the viewer and the report share these."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from safeflie.app.analysis import palette
 from safeflie.app.analysis.signals import DERIVED, signal_of
 from safeflie.core.arrays import Array, Records
 from safeflie.core.errors import InputError, nearest
-from safeflie.core.records.fields import FIELDS
+from safeflie.core.records.fields import BODY_FIELDS, FIELDS
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,29 @@ MOTION = (*POSITIONS, SPEED, *TILTS)  # for flights that no filter of ours flew
 REPORT = (*POSITIONS, TRACKING, *INPUTS, CORRECTION, *BY_FILTER, CLEARANCE, MODEL_ERROR)
 
 
+_OF_BODY = re.compile(r"obstacle(\d\d?)_(\w+)")
+_BODY_SIGNALS = BODY_FIELDS | {"distance": ("m", "from the drone's rim to it; negative in a contact")}
+
+
+def distance_chart(number: int) -> Chart:
+    return Chart(f"Distance to obstacle {number}", "cm", (Trace(f"obstacle{number}_distance"),), 100, limit=0)
+
+
 def every_chart(variables: Iterable[str] = ()) -> list[tuple[Chart, str]]:
     """The charts above and one for each signal, each with the words that a search finds it by.
 
-    `variables` are those of other programs' logs.
+    `variables` are those of followed obstacles, and of other programs' logs.
     """
     made = [
         (chart, " and ".join(trace.field for trace in chart.traces))
         for chart in (*POSITIONS, TRACKING, SPEED, *TILTS, CORRECTION, *LIVE, *BY_FILTER)
     ]
     signals = dict.fromkeys(variables, ("", "as the other program logged it"))
+    for name in signals:
+        if (found := _OF_BODY.fullmatch(name)) and found[2] in _BODY_SIGNALS:
+            unit, meaning = _BODY_SIGNALS[found[2]]
+            signals[name] = unit, f"of obstacle {found[1]}: {meaning}"
+            made += [(distance_chart(int(found[1])), name)] * (found[2] == "distance")
     signals |= {name: (each.unit, each.meaning) for name, each in DERIVED.items()} | FIELDS
     raw = [(Chart(name, unit, (Trace(name),)), meaning) for name, (unit, meaning) in signals.items()]
     return made + [entry for entry in raw if entry[0].title != "t"]

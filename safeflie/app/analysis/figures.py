@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from safeflie.app.analysis.charts import Chart, Trace, envelope
+from safeflie.app.analysis.charts import Chart, Trace, distance_chart, envelope
 from safeflie.app.analysis.comparison import Comparison, Group, Series
 from safeflie.app.analysis.flights import PastFlight, references_among, time_label, whole_span
-from safeflie.app.analysis.stage import path_of
+from safeflie.app.analysis.stage import obstacle_paths, path_of
 from safeflie.core.arrays import Array
+from safeflie.core.geometry.outline import Outline
 from safeflie.core.paper import figures as paper
 from safeflie.core.records.fields import Phase
 
@@ -22,6 +23,7 @@ BINS = 1200
 PATH_POINTS = 8000
 _OUTSIDE_TASK: dict[str, Any] = {"color": "0.93", "linewidth": 0, "zorder": 0}
 _FAULT: dict[str, Any] = {"color": "black", "linestyle": "", "marker": "v", "markersize": 4}
+_NEAREST: dict[str, Any] = _FAULT | {"marker": "o", "markersize": 3, "zorder": 4}
 
 
 def signals_figure(
@@ -86,6 +88,7 @@ def paths_figure(comparison: Comparison) -> Figure:
                 paper.draw_space(
                     axes, bounds[[0, up]], [each.silhouette((0, up)) for each in outlines], up == 1
                 )
+            traffic = _draw_traffic(axes, flights, up)
             axes.set(
                 title=title,
                 xlabel="x [m]" if layout.columns == 2 or up == 2 else "",
@@ -104,7 +107,7 @@ def paths_figure(comparison: Comparison) -> Figure:
             keys.append(Line2D([], [], **paper.REFERENCE, label="reference"))
         keys += [Line2D([], [], **paper.LIMIT, label="arena")] if spaces else []
         keys += [Patch(**paper.obstacle_look(), label="obstacles")] if any(each for _, each in spaces) else []
-        paper.add_legend(figure, keys)
+        paper.add_legend(figure, keys + traffic)
     return figure
 
 
@@ -224,6 +227,28 @@ def _mark_events(stack: Sequence[Axes], flight: PastFlight, span: tuple[float, f
         keys += stack[0].plot(
             faults, np.ones(len(faults)), **_FAULT, transform=above, clip_on=False, label="fault"
         )
+    return keys
+
+
+def _draw_traffic(axes: Axes, flights: Sequence[PastFlight], up: int) -> list[Artist]:
+    """The moving obstacles' paths. Those of the first flight that has any are drawn where they came nearest it."""
+    keys: list[Artist] = []
+    for flight in flights:
+        start, end = flight.task_span or whole_span([flight])
+        ways, first = obstacle_paths(flight, start, end, PATH_POINTS), not keys
+        for number, way in ways.items():
+            keys[:1] = axes.plot(*way[:, [0, up]].T, **paper.MOVING, label="moving obstacle")
+            gaps = flight.signal(distance_chart(number).traces[0].field) if first else np.array([np.nan])
+            gaps = np.where((start <= flight.times) & (flight.times <= end), gaps, np.nan)
+            if np.isnan(gaps).all():
+                continue
+            tick = np.nanargmin(gaps)
+            for mover in (
+                each for each in flight.movers_at(flight.times[tick]) if each.shape.number == number
+            ):
+                shapes = [Outline("", piece.edges).silhouette((0, up)) for piece in mover.pieces]
+                paper.draw_mover(axes, shapes, mover.shape.listed.label(number))
+            keys[1:] = axes.plot(*flight.positions[tick, [0, up]], **_NEAREST, label="drone at the nearest")
     return keys
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeflie.app.analysis.charts import Chart, Trace
+from safeflie.app.analysis.charts import Chart, Trace, distance_chart
+from safeflie.app.analysis.movers import TAIL, Mover, Shape, held, movers_at, poses_of, shapes_of
 from safeflie.app.analysis.outcomes import FIT, fault_title, fault_words, outcome_of
-from safeflie.app.analysis.reasons import NO_REASON, Reason, Reasons, is_braking
+from safeflie.app.analysis.reasons import GIVING_WAY, NO_REASON, Reason, Reasons, is_braking
 from safeflie.app.analysis.signals import signal_of
 from safeflie.app.analysis.tags import read_tag
 from safeflie.core.arrays import Array, Records
@@ -33,6 +34,7 @@ MOMENTS = ("correction", "fallback", "fault", "violation")
 LARGE_CORRECTION = 0.5  # m/s²
 AHEAD = 1.0  # s of the path after a correction, from which its wall or obstacle is told
 CHATTER = 0.15  # s; corrections that begin closer together are one
+MOST_DISTANCES = 2  # to moving obstacles, that are plotted unasked
 _BLOCK = 8192  # rows summed up at a time, so that a long log is never copied whole
 _ANGLES = {"measured_roll": "tilt", "measured_pitch": "tilt", "measured_yaw": "heading"}
 # Figures that mean nothing unless the flight has the field that they come from.
@@ -114,7 +116,33 @@ class PastFlight:
         """What the records do not tell rightly. An imported orientation is zero in angles that were not measured."""
         if name in _ANGLES and not self.measured(_ANGLES[name]):
             return np.full(len(self.records), np.nan)
+        if name in self.distances:
+            index, true = self.distances[name], columns(self.records, "true_")
+            places = np.where(np.isnan(true), self.positions, true)
+            return self.shapes[index].clearance(places, poses_of(self.bodies[:, index]))
         return self.log.signals.get(name)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of the obstacles that it followed."""
+        return shapes_of(self.log.config)
+
+    @cached_property
+    def bodies(self) -> Array:
+        return held(self.log.bodies())
+
+    @cached_property
+    def distances(self) -> dict[str, int]:
+        """The name of the signal for each of `shapes`, and its index there."""
+        return {distance_chart(n).traces[0].field: index for index, n in enumerate(self.log.config.followed)}
+
+    def movers_at(self, time: float) -> list[Mover]:
+        ticks = slice(self.index_at(time - TAIL), self.index_at(time) + 1)
+        return (
+            list(movers_at(self.shapes, self.records["clock"][ticks], self.bodies[ticks]))
+            if self.shapes
+            else []
+        )
 
     def measured(self, angle: str) -> bool:
         """Whether its "tilt" or its "heading" is known."""
@@ -138,7 +166,7 @@ class PastFlight:
         unmet = [str(each.name) for each in Assumption if 0 < broken < 1 << 32 and each & int(broken)]
         parts = (
             ", ".join(words).lower(),
-            why and f" for {why}",
+            why and f"{',' if why.startswith(GIVING_WAY) else ' for'} {why}",
             "; not met: " * bool(unmet),
             ", ".join(unmet).lower(),
         )
@@ -150,7 +178,8 @@ class PastFlight:
         # In a gap in the poses a tick is uncertified, whatever was done to its proposal.
         if not (self._reasons and (record["status"] == Status.CORRECTED.value or is_braking(record))):
             return NO_REASON
-        return self._reasons.at(record, self.positions[now : self.index_at(time + AHEAD) + 1])
+        ahead = self.positions[now : self.index_at(time + AHEAD) + 1]
+        return self._reasons.at(record, ahead, self.movers_at(time))
 
     @cached_property
     def _reasons(self) -> Reasons | None:
@@ -355,15 +384,20 @@ def open_flights(paths: Sequence[Path], columns: str | None = None) -> list[Past
 
 
 def with_data(wanted: Sequence[Chart], flights: Sequence[PastFlight]) -> list[Chart]:
-    """Those of the charts that some flight has a signal for. Failing that, the first of their own variables."""
+    """Those of the charts that some flight has a signal for, and the distances to its first moving obstacles.
+
+    Failing that, the first of their own variables.
+    """
+    moving = sorted({each.number for flight in flights for each in flight.shapes if each.listed.speed})
+    wanted = [*wanted, *map(distance_chart, moving[:MOST_DISTANCES])]
     own = [Chart(name, "", (Trace(name),)) for name in variables_of(flights)[:6]]
-    return (
-        [chart for chart in wanted if any(flight.has(chart) for flight in flights)] or own or list(wanted[:1])
-    )
+    return [chart for chart in wanted if any(flight.has(chart) for flight in flights)] or own or wanted[:1]
 
 
 def variables_of(flights: Sequence[PastFlight]) -> list[str]:
-    return list(dict.fromkeys(name for flight in flights for name in flight.log.signals))
+    return list(
+        dict.fromkeys(name for flight in flights for name in (*flight.distances, *flight.log.signals))
+    )
 
 
 def references_among(flights: Sequence[PastFlight]) -> list[PastFlight]:

@@ -4,19 +4,21 @@ A record says only which kinds of limit bound. Which wall or obstacle it was is 
 those that the correction pushes away from, the one that the path ahead comes nearest.
 """
 
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from safeflie.app.analysis.movers import Mover, fixed_in, room_of
 from safeflie.core.arrays import Array, Records
 from safeflie.core.config import Config
-from safeflie.core.errors import InputError
 from safeflie.core.records.cause import Cause
+from safeflie.filters.tube.giving_way import FORESIGHT
 
-CLIPPING = "clipping"
+CLIPPING, GIVING_WAY = "clipping", "giving way"
 AS_NEAR = 0.01  # m; in a corner, both walls bind
 SAMPLES = 12  # of the path ahead
+STOPPING = 0.3  # s, roughly, for which a plan must allow that an obstacle comes at it at full speed
 _WALLS = np.array([f"wall {side}{axis}" for axis in "xyz" for side in "−+"])
 _INWARD = np.array([sign * np.eye(3)[axis] for axis in range(3) for sign in (1, -1)])
 # In the order in which they are named, if several bind.
@@ -24,6 +26,7 @@ _LIMITS = {
     Cause.BRAKING: "a gap in the poses",
     Cause.CAUTION: "caution",
     Cause.USER_FILTER: "your filter",
+    Cause.GIVING_WAY: GIVING_WAY,
     Cause.OBSTACLE: "an obstacle",
     Cause.WALL: "a wall",
     Cause.SPEED: "speed limit",
@@ -57,19 +60,19 @@ class Reasons:
 
     def __init__(self, config: Config) -> None:
         self._space = config.free_space(placed_only=True)
-        self._arena = self._room = config.arena.region.bounds
-        with suppress(InputError):
-            self._room = config.resolved_room().region.bounds
-        placed = [(number, each) for number, each in enumerate(config.obstacles, 1) if each.body is None]
-        self._names = {number: f"{each.name or each.type} {number}" for number, each in placed}
-        pieces = [len(each.solids) for each in self._space.obstacles]
-        self._owners = np.repeat([number for number, _ in placed], pieces)
+        self._arena, room = config.arena.region.bounds, room_of(config)
+        self._room = self._arena if room is None else room
+        self._names = {
+            n: f"{each.name or each.body or each.type} {n}" for n, each in enumerate(config.obstacles, 1)
+        }
+        self._owners = np.repeat(list(fixed_in(config)), [len(each.solids) for each in self._space.obstacles])
 
     def warm_up(self) -> None:
         """The first distance to an obstacle loads or compiles a kernel, which must not hold up a window in flight."""
         self._space.distances(np.zeros(3))
+        self._space.clearance(np.zeros(3))
 
-    def at(self, record: np.void, ahead: Array) -> Reason:
+    def at(self, record: np.void, ahead: Array, movers: Sequence[Mover] = ()) -> Reason:
         """`ahead` is (n, 3): the filter's plan from that tick, or else the path that was flown after it."""
         causes = int(record["cause"]) if 0 < record["cause"] < 1 << 32 else 0
         if causes & Cause.ACCELERATION and record["correction"] < 1e-6:
@@ -81,18 +84,38 @@ class Reasons:
         path = np.vstack([position, ahead[:: -(-len(ahead) // SAMPLES) or 1]])
         push, found = np.nan_to_num(certified - proposed).clip(-1e6, 1e6), []
         if np.isfinite(path).all():
-            if causes & Cause.OBSTACLE and len(self._owners):
-                found.append(self._obstacle(path, push))
+            if causes & Cause.GIVING_WAY and movers:
+                return self._giving_way(
+                    np.array([position, [record[f"ref_{axis}"] for axis in "xyz"]]), movers
+                )
+            if causes & Cause.OBSTACLE and (len(self._owners) or movers):
+                found.append(self._obstacle(path, push, movers))
             if causes & Cause.WALL:
                 found.append(self._wall(path, push, record["in_arena"] == 1))
         if not found:
             return Reason(next((words for cause, words in _LIMITS.items() if cause & causes), "a limit"))
         return Reason(", ".join(each.words for each in found), found[-1].walls, found[0].obstacles)
 
-    def _obstacle(self, path: Array, push: Array) -> Reason:
-        gaps, normals = map(np.array, zip(*map(self._space.distances, path), strict=True))
-        pushed = (normals @ push > 0).any(axis=0)
-        numbers = tuple(dict.fromkeys(self._owners[_nearest(gaps.min(axis=0), pushed)].tolist()))
+    def _giving_way(self, places: Array, movers: Sequence[Mover]) -> Reason:
+        """To the one that will come nearest the drone or its reference, if it keeps its velocity."""
+        times = np.linspace(0, FORESIGHT, SAMPLES)[:, None, None]
+        gaps = [np.nanmin(each.shape.clearance(places - times * each.velocity, each.pose)) for each in movers]
+        number = movers[int(np.argmin(gaps))].shape.number
+        return Reason(f"{GIVING_WAY} to {self._names[number]}", obstacles=(number,))
+
+    def _obstacle(self, path: Array, push: Array, movers: Sequence[Mover]) -> Reason:
+        fixed, normals = map(np.array, zip(*map(self._space.distances, path), strict=True))
+        owners, gaps, pushed = (
+            self._owners.tolist(),
+            [*fixed.min(axis=0)],
+            [*(normals @ push > 0).any(axis=0)],
+        )
+        for shape, pose, *_ in movers:
+            here, nudged = shape.clearance(np.array([path, path + 1e-4 * push]), pose)
+            owners.append(shape.number)
+            gaps.append(here.min() - STOPPING * (shape.listed.speed or 0))
+            pushed.append((nudged > here).any())
+        numbers = tuple(dict.fromkeys(owners[place] for place in _nearest(np.array(gaps), np.array(pushed))))
         return Reason(", ".join(self._names[number] for number in numbers), obstacles=numbers)
 
     def _wall(self, path: Array, push: Array, in_arena: bool) -> Reason:

@@ -1,32 +1,20 @@
 """The fixed things in a picture of a flight."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from safeflie.app.analysis.flights import PastFlight, floor_of
+from safeflie.app.analysis.movers import Piece, fixed_in, pieces_of, poses_of, room_of
 from safeflie.core.arrays import Array
 from safeflie.core.config import Config
-from safeflie.core.errors import InputError
-from safeflie.core.geometry.outline import outlines_of
 from safeflie.core.records.fields import Phase, columns
 from safeflie.tasks.references import Sinusoid
 from safeflie.tasks.task import Task
 
 PATH_POINTS = 24_000  # shared among the flights, each of which gets at least an eighth
-POSE_LATE = 0.1  # s after the last pose from which a position is only the model's guess
 LONGEST_LAP = 7.5  # s, of the built-in shapes
-
-
-class Piece(NamedTuple):
-    """A convex part of an obstacle."""
-
-    number: int  # the obstacle's, from 1
-    kind: str
-    edges: Array  # (count, 2, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +30,8 @@ class Stage:
     obstacles: Sequence[Piece] = ()
     resets: bool = False  # whether the trail has the flights between a training's episodes
     marks: Sequence[tuple[Array, str]] = ()  # places to point out, each with its name
+    traffic: bool = False  # whether obstacles move. They are drawn over it
+    ways: Sequence[Array] = ()  # the paths of those
 
     @property
     def tightened(self) -> Array | None:
@@ -62,17 +52,12 @@ class Stage:
 
 
 def lab_stage(config: Config) -> Stage:
-    """The room, if it is known, the arena, and the obstacles that have their place."""
-    arena, room = config.arena.region.bounds, None
-    with suppress(InputError):
-        room = config.resolved_room().region.bounds
+    """The room, if it is known, the arena, and the fixed obstacles that have their place."""
     obstacles = [
-        Piece(number, each.type, outline.edges)
-        for number, each in enumerate(config.obstacles, 1)
-        if each.body is None
-        for outline in outlines_of(each.build(number), arena if room is None else room)
+        piece for number, each in fixed_in(config).items() for piece in pieces_of(each, number, config)
     ]
-    return Stage(arena, room=room, obstacles=obstacles)
+    traffic = any(each.speed for each in config.obstacles)
+    return Stage(config.arena.region.bounds, room=room_of(config), obstacles=obstacles, traffic=traffic)
 
 
 def planned_stage(config: Config, task: Task | None = None, margins: Array | None = None) -> Stage:
@@ -110,12 +95,23 @@ def flown_stage(
         reference=path_of(focus, *shown, most, "ref_"),
         visited=np.reshape(extremes, (-1, 3)).round(1),
         paths=paths,
+        ways=list(obstacle_paths(focus, start, end, most).values()),
         shaded=len(flights) == 1,
     )
 
 
 def path_of(flight: PastFlight, start: float, end: float, most: int, prefix: str = "") -> Array:
     """At most `most` of its positions from `start` to `end`, evenly spaced in time."""
-    first, last = np.searchsorted(flight.times, (start, end + 1e-9))
-    taken = slice(first, last, max(-((first - last) // most), 1))
+    taken = _ticks(flight, start, end, most)
     return columns(flight.records[taken], prefix) if prefix else flight.positions[taken]
+
+
+def obstacle_paths(flight: PastFlight, start: float, end: float, most: int) -> dict[int, Array]:
+    """The same of each obstacle with a speed, by its number."""
+    poses = poses_of(flight.bodies[_ticks(flight, start, end, most)])
+    return {each.number: poses[:, i, :3] for i, each in enumerate(flight.shapes) if each.listed.speed}
+
+
+def _ticks(flight: PastFlight, start: float, end: float, most: int) -> slice:
+    first, last = np.searchsorted(flight.times, (start, end + 1e-9))
+    return slice(first, last, max(-((first - last) // most), 1))

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from safeflie.app.analysis.reasons import CLIPPING, is_braking
-from safeflie.app.analysis.stage import POSE_LATE
+from safeflie.app.analysis.movers import POSE_LATE
+from safeflie.app.analysis.reasons import CLIPPING, GIVING_WAY, is_braking
 from safeflie.app.operator.connection import Connection
 from safeflie.app.operator.ground_link import GroundLink
 from safeflie.app.operator.series import Series
@@ -45,6 +45,7 @@ _FLIGHTS = {
 # In the order in which they are shown, if several are false at once.
 _BROKEN = {
     Assumption.LIMITS: Indicator("PAST LIMIT", "caution"),
+    Assumption.OBSTACLES: Indicator("OBSTACLE", "caution", "FILTER: UNSEEN OR TOO FAST"),
     Assumption.INNOVATION | Assumption.SPEED | Assumption.NOISE: Indicator("PAST BOUND", "caution"),
     Assumption.BIAS: Indicator("PAST TRIM", "caution"),
     Assumption.POSE | Assumption.TIMING: Indicator("UNCERTIFIED", "caution"),
@@ -200,6 +201,8 @@ def _filter(last: Records, reason: str) -> Indicator:
         return Indicator("BACKUP", "caution")
     if reason == CLIPPING:
         return Indicator(reason, "good", "FILTER: MORE IS ASKED THAN THE DRONE HAS")
+    if reason.startswith(f"{GIVING_WAY} to "):
+        return Indicator(reason.removeprefix(f"{GIVING_WAY} to "), "good", "FILTER: GIVING WAY TO")
     return Indicator(reason, "good", "FILTER: CORRECTING FOR") if reason else Indicator("passing", "good")
 
 

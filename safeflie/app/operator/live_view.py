@@ -1,7 +1,8 @@
 """Feeds the picture and the plots: from a flight, or between flights from the config and the cameras."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from safeflie.app.analysis.stage import Stage, planned_stage
 from safeflie.app.operator.live_plots import LivePlots
 from safeflie.app.operator.preflight import planned_task
 from safeflie.app.operator.session import Session
+from safeflie.app.operator.sightings import Sightings
 from safeflie.app.widgets.scene import Moving, Scenes
 from safeflie.app.widgets.trail import Trail, moved_on, trail_of
 from safeflie.core.arrays import Array, Records
@@ -30,20 +32,21 @@ class LiveView:
         self.reason = NO_REASON  # why the filter has just corrected
         self._reasons, self._corrected_at = Reasons(Config()), -math.inf
         self._drawn: object = None
-        self._flown = _NO_PATH
+        self._flown, self._sightings = _NO_PATH, Sightings(Config())
 
     def show_config(self, config: Config) -> None:
-        self._show(planned_stage(config, planned_task(config)[0]))
+        self._show(planned_stage(config, planned_task(config)[0]), Sightings(config))
 
     def show_lab(self, config: Config, marks: Sequence[tuple[Array, str]]) -> None:
         """With the room if one has been measured, and with every obstacle that can be taken hold of."""
-        stage = planned_stage(config, planned_task(config)[0])
-        places = [piece.edges.reshape(-1, 3) for piece in stage.obstacles if piece.kind != "wall"]
+        stage, sightings = planned_stage(config, planned_task(config)[0]), Sightings(config)
+        pieces = [*stage.obstacles, *(piece for each in sightings.movers for piece in each.pieces)]
+        places = [piece.edges.reshape(-1, 3) for piece in pieces if piece.kind != "wall"]
         # An endless cylinder reaches the top of the room.
         places = [np.minimum(each, (np.inf, np.inf, stage.extent[2, 1])) for each in places]
         room = [np.array([config.room.min, config.room.max])] if config.room else []
         visited = np.vstack([stage.visited, *places, *room, *(place for place, _ in marks)])
-        self._show(replace(stage, visited=visited, marks=marks, planned=False, shaded=False))
+        self._show(replace(stage, visited=visited, marks=marks, planned=False, shaded=False), sightings)
 
     def show_session(self, session: Session) -> None:
         """Before take-off. A calibration and a training fly references of their own, which are not known here."""
@@ -53,12 +56,12 @@ class LiveView:
         self._reasons = Reasons(config)
         if config.obstacles:
             self._reasons.warm_up()
-        self._show(replace(stage, resets=session.purpose == "training"))
+        self._show(replace(stage, resets=session.purpose == "training"), Sightings(config))
 
-    def _show(self, stage: Stage) -> None:
-        self.scenes.set_stage(stage)
-        self.scenes.show_motion(Moving())
-        self._flown = _NO_PATH
+    def _show(self, stage: Stage, sightings: Sightings) -> None:
+        self.scenes.set_stage(replace(stage, ways=[way[:, :3] for way in sightings.ways.values()]))
+        self.scenes.show_motion(Moving(movers=sightings.movers))
+        self._flown, self._sightings = _NO_PATH, sightings
         self._drawn, self.reason, self._corrected_at = None, NO_REASON, -math.inf
 
     def marks_moved(self, marks: Sequence[tuple[Array, str]]) -> bool:
@@ -76,7 +79,13 @@ class LiveView:
             self._drawn = pose
             if seen:
                 self.scenes.keep_in_view(np.array(pose.position))
-            self.scenes.show_motion(Moving([moved_on(self._flown, pose.position, pose.orientation)]))
+            trail = moved_on(self._flown, pose.position, pose.orientation)
+            self.scenes.show_motion(Moving([trail], movers=self._sightings.movers))
+
+    def show_bodies(self, bodies: Mapping[str, Pose]) -> None:
+        """Those that the cameras see between flights."""
+        if self._sightings.look(time.monotonic(), bodies):
+            self.scenes.show_motion(self.scenes.moving._replace(movers=self._sightings.movers))
 
     def show_flight(self, session: Session) -> None:
         recent = session.recent
@@ -90,19 +99,24 @@ class LiveView:
         points = seen_positions(recent, session.config)
         self.scenes.keep_in_view(points[-1])
         trail = trail_of(recent, points, resets=self.scenes.stage.resets)
+        if self._sightings.shapes and (bodies := session.process.bodies()):
+            self._sightings.take(*bodies)
+        movers = self._sightings.movers
         if session.over:
             self.reason, self._flown = NO_REASON, trail
-            self.scenes.show_motion(Moving([trail], stale=stale))
+            self.scenes.show_motion(Moving([trail], stale=stale, movers=movers))
             return
         plan = session.process.plan()
         self._explain(recent, plan)
-        self.scenes.show_motion(Moving([trail], plan, columns(recent[-1:], "ref_"), self.reason, stale))
+        self.scenes.show_motion(
+            Moving([trail], plan, columns(recent[-1:], "ref_"), self.reason, stale, movers)
+        )
 
     def _explain(self, recent: Records, plan: Array) -> None:
         times = recent["t"]
         since = max(self._corrected_at, times[-1] - REASON_LINGERS)
         if len(new := np.flatnonzero((times > since) & (recent["status"] == Status.CORRECTED))):
-            reason = self._reasons.at(recent[new[-1]], plan)
+            reason = self._reasons.at(recent[new[-1]], plan, self._sightings.movers)
             # Braking for a wall meets the slew limit every few ticks, and the wall must not flicker with that.
             if reason.places or not self.reason.places or since > self._corrected_at:
                 self.reason, self._corrected_at = reason, times[new[-1]]

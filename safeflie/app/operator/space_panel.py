@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QMenu, QWidget
 
 from safeflie.app.operator.obstacle_card import KINDS, ObstacleCard, new_obstacle
 from safeflie.app.operator.setup_panel import SetupPanel
+from safeflie.app.operator.sightings import planned_way
 from safeflie.app.operator.wording import in_window_words
 from safeflie.app.widgets.fields import Numbers, form, mark, scrolling
 from safeflie.app.widgets.parts import Problem, button, column, holder, label, row
@@ -134,8 +135,11 @@ class SpacePanel(QWidget):
 
     def move_obstacle(self, number: int, offset: Sequence[float]) -> None:
         card = self.cards[number - 1]
-        if body := self._setup.config.obstacles[number - 1].body:
-            card.problem.say(f"The body '{body}' places it. Move that, or clear its name here.")
+        obstacle = self._setup.config.obstacles[number - 1]
+        if obstacle.body:
+            card.problem.say(f"The body '{obstacle.body}' places it. Move that, or clear its name here.")
+        elif obstacle.path:
+            card.problem.say("Its path places it. Change that, or clear it here.")
         elif not card.refused:
             card.shift(offset)
             self._take()
@@ -230,6 +234,10 @@ class SpacePanel(QWidget):
         self.add.setEnabled(len(self.cards) < MAX_OBSTACLES)
         for number, card in enumerate(self.cards, 1):
             card.title.setText(f"{number}  {card.kind}")
+        for number, (card, each) in enumerate(zip(self.cards, config.obstacles, strict=False), 1):
+            why = planned_way(each, number)[1] if each.path else ""
+            mark(card.path, bool(why))
+            card.problem.say(card.refused or why)
         missing = config.room is None and config.on_hardware
         if not self.room.refused:
             self.room.mark(missing, missing, "A real drone needs the room." * missing)

@@ -278,6 +278,7 @@ class OperatorWindow(QWidget):
             if self.tabs.currentWidget() is self.lab and self.view.marks_moved(self.lab.marks):
                 self._preview()
             self.view.show_pose(self.connection.ground.pose)
+            self.view.show_bodies(self.connection.ground.bodies)
         self._show_state()
 
     def _follow(self, session: Session) -> None:

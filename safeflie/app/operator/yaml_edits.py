@@ -91,13 +91,11 @@ def _origins(old: list[Plain], new: list[Plain]) -> list[int | None]:
 
 
 def _apply(section: MutableMapping[Any, Any], old: Plain, new: Plain, folder: Path) -> None:
-    if old.get("body") != new.get("body") and isinstance(
-        section.get(centre := _spelt(section, "centre")), dict
-    ):
-        section[centre] = (
-            {"body": _as_written(new["body"], folder)} if new["body"] else None
-        )  # as it was spelt
-        old = old | {"body": new["body"]}
+    placing, centre = {name: new.get(name) for name in ("body", "path")}, _spelt(section, "centre")
+    if isinstance(section.get(centre), dict) and any(old.get(name) != placing[name] for name in placing):
+        for name in placing:
+            section.pop(_spelt(section, name), None)
+        section[centre], old = _as_written(placing, folder) or None, old | placing  # as it was spelt
     for name, value in new.items():
         key, was = _spelt(section, name), old.get(name)
         if value == was:

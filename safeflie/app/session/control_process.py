@@ -34,6 +34,7 @@ from safeflie.core.records.fields import RECORD, Phase
 from safeflie.filters.choice import make_filter
 from safeflie.filters.user import files_of
 from safeflie.flight.missions import MakeMission, Mission
+from safeflie.flight.recording import AT
 from safeflie.flight.requests import Push, Use
 from safeflie.flight.setup import Setup
 from safeflie.flight.supervisor import CERTIFIED, ON_GROUND, Signal
@@ -70,6 +71,8 @@ class Remote(Attended):
     def show(self, row: Array) -> None:
         tick = self._setup.tick
         self._shared.ticks.send(row.view(RECORD)[0])
+        if len(bodies := tick.flight.lookout.row):
+            self._shared.bodies.put((float(row[AT["clock"]]), bodies))
         self._shared.plan.put(
             tick.filter.planned_path(tick.state[None])[0] if tick.phase in CERTIFIED else None
         )

@@ -134,6 +134,10 @@ class FlightProcess:
         """The positions that the filter's newest plan passes through, (steps, 3)."""
         return np.empty((0, 3)) if (plan := self._shared.plan.get()) is None else plan
 
+    def bodies(self) -> tuple[float, Array] | None:
+        """The newest tick's clock, and the BODY_FIELDS of each obstacle that is followed, if any is."""
+        return self._shared.bodies.get()
+
     def messages(self) -> list[News]:
         return [self._inbox.popleft() for _ in range(len(self._inbox))]
 

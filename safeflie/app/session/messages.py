@@ -61,4 +61,7 @@ class Shared:
     def __init__(self, channel: Channel) -> None:
         self.ticks = channel.ring(RECORD, RING_ROWS)
         self.plan: Latest[Array | None] = channel.latest(None)  # positions, while the filter has a plan
+        self.bodies: Latest[tuple[float, Array] | None] = channel.latest(
+            None
+        )  # the clock, and a lookout's row
         self.heartbeat = channel.latest(0.0)  # when the operator last had a working stop

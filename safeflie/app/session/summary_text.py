@@ -15,6 +15,7 @@ _CAUSES = {
     "user_filter": "your filter",
     "caution": "caution",
     "braking": "gaps in the poses",
+    "giving_way": "giving way",
 }
 _BROKEN = {
     "pose": "missing poses",
@@ -24,6 +25,7 @@ _BROKEN = {
     "noise": "noisy poses",
     "bias": "the steady error",
     "limits": "being at a limit",
+    "obstacles": "an obstacle that was unseen or too fast",
 }
 _BOUNDS = "innovation", "speed", "noise", "bias"
 

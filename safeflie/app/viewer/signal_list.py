@@ -30,7 +30,7 @@ class SignalList(QWidget):
         self.setLayout(column(self.search, self.list, margin=6))
 
     def offer(self, variables: Sequence[str]) -> None:
-        """Our own signals, and these variables of other programs' logs."""
+        """Our own signals, and these variables of followed obstacles or other programs' logs."""
         self.list.clear()
         self._entries = [
             (QListWidgetItem(chart.heading), chart, words) for chart, words in every_chart(variables)

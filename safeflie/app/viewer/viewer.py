@@ -320,7 +320,8 @@ class Viewer(QWidget):
         if focus := self.focus:
             now = focus.index_at(time)
             target = columns(focus.records[now : now + 1], "ref_")
-            self.scenes.show_motion(Moving(trails, target=target, reason=focus.reason_at(time)))
+            reason, movers = focus.reason_at(time), focus.movers_at(time)
+            self.scenes.show_motion(Moving(trails, target=target, reason=reason, movers=movers))
         else:
             self.scenes.show_motion(Moving(trails))
 

@@ -1,15 +1,16 @@
 """Many lines in one call to QPainter, and where to put an axis's ticks."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 from PyQt6 import sip
-from PyQt6.QtCore import QLineF, QPointF, QSize, Qt
-from PyQt6.QtGui import QPainter, QPen, QPixmap, QPolygonF
+from PyQt6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
+from PyQt6.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF
 
-from safeflie.app.widgets.theme import tint
+from safeflie.app.widgets.theme import MUTED, tint
 from safeflie.core.arrays import Array
 
 FAR = 1e4  # pixels; Qt's rasteriser crawls on lines much longer
@@ -56,6 +57,11 @@ def _line_store(count: int) -> tuple[Any, Array]:
     """Lines for Qt, and their numbers. They are used again and again, since PyQt never frees a sip.array."""
     lines: Any = sip.array(QLineF, count)  # type: ignore[call-arg]
     return lines, np.frombuffer(lines).reshape(count, 2, 2)
+
+
+def write(painter: QPainter, centre: Sequence[float] | Array, text: str, ink: str = MUTED) -> None:
+    painter.setPen(QColor(ink))
+    painter.drawText(QRectF(centre[0] - 60, centre[1] - 8, 120, 16), Qt.AlignmentFlag.AlignCenter, text)
 
 
 def round_up(value: float) -> float:

@@ -15,12 +15,14 @@ from PyQt6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, Q
 from PyQt6.QtWidgets import QApplication, QBoxLayout, QWidget
 
 from safeflie.app.analysis import palette
+from safeflie.app.analysis.movers import Mover, Piece
 from safeflie.app.analysis.reasons import NO_REASON, Reason
 from safeflie.app.analysis.stage import Stage
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.backdrop import PLAN, ROOM, Backdrop
 from safeflie.app.widgets.camera import ANGLES, Camera, View
 from safeflie.app.widgets.drawing import draw_segments, pen, polygon, segments_of
+from safeflie.app.widgets.obstacles import Obstacles
 from safeflie.app.widgets.parts import column, row
 from safeflie.app.widgets.trail import Trail, draw_dot, draw_drone, draw_path
 from safeflie.core.arrays import Array
@@ -39,6 +41,7 @@ class Moving(NamedTuple):
     target: Array = _NO_POINTS  # (1, 3), the reference's position now
     reason: Reason = NO_REASON  # its walls and obstacles are lit
     stale: str = ""  # a text that greys the view out
+    movers: Sequence[Mover] = ()
 
 
 class Scene(QWidget):
@@ -67,6 +70,7 @@ class Scene(QWidget):
 
     def show_motion(self, moving: Moving) -> None:
         self.moving = moving
+        self.__dict__.pop("_movers", None)
         self.update()
 
     def project(self, points: Array) -> Array:
@@ -88,8 +92,18 @@ class Scene(QWidget):
     def _backdrop(self) -> Backdrop:
         return Backdrop(self._stage, self._camera, self._frame, self.size(), self.devicePixelRatioF())
 
+    @cached_property
+    def _movers(self) -> Obstacles:
+        movers = self.moving.movers
+        unseen = {each.shape.number for each in movers if not each.seen}
+        pieces = (piece for each in movers for piece in each.pieces)
+        return Obstacles(pieces, self._camera, self._frame, True, unseen)
+
+    def _obstacle_at(self, point: QPointF) -> int:
+        return self._movers.number_at(point) or self._backdrop.obstacles.number_at(point)
+
     def _redraw(self) -> None:
-        for cached in "_camera", "_backdrop":
+        for cached in "_camera", "_backdrop", "_movers":
             self.__dict__.pop(cached, None)
         self.update()
 
@@ -100,7 +114,7 @@ class Scene(QWidget):
         if event:
             self._grip = event.position()
             if self.editable and event.button() == Qt.MouseButton.LeftButton:
-                number = self._backdrop.obstacle_at(self._grip)
+                number = self._obstacle_at(self._grip)
                 self._holding = bool(number)
                 self.pressed.emit(number)
 
@@ -112,7 +126,7 @@ class Scene(QWidget):
             if self._dragging:
                 self.dragged.emit(self._camera.shift_for(np.array([moved.x(), moved.y()])).round(2))
         elif not event.buttons():
-            over = self.editable and self._backdrop.obstacle_at(event.position())
+            over = self.editable and self._obstacle_at(event.position())
             self.setCursor(Qt.CursorShape.OpenHandCursor if over else Qt.CursorShape.ArrowCursor)
         elif self._view == "3-D":
             (azimuth, elevation), self._grip = self._angles, event.position()
@@ -142,6 +156,8 @@ class Scene(QWidget):
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, picture)
             painter.setClipRect(self._frame)
+            if self.moving.movers:
+                self._draw_movers(painter)
             self._draw_lights(painter)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._draw_motion(painter)
@@ -157,6 +173,14 @@ class Scene(QWidget):
                 painter.setFont(theme.font(22 if self._view == "3-D" else 13, bold=True))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, stale)
 
+    def _draw_movers(self, painter: QPainter) -> None:
+        for each in self.moving.movers:
+            draw_segments(painter, segments_of(self.project(each.tail)), pen(theme.MOVER, 0))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._movers.draw(painter)
+        self._movers.draw_numbers(painter)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
     def _draw_lights(self, painter: QPainter) -> None:
         for wall in self.moving.reason.walls:
             corners = self.project(wall)
@@ -168,10 +192,13 @@ class Scene(QWidget):
                 continue  # seen face on, it would hide all else
             edges = segments_of(corners[[0, 1, 2, 3, 0]])
             draw_segments(painter, edges, pen(LIT, 0 if self._view == "3-D" else 5))
-        for number in self.moving.reason.obstacles:
-            self._backdrop.light(painter, number, LIT)
-        if self.picked:
-            self._backdrop.light(painter, self.picked, PICKED)
+        lit = dict.fromkeys(self.moving.reason.obstacles, LIT) | (
+            {self.picked: PICKED} if self.picked else {}
+        )
+        for number, colour in lit.items():
+            self._backdrop.obstacles.light(painter, number, colour)
+            if self.moving.movers:
+                self._movers.light(painter, number, colour)
 
     def _draw_motion(self, painter: QPainter) -> None:
         (trails, plan, targets, *_), camera = self.moving, self._camera
@@ -205,7 +232,8 @@ class Scenes(QWidget):
         self._small = row(*((view, 1) for view in self.views[1:]))
         self._all = column((self.views[0], 2), (self._small, 1))
         self.setLayout(self._all)
-        self._shift: Array = np.zeros(3)
+        self._shift: Array = np.zeros(3)  # of the obstacle that is being dragged
+        self.moving = Moving()
         for view in self.views:
             view.pressed.connect(self._pressed)
             view.dragged.connect(self._drag)
@@ -245,6 +273,11 @@ class Scenes(QWidget):
             self.set_stage(replace(self.stage, visited=np.vstack([self._extent.T, further])))
 
     def show_motion(self, moving: Moving) -> None:
+        self.moving = moving
+        if self._shift.any():
+            moving = moving._replace(
+                movers=[each._replace(pieces=self._dragged(each.pieces)) for each in moving.movers]
+            )
         if len(moving.trails) == 1 and moving.trails[0].blind:  # they would lead on through the floor
             moving = moving._replace(plan=_NO_POINTS, target=_NO_POINTS)
         for view in self.views:
@@ -271,14 +304,19 @@ class Scenes(QWidget):
     def _drag(self, shift: Array) -> None:
         """Only the picture follows the mouse, so that a whole drag is one change to the config."""
         self._shift = shift
-        pieces = [
-            piece._replace(edges=piece.edges + shift) if piece.number == self.selection else piece
-            for piece in self.stage.obstacles
-        ]
         for view in self.views:
-            view.set_stage(replace(self.stage, obstacles=pieces))
+            view.set_stage(replace(self.stage, obstacles=self._dragged(self.stage.obstacles)))
+        self.show_motion(self.moving)
+
+    def _dragged(self, pieces: Sequence[Piece]) -> list[Piece]:
+        return [
+            piece._replace(edges=piece.edges + self._shift) if piece.number == self.selection else piece
+            for piece in pieces
+        ]
 
     def _drop(self) -> None:
+        shift, self._shift = self._shift, np.zeros(3)
         self.set_stage(self.stage)
+        self.show_motion(self.moving)
         if self.selection:
-            self.moved.emit(self.selection, self._shift)
+            self.moved.emit(self.selection, shift)

@@ -16,7 +16,7 @@ from safeflie.app.analysis import palette
 WINDOW, PANEL, FIELD, LINE = "#14181E", "#1C222B", "#272F3A", "#39434F"
 TEXT, MUTED, DISABLED = "#E6EAF0", "#9AA5B4", "#77828F"
 ALARM, STOP = "#FF8C2E", "#D40F2A"  # red is the stop button's alone
-ROOM, ARENA, OBSTACLE = "#5B6879", palette.SKY, "#C9B79C"
+ROOM, ARENA, OBSTACLE, MOVER = "#5B6879", palette.SKY, "#C9B79C", "#B7A8FF"
 FRAME_MS = 30
 _TICK = Path(__file__).with_name("tick.svg").as_posix()
 

@@ -11,7 +11,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter
 
 from safeflie.app.analysis import palette
-from safeflie.app.analysis.stage import POSE_LATE
+from safeflie.app.analysis.movers import POSE_LATE
 from safeflie.app.widgets import theme
 from safeflie.app.widgets.drawing import draw_segments, pen, segments_of
 from safeflie.core.arrays import Array, Records

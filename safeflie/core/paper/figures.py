@@ -46,6 +46,7 @@ _DASHES = (), (4, 1.5), (5, 1.2, 1, 1.2), (2, 1), (9, 2), (4, 1, 1, 1, 1, 1), (9
 MOST_LINES = len(_DASHES)  # that can be told apart
 REFERENCE: dict[str, Any] = {"color": "black", "linestyle": (0, (0.8, 1.4)), "linewidth": 0.8, "zorder": 3}
 LIMIT: dict[str, Any] = {"color": "0.72", "linewidth": 2, "zorder": 1}
+MOVING: dict[str, Any] = {"color": "#7B68C8", "linewidth": 1.8, "alpha": 0.5, "zorder": 1.6}
 _CHARACTER, _LEGEND_KEY, _LEGEND_ROW = 0.062, 0.5, 0.15  # inches
 _LONGEST_NAME = 48
 
@@ -96,6 +97,16 @@ def draw_space(axes: Axes, bounds: Array, silhouettes: Sequence[Array] = (), fil
     axes.add_patch(Rectangle((left, low), right - left, high - low, fill=False, **look))
     for corners in silhouettes:
         axes.add_patch(Polygon(corners, **obstacle_look(filled)))
+
+
+def draw_mover(axes: Axes, silhouettes: Sequence[Array], name: str) -> None:
+    """A moving obstacle at one moment: hatched, which a fixed one is not, and under its name."""
+    for corners in silhouettes:
+        axes.add_patch(Polygon(corners, fill=False, hatch="/////", color=MOVING["color"], linewidth=0.6))
+    points = np.vstack(silhouettes)
+    top = (points[:, 0].min() + points[:, 0].max()) / 2, points[:, 1].max()
+    label = axes.annotate(shortened(name), top, (0, 2), textcoords="offset points", ha="center", fontsize=7)
+    label.set_in_layout(False)
 
 
 def obstacle_look(filled: bool = True) -> dict[str, Any]:
