@@ -30,6 +30,8 @@ NEXT_STEPS = {
     "no_plan": "Open the flight in the viewer to see where the plan was lost. Leave more space there, or fly slower.",
     "violation": "Do not fly on this model again. Open the flight in the viewer, and calibrate the drone again.",
     "contact": "Measure the room and the obstacles again in the Lab tab.",
+    "obstacle_moved": "Move it more slowly, or give it a higher speed in Lab → Obstacles.",
+    "obstacle_lost": "Carry it through that place with the Lab tab open, to find where the cameras lose it.",
     "timed_out": "If it could not land, clear the floor below the arena. Otherwise, just fly again.",
     "near_wall": "Switch the filter on, or keep the task further from the room's walls and the obstacles.",
     "low_battery": "Fit a charged battery.",
@@ -43,6 +45,7 @@ NEXT_STEPS = {
     "tumble": _INSPECT,
     "emergency_stop": _INSPECT,
 }
+_MOVING = " Keep the moving ones slower, or leave the drone more space to give way."
 _OTHERWISE = "Open the flight in the viewer."
 _COMING_DOWN = {
     Phase.BLIND: "It is sinking blind until the cameras see it again",
@@ -99,5 +102,8 @@ def _next_step(session: Session, fault: str) -> str:
         fault == "contact" and not session.config.filter.certifies
     )  # then the lab may be measured rightly
     step = NEXT_STEPS.get("near_wall" if unguarded else fault, _OTHERWISE)
+    step += _MOVING * (
+        fault == "contact" and not unguarded and any(each.speed for each in session.config.obstacles)
+    )
     hit = ("contact" in names or (session.flown and session.phase == Phase.STOPPED)) and _INSPECT not in step
     return f"Next: {restart}{step}" + f" {_INSPECT}" * hit
