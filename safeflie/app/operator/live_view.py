@@ -40,6 +40,7 @@ class LiveView:
     def show_lab(self, config: Config, marks: Sequence[tuple[Array, str]]) -> None:
         """With the room if one has been measured, and with every obstacle that can be taken hold of."""
         stage, sightings = planned_stage(config, planned_task(config)[0]), Sightings(config)
+        marks = sightings.others(marks)
         pieces = [*stage.obstacles, *(piece for each in sightings.movers for piece in each.pieces)]
         places = [piece.edges.reshape(-1, 3) for piece in pieces if piece.kind != "wall"]
         # An endless cylinder reaches the top of the room.
@@ -66,7 +67,7 @@ class LiveView:
 
     def marks_moved(self, marks: Sequence[tuple[Array, str]]) -> bool:
         """By more than the cameras' noise. They are in the backdrop, which is not to be drawn at every frame."""
-        shown = self.scenes.stage.marks
+        shown, marks = self.scenes.stage.marks, self._sightings.others(marks)
         return len(marks) != len(shown) or any(
             name != old_name or math.dist(place, old) > 0.02
             for (place, name), (old, old_name) in zip(marks, shown, strict=True)

@@ -1,7 +1,7 @@
 """Where the obstacles that move are: by a flight's ticks, or between flights by the cameras and the config. No Qt."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -56,6 +56,11 @@ class Sightings:
         self._watched = False
         self._stand(0.0, {})
 
+    def others(self, marks: Sequence[tuple[Array, str]]) -> list[tuple[Array, str]]:
+        """Those of the named places that are not the body of one that moves."""
+        own = {shape.listed.body for shape in self.shapes}
+        return [mark for mark in marks if mark[1] not in own]
+
     def take(self, clock: float, row: Array) -> None:
         """`row` is (obstacles, BODY_FIELDS)."""
         kept = (clock - TAIL < self._clocks) & (self._clocks < clock)
@@ -65,7 +70,7 @@ class Sightings:
         self.movers = list(movers_at(self.shapes, self._clocks, self._bodies))
 
     def look(self, clock: float, bodies: Mapping[str, Pose]) -> bool:
-        """Between flights. Says whether the cameras have had any of them in view."""
+        """Between flights, at the `bodies` that are in view. Says whether any of them has ever been."""
         self._watched |= any(shape.listed.body in bodies for shape in self.shapes)
         if self._watched:
             self._stand(clock, bodies)
@@ -75,7 +80,7 @@ class Sightings:
         row = np.full(self._bodies.shape[1:], np.nan)
         for own, shape in zip(row, self.shapes, strict=True):
             if shape.listed.body and (pose := bodies.get(shape.listed.body)):
-                own[:5] = pose.time, *pose.position, yaw_of(*pose.orientation)
+                own[:5] = clock, *pose.position, yaw_of(*pose.orientation)
             elif len(self.ways.get(shape.number, ())):
                 own[:5] = clock, *self.ways[shape.number][0]
         self.take(clock, row)
