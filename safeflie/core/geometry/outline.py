@@ -27,7 +27,7 @@ class Outline(NamedTuple):
     def silhouette(self, axes: tuple[int, int] = (0, 1)) -> Array:
         """(corners, 2): the polygon that it covers in the plane of two axes; by default, seen from above."""
         points = self.edges.reshape(-1, 3)[:, axes]
-        furthest = (points @ _COMPASS).argmax(axis=0)
+        furthest = (_COMPASS.T @ points.T).argmax(axis=1)
         return points[furthest[np.append(True, furthest[1:] != furthest[:-1])]]
 
 
