@@ -25,7 +25,7 @@ from safeflie.app.widgets import theme
 from safeflie.app.widgets.parts import holder, row
 from safeflie.app.widgets.scene import Moving, Scene
 from safeflie.app.widgets.trail import trail_of
-from safeflie.core.config import Config, override
+from safeflie.core.config import Config, load_config, override
 from safeflie.core.records.fields import RECORD, Phase, columns
 
 IMAGES = Path(__file__).parent / "images"
@@ -52,30 +52,36 @@ CONFIG = override(
 class Flown:
     """The flight. It also stands in for the control process, and hands the window every tick up to `shown`."""
 
-    def __init__(self):
-        self.setup, rows, self.plans = prepare(CONFIG), [], []
+    def __init__(self, config):
+        self.config, self.setup, rows, self.plans, self.sightings = config, prepare(config), [], [], []
         tick = self.setup.tick
 
         def keep(numbers):
             rows.append(numbers.copy())
             self.plans.append(tick.filter.planned_path(tick.state[None])[0].copy())
+            self.sightings.append(tick.flight.lookout.row)
 
         result = fly(self.setup, on_row=[keep])
         assert (result["outcome"], result["violations"]) == ("completed", 0), result
         self.records = np.array(rows).view(RECORD)[:, 0]
         task = np.flatnonzero(self.records["phase"] == Phase.TASK)
         self.last_lap = task[-round(LAP * CONFIG.rate) - 50 : -50]
+        self._served = 0
         self.shown = self.last_lap[self.records["correction"][self.last_lap].argmax()]
 
     def messages(self):
         tick = self.setup.tick
-        return [Ready(tick.model, tick.filter.margins, tick.task.duration)]
+        return [] if self._served else [Ready(tick.model, tick.filter.margins, tick.task.duration)]
 
     def new_records(self):
-        return self.records[: self.shown + 1]
+        served, self._served = self._served, self.shown + 1
+        return self.records[served : self._served]
 
     def plan(self):
         return self.plans[self.shown]
+
+    def bodies(self):
+        return self.records["clock"][self.shown], self.sightings[self.shown]
 
     def beat(self):
         pass
@@ -103,15 +109,24 @@ def draw_animation(flown):
     )
 
 
-def draw_window(flown):
-    window = OperatorWindow(CONFIG)
+def draw_window(flown, name):
+    window = OperatorWindow(flown.config)
     window.timer.stop()
     window.resize(1366, 768)
     window.show()
-    window.watch(Session(flown, CONFIG, Path(), "task"))
-    window.refresh()
+    window.watch(Session(flown, flown.config, Path(), "task"))
+    for tick in range(flown.shown - round(flown.config.rate), flown.shown + 1):
+        flown.shown = tick
+        window.refresh()
     app.processEvents()
-    window.grab().save(str(IMAGES / "operator.png"))
+    window.grab().save(str(IMAGES / name))
+
+
+def draw_wand():
+    """The wand is about to pass through the hover."""
+    flown = Flown(load_config(IMAGES.parents[1] / "examples" / "wand.yaml"))
+    flown.shown = np.flatnonzero(flown.records["task_t"] > 15.65)[0]
+    draw_window(flown, "wand.png")
 
 
 def draw_viewer(folder):
@@ -133,9 +148,10 @@ def draw_viewer(folder):
 
 if __name__ == "__main__":
     app = theme.application()
-    flight = Flown()
+    flight = Flown(CONFIG)
     draw_animation(flight)
-    draw_window(flight)
+    draw_window(flight, "operator.png")
+    draw_wand()
     with TemporaryDirectory() as scratch:
         os.environ["SAFEFLIE_SETTINGS"] = scratch
         draw_viewer(Path(scratch))

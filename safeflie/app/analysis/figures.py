@@ -15,7 +15,7 @@ from safeflie.app.analysis.comparison import Comparison, Group, Series
 from safeflie.app.analysis.flights import PastFlight, references_among, time_label, whole_span
 from safeflie.app.analysis.stage import obstacle_paths, path_of
 from safeflie.core.arrays import Array
-from safeflie.core.geometry.outline import Outline
+from safeflie.core.geometry.outline import outlines_of
 from safeflie.core.paper import figures as paper
 from safeflie.core.records.fields import Phase
 
@@ -246,8 +246,9 @@ def _draw_traffic(axes: Axes, flights: Sequence[PastFlight], up: int) -> list[Ar
             for mover in (
                 each for each in flight.movers_at(flight.times[tick]) if each.shape.number == number
             ):
-                shapes = [Outline("", piece.edges).silhouette((0, up)) for piece in mover.pieces]
-                paper.draw_mover(axes, shapes, mover.shape.listed.label(number))
+                obstacle = mover.shape.listed.at(mover.pose[:3].tolist(), mover.pose[3]).build(number)
+                outlines = outlines_of(obstacle, flight.log.config.arena.region.bounds)
+                paper.draw_mover(axes, [each.silhouette((0, up)) for each in outlines], obstacle.name)
             keys[1:] = axes.plot(*flight.positions[tick, [0, up]], **_NEAREST, label="drone at the nearest")
     return keys
 

@@ -18,6 +18,7 @@ from safeflie.filters.tube.giving_way import FORESIGHT
 CLIPPING, GIVING_WAY = "clipping", "giving way"
 AS_NEAR = 0.01  # m; in a corner, both walls bind
 SAMPLES = 12  # of the path ahead
+WITHIN_MARGINS = 0.2  # m, roughly
 STOPPING = 0.3  # s, roughly, for which a plan must allow that an obstacle comes at it at full speed
 _WALLS = np.array([f"wall {side}{axis}" for axis in "xyz" for side in "−+"])
 _INWARD = np.array([sign * np.eye(3)[axis] for axis in range(3) for sign in (1, -1)])
@@ -105,11 +106,10 @@ class Reasons:
 
     def _obstacle(self, path: Array, push: Array, movers: Sequence[Mover]) -> Reason:
         fixed, normals = map(np.array, zip(*map(self._space.distances, path), strict=True))
-        owners, gaps, pushed = (
-            self._owners.tolist(),
-            [*fixed.min(axis=0)],
-            [*(normals @ push > 0).any(axis=0)],
-        )
+        owners, gaps = self._owners.tolist(), [*fixed.min(axis=0)]
+        # What moves also makes a drone stop, whichever way it flies. That is no push from a fixed one far off.
+        near = fixed.min(axis=0) < (WITHIN_MARGINS if movers else np.inf)
+        pushed = [*(near & (normals @ push > 0).any(axis=0))]
         for shape, pose, *_ in movers:
             here, nudged = shape.clearance(np.array([path, path + 1e-4 * push]), pose)
             owners.append(shape.number)

@@ -33,7 +33,7 @@ def blank_picture(size: QSize, ratio: float, colour: str) -> QPixmap:
 
 
 def polygon(corners: Array) -> QPolygonF:
-    return QPolygonF([QPointF(*corner) for corner in corners.tolist()])
+    return QPolygonF(list(map(QPointF, *corners.T.tolist())))
 
 
 def segments_of(points: Array) -> Array:

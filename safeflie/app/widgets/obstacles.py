@@ -29,8 +29,8 @@ class Obstacles:
         unseen: Container[int] = (),
     ) -> None:
         self._camera, self._frame, self._moving, self._unseen = camera, frame, moving, unseen
-        eye = camera.towards_eye
-        pieces = sorted(pieces, key=lambda piece: piece.edges.mean((0, 1)) @ eye)
+        if not moving:  # those have one flat colour, so their order hardly shows
+            pieces = sorted(pieces, key=lambda piece: piece.edges.mean((0, 1)) @ camera.towards_eye)
         self._shapes = [(piece, self._silhouette(piece)) for piece in pieces]  # from far to near
         boxes: dict[int, QRectF] = {}
         for piece, shape in self._shapes:
@@ -92,11 +92,11 @@ class Obstacles:
         return theme.ALARM if number in self._unseen else theme.MOVER if self._moving else theme.OBSTACLE
 
     def _silhouette(self, piece: Piece) -> QPolygonF:
-        edges = self._camera.project(piece.edges)
+        points = self._camera.project(piece.edges.reshape(-1, 3))
         if piece.kind == "sphere":
-            corners = edges.mean((0, 1)) + self._camera.scale * np.ptp(piece.edges[..., 2]) / 2 * _CIRCLE
+            corners = points.mean(0) + self._camera.scale * np.ptp(piece.edges[..., 2]) / 2 * _CIRCLE
         else:
-            corners = Outline("", edges[..., [0, 1, 1]]).silhouette()
+            corners = Outline("", points[:, [0, 1, 1]]).silhouette()
         return polygon(corners.clip(-FAR, FAR))
 
     def _draw_badge(self, painter: QPainter, number: int, colour: str) -> None:

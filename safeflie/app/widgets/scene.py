@@ -174,8 +174,10 @@ class Scene(QWidget):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, stale)
 
     def _draw_movers(self, painter: QPainter) -> None:
-        for each in self.moving.movers:
-            draw_segments(painter, segments_of(self.project(each.tail)), pen(theme.MOVER, 0))
+        tails = self.project(np.stack([each.tail for each in self.moving.movers], axis=1))
+        draw_segments(
+            painter, np.stack([tails[:-1], tails[1:]], axis=2).reshape(-1, 2, 2), pen(theme.MOVER, 0)
+        )
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._movers.draw(painter)
         self._movers.draw_numbers(painter)

@@ -106,10 +106,12 @@ def test_a_fixed_one_is_drawn_again_once_it_has_moved(shape):
     assert moved.shape.clearance(point, moved.pose) == pytest.approx(space.distances(point)[0].min())
 
 
-@pytest.mark.parametrize(("push", "words"), [(1, "ball 1"), (-1, "sphere 2")])
-def test_a_correction_is_put_down_to_the_one_that_it_pushes_away_from(push, words):
+@pytest.mark.parametrize(
+    ("push", "x", "words"), [(1, 0.3, "ball 1"), (-1, 0.3, "sphere 2"), (-1, 0.9, "ball 1")]
+)
+def test_a_correction_is_put_down_to_the_near_one_that_it_pushes_away_from(push, x, words):
     ball = {"type": "sphere", "radius": 0.1}
-    listed = [ball | {"centre": {"body": "ball"}, "speed": 1}, ball | {"centre": [0.4, 0, 1]}]
+    listed = [ball | {"centre": {"body": "ball"}, "speed": 1}, ball | {"centre": [x, 0, 1]}]
     config, record = override(Config(), {"obstacles": listed}), np.zeros(1, RECORD)[0]
     record["z"], record["certified_ax"], record["cause"] = 1, push, Cause.OBSTACLE
     movers = list(movers_at(shapes_of(config), np.zeros(1), np.array([[[0, -0.5, 0, 1, 0, *UNKNOWN]]])))
