@@ -22,6 +22,7 @@ MOVING = 0.2  # m/s from which running ahead of an obstacle is no way out
 LOYALTY = 2.0  # the price of a way out's distance from the drone, so that it keeps to the side that it is on
 CLIMBING = 0.7  # the extra price of one that is straight up or down
 TRAPPED = 30.0  # the price of each metre by which one is still in a lane
+CREEPING, BRAKING, REACTION = 0.12, 3.0, 0.25  # m/s, m/s² and s
 _WAYS, _STRIDES = 10, 10  # eight level ways, up and down; the most strides along each
 
 
@@ -55,10 +56,25 @@ def give_way(
                 best, price = point, total
             if left == 0:
                 break
+    here = at_step(state, POSITION)
+    way = _along(best, here, -1.0)
+    furthest = COASTING * _safe_speed(design, limits, solids.passing, here, spread)
+    best = _along(here, way, min(furthest / max(_apart(best, here), 1e-9), 1.0))
     for j in range(len(proposals)):
         for axis in range(3):
             changed[j, axis] = STIFFNESS * (best[axis] - own[axis])
     return True
+
+
+@subroutine
+def _safe_speed(design: Design, limits: Limits, passing: Records, point: Point, spread: Point) -> float:
+    """From which the drone could slow to a creep in time. To ask for more would pin each axis to its limit."""
+    free = design.steps
+    for index in range(len(passing)):
+        room = separation(passing[index, 0].solid, point, spread)[0] - limits.berth
+        while free and passing[index, free - 1].reach > room:
+            free -= 1
+    return CREEPING + BRAKING * max(free * design.dt - REACTION, 0.0)
 
 
 @subroutine

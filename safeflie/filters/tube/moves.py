@@ -38,6 +38,7 @@ def make_design(
     designs = np.zeros(1, DESIGN)
     design = designs[0]
     design["steps"], design["states"], design["wary_steps"] = steps, size, round(WARY_TIME * model.rate)
+    design["dt"] = model.dt
     design["dynamics"][:, :size, : size + 1] = dynamics
     design["feedback"][:, :steps] = [tube.feedback for tube in tubes]
     design["disturbance"] = [tube.response[0, VELOCITY] for tube in tubes]

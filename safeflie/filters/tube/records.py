@@ -86,6 +86,7 @@ class Grains:
 class Design:
     steps: int
     states: int
+    dt: float
     dynamics: Annotated[Array, 3, MAX_STATES, MAX_STATES + 1]
     feedback: AxisSteps  # the tube's answer to a full disturbance
     disturbance: Annotated[Array, 3]  # m/s that a full disturbance adds to the velocity
