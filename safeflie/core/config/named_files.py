@@ -29,7 +29,7 @@ def named_files(section: BaseModel, prefix: str = "") -> dict[str, tuple[Path, s
     for key, value in section:
         if isinstance(value, BaseModel):
             found |= {} if key == "log" else named_files(value, f"{prefix}{key}.")
-        elif key == "obstacles":
+        elif key == "obstacles" and not prefix:
             for number, each in enumerate(value, 1):
                 found |= named_files(each, f"{key}.{number}.")
         elif (
