@@ -115,8 +115,9 @@ class Bench:
         bench, really_sleep = self, time.sleep
 
         class PostedCameras(Cameras):
-            def _start(self, source, settings):
-                bench._poster, self.process = Poster(settings, self.mailbox), Mock(poll=lambda: None)
+            def _start(self, source, settings, followed):
+                bench._poster = Poster(settings, self.mailbox, followed)
+                self.process = Mock(poll=lambda: None)
 
         def sleep(seconds):
             ours = threading.current_thread() is threading.main_thread()
