@@ -82,9 +82,7 @@ class Reading(NamedTuple):
     pose: Pose
     telemetry: Telemetry = Telemetry()
     truth: Truth = Truth()
-    bodies: Mapping[str, Pose] = (
-        NO_BODIES  # the newest sighting of each followed obstacle, by its body's name
-    )
+    bodies: Mapping[str, Pose] = NO_BODIES  # the newest sighting of each followed obstacle, by name
 
 
 class Backend(Protocol):
